@@ -1,0 +1,1 @@
+//! The Tenant API: types, derived names, validation and the CRD.

@@ -1,0 +1,1 @@
+//! A client for MinIO's admin and S3 APIs.

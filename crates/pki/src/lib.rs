@@ -1,0 +1,1 @@
+//! Keys, signing requests, a certificate authority and certificate checks.

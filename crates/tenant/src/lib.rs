@@ -1,0 +1,1 @@
+//! The tenant controller, which runs a Tenant's servers.
