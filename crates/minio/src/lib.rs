@@ -1,1 +1,14 @@
-//! A client for MinIO's admin and S3 APIs.
+//! A client for MinIO's admin and S3 APIs. It knows nothing of Kubernetes.
+
+mod client;
+mod credentials;
+mod error;
+mod health;
+mod info;
+mod request;
+
+pub use client::{Client, Endpoint};
+pub use credentials::{Credentials, Secret};
+pub use error::Error;
+pub use health::{Health, Probe};
+pub use info::{Backend, Drive, Info, Server};

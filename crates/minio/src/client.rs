@@ -1,0 +1,104 @@
+use std::{
+    fmt,
+    net::{IpAddr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use crate::{Credentials, Error, error::root_cause};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Long enough to span one burst of calls, short enough that a Tenant at rest holds no buffers.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+/// What MinIO calls its region when none is configured.
+const DEFAULT_REGION: &str = "us-east-1";
+
+/// Where a server is, and how it proves who it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The name that requests carry and that the certificate must hold.
+    pub host: String,
+    pub port: u16,
+    /// Dialled in place of resolving `host`.
+    pub address: Option<IpAddr>,
+    /// The only roots trusted, as PEM. `None` means plain HTTP.
+    pub trust: Option<Vec<u8>>,
+}
+
+/// Calls one server as one identity. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) http: reqwest::Client,
+    /// Scheme, host and port.
+    pub(crate) origin: Arc<str>,
+    pub(crate) region: Arc<str>,
+    pub(crate) signer: Arc<Signer>,
+}
+
+pub(crate) struct Signer {
+    pub(crate) credentials: Credentials,
+}
+
+impl Signer {
+    fn new(credentials: Credentials) -> Arc<Self> {
+        Arc::new(Self { credentials })
+    }
+}
+
+impl Client {
+    pub fn new(endpoint: &Endpoint, credentials: Credentials) -> Result<Self, Error> {
+        let Endpoint { host, port, address, trust } = endpoint;
+        let roots = trust.as_deref().map(roots).transpose()?.unwrap_or_default();
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("tenantry/", env!("CARGO_PKG_VERSION")))
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .tls_certs_only(roots);
+        if let Some(address) = address {
+            builder = builder.resolve(host, SocketAddr::new(*address, *port));
+        }
+        let http = builder.build().map_err(|error| Error::Request(root_cause(&error)))?;
+
+        let scheme = if trust.is_some() { "https" } else { "http" };
+        let origin = match host.parse::<Ipv6Addr>() {
+            Ok(_) => format!("{scheme}://[{host}]:{port}"),
+            Err(_) => format!("{scheme}://{host}:{port}"),
+        };
+        Ok(Self { http, origin: origin.into(), region: DEFAULT_REGION.into(), signer: Signer::new(credentials) })
+    }
+
+    /// The same connections, used as someone else.
+    pub fn signing_as(&self, credentials: Credentials) -> Self {
+        Self { signer: Signer::new(credentials), ..self.clone() }
+    }
+
+    /// Signs for a region. A server that has one configured refuses S3 calls signed for another.
+    pub fn in_region(&self, region: &str) -> Self {
+        Self { region: if region.is_empty() { DEFAULT_REGION } else { region }.into(), ..self.clone() }
+    }
+
+    /// The region that requests are signed for.
+    pub fn region(&self) -> &str {
+        &self.region
+    }
+
+    /// The identity that requests are signed with.
+    pub fn credentials(&self) -> &Credentials {
+        &self.signer.credentials
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("origin", &self.origin).finish_non_exhaustive()
+    }
+}
+
+fn roots(pem: &[u8]) -> Result<Vec<reqwest::Certificate>, Error> {
+    match reqwest::Certificate::from_pem_bundle(pem) {
+        Ok(roots) if !roots.is_empty() => Ok(roots),
+        _ => Err(Error::Request("the trusted roots hold no PEM certificate".into())),
+    }
+}

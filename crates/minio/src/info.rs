@@ -1,0 +1,98 @@
+use http::Method;
+use serde::{Deserialize, Deserializer};
+
+use crate::{Client, Error, request::null_as_default};
+
+/// One server's view of its cluster. A server that is still booting leaves most of it empty.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    /// `online` or `initializing`.
+    pub mode: String,
+    #[serde(rename = "deploymentID")]
+    pub deployment_id: String,
+    /// Empty unless one is configured.
+    pub region: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub backend: Backend,
+    #[serde(deserialize_with = "null_as_default")]
+    pub servers: Vec<Server>,
+    /// Bytes stored, as of the last scan.
+    #[serde(rename = "usage", deserialize_with = "size")]
+    pub usage_bytes: u64,
+    /// Objects stored, as of the last scan.
+    #[serde(deserialize_with = "count")]
+    pub objects: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Backend {
+    #[serde(rename = "onlineDisks")]
+    pub online_drives: u32,
+    #[serde(rename = "offlineDisks")]
+    pub offline_drives: u32,
+    /// Parity of the standard storage class; negative while it is unknown.
+    #[serde(rename = "standardSCParity")]
+    pub parity: i32,
+    /// Erasure sets, by pool.
+    #[serde(rename = "totalSets", deserialize_with = "null_as_default")]
+    pub sets: Vec<u32>,
+    /// Drives in each erasure set, by pool.
+    #[serde(rename = "totalDrivesPerSet", deserialize_with = "null_as_default")]
+    pub drives_per_set: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Server {
+    /// `host:port`.
+    pub endpoint: String,
+    /// `online`, `offline` or `initializing`.
+    pub state: String,
+    pub version: String,
+    /// Seconds.
+    pub uptime: i64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub drives: Vec<Drive>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Drive {
+    pub endpoint: String,
+    /// `ok`, or what is wrong.
+    pub state: String,
+    pub healing: bool,
+    #[serde(rename = "totalspace")]
+    pub total_space: u64,
+    #[serde(rename = "usedspace")]
+    pub used_space: u64,
+    #[serde(rename = "availspace")]
+    pub available_space: u64,
+    /// Negative while the drive's place is unknown.
+    pub pool_index: i32,
+    /// Negative while the drive's place is unknown.
+    pub set_index: i32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tally {
+    size: u64,
+    count: u64,
+}
+
+fn size<'de, D: Deserializer<'de>>(d: D) -> Result<u64, D::Error> {
+    null_as_default(d).map(|tally: Tally| tally.size)
+}
+
+fn count<'de, D: Deserializer<'de>>(d: D) -> Result<u64, D::Error> {
+    null_as_default(d).map(|tally: Tally| tally.count)
+}
+
+impl Client {
+    pub async fn info(&self) -> Result<Info, Error> {
+        self.admin(Method::GET, "info").query("metrics", "false").send().await?.json()
+    }
+}

@@ -1,0 +1,164 @@
+//! Builds, signs and sends a request, and reads its answer.
+
+use std::time::{Duration, SystemTime};
+
+use aws_sigv4::{
+    http_request::{
+        PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+        UriPathNormalizationMode, sign,
+    },
+    sign::v4::SigningParams,
+};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+
+use crate::{Client, Error, error::root_cause};
+
+const DEADLINE: Duration = Duration::from_secs(15);
+/// A Tenant's owner chooses the server's image, so an answer must not be able to exhaust our memory.
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
+/// Signature V4 leaves exactly these characters bare.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub(crate) struct Request<'a> {
+    client: &'a Client,
+    method: Method,
+    /// Path and query, percent-encoded.
+    target: String,
+    headers: Vec<(&'static str, String)>,
+    body: Vec<u8>,
+    deadline: Duration,
+}
+
+pub(crate) struct Response {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
+}
+
+impl Client {
+    /// A request for `path`, which is sent as it is.
+    pub(crate) fn request(&self, method: Method, path: &str) -> Request<'_> {
+        Request { client: self, method, target: path.into(), headers: Vec::new(), body: Vec::new(), deadline: DEADLINE }
+    }
+
+    /// A request for a route of the admin API, such as `pools/list`.
+    pub(crate) fn admin(&self, method: Method, route: &str) -> Request<'_> {
+        self.request(method, &format!("/minio/admin/v3/{route}"))
+    }
+}
+
+impl Request<'_> {
+    pub(crate) fn query(mut self, name: &str, value: &str) -> Self {
+        self.target.push(if self.target.contains('?') { '&' } else { '?' });
+        self.target.push_str(name);
+        self.target.push('=');
+        self.target.extend(utf8_percent_encode(value, RESERVED));
+        self
+    }
+
+    pub(crate) fn deadline(mut self, deadline: Duration) -> Self {
+        self.deadline = deadline;
+        self
+    }
+
+    /// Signs and sends. An answer other than 2xx is an error.
+    pub(crate) async fn send(self) -> Result<Response, Error> {
+        let client = self.client;
+        let mut request = self.build()?;
+        add_signature(client, &mut request)?;
+        let response = exchange(client, request).await?;
+        if response.status.is_success() { Ok(response) } else { Err(Error::refusal(response.status, &response.body)) }
+    }
+
+    /// Sends with no signature, and returns the answer whatever its status.
+    pub(crate) async fn send_unsigned(self) -> Result<Response, Error> {
+        exchange(self.client, self.build()?).await
+    }
+
+    fn build(self) -> Result<reqwest::Request, Error> {
+        let url = format!("{}{}", self.client.origin, self.target);
+        let mut builder = self.client.http.request(self.method.clone(), url).timeout(self.deadline);
+        for (name, value) in self.headers {
+            builder = builder.header(name, value);
+        }
+        if matches!(self.method, Method::PUT | Method::POST) {
+            // MinIO answers 411 to some empty PUTs that do not state their length.
+            builder = builder.header(http::header::CONTENT_LENGTH, self.body.len()).body(self.body);
+        }
+        builder.build().map_err(Error::transport)
+    }
+}
+
+impl Response {
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        from_json(&self.body)
+    }
+
+    pub(crate) fn number_in_header(&self, name: &str) -> Option<u32> {
+        self.headers.get(name)?.to_str().ok()?.parse().ok()
+    }
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    // serde's own message quotes the offending value, which could be a key.
+    serde_json::from_slice(body).map_err(|error| {
+        Error::Malformed(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+    })
+}
+
+/// Go writes an empty list or map as `null`.
+pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(d: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(d)?.unwrap_or_default())
+}
+
+fn add_signature(client: &Client, request: &mut reqwest::Request) -> Result<(), Error> {
+    let failed = |error: &dyn std::error::Error| Error::Request(root_cause(error));
+    let credentials = client.credentials();
+    let identity = aws_credential_types::Credentials::new(
+        &credentials.access_key,
+        credentials.secret_key.expose(),
+        None,
+        None,
+        "",
+    )
+    .into();
+    let mut settings = SigningSettings::default();
+    settings.percent_encoding_mode = PercentEncodingMode::Single;
+    settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+    settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    let params = SigningParams::builder()
+        .identity(&identity)
+        .region(&client.region)
+        .name("s3")
+        .time(SystemTime::now())
+        .settings(settings)
+        .build()
+        .map_err(|error| failed(&error))?;
+
+    let headers = request.headers().iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+    let body = SignableBody::Bytes(request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default());
+    let signable = SignableRequest::new(request.method().as_str(), request.url().as_str(), headers, body)
+        .map_err(|error| failed(&error))?;
+    let (instructions, _) = sign(signable, &params.into()).map_err(|error| failed(&error))?.into_parts();
+    for header in instructions.into_parts().0 {
+        let mut value = HeaderValue::from_bytes(header.value().as_bytes())
+            .map_err(|_| Error::Request("the access key holds a control character".into()))?;
+        value.set_sensitive(true);
+        request.headers_mut().insert(header.name(), value);
+    }
+    Ok(())
+}
+
+async fn exchange(client: &Client, request: reqwest::Request) -> Result<Response, Error> {
+    let mut response = client.http.execute(request).await.map_err(Error::transport)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
+        if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
+            return Err(Error::Malformed(format!("it is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Response { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+}
