@@ -1,0 +1,51 @@
+//! What a Tenant declares inside MinIO: policies, groups, users, keys, LDAP bindings and buckets.
+//!
+//! The schema checks shapes and sizes only. Whatever else can be wrong with an entry is found by the controller, so
+//! that it fails that entry and not the whole Tenant.
+
+mod access;
+mod bucket;
+mod status;
+
+use std::borrow::Cow;
+
+pub use access::*;
+pub use bucket::*;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+pub use status::*;
+
+/// The longest that each of a Tenant's lists of policies, groups, users, LDAP bindings and buckets may be.
+pub const MAX_ITEMS: u32 = 2000;
+
+/// How policies, users and buckets are kept in step with MinIO.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IamOptions {
+    /// How often MinIO is checked for changes made by hand, such as 45s, 5m or 1h30m. Defaults to 30s. Edits to the
+    /// Tenant and its Secrets take effect at once, whatever this says.
+    #[schemars(length(max = 20), pattern(r"^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$"))]
+    pub sync_interval: Option<String>,
+}
+
+/// A policy document, as an object or as a string of JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PolicyDocument(pub serde_json::Value);
+
+impl JsonSchema for PolicyDocument {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "PolicyDocument".into()
+    }
+
+    // A structural schema cannot say "object or string" but by leaving the type out.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "x-kubernetes-preserve-unknown-fields": true })
+    }
+}

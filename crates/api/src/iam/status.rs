@@ -1,0 +1,50 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+/// How much of what the Tenant declares inside MinIO is true.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IamStatus {
+    /// Policies declared and in sync.
+    pub policies: Option<Count>,
+    /// Groups declared and in sync.
+    pub groups: Option<Count>,
+    /// Users declared and in sync.
+    pub users: Option<Count>,
+    /// Access keys declared and in sync.
+    pub access_keys: Option<Count>,
+    /// LDAP bindings declared and in sync.
+    pub ldap_bindings: Option<Count>,
+    /// Buckets declared and in sync.
+    pub buckets: Option<Count>,
+    /// How many items are pending, including those that the list leaves out.
+    pub pending_count: Option<i32>,
+    /// Up to 50 items that are not as declared, or not yet removed.
+    pub pending: Option<Vec<ItemNote>>,
+    /// Up to 50 items that are as declared but deserve a look.
+    pub warnings: Option<Vec<ItemNote>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Count {
+    /// Entries in the spec.
+    pub declared: i32,
+    /// Entries that were read back from MinIO as declared.
+    pub synced: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ItemNote {
+    /// Policy, Group, User, AccessKey, LDAPBinding or Bucket.
+    pub kind: String,
+    /// The entry's name. For a user or an access key, that is the name of its Secret.
+    pub name: String,
+    /// A fixed word for the cause.
+    pub reason: String,
+    /// The cause and its remedy.
+    pub message: String,
+}
