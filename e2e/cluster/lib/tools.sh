@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Fetches the cluster's programs into CLUSTER_TOOLS. Needs no root, and installs nothing on the host.
+#
+# Each part lives in a directory named after what it is made from. A changed list therefore makes a
+# new directory, and a cluster that runs from the old one is not disturbed.
+
+KUBERNETES_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES_VERSION")
+PROGRAM_PACKAGES=(minio-server=2025.01.20.14.49.07 minio-client coredns jq shellcheck socat)
+OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
+DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
+  ldap-utils slapd)
+
+part_path() { echo "$CLUSTER_TOOLS/$1-$(sha256sum <<<"${*:2}" | cut -c1-10)"; }
+
+KUBERNETES=$(part_path kubernetes "${KUBERNETES_PACKAGES[@]}")
+PROGRAMS=$(part_path programs "${PROGRAM_PACKAGES[@]}")
+OLDER_MINIO=$(part_path older-minio "${OLDER_MINIO_PACKAGES[@]}")
+DEBIAN=$(part_path debian "${DEBIAN_PACKAGES[@]}")
+BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}")
+IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" \
+  "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
+
+# install_part DIRECTORY WHAT FUNCTION [ARGUMENT...]
+# The stamp is written last, so an interrupted install starts again.
+install_part() {
+  local directory=$1 what=$2 log=$1.log
+  [[ ! -e $directory/.complete ]] || return 0
+  umask 022
+  mkdir -p "$CLUSTER_TOOLS"
+  require_trusted "$CLUSTER_TOOLS"
+  (
+    flock 9
+    [[ ! -e $directory/.complete ]] || exit 0
+    say "$what"
+    rm -rf "$directory"
+    exec 8>&2
+    trap '[[ -e $directory/.complete ]] || { tail -n 20 "$log"; say "failed: $what (log: $log)"; } >&8 2>&8' EXIT
+    "$3" "$directory" "${@:4}" >"$log" 2>&1
+    touch "$directory/.complete"
+    rm "$log"
+  ) 9<"$CLUSTER_TOOLS"
+}
+
+from_conda() {
+  local conda
+  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
+    die "needs micromamba, mamba or conda on PATH. micromamba is one file and needs no root:" \
+      "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  # These keep its downloads and its list of environments out of the user's home.
+  CONDA_PKGS_DIRS=$CLUSTER_TOOLS/downloads/packages XDG_CACHE_HOME=$CLUSTER_TOOLS/downloads \
+    CONDA_REGISTER_ENVS=false MAMBA_REGISTER_ENVS=false \
+    "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+# apt runs with the host's sources but with lists of its own, and believes that nothing is installed,
+# so that it names every library that the packages need.
+from_debian() {
+  local directory=$1 apt=$1/apt libraries package
+  shift
+  mkdir -p "$apt"/{lists/partial,cache,packages}
+  touch "$apt/status"
+  cat >"$apt/config" <<CONF
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+APT::Sandbox::User "$(id -un)";
+Dir::Cache "$apt/cache";
+Dir::State "$apt";
+Dir::State::lists "$apt/lists";
+Dir::State::status "$apt/status";
+CONF
+  # An unrelated source may be unreachable; a package that is missing fails below.
+  apt-get -c "$apt/config" update || true
+  apt-get -c "$apt/config" install --simulate --no-install-recommends "$@" >"$apt/plan"
+  # The C library has to match the host's loader.
+  mapfile -t libraries < <(sed -n 's/^Inst \(lib[^ ]*\) .*/\1/p' "$apt/plan" | grep -vx libc6)
+  (cd "$apt/packages" && apt-get -c "$apt/config" download "$@" "${libraries[@]}")
+  for package in "$apt"/packages/*.deb; do dpkg-deb --extract "$package" "$directory"; done
+  rm -rf "$apt"
+  # The package leaves these links to update-alternatives.
+  for package in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$directory/usr/sbin/$package"; done
+}
+
+link_programs() {
+  mkdir "$1"
+  ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$1"
+}
+
+debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
+
+pack_images() { "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)"; }
+
+install_dev_tools() {
+  install_part "$KUBERNETES" "fetching Kubernetes $KUBERNETES_VERSION from conda-forge" \
+    from_conda "${KUBERNETES_PACKAGES[@]}"
+  install_part "$PROGRAMS" "fetching MinIO, mc, CoreDNS and small programs from conda-forge" \
+    from_conda "${PROGRAM_PACKAGES[@]}"
+  install_part "$BIN" "linking kubectl, mc, minio, jq and shellcheck" link_programs
+}
+
+install_tools() {
+  command -v apt-get >/dev/null ||
+    die "takes containerd, runc and etcd from Debian's packages, and this host has no apt-get: use a Debian VM"
+  install_dev_tools
+  install_part "$OLDER_MINIO" "fetching an older MinIO from conda-forge" from_conda "${OLDER_MINIO_PACKAGES[@]}"
+  install_part "$DEBIAN" "unpacking containerd, runc, etcd and others from Debian's packages" \
+    from_debian "${DEBIAN_PACKAGES[@]}"
+  install_part "$IMAGES" "packing the images" pack_images
+}
+
+# The environment of everything in the cluster, as assignments that a shell can read.
+tools_environment() {
+  printf '%s=%q\n' \
+    PATH "$KUBERNETES/bin:$BIN:$DEBIAN/usr/bin:$DEBIAN/usr/sbin:$DEBIAN/sbin:/usr/sbin:/usr/bin:/sbin:/bin" \
+    LD_LIBRARY_PATH "$(debian_libraries)" \
+    XTABLES_LIBDIR "$DEBIAN/usr/lib/$(uname -m)-linux-gnu/xtables" \
+    CNI_PLUGINS "$DEBIAN/usr/lib/cni" \
+    COREDNS "$PROGRAMS/bin/coredns" \
+    SOCAT "$PROGRAMS/bin/socat" \
+    IMAGES "$IMAGES"
+}
