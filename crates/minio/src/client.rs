@@ -1,11 +1,11 @@
 use std::{
     fmt,
     net::{IpAddr, Ipv6Addr, SocketAddr},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use crate::{Credentials, Error, error::root_cause};
+use crate::{Credentials, Error, envelope::Sealer, error::root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough to span one burst of calls, short enough that a Tenant at rest holds no buffers.
@@ -37,11 +37,13 @@ pub struct Client {
 
 pub(crate) struct Signer {
     pub(crate) credentials: Credentials,
+    /// Derived on first use: most identities never send an encrypted request.
+    pub(crate) sealer: OnceLock<Result<Sealer, Error>>,
 }
 
 impl Signer {
     fn new(credentials: Credentials) -> Arc<Self> {
-        Arc::new(Self { credentials })
+        Arc::new(Self { credentials, sealer: OnceLock::new() })
     }
 }
 

@@ -1,7 +1,7 @@
 use std::fmt;
 
 /// Text that must not reach a log.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash, serde::Deserialize)]
 pub struct Secret(String);
 
 impl Secret {
@@ -21,7 +21,7 @@ impl fmt::Debug for Secret {
 }
 
 /// An access key and its secret key.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Credentials {
     pub access_key: String,
     pub secret_key: Secret,

@@ -23,6 +23,41 @@ pub struct Info {
     /// Objects stored, as of the last scan.
     #[serde(deserialize_with = "count")]
     pub objects: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub services: Services,
+}
+
+/// The outside services that the servers are configured with, whether or not they answer.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Services {
+    ldap: ServiceStatus,
+    kms: ServiceStatus,
+    #[serde(rename = "kmsStatus", deserialize_with = "null_as_default")]
+    kms_endpoints: Vec<ServiceStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct ServiceStatus {
+    status: String,
+}
+
+impl ServiceStatus {
+    fn is_configured(&self) -> bool {
+        !matches!(self.status.as_str(), "" | "disabled")
+    }
+}
+
+impl Services {
+    /// Whether users come from an LDAP directory, which rules out local ones.
+    pub fn has_ldap(&self) -> bool {
+        self.ldap.is_configured()
+    }
+
+    pub fn has_kms(&self) -> bool {
+        self.kms.is_configured() || self.kms_endpoints.iter().any(ServiceStatus::is_configured)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

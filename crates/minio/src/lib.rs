@@ -1,14 +1,19 @@
 //! A client for MinIO's admin and S3 APIs. It knows nothing of Kubernetes.
 
+pub mod bucket;
+pub mod iam;
+
 mod client;
 mod credentials;
+mod envelope;
 mod error;
 mod health;
 mod info;
 mod request;
+mod xml;
 
 pub use client::{Client, Endpoint};
 pub use credentials::{Credentials, Secret};
 pub use error::Error;
 pub use health::{Health, Probe};
-pub use info::{Backend, Drive, Info, Server};
+pub use info::{Backend, Drive, Info, Server, Services};

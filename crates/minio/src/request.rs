@@ -13,11 +13,11 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
-use crate::{Client, Error, error::root_cause};
+use crate::{Client, Error, envelope::Sealer, error::root_cause};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 /// A Tenant's owner chooses the server's image, so an answer must not be able to exhaust our memory.
-const MAX_RESPONSE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// Signature V4 leaves exactly these characters bare.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -47,6 +47,11 @@ impl Client {
     pub(crate) fn admin(&self, method: Method, route: &str) -> Request<'_> {
         self.request(method, &format!("/minio/admin/v3/{route}"))
     }
+
+    /// A request for a bucket.
+    pub(crate) fn bucket(&self, method: Method, bucket: &str) -> Request<'_> {
+        self.request(method, &format!("/{}", utf8_percent_encode(bucket, RESERVED)))
+    }
 }
 
 impl Request<'_> {
@@ -56,6 +61,24 @@ impl Request<'_> {
         self.target.push('=');
         self.target.extend(utf8_percent_encode(value, RESERVED));
         self
+    }
+
+    pub(crate) fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub(crate) fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
+        self.body = body.into();
+        self
+    }
+
+    /// Sends `body` in the encrypted envelope.
+    pub(crate) fn sealed(self, body: &serde_json::Value) -> Result<Self, Error> {
+        let signer = &self.client.signer;
+        let sealer = signer.sealer.get_or_init(|| Sealer::new(&signer.credentials.secret_key));
+        let sealed = sealer.as_ref().map_err(Error::clone)?.seal(body.to_string().as_bytes())?;
+        Ok(self.header("content-type", "application/octet-stream").body(sealed))
     }
 
     pub(crate) fn deadline(mut self, deadline: Duration) -> Self {
@@ -70,6 +93,19 @@ impl Request<'_> {
         add_signature(client, &mut request)?;
         let response = exchange(client, request).await?;
         if response.status.is_success() { Ok(response) } else { Err(Error::refusal(response.status, &response.body)) }
+    }
+
+    /// Sends a request whose answer says nothing more than that it worked.
+    pub(crate) async fn execute(self) -> Result<(), Error> {
+        self.send().await.map(drop)
+    }
+
+    /// Sends, and gives `None` where MinIO answers with the error `missing`.
+    pub(crate) async fn send_unless(self, missing: &str) -> Result<Option<Response>, Error> {
+        match self.send().await {
+            Err(error) if error.code() == Some(missing) => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     /// Sends with no signature, and returns the answer whatever its status.

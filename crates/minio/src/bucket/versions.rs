@@ -1,0 +1,85 @@
+//! Versioning, and object lock, which rests on it.
+
+use super::MISSING;
+use crate::{Client, Error, xml::Element};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Versioning {
+    /// Never turned on. A bucket cannot return to this.
+    Off,
+    Enabled,
+    /// Enabled, but for some prefixes or for folders.
+    Partial,
+    Suspended,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ObjectLock {
+    pub enabled: bool,
+    pub retention: Option<Retention>,
+}
+
+/// How long new objects are protected by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Retention {
+    pub mode: RetentionMode,
+    pub period: Period,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RetentionMode {
+    Governance,
+    Compliance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Period {
+    Days(u32),
+    Years(u32),
+}
+
+impl Client {
+    pub async fn bucket_versioning(&self, bucket: &str) -> Result<Versioning, Error> {
+        let mut document = self.setting(bucket, "versioning", MISSING).await?;
+        let status = document.take_text(&["Status"]);
+        document.take(&["MfaDelete"]);
+        document.take(&["MFADelete"]);
+        Ok(match status.as_str() {
+            "Enabled" if document.has_content() => Versioning::Partial,
+            "Enabled" => Versioning::Enabled,
+            "Suspended" => Versioning::Suspended,
+            _ => Versioning::Off,
+        })
+    }
+
+    /// Enables versioning for every object, or suspends it.
+    pub async fn set_bucket_versioning(&self, bucket: &str, enabled: bool) -> Result<(), Error> {
+        let status = if enabled { "Enabled" } else { "Suspended" };
+        self.set(bucket, "versioning", Some(Element::new("VersioningConfiguration").field("Status", status))).await
+    }
+
+    pub async fn bucket_object_lock(&self, bucket: &str) -> Result<ObjectLock, Error> {
+        let mut document = self.setting(bucket, "object-lock", "ObjectLockConfigurationNotFoundError").await?;
+        let retention = document.take(&["Rule", "DefaultRetention"]).and_then(|mut rule| {
+            let compliance = rule.take_text(&["Mode"]).eq_ignore_ascii_case("COMPLIANCE");
+            let mode = if compliance { RetentionMode::Compliance } else { RetentionMode::Governance };
+            let period = rule.take_value(&["Days"]).map(Period::Days);
+            Some(Retention { mode, period: period.or_else(|| rule.take_value(&["Years"]).map(Period::Years))? })
+        });
+        Ok(ObjectLock { enabled: document.take_text(&["ObjectLockEnabled"]) == "Enabled", retention })
+    }
+
+    /// Needs a bucket that was created with object lock.
+    pub async fn set_bucket_retention(&self, bucket: &str, retention: Option<Retention>) -> Result<(), Error> {
+        let rule = retention.map(|Retention { mode, period }| {
+            let mode = if mode == RetentionMode::Compliance { "COMPLIANCE" } else { "GOVERNANCE" };
+            let default = Element::new("DefaultRetention").field("Mode", mode);
+            Element::new("Rule").with([match period {
+                Period::Days(days) => default.field("Days", days),
+                Period::Years(years) => default.field("Years", years),
+            }])
+        });
+        let document = Element::new("ObjectLockConfiguration").field("ObjectLockEnabled", "Enabled").with(rule);
+        self.set(bucket, "object-lock", Some(document)).await
+    }
+}

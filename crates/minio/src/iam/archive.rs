@@ -1,0 +1,82 @@
+//! The ZIP archive in which MinIO exports and imports its IAM data.
+
+use std::{
+    collections::BTreeMap,
+    io::{Cursor, Read, Write},
+    time::Duration,
+};
+
+use http::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::json;
+use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
+
+use super::{AccessKey, Holder, Names, comma_separated, join};
+use crate::{
+    Client, Error,
+    request::{MAX_RESPONSE_BYTES, from_json},
+};
+
+/// MinIO reads every item from its drives.
+const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
+
+/// What MinIO otherwise tells only in encrypted answers.
+#[derive(Clone, Default, PartialEq)]
+pub struct Export {
+    pub access_keys: BTreeMap<String, AccessKey>,
+    /// The policies of groups and of LDAP users. Distinguished names are spelled as the directory spells them.
+    pub mappings: BTreeMap<(Holder, String), Names>,
+}
+
+#[derive(Deserialize)]
+struct Mapping {
+    #[serde(deserialize_with = "comma_separated")]
+    policy: Names,
+}
+
+impl Client {
+    pub async fn export_iam(&self) -> Result<Export, Error> {
+        let answer = self.admin(Method::GET, "export-iam").deadline(EXPORT_DEADLINE).send().await?;
+        let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
+        let mut export = Export { access_keys: read(&mut archive, "svcaccts")?, ..Export::default() };
+        for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {
+            let mappings = read::<Mapping>(&mut archive, file)?;
+            export.mappings.extend(mappings.into_iter().map(|(name, mapping)| ((holder, name), mapping.policy)));
+        }
+        Ok(export)
+    }
+
+    /// Every other call that attaches policies takes a disabled user for a missing one. MinIO may answer this one with
+    /// success though it changed nothing, so read the user back.
+    pub async fn set_disabled_users_policies(&self, user: &str, policies: &Names) -> Result<(), Error> {
+        let mappings = json!({user: {"version": 1, "policy": join(policies)}}).to_string();
+        let archive = pack("user_mappings", &mappings).map_err(|error| Error::Request(error.to_string()))?;
+        self.admin(Method::PUT, "import-iam").body(archive).execute().await
+    }
+}
+
+fn path(file: &str) -> String {
+    format!("iam-assets/{file}.json")
+}
+
+fn pack(file: &str, content: &str) -> Result<Vec<u8>, ZipError> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file(path(file), SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
+    archive.write_all(content.as_bytes())?;
+    Ok(archive.finish()?.into_inner())
+}
+
+fn read<T: DeserializeOwned>(
+    archive: &mut ZipArchive<Cursor<Vec<u8>>>,
+    file: &str,
+) -> Result<BTreeMap<String, T>, Error> {
+    let mut content = Vec::new();
+    // What is cut off at the limit is no longer JSON.
+    let mut entry = archive.by_name(&path(file)).map_err(unreadable)?.take(MAX_RESPONSE_BYTES as u64);
+    entry.read_to_end(&mut content).map_err(unreadable)?;
+    Ok(from_json::<Option<_>>(&content)?.unwrap_or_default())
+}
+
+fn unreadable(error: impl std::error::Error) -> Error {
+    Error::Malformed(format!("its export of IAM data is incomplete ({error})"))
+}
