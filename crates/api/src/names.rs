@@ -1,0 +1,171 @@
+//! Every name that derives from a Tenant. Workload names and `v1.min.io` labels are those of MinIO's own operator.
+
+use kube::api::ObjectMeta;
+
+use crate::StringMap;
+
+/// Label: the Tenant that an object belongs to.
+pub const TENANT: &str = "v1.min.io/tenant";
+/// Label: the pool that an object belongs to.
+pub const POOL: &str = "v1.min.io/pool";
+/// Label: the console Service's name. It is part of every StatefulSet's selector.
+pub const CONSOLE: &str = "v1.min.io/console";
+/// Label: holds [`OPERATOR`] on what the operator made.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The operator's name in labels and Events.
+pub const OPERATOR: &str = "tenantry";
+/// Label: what a Secret of the operator's is for.
+pub const ROLE: &str = "tenantry.dev/role";
+/// Label, with the Tenant's name: the Secret lives as long as the volumes do.
+pub const KEPT_WITH_VOLUMES: &str = "tenantry.dev/kept-with-volumes";
+/// Label, with the Tenant's name: the pod only tries an image. It lacks [`TENANT`], so that no Service selects it.
+pub const PREFLIGHT: &str = "tenantry.dev/preflight";
+
+/// Annotation on a Tenant: `true` stops both controllers.
+pub const PAUSED: &str = "tenantry.dev/paused";
+/// Annotation on a Tenant: the ID of the restart that may go ahead under `restartPolicy: Manual`.
+pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
+/// Annotation on a server pod: the Secret that it read its environment from.
+pub const ENVIRONMENT: &str = "tenantry.dev/environment";
+/// Annotation on a server pod: the Secret with its certificates. Absent with TLS off.
+pub const CERTIFICATES: &str = "tenantry.dev/certificates";
+/// Annotation on a server pod: the cluster domain in its host name.
+pub const CLUSTER_DOMAIN: &str = "tenantry.dev/cluster-domain";
+
+/// The server container.
+pub const CONTAINER: &str = "minio";
+/// The port on which a server takes S3 and admin calls.
+pub const SERVER_PORT: u16 = 9000;
+/// The variable, and the Secret key, of the root user.
+pub const ROOT_USER: &str = "MINIO_ROOT_USER";
+/// The variable, and the Secret key, of the root password.
+pub const ROOT_PASSWORD: &str = "MINIO_ROOT_PASSWORD";
+/// The key of a CA bundle in a Secret or ConfigMap.
+pub const CA_KEY: &str = "ca.crt";
+
+/// A pod's `controller-revision-hash` label is the StatefulSet's name and 11 more characters, within 63.
+pub const MAX_STATEFULSET_NAME: usize = 52;
+
+/// The names that derive from one Tenant.
+#[derive(Clone, Copy, Debug)]
+pub struct Names<'a> {
+    /// The Tenant's name.
+    pub tenant: &'a str,
+    /// The Tenant's namespace.
+    pub namespace: &'a str,
+}
+
+impl<'a> Names<'a> {
+    /// The names of `tenant`.
+    pub fn of(tenant: &'a crate::Tenant) -> Self {
+        Self { tenant: tenant.name(), namespace: tenant.namespace() }
+    }
+
+    /// `<tenant>-<suffix>`.
+    pub fn child(self, suffix: &str) -> String {
+        format!("{}-{suffix}", self.tenant)
+    }
+
+    /// The selector for everything that carries the Tenant's label.
+    pub fn selector(self) -> String {
+        format!("{TENANT}={}", self.tenant)
+    }
+
+    /// The selector for everything that the operator made for the Tenant.
+    pub fn own_selector(self) -> String {
+        format!("{},{MANAGED_BY}={OPERATOR}", self.selector())
+    }
+
+    /// The labels of everything that the operator makes for the Tenant.
+    pub fn labels(self) -> StringMap {
+        [(TENANT.into(), self.tenant.into()), (MANAGED_BY.into(), OPERATOR.into())].into()
+    }
+
+    /// The Secret with a controller's record.
+    pub fn record(self, controller: &str) -> String {
+        self.child(&format!("{controller}-record"))
+    }
+
+    /// The S3 URL inside the cluster.
+    pub fn url(self, service: &str, cluster_domain: &str, tls: bool) -> String {
+        format!("{}://{}", scheme(tls), self.service_host(service, cluster_domain))
+    }
+
+    /// A pool's StatefulSet and PodDisruptionBudget.
+    pub fn pool(self, pool: &str) -> String {
+        self.child(pool)
+    }
+
+    /// The Service that gives each server its host name.
+    pub fn headless_service(self) -> String {
+        self.child("hl")
+    }
+
+    /// The console's Service.
+    pub fn console_service(self) -> String {
+        self.child("console")
+    }
+
+    /// The pods' default ServiceAccount.
+    pub fn service_account(self) -> String {
+        self.child("sa")
+    }
+
+    /// The Secret with generated root credentials.
+    pub fn root_secret(self) -> String {
+        self.child("root")
+    }
+
+    /// The Secret with the certificate that the operator obtained.
+    pub fn tls_secret(self) -> String {
+        self.child("tls")
+    }
+
+    /// The Secret with the Internal issuer's key and certificate.
+    pub fn authority_secret(self) -> String {
+        self.child("internal-ca")
+    }
+
+    /// The ConfigMap in which applications find the CA to trust.
+    pub fn ca_config_map(self) -> String {
+        self.child("ca")
+    }
+
+    /// A Service's full host name.
+    pub fn service_host(self, service: &str, cluster_domain: &str) -> String {
+        format!("{service}.{}.svc.{cluster_domain}", self.namespace)
+    }
+
+    /// A server's full host name. `pod` may be a pattern.
+    pub fn server_host(self, pod: &str, cluster_domain: &str) -> String {
+        format!("{pod}.{}", self.service_host(&self.headless_service(), cluster_domain))
+    }
+}
+
+/// The Tenant for which the operator made an object. Labels decide, as owner references survive neither an orphaning
+/// delete nor a restore from backup.
+pub fn made_for(object: &ObjectMeta) -> Option<&str> {
+    let labels = object.labels.as_ref()?;
+    labels.get(TENANT).filter(|_| labels.get(MANAGED_BY).is_some_and(|by| by == OPERATOR)).map(String::as_str)
+}
+
+/// Whether a Secret or a ConfigMap can have this name.
+pub fn is_object_name(name: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.len() <= 253 && name.starts_with(plain) && name.chars().all(|c| plain(c) || c == '-' || c == '.')
+}
+
+/// The URL scheme, which also starts every port's name.
+pub fn scheme(tls: bool) -> &'static str {
+    if tls { "https" } else { "http" }
+}
+
+/// The S3 Service's port.
+pub fn service_port(tls: bool) -> u16 {
+    if tls { 443 } else { 80 }
+}
+
+/// The console's port, on the pods and on its Service.
+pub fn console_port(tls: bool) -> u16 {
+    if tls { 9443 } else { 9090 }
+}

@@ -1,0 +1,241 @@
+//! What can be known to be wrong from a Tenant alone. A Tenant stored under another CRD has passed none of our rules,
+//! so those that the controller relies on are repeated here.
+
+use std::{collections::BTreeSet, ops::Deref, time::Duration};
+
+use crate::{Pool, Tenant, TenantSpec, duration, erasure::Geometry, names, non_empty, quantity, requested_size};
+
+/// A Tenant that the operator can build.
+#[derive(Clone, Copy, Debug)]
+pub struct Valid<'a> {
+    tenant: &'a Tenant,
+    /// How long servers stay up before a heal starts, or `None` if the operator starts none.
+    pub heal_after: Option<Duration>,
+}
+
+impl Deref for Valid<'_> {
+    type Target = Tenant;
+
+    fn deref(&self) -> &Tenant {
+        self.tenant
+    }
+}
+
+/// Why a Tenant is left untouched.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Invalid {
+    /// The Tenant uses features that the operator does not have.
+    #[error("this version of Tenantry does not support {}, so the Tenant is left untouched; remove that to go on", .0.join(", "))]
+    Unsupported(Vec<&'static str>),
+    /// A field's value cannot work.
+    #[error("{path}: {problem}")]
+    Field {
+        /// The field's path.
+        path: String,
+        /// The cause and the remedy.
+        problem: String,
+    },
+}
+
+fn require(holds: bool, path: impl Into<String>, problem: impl Into<String>) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid::Field { path: path.into(), problem: problem.into() }) }
+}
+
+/// Checks everything but the IAM lists, whose items fail one by one.
+pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
+    let spec = &tenant.spec;
+    let unsupported = unsupported(spec);
+    if !unsupported.is_empty() {
+        return Err(Invalid::Unsupported(unsupported));
+    }
+    require(
+        is_label(tenant.name()) && tenant.name().starts_with(|c: char| c.is_ascii_lowercase()),
+        "metadata.name",
+        "it becomes part of Service names; start it with a letter, and use only a-z, 0-9 and '-'",
+    )?;
+    let derived = names::Names::of(tenant);
+    require(
+        ![derived.headless_service(), derived.console_service()].iter().any(|name| name == spec.service_name()),
+        "spec.serviceName",
+        "the tenant's headless or console Service has that name; choose another",
+    )?;
+    require(
+        spec.mount_path().starts_with('/') && spec.mount_path() != "/" && is_plain_path(spec.mount_path()),
+        "spec.mountPath",
+        "use an absolute path without spaces, braces or '..'",
+    )?;
+    require(
+        non_empty(&spec.sub_path).is_none_or(is_plain_path),
+        "spec.subPath",
+        "use a path without spaces, braces or '..'",
+    )?;
+    require(
+        spec.pools.iter().any(|pool| !pool.decommissions()),
+        "spec.pools",
+        "a Tenant needs at least one pool without decommission; add one",
+    )?;
+
+    let mut seen = BTreeSet::new();
+    for (index, pool) in spec.pools.iter().enumerate() {
+        let path = format!("spec.pools[{index}]");
+        require(seen.insert(&pool.name), format!("{path}.name"), "another pool has this name; rename one")?;
+        check_pool(tenant, pool, &path)?;
+    }
+    for (index, claim) in spec.side_cars.iter().flat_map(|side_cars| &side_cars.volume_claim_templates).enumerate() {
+        let path = format!("spec.sideCars.volumeClaimTemplates[{index}].metadata.name");
+        require(is_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
+    }
+    Ok(Valid { tenant, heal_after: heal_after(spec)? })
+}
+
+fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
+    require(is_label(&pool.name), format!("{path}.name"), "it becomes part of host names; use only a-z, 0-9 and '-'")?;
+    let set = names::Names::of(tenant).pool(&pool.name);
+    require(
+        set.len() <= names::MAX_STATEFULSET_NAME,
+        format!("{path}.name"),
+        format!("StatefulSet name {set} has over {} characters; shorten the pool's name", names::MAX_STATEFULSET_NAME),
+    )?;
+    let drives = format!("{} servers with {} drives each", pool.servers, pool.volumes_per_server);
+    require(
+        pool.servers <= 4096 && pool.volumes_per_server <= 1024,
+        path,
+        format!("{drives} are too many for one pool; use several"),
+    )?;
+    require(
+        Geometry::of(pool.servers, pool.volumes_per_server, None).is_some(),
+        path,
+        format!("no erasure set of 2 to 16 drives fits {drives}; choose other counts"),
+    )?;
+    require(
+        tenant.spec.pools.len() == 1 || (pool.servers, pool.volumes_per_server) != (1, 1),
+        path,
+        "MinIO cannot combine a pool of one drive with other pools; give it two drives or more",
+    )?;
+    for reserved in [names::TENANT, names::POOL, names::CONSOLE] {
+        require(
+            !pool.selector_labels.contains_key(reserved),
+            format!("{path}.selectorLabels"),
+            format!("the operator sets {reserved}; use another label"),
+        )?;
+    }
+
+    let claim = &pool.volume_claim_template;
+    let path = format!("{path}.volumeClaimTemplate");
+    require(
+        is_label(&format!("{}{}", claim.name(), pool.volumes_per_server)),
+        format!("{path}.metadata.name"),
+        "it names a volume; use at most 59 of a-z, 0-9 and '-'",
+    )?;
+    require(
+        claim.spec.access_modes.as_ref().is_some_and(|modes| !modes.is_empty()),
+        format!("{path}.spec.accessModes"),
+        "it is missing; set it to [ReadWriteOnce]",
+    )?;
+    require(
+        claim.spec.volume_mode.as_deref() != Some("Block"),
+        format!("{path}.spec.volumeMode"),
+        "MinIO needs a filesystem; remove it",
+    )?;
+    require(
+        requested_size(&claim.spec).and_then(quantity::bytes).is_some_and(|size| size > 0),
+        format!("{path}.spec.resources.requests.storage"),
+        "set it to each drive's size, such as 100Gi",
+    )
+}
+
+fn heal_after(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
+    let healing = spec.healing.clone().unwrap_or_default();
+    let settle = duration::parse(non_empty(&healing.settle).unwrap_or("2m"));
+    require(settle.is_some(), "spec.healing.settle", "write a duration, such as 90s or 1h")?;
+    Ok(settle.filter(|_| healing.after_outage != Some(false)))
+}
+
+/// The fields that the schema accepts and the operator cannot honour.
+fn unsupported(spec: &TenantSpec) -> Vec<&'static str> {
+    let features = spec.features.clone().unwrap_or_default();
+    [
+        ("spec.certExpiryAlertThreshold", spec.cert_expiry_alert_threshold.is_some()),
+        ("spec.externalCertSecret", !spec.external_cert_secret.is_empty()),
+        ("spec.externalCaCertSecret", !spec.external_ca_cert_secret.is_empty()),
+        (
+            "spec.externalClientCertSecret",
+            spec.external_client_cert_secret.as_ref().is_some_and(|it| !it.name.is_empty()),
+        ),
+        ("spec.externalClientCertSecrets", !spec.external_client_cert_secrets.is_empty()),
+        ("spec.features.bucketDNS", features.bucket_dns),
+        ("spec.features.enableSFTP", features.enable_sftp),
+        ("spec.features.domains", !features.domains.minio.is_empty() || non_empty(&features.domains.console).is_some()),
+        ("spec.kes", spec.kes.is_some()),
+        ("spec.prometheusOperator", spec.prometheus_operator == Some(true)),
+    ]
+    .into_iter()
+    .filter_map(|(field, used)| used.then_some(field))
+    .collect()
+}
+
+fn is_label(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
+}
+
+/// MinIO splits its arguments at spaces, expands braces, and reads the rest as a URL.
+fn is_plain_path(path: &str) -> bool {
+    !path.contains(|c: char| c.is_whitespace() || "{}?#%:".contains(c)) && !path.contains("..")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn check(edit: impl FnOnce(&mut Value)) -> Result<(), String> {
+        let mut tenant = json!({"metadata": {"name": "acme"}, "spec": {"pools": [{
+            "name": "a", "servers": 4, "volumesPerServer": 1,
+            "volumeClaimTemplate": {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}},
+        }]}});
+        edit(&mut tenant["spec"]);
+        validate(&serde_json::from_value(tenant).unwrap()).map(drop).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn empty_values_count_as_unset() {
+        let result = check(|spec| {
+            spec["features"] = json!({"bucketDNS": false, "domains": {"console": ""}});
+            spec["externalCertSecret"] = json!([]);
+            spec["imagePullSecret"] = json!({});
+            spec["mountPath"] = json!("");
+            spec["pools"][0]["resources"] = json!({"requests": {"cpu": 1}});
+            spec["pools"][0]["volumeClaimTemplate"]["kind"] = json!("persistentvolumeclaims");
+        });
+        assert_eq!(result, Ok(()));
+    }
+
+    #[test]
+    fn every_unsupported_field_is_named() {
+        let error = check(|spec| {
+            spec["kes"] = json!({"kesSecret": {"name": "kes"}});
+            spec["features"] = json!({"enableSFTP": true});
+        });
+        assert!(error.unwrap_err().contains("spec.features.enableSFTP, spec.kes"));
+    }
+
+    #[test]
+    fn errors_give_the_fields_path() {
+        for (pointer, value, path) in [
+            ("/pools/0/name", json!("Pool_0"), "spec.pools[0].name:"),
+            ("/pools/0/name", json!("p".repeat(48)), "spec.pools[0].name:"),
+            ("/pools/0/servers", json!(17), "spec.pools[0]:"),
+            ("/pools/0/servers", json!(-4), "spec.pools[0]:"),
+            ("/pools/0/volumeClaimTemplate/spec/accessModes", json!([]), "spec.accessModes:"),
+            ("/pools/0/volumeClaimTemplate/spec/resources", json!({}), "requests.storage:"),
+            ("/pools", json!([]), "spec.pools:"),
+        ] {
+            let error = check(|spec| *spec.pointer_mut(pointer).unwrap() = value).unwrap_err();
+            assert!(error.contains(path), "{error}");
+        }
+        assert!(check(|spec| spec["subPath"] = json!("a b")).unwrap_err().starts_with("spec.subPath:"));
+        assert!(check(|spec| spec["serviceName"] = json!("acme-hl")).unwrap_err().starts_with("spec.serviceName:"));
+    }
+}

@@ -1,0 +1,98 @@
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{
+    ByteString, NamespaceResourceScope,
+    api::core::v1::Secret,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use kube::{Api, Resource, api::PostParams};
+use tenantry_api::{StringMap, Tenant, names};
+
+use crate::{
+    Doing, Error, Source,
+    sources::{Key, Kind},
+    worker::Worker,
+};
+
+/// One controller's view of one Tenant, for one pass.
+pub struct Context {
+    /// The Tenant, as last seen by the watch.
+    pub tenant: Arc<Tenant>,
+    /// Whether only the clock started this pass: nothing that the controller watches has changed since the last.
+    pub is_tick: bool,
+    pub(crate) worker: Arc<Worker>,
+}
+
+impl Context {
+    /// The connection to the API server.
+    pub fn client(&self) -> kube::Client {
+        self.worker.client.clone()
+    }
+
+    /// A kind of object, in the Tenant's namespace.
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client(), self.tenant.namespace())
+    }
+
+    /// A Secret, or `None` if there is none. A new pass starts when it changes, appears or goes.
+    pub async fn secret(&self, name: &str) -> Result<Option<Arc<Source>>, Error> {
+        self.source(Key { kind: Kind::Secret, name: name.into() }).await
+    }
+
+    /// A ConfigMap, or `None` if there is none. A new pass starts when it changes, appears or goes.
+    pub async fn config_map(&self, name: &str) -> Result<Option<Arc<Source>>, Error> {
+        self.source(Key { kind: Kind::ConfigMap, name: name.into() }).await
+    }
+
+    /// Makes the next read of a Secret go to the API server. Call it after writing one.
+    pub fn forget_secret(&self, name: &str) {
+        self.worker.sources.forget(&Key { kind: Kind::Secret, name: name.into() });
+    }
+
+    /// Creates a Secret that lives as long as the volumes do. It fails with a conflict if the name is taken.
+    pub async fn create_kept_secret(
+        &self,
+        name: &str,
+        role: &str,
+        data: BTreeMap<String, Vec<u8>>,
+    ) -> Result<ObjectMeta, Error> {
+        let mut labels = self.labels();
+        labels.insert(names::ROLE.into(), role.into());
+        labels.insert(names::KEPT_WITH_VOLUMES.into(), self.tenant.name().into());
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(name.into()),
+                labels: Some(labels),
+                owner_references: self.tenant.spec.deletes_volumes().then(|| vec![self.owner_reference()]),
+                ..ObjectMeta::default()
+            },
+            data: Some(data.into_iter().map(|(key, value)| (key, ByteString(value))).collect()),
+            ..Secret::default()
+        };
+        let params = PostParams { field_manager: Some(self.field_manager().into()), ..PostParams::default() };
+        let created = self.api::<Secret>().create(&params, &secret).await;
+        self.forget_secret(name);
+        Ok(created.doing(|| format!("create Secret {name}"))?.metadata)
+    }
+
+    /// The labels of everything that the operator makes for this Tenant.
+    pub fn labels(&self) -> StringMap {
+        names::Names::of(&self.tenant).labels()
+    }
+
+    /// The reference by which the Tenant's deletion collects an object.
+    pub fn owner_reference(&self) -> OwnerReference {
+        self.tenant.owner_reference()
+    }
+
+    /// This controller's name in `managedFields`.
+    pub fn field_manager(&self) -> &'static str {
+        self.worker.owner.field_manager()
+    }
+
+    /// A handle that starts a new pass, for work that goes on between passes.
+    pub fn waker(&self) -> impl Fn() + Send + 'static + use<> {
+        let worker = Arc::downgrade(&self.worker);
+        move || worker.upgrade().iter().for_each(|worker| worker.wake())
+    }
+}

@@ -1,0 +1,93 @@
+/// Why a pass could not go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The API server refused a call, or did not answer.
+    #[error("cannot {action}: {}", explain(source))]
+    Kube {
+        /// What was tried, such as "read Secret acme-env".
+        action: String,
+        /// The answer.
+        source: Box<kube::Error>,
+    },
+    /// A name that the operator needs is taken.
+    #[error(
+        "{kind} {name} was not made by Tenantry for this Tenant, and is left alone; remove it, or rename the Tenant"
+    )]
+    Foreign {
+        /// The object's kind.
+        kind: String,
+        /// The object's name.
+        name: String,
+    },
+    /// A record exists, and this operator cannot act on it.
+    #[error("the record in Secret {name} {problem}")]
+    Record {
+        /// The Secret's name.
+        name: String,
+        /// The cause and the remedy.
+        problem: String,
+    },
+    /// None of the Tenant's servers can be called.
+    #[error("{0}")]
+    NoServer(String),
+    /// The system has no source of randomness.
+    #[error("cannot get random bytes from the operating system")]
+    Random,
+}
+
+impl Error {
+    /// The condition reason for this error.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Kube { .. } if self.needs_a_person() => "ApiRefused",
+            Self::Kube { .. } | Self::Random => "ApiUnavailable",
+            Self::Foreign { .. } => "NameTaken",
+            Self::Record { .. } => "RecordUnreadable",
+            Self::NoServer(_) => "ServersNotReady",
+        }
+    }
+
+    /// Whether trying again, with nothing changed, would end the same way.
+    pub fn needs_a_person(&self) -> bool {
+        match self {
+            Self::Kube { .. } => matches!(self.code(), Some(400 | 403 | 413 | 422)),
+            Self::Foreign { .. } | Self::Record { .. } => true,
+            Self::NoServer(_) | Self::Random => false,
+        }
+    }
+
+    /// Whether someone else wrote first, so that looking again is all that is needed.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// The API server's HTTP status, if it answered.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Kube { source, .. } => match source.as_ref() {
+                kube::Error::Api(status) => Some(status.code),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Says which call failed.
+pub trait Doing<T> {
+    /// `action` completes "cannot ...".
+    fn doing(self, action: impl FnOnce() -> String) -> Result<T, Error>;
+}
+
+impl<T> Doing<T> for Result<T, kube::Error> {
+    fn doing(self, action: impl FnOnce() -> String) -> Result<T, Error> {
+        self.map_err(|source| Error::Kube { action: action(), source: Box::new(source) })
+    }
+}

@@ -1,0 +1,130 @@
+//! What a controller must remember about a Tenant, in a Secret that outlives it.
+
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::api::{Patch, PatchParams};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
+use tenantry_api::names::{self, Names};
+
+use crate::{Context, Doing, Error};
+
+const KEY: &str = "record.json";
+
+/// A controller's record. It is stored as one JSON object: its own fields, and `version`.
+pub trait Record: Serialize + DeserializeOwned + Clone + PartialEq {
+    /// The format's version. Every earlier version must stay readable.
+    const VERSION: u32;
+}
+
+/// A record as the API server holds it.
+#[derive(Clone, Debug)]
+pub struct Stored<R> {
+    value: Option<R>,
+    resource_version: Option<String>,
+}
+
+impl<R> Stored<R> {
+    /// The record, unless there is none yet.
+    pub fn get(&self) -> Option<&R> {
+        self.value.as_ref()
+    }
+}
+
+impl Context {
+    /// Reads this controller's record from the API server, never from a cache.
+    pub async fn load_record<R: Record>(&self) -> Result<Stored<R>, Error> {
+        let name = self.record_name();
+        let Some(secret) = self.api::<Secret>().get_opt(&name).await.doing(|| format!("read Secret {name}"))? else {
+            return Ok(Stored { value: None, resource_version: None });
+        };
+        if names::made_for(&secret.metadata) != Some(self.tenant.name()) {
+            return Err(Error::Foreign { kind: "Secret".into(), name });
+        }
+        let bytes = secret.data.and_then(|mut data| data.remove(KEY)).unwrap_or_default().0;
+        let value = decode(&bytes).map_err(|problem| Error::Record { name, problem })?;
+        Ok(Stored { value: Some(value), resource_version: secret.metadata.resource_version })
+    }
+
+    /// Writes the record if it differs. It fails with a conflict if the Secret changed since `stored` was read.
+    pub async fn store_record<R: Record>(&self, stored: &mut Stored<R>, value: &R) -> Result<(), Error> {
+        if stored.get() == Some(value) {
+            return Ok(());
+        }
+        let name = self.record_name();
+        let bytes = encode(value)
+            .map_err(|error| Error::Record { name: name.clone(), problem: format!("cannot be encoded: {error}") })?;
+        let metadata = match &stored.resource_version {
+            None => self.create_kept_secret(&name, "record", [(KEY.into(), bytes)].into()).await?,
+            Some(version) => {
+                let patch = json!({"metadata": {"resourceVersion": version}, "data": {KEY: ByteString(bytes)}});
+                let params = PatchParams { field_manager: Some(self.field_manager().into()), ..Default::default() };
+                let written = self.api::<Secret>().patch_metadata(&name, &params, &Patch::Merge(patch)).await;
+                written.doing(|| format!("write Secret {name}"))?.metadata
+            }
+        };
+        *stored = Stored { value: Some(value.clone()), resource_version: metadata.resource_version };
+        Ok(())
+    }
+
+    fn record_name(&self) -> String {
+        Names::of(&self.tenant).record(self.worker.owner.name())
+    }
+}
+
+fn encode<R: Record>(record: &R) -> serde_json::Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Versioned<'a, R> {
+        version: u32,
+        #[serde(flatten)]
+        record: &'a R,
+    }
+    serde_json::to_vec(&Versioned { version: R::VERSION, record })
+}
+
+fn decode<R: Record>(bytes: &[u8]) -> Result<R, String> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    // serde's own message quotes the offending value, which could be a credential.
+    let damaged = |error: serde_json::Error| {
+        format!("is damaged at line {}, column {}; restore it from a backup", error.line(), error.column())
+    };
+    let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if version > R::VERSION {
+        return Err(format!(
+            "has version {version}, and this operator reads up to {}; upgrade the operator",
+            R::VERSION
+        ));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Sample {
+        count: u32,
+    }
+
+    impl Record for Sample {
+        const VERSION: u32 = 1;
+    }
+
+    #[test]
+    fn a_record_carries_its_version() {
+        let bytes = encode(&Sample { count: 3 }).unwrap();
+        assert_eq!(bytes, br#"{"version":1,"count":3}"#);
+        assert_eq!(decode(&bytes), Ok(Sample { count: 3 }));
+    }
+
+    #[test]
+    fn a_newer_or_damaged_record_is_refused_without_being_quoted() {
+        assert!(decode::<Sample>(br#"{"version":2,"count":3}"#).unwrap_err().contains("upgrade the operator"));
+        let damaged = decode::<Sample>(br#"{"version":1,"count":"hunter2"}"#).unwrap_err();
+        assert!(damaged.contains("restore it") && !damaged.contains("hunter2"), "{damaged}");
+        assert!(decode::<Sample>(b"").is_err());
+    }
+}

@@ -1,0 +1,108 @@
+//! Clients for a Tenant's servers. Each is dialled by its address, verified by its name, and signed with the root
+//! credentials that this very pod runs with, so a rotation under way confuses nothing.
+
+use std::net::IpAddr;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{ResourceExt, api::ListParams};
+use tenantry_api::names::{self, Names};
+use tenantry_minio::{Client, Credentials, Endpoint, Info};
+
+use crate::{Context, Doing, Error};
+
+/// How many servers are tried before a Tenant counts as away.
+const ATTEMPTS: usize = 3;
+
+/// A server that has finished booting.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    /// Calls that one server as root, in its region.
+    pub client: Client,
+    /// What the server said of its cluster just now.
+    pub info: Info,
+    /// The S3 URL for applications inside the cluster.
+    pub url: String,
+}
+
+/// Whether a pod is in its Services, and is staying there.
+pub fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none() && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
+}
+
+impl Context {
+    /// The server pods that the operator made for this Tenant, read from the API server.
+    pub async fn server_pods(&self) -> Result<Vec<Pod>, Error> {
+        let params = ListParams::default().labels(&Names::of(&self.tenant).own_selector());
+        let mut pods = self.api::<Pod>().list(&params).await.doing(|| "list pods".into())?.items;
+        pods.iter_mut().for_each(|pod| pod.metadata.managed_fields = None);
+        Ok(pods)
+    }
+
+    /// Finds a ready server that answers.
+    pub async fn connect(&self) -> Result<Connection, Error> {
+        self.connect_among(&self.server_pods().await?).await
+    }
+
+    /// Finds a ready server that answers, among `pods`.
+    pub async fn connect_among(&self, pods: &[Pod]) -> Result<Connection, Error> {
+        let mut failure = Error::NoServer("no server is ready".into());
+        for pod in pods.iter().filter(|pod| is_ready(pod)).take(ATTEMPTS) {
+            match self.greet(pod).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    /// A root client for one server.
+    pub async fn server(&self, pod: &Pod) -> Result<Client, Error> {
+        let address = pod.status.as_ref().and_then(|status| status.pod_ip.as_deref()?.parse().ok());
+        let address = address.ok_or_else(|| unusable(pod, "it has no address yet"))?;
+        let host = Names::of(&self.tenant).server_host(&pod.name_any(), cluster_domain(pod));
+        self.dial(pod, host, address, names::SERVER_PORT).await
+    }
+
+    /// A root client that goes through the S3 Service at `address`, to servers that run as `pod` does.
+    pub async fn service(&self, address: IpAddr, pod: &Pod) -> Result<Client, Error> {
+        let host = Names::of(&self.tenant).service_host(self.tenant.spec.service_name(), cluster_domain(pod));
+        self.dial(pod, host, address, names::service_port(has_tls(pod))).await
+    }
+
+    async fn greet(&self, pod: &Pod) -> Result<Connection, Error> {
+        let client = self.server(pod).await?;
+        let info = client.info().await.map_err(|error| unusable(pod, error))?;
+        if info.mode != "online" || info.deployment_id.is_empty() {
+            return Err(unusable(pod, "it is still starting"));
+        }
+        let url = Names::of(&self.tenant).url(self.tenant.spec.service_name(), cluster_domain(pod), has_tls(pod));
+        Ok(Connection { client: client.in_region(&info.region), info, url })
+    }
+
+    async fn dial(&self, pod: &Pod, host: String, address: IpAddr, port: u16) -> Result<Client, Error> {
+        let read = async |annotation: &str, key: &str| -> Result<String, Error> {
+            let name = pod.annotations().get(annotation).map(String::as_str).unwrap_or_default();
+            let value = self.secret(name).await?.and_then(|secret| secret.text(key).map(String::from));
+            value.ok_or_else(|| unusable(pod, format!("Secret {name}, which it started from, has no {key}")))
+        };
+        let user = read(names::ENVIRONMENT, names::ROOT_USER).await?;
+        let password = read(names::ENVIRONMENT, names::ROOT_PASSWORD).await?;
+        let trust =
+            if has_tls(pod) { Some(read(names::CERTIFICATES, names::CA_KEY).await?.into_bytes()) } else { None };
+        Client::new(&Endpoint { host, port, address: Some(address), trust }, Credentials::new(user, password))
+            .map_err(|error| unusable(pod, error))
+    }
+}
+
+fn has_tls(pod: &Pod) -> bool {
+    pod.annotations().contains_key(names::CERTIFICATES)
+}
+
+fn cluster_domain(pod: &Pod) -> &str {
+    pod.annotations().get(names::CLUSTER_DOMAIN).map(String::as_str).unwrap_or_default()
+}
+
+fn unusable(pod: &Pod, why: impl std::fmt::Display) -> Error {
+    Error::NoServer(format!("server {}: {why}", pod.name_any()))
+}

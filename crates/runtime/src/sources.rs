@@ -1,0 +1,201 @@
+//! The Secrets and ConfigMaps that a controller has read. Each is fetched on demand, and kept until a watch on
+//! metadata says that it changed, so reading one is what subscribes to it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Secret},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use parking_lot::Mutex;
+use tenantry_api::{StringMap, names};
+
+use crate::{Context, Doing, Error};
+
+/// A pass that ends early reads little, and must not cost the next one its cache.
+const KEEP_UNUSED: Duration = Duration::from_secs(600);
+
+/// The content of a Secret or a ConfigMap.
+#[derive(Clone, Default, PartialEq)]
+pub struct Source {
+    /// The values by key.
+    pub data: BTreeMap<String, Vec<u8>>,
+    /// The Tenant for which the operator made it, if it did.
+    pub made_for: Option<String>,
+    /// Changes whenever the object does.
+    pub resource_version: String,
+}
+
+impl Source {
+    /// A value that is there and is UTF-8.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        str::from_utf8(self.data.get(key)?).ok()
+    }
+
+    fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
+        Self {
+            data: data.collect(),
+            made_for: names::made_for(&metadata).map(Into::into),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+        }
+    }
+}
+
+impl From<StringMap> for Source {
+    fn from(values: StringMap) -> Self {
+        Self::new(ObjectMeta::default(), values.into_iter().map(|(key, value)| (key, value.into_bytes())))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.data.keys()).finish()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Secret,
+    ConfigMap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
+}
+
+enum Entry {
+    /// A fetch is under way. If the object changes meanwhile, this entry goes, and the answer is not kept.
+    Fetching(Arc<()>),
+    Known {
+        value: Option<Arc<Source>>,
+        used: Instant,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Sources(Mutex<HashMap<Key, Entry>>);
+
+impl Sources {
+    /// The value, or else a ticket to hand to [`Self::fetched`].
+    fn get(&self, key: &Key) -> Result<Option<Arc<Source>>, Arc<()>> {
+        match self.0.lock().entry(key.clone()).or_insert_with(|| Entry::Fetching(Arc::default())) {
+            Entry::Fetching(ticket) => Err(ticket.clone()),
+            Entry::Known { value, used } => {
+                *used = Instant::now();
+                Ok(value.clone())
+            }
+        }
+    }
+
+    fn fetched(&self, key: &Key, ticket: &Arc<()>, value: Option<Arc<Source>>) {
+        if let Some(entry) = self.0.lock().get_mut(key)
+            && matches!(entry, Entry::Fetching(current) if Arc::ptr_eq(current, ticket))
+        {
+            *entry = Entry::Known { value, used: Instant::now() };
+        }
+    }
+
+    /// Notes that an object is now at `version`, or is gone. Returns whether that outdates something that was read.
+    pub(crate) fn changed(&self, key: &Key, version: Option<&str>) -> bool {
+        let mut entries = self.0.lock();
+        match entries.get(key) {
+            Some(Entry::Known { value, .. }) if value.as_ref().map(|it| it.resource_version.as_str()) == version => {
+                false
+            }
+            _ => entries.remove(key).is_some(),
+        }
+    }
+
+    pub(crate) fn forget(&self, key: &Key) {
+        self.0.lock().insert(key.clone(), Entry::Fetching(Arc::default()));
+    }
+
+    pub(crate) fn forget_all(&self) {
+        self.0.lock().clear();
+    }
+
+    pub(crate) fn drop_unused(&self, pass_started: Instant) {
+        self.0.lock().retain(|_, entry| match entry {
+            Entry::Fetching(_) => true,
+            Entry::Known { used, .. } => pass_started.saturating_duration_since(*used) < KEEP_UNUSED,
+        });
+    }
+}
+
+impl Context {
+    pub(crate) async fn source(&self, key: Key) -> Result<Option<Arc<Source>>, Error> {
+        // Such a name would change the request's path, and no object can have it.
+        if !names::is_object_name(&key.name) {
+            return Ok(None);
+        }
+        let ticket = match self.worker.sources.get(&key) {
+            Ok(value) => return Ok(value),
+            Err(ticket) => ticket,
+        };
+        let value = self.fetch(&key).await.doing(|| format!("read {:?} {}", key.kind, key.name))?.map(Arc::new);
+        self.worker.sources.fetched(&key, &ticket, value.clone());
+        Ok(value)
+    }
+
+    async fn fetch(&self, key: &Key) -> kube::Result<Option<Source>> {
+        Ok(match key.kind {
+            Kind::Secret => self.api::<Secret>().get_opt(&key.name).await?.map(|secret| {
+                Source::new(secret.metadata, secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
+            }),
+            Kind::ConfigMap => self.api::<ConfigMap>().get_opt(&key.name).await?.map(|map| {
+                let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
+                let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
+                Source::new(map.metadata, text.chain(binary))
+            }),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key() -> Key {
+        Key { kind: Kind::Secret, name: "a".into() }
+    }
+
+    fn at(version: &str) -> Option<Arc<Source>> {
+        Some(Arc::new(Source { resource_version: version.into(), ..Source::default() }))
+    }
+
+    #[test]
+    fn a_missing_secret_is_remembered_until_it_appears() {
+        let sources = Sources::default();
+        assert!(!sources.changed(&key(), Some("1")), "nobody has read it");
+        sources.fetched(&key(), &sources.get(&key()).unwrap_err(), None);
+        assert_eq!(sources.get(&key()), Ok(None));
+        assert!(sources.changed(&key(), Some("2")));
+        assert!(sources.get(&key()).is_err());
+    }
+
+    #[test]
+    fn news_of_the_version_that_was_read_changes_nothing() {
+        let sources = Sources::default();
+        sources.fetched(&key(), &sources.get(&key()).unwrap_err(), at("7"));
+        assert!(!sources.changed(&key(), Some("7")));
+        assert!(sources.changed(&key(), None));
+    }
+
+    #[test]
+    fn an_answer_that_a_change_overtook_is_not_kept() {
+        let sources = Sources::default();
+        let slow = sources.get(&key()).unwrap_err();
+        assert!(sources.changed(&key(), Some("2")));
+        let fresh = sources.get(&key()).unwrap_err();
+        sources.fetched(&key(), &slow, at("1"));
+        sources.fetched(&key(), &fresh, at("2"));
+        assert_eq!(sources.get(&key()), Ok(at("2")));
+    }
+}

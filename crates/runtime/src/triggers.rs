@@ -1,0 +1,76 @@
+//! Watches that say only that something changed.
+//!
+//! kube's watcher would first list every object. Nothing here needs them, and a cluster's Secrets can be many.
+
+use std::{pin::pin, time::Duration};
+
+use futures::StreamExt;
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams, ObjectMeta, WatchEvent, WatchParams},
+};
+use tokio::time;
+
+use crate::worker::backoff;
+
+/// The API server ends each watch after this long, so a longer silence means a dead connection.
+const WATCH_SECONDS: u32 = 120;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+
+pub(crate) enum Change<'a> {
+    Written(&'a ObjectMeta),
+    Deleted(&'a ObjectMeta),
+    /// The watch starts afresh, so anything may have changed.
+    Unknown,
+}
+
+/// Reports changes to the objects that `selector` matches, for ever.
+pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, notify: impl Fn(Change<'_>)) {
+    let mut version = None;
+    let mut failures = 0;
+    loop {
+        match watch_once(&api, selector, &mut version, &notify).await {
+            Ok(()) => failures = 0,
+            Err(kube::Error::Api(status)) if status.code == 410 => version = None,
+            Err(error) => {
+                tracing::warn!(%error, resource = api.resource_url(), "a watch failed");
+                // A refusal may be of the version, as after a restore of etcd.
+                if matches!(error, kube::Error::Api(_)) {
+                    version = None;
+                }
+                failures += 1;
+            }
+        }
+        time::sleep(backoff(failures)).await;
+    }
+}
+
+async fn watch_once(
+    api: &Api<DynamicObject>,
+    selector: &str,
+    version: &mut Option<String>,
+    notify: &impl Fn(Change<'_>),
+) -> kube::Result<()> {
+    if version.is_none() {
+        *version = api.list_metadata(&ListParams::default().limit(1)).await?.metadata.resource_version;
+        notify(Change::Unknown);
+    }
+    let params = WatchParams::default().labels(selector).timeout(WATCH_SECONDS);
+    let from = version.clone().unwrap_or_default();
+    let mut events = pin!(api.watch_metadata(&params, &from).await?);
+    while let Ok(Some(event)) = time::timeout(SILENCE, events.next()).await {
+        *version = match event? {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                notify(Change::Written(&object.metadata));
+                object.metadata.resource_version
+            }
+            WatchEvent::Deleted(object) => {
+                notify(Change::Deleted(&object.metadata));
+                object.metadata.resource_version
+            }
+            WatchEvent::Bookmark(bookmark) => Some(bookmark.metadata.resource_version),
+            WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+        };
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! The loop that runs one controller for one Tenant. Each has a task of its own, so no Tenant waits for another.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tenantry_api::{Tenant, TenantStatus, conditions};
+use tokio::{sync::Notify, time};
+
+use crate::{Context, Metrics, Owner, sources::Sources};
+
+/// Every call has a deadline of its own. This one is for a pass that makes very many.
+const PASS_DEADLINE: Duration = Duration::from_secs(600);
+/// Gathers a burst of changes into one pass.
+const PAUSE: Duration = Duration::from_millis(50);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+/// Brings one Tenant in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
+/// but a pass can be cut off at any `await` and the value dropped.
+pub trait Controller: Send + 'static {
+    /// Which controller this is.
+    const OWNER: Owner;
+
+    /// One pass: observe, plan, apply, report.
+    fn reconcile(&mut self, context: &Context) -> impl Future<Output = Next> + Send;
+}
+
+/// When the next pass starts, unless a change starts it sooner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// After this long.
+    After(Duration),
+    /// This pass failed: soon, and later with each failure in a row.
+    Retry,
+}
+
+/// A Tenant as the watch delivered it.
+#[derive(Clone)]
+pub(crate) struct Seen {
+    /// Only the metadata, if the rest did not decode.
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) undecodable: Option<String>,
+}
+
+pub(crate) struct Worker {
+    pub(crate) owner: Owner,
+    pub(crate) client: kube::Client,
+    pub(crate) sources: Sources,
+    pub(crate) written: Mutex<Option<TenantStatus>>,
+    seen: Mutex<Seen>,
+    changed: Notify,
+}
+
+impl Worker {
+    pub(crate) fn new(owner: Owner, client: kube::Client, seen: Seen) -> Self {
+        let (sources, written, changed) = Default::default();
+        Self { owner, client, sources, written, seen: Mutex::new(seen), changed }
+    }
+
+    pub(crate) fn tenant(&self) -> Arc<Tenant> {
+        self.seen.lock().tenant.clone()
+    }
+
+    pub(crate) fn wake(&self) {
+        self.changed.notify_one();
+    }
+
+    pub(crate) fn see(&self, seen: Seen) {
+        let before = std::mem::replace(&mut *self.seen.lock(), seen.clone());
+        if concerns(self.owner, &before.tenant, &seen.tenant) {
+            self.wake();
+        }
+    }
+
+    pub(crate) async fn run<C: Controller>(self: Arc<Self>, make: Arc<impl Fn() -> C>, metrics: Metrics) {
+        let mut controller = make();
+        let mut failures = 0;
+        let mut is_tick = false;
+        loop {
+            let started = Instant::now();
+            let Seen { tenant, undecodable } = self.seen.lock().clone();
+            let context = Context { tenant, is_tick, worker: self.clone() };
+            // Boxed, so that a Tenant at rest does not hold the memory of a pass.
+            let pass = match &undecodable {
+                None => controller.reconcile(&context).boxed(),
+                Some(error) => report_undecodable(&context, error).boxed(),
+            };
+            let outcome = time::timeout(PASS_DEADLINE, AssertUnwindSafe(pass).catch_unwind()).await;
+            let next = if let Ok(Ok(next)) = outcome {
+                next
+            } else {
+                tracing::error!(timed_out = outcome.is_err(), "a pass did not finish");
+                controller = make();
+                Next::Retry
+            };
+            drop(context);
+            metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
+            self.sources.drop_unused(started);
+
+            failures = if next == Next::Retry { failures + 1 } else { 0 };
+            let wait = match next {
+                Next::After(wait) => wait,
+                Next::Retry => backoff(failures),
+            };
+            time::sleep(PAUSE).await;
+            is_tick = time::timeout(wait.saturating_sub(PAUSE), self.changed.notified()).await.is_err();
+        }
+    }
+}
+
+pub(crate) fn backoff(failures: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
+}
+
+/// A controller's own status writes must not start its next pass.
+fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
+    let reported = |tenant: &Tenant| !owner.part(tenant).conditions.is_empty();
+    let serving = |tenant: &Tenant| tenant.status.as_ref().map(|it| (it.available_replicas, it.health_status.clone()));
+    before.metadata.generation != after.metadata.generation
+        || before.metadata.annotations != after.metadata.annotations
+        || (reported(before) && !reported(after))
+        || (owner == Owner::Iam && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
+}
+
+async fn report_undecodable(context: &Context, error: &str) -> Next {
+    let message = format!("the Tenant cannot be read, and is left untouched: {error}; correct that value");
+    let condition = |kind, holds| context.condition(kind, holds, "Undecodable", &message);
+    let status = match context.worker.owner {
+        Owner::Iam => TenantStatus { conditions: vec![condition(conditions::IAM_SYNCED, false)], ..Default::default() },
+        Owner::Tenant => TenantStatus {
+            observed_generation: context.tenant.metadata.generation,
+            current_state: Some("Undecodable".into()),
+            conditions: vec![condition(conditions::READY, false), condition(conditions::STALLED, true)],
+            ..Default::default()
+        },
+    };
+    match context.report(status).await {
+        Ok(()) => Next::After(Duration::from_secs(86_400)),
+        Err(error) => {
+            tracing::warn!(%error, "cannot report an undecodable Tenant");
+            Next::Retry
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn retries_slow_down_to_a_limit() {
+        assert_eq!([1, 2, 3].map(backoff).map(|wait| wait.as_millis()), [250, 500, 1000]);
+        assert_eq!(backoff(u32::MAX), LAST_RETRY);
+    }
+
+    #[test]
+    fn only_news_from_others_starts_a_pass() {
+        let tenant = |generation: i64, status: Value| -> Tenant {
+            serde_json::from_value(json!({"metadata": {"generation": generation}, "spec": {}, "status": status}))
+                .unwrap()
+        };
+        let ready = json!([{"type": "Ready", "lastTransitionTime": "2026-01-01T00:00:00Z"}]);
+        let red = tenant(1, json!({"conditions": ready, "healthStatus": "red"}));
+        let green = tenant(1, json!({"conditions": ready, "healthStatus": "green"}));
+        assert!(!concerns(Owner::Tenant, &red, &green));
+        assert!(concerns(Owner::Iam, &red, &green));
+        assert!(concerns(Owner::Tenant, &green, &tenant(1, Value::Null)), "lost status is written again");
+        assert!(concerns(Owner::Tenant, &tenant(1, Value::Null), &tenant(2, Value::Null)));
+    }
+}
