@@ -46,9 +46,8 @@ from_conda() {
   conda=$(type -P micromamba || type -P mamba || type -P conda) ||
     die "needs micromamba, mamba or conda on PATH. micromamba is one file and needs no root:" \
       "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-  # These keep its downloads and its list of environments out of the user's home.
+  # These keep its downloads with the tools, so that one directory holds everything.
   CONDA_PKGS_DIRS=$CLUSTER_TOOLS/downloads/packages XDG_CACHE_HOME=$CLUSTER_TOOLS/downloads \
-    CONDA_REGISTER_ENVS=false MAMBA_REGISTER_ENVS=false \
     "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
@@ -111,7 +110,7 @@ install_tools() {
 # The environment of everything in the cluster, as assignments that a shell can read.
 tools_environment() {
   printf '%s=%q\n' \
-    PATH "$KUBERNETES/bin:$BIN:$DEBIAN/usr/bin:$DEBIAN/usr/sbin:$DEBIAN/sbin:/usr/sbin:/usr/bin:/sbin:/bin" \
+    PATH "$KUBERNETES/bin:$BIN:$DEBIAN/usr/bin:$DEBIAN/usr/sbin:$DEBIAN/bin:$DEBIAN/sbin:/usr/sbin:/usr/bin:/sbin:/bin" \
     LD_LIBRARY_PATH "$(debian_libraries)" \
     XTABLES_LIBDIR "$DEBIAN/usr/lib/$(uname -m)-linux-gnu/xtables" \
     CNI_PLUGINS "$DEBIAN/usr/lib/cni" \
