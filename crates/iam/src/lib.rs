@@ -1,1 +1,34 @@
 //! The IAM controller, which keeps a Tenant's policies, users and buckets true.
+//!
+//! [`IamController`] reads Kubernetes and reports to it. In between, [`sync`] takes the Tenant's entries through
+//! `validate`, and then each kind of item through `observe`, `plan` and `apply`. `validate` and `plan` make every
+//! decision, and do no I/O.
+
+mod apply;
+mod concurrent;
+mod controller;
+mod dn;
+mod explain;
+#[cfg(test)]
+mod fixtures;
+mod generate;
+mod item;
+mod observe;
+mod pass;
+mod plan;
+mod policy;
+mod record;
+mod report;
+mod roster;
+mod schedule;
+mod sources;
+mod validate;
+
+pub use controller::IamController;
+pub use item::{Kind, Problem, Reason};
+pub use pass::{Depth, Inputs, Interrupted, Store, sync};
+pub use policy::{Document, Scope};
+pub use record::Record;
+pub use report::{Change, Event, Outcome, Report, Verb};
+pub use roster::Roster;
+pub use sources::Sources;

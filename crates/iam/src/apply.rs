@@ -1,0 +1,64 @@
+//! Carries out a step.
+
+use tenantry_minio::{
+    Client, Error,
+    bucket::{Contents, Versioning},
+};
+
+use crate::{plan::Step, policy::Document, validate::Setting};
+
+pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error> {
+    match step {
+        Step::PutPolicy(document) => client.put_policy(name, document).await,
+        Step::RemovePolicy => client.remove_policy(name).await,
+
+        Step::CreateGroup => client.create_group(name).await,
+        Step::EnableGroup => client.enable_group(name).await,
+        Step::RemoveGroup => client.remove_group(name).await,
+
+        Step::CreateUser { credentials, enabled }
+        | Step::SetPassword { credentials, enabled }
+        | Step::SetStatus { credentials, enabled } => client.put_user(credentials, *enabled).await,
+        Step::SetPolicies(holder, policies) => client.set_policies(*holder, name, policies).await,
+        Step::SetPoliciesWhileDisabled(policies) => client.set_disabled_users_policies(name, policies).await,
+        Step::Join(group) => client.join_group(group, name).await,
+        Step::Leave(group) => client.leave_group(group, name).await,
+        Step::RemoveUser => match client.remove_user(name).await {
+            // The name has passed to an access key, so the user is gone.
+            Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => Ok(()),
+            other => other,
+        },
+
+        Step::CreateKey { parent, credentials, limits } => client.create_access_key(parent, credentials, limits).await,
+        Step::UpdateKey { credentials, limits, .. } => client.update_access_key(credentials, limits).await,
+        Step::RemoveKey => client.remove_access_key(name).await,
+
+        Step::Bind { holder, dn, policies } => client.set_policies(*holder, dn, policies).await,
+        Step::Unbind { holder, dn, policies } => client.detach_ldap_policies(*holder, dn, policies).await,
+
+        Step::CreateBucket { object_lock } => client.create_bucket(name, *object_lock).await,
+        Step::Set(setting) => set(client, name, setting).await,
+        // MinIO refuses force on a bucket with object lock even when it is empty, so force comes second.
+        Step::RemoveBucket(contents) => match client.remove_bucket(name, Contents::Keep).await {
+            Err(error) if error.code() == Some("BucketNotEmpty") && *contents == Contents::Destroy => {
+                client.remove_bucket(name, Contents::Destroy).await
+            }
+            other => other,
+        },
+    }
+}
+
+async fn set(client: &Client, bucket: &str, setting: &Setting) -> Result<(), Error> {
+    match setting {
+        Setting::Encryption(encryption) => client.set_bucket_encryption(bucket, encryption).await,
+        Setting::Versioning(state) => client.set_bucket_versioning(bucket, *state == Versioning::Enabled).await,
+        Setting::Retention(retention) => client.set_bucket_retention(bucket, *retention).await,
+        Setting::Quota(bytes) => client.set_bucket_quota(bucket, *bytes).await,
+        Setting::Lifecycle(rules) => client.set_bucket_lifecycle(bucket, rules).await,
+        Setting::Tags(tags) => client.set_bucket_tags(bucket, tags).await,
+        Setting::Notifications(all) => client.set_bucket_notifications(bucket, all).await,
+        Setting::Policy(policy) => {
+            client.set_bucket_policy(bucket, policy.as_ref().map(Document::to_json).as_ref()).await
+        }
+    }
+}

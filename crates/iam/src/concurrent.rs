@@ -1,0 +1,26 @@
+use futures::{StreamExt, stream::FuturesUnordered};
+
+/// Enough to hide each call's latency, and few enough that a server keeps serving its users.
+const AT_ONCE: usize = 16;
+
+/// Runs `work` on every item, several at a time. The results are in the items' order. An error ends all the work.
+pub async fn each<'a, T, R, E, F>(items: &'a [T], work: impl Fn(&'a T) -> F) -> Result<Vec<R>, E>
+where
+    F: Future<Output = Result<R, E>>,
+{
+    let mut waiting = items.iter().enumerate();
+    let mut running = FuturesUnordered::new();
+    let mut results = Vec::with_capacity(items.len());
+    loop {
+        while running.len() < AT_ONCE
+            && let Some((index, item)) = waiting.next()
+        {
+            let future = work(item);
+            running.push(async move { future.await.map(|result| (index, result)) });
+        }
+        let Some(result) = running.next().await else { break };
+        results.push(result?);
+    }
+    results.sort_unstable_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}

@@ -1,0 +1,128 @@
+//! Ties a pass to Kubernetes: the record's Secret, the Tenant's servers, status and Events.
+
+use std::time::{Duration, Instant};
+
+use tenantry_api::{
+    TenantStatus, conditions,
+    validate::{Invalid, validate},
+};
+use tenantry_runtime::{Context, Controller, Error, Next, Owner, Stored};
+
+use crate::{
+    Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    schedule::{Schedule, sync_interval},
+    sync,
+};
+
+/// Only an edit can give the controller something to do, and an edit wakes it.
+const IDLE: Next = Next::After(Duration::from_secs(86_400));
+/// A server that is replaced under a pass fails that pass, which says nothing of the Tenant.
+const INTERRUPTIONS_OVERLOOKED: u32 = 2;
+
+/// Keeps one Tenant's policies, users and buckets true.
+#[derive(Default)]
+pub struct IamController {
+    schedule: Schedule,
+    /// Passes in a row that were interrupted.
+    interruptions: u32,
+}
+
+impl Controller for IamController {
+    const OWNER: Owner = Owner::Iam;
+
+    async fn reconcile(&mut self, cx: &Context) -> Next {
+        let (status, next) = match validate(&cx.tenant) {
+            Err(unsupported @ Invalid::Unsupported(_)) => (unknown(cx, "Unsupported", &unsupported.to_string()), IDLE),
+            _ => self.pass(cx).await,
+        };
+        match cx.report(status).await {
+            Ok(()) => next,
+            Err(error) => {
+                tracing::warn!(%error, "cannot report");
+                Next::Retry
+            }
+        }
+    }
+}
+
+impl IamController {
+    async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
+        let mut report = Report::default();
+        let result = self.sync(cx, &mut report).await;
+        for event in report.events() {
+            cx.event(event.severity, event.reason, &event.message).await;
+        }
+        match result {
+            Ok(next) => {
+                self.interruptions = 0;
+                (status(cx, &report), next)
+            }
+            Err(cause) => (self.interrupted(cx, &cause), Next::Retry),
+        }
+    }
+
+    async fn sync(&mut self, cx: &Context, report: &mut Report) -> Result<Next, Interrupted> {
+        let began = Instant::now();
+        let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
+        let roster = Roster::of(spec);
+        let mut store = SecretStore { cx, stored: cx.load_record().await? };
+        let mut record = store.stored.get().cloned().unwrap_or_default();
+        if roster.is_empty() && record.is_empty() {
+            return Ok(IDLE);
+        }
+        record.declare(metadata.uid.as_deref().unwrap_or_default(), &roster);
+        store.save(&record).await?;
+
+        let connection = cx.connect().await?;
+        let sources = Sources::read(cx, &connection, &record).await;
+        let interval = sync_interval(spec);
+        let depth = self.schedule.depth(metadata.generation, interval, began);
+        let (client, info) = (&connection.client, &connection.info);
+        sync(Inputs { spec, roster: &roster, sources: &sources, client, info, depth }, &mut record, &mut store, report)
+            .await?;
+        Ok(Next::After(self.schedule.finished(report, metadata.generation, interval, began)))
+    }
+
+    fn interrupted(&mut self, cx: &Context, cause: &Interrupted) -> TenantStatus {
+        tracing::debug!(%cause, "the pass was interrupted");
+        self.schedule.interrupted();
+        self.interruptions = self.interruptions.saturating_add(1);
+        let before = cx.status();
+        let is_current = before.conditions.iter().any(|it| it.observed_generation == cx.tenant.metadata.generation);
+        match cause {
+            _ if is_current && self.interruptions <= INTERRUPTIONS_OVERLOOKED => before,
+            Interrupted::Server(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
+            Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
+        }
+    }
+}
+
+fn status(cx: &Context, report: &Report) -> TenantStatus {
+    let condition = match report.cause() {
+        Some((reason, message)) => cx.condition(conditions::IAM_SYNCED, false, &reason, &message),
+        None => cx.condition(conditions::IAM_SYNCED, true, "Synced", "MinIO holds everything as declared"),
+    };
+    TenantStatus {
+        conditions: vec![condition],
+        iam: Some(report.status()),
+        provisioned_users: Some(report.all_in_sync(Kind::User)),
+        provisioned_buckets: Some(report.all_in_sync(Kind::Bucket)),
+        ..TenantStatus::default()
+    }
+}
+
+/// The items could not be checked, so what was last said of them stands.
+fn unknown(cx: &Context, reason: &str, message: &str) -> TenantStatus {
+    TenantStatus { conditions: vec![cx.condition(conditions::IAM_SYNCED, false, reason, message)], ..cx.status() }
+}
+
+struct SecretStore<'a> {
+    cx: &'a Context,
+    stored: Stored<Record>,
+}
+
+impl Store for SecretStore<'_> {
+    async fn save(&mut self, record: &Record) -> Result<(), Error> {
+        self.cx.store_record(&mut self.stored, record).await
+    }
+}

@@ -1,0 +1,154 @@
+//! Reads from MinIO what a declared item is about, and no more. Nothing here writes, or costs a key derivation.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use tenantry_minio::{
+    Client, Error,
+    bucket::ObjectLock,
+    iam::{self, AccessKey, Login},
+};
+use tokio::sync::OnceCell;
+
+use crate::{
+    Kind, dn,
+    plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredUser},
+    validate::{Binding, Bucket, Group, Key, Policy, Setting, User},
+};
+
+/// Looks at one server. What many items share is fetched once, when the first needs it.
+pub struct Observer<'a> {
+    client: &'a Client,
+    export: OnceCell<Result<Export, Error>>,
+    buckets: OnceCell<Result<BTreeSet<String>, Error>>,
+}
+
+struct Export {
+    keys: BTreeMap<String, AccessKey>,
+    /// By the label that a binding of that name has.
+    mappings: BTreeMap<String, Mapping>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(client: &'a Client) -> Self {
+        Self { client, export: OnceCell::new(), buckets: OnceCell::new() }
+    }
+
+    /// Whether a policy or group exists, with the document if it is a policy.
+    pub async fn reference(&self, kind: Kind, name: &str) -> Result<Option<Option<Value>>, Error> {
+        Ok(match kind {
+            Kind::Group => self.client.group(name).await?.map(|_| None),
+            _ => self.client.policy(name).await?.map(Some),
+        })
+    }
+
+    /// The policies of LDAP users and groups, by the label that a binding of that name has.
+    pub async fn mappings(&self) -> Result<&BTreeMap<String, Mapping>, Error> {
+        Ok(&self.export().await?.mappings)
+    }
+
+    async fn export(&self) -> Result<&Export, Error> {
+        let fetch = || async {
+            let export = self.client.export_iam().await?;
+            let held = export.mappings.into_iter().filter(|(_, policies)| !policies.is_empty());
+            let mappings =
+                held.map(|((holder, dn), policies)| (dn::label(holder, &dn), Mapping { holder, dn, policies }));
+            Ok(Export { keys: export.access_keys, mappings: mappings.collect() })
+        };
+        self.export.get_or_init(fetch).await.as_ref().map_err(Error::clone)
+    }
+
+    async fn has_bucket(&self, name: &str) -> Result<bool, Error> {
+        let buckets = self.buckets.get_or_init(|| self.client.buckets()).await;
+        buckets.as_ref().map(|buckets| buckets.contains(name)).map_err(Error::clone)
+    }
+}
+
+type Seen<T> = Result<Option<<T as Item>::Found>, Error>;
+
+pub trait Observe: Item {
+    /// What MinIO holds under `name`.
+    fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> impl Future<Output = Seen<Self>> + Send;
+}
+
+impl Observe for Policy {
+    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
+        match by.client.policy(name).await {
+            Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Ok(Some(StoredPolicy::Unreadable)),
+            answer => Ok(answer?.map(StoredPolicy::Document)),
+        }
+    }
+}
+
+impl Observe for Group {
+    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+        // No plan depends on members, and there may be thousands.
+        Ok(by.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
+    }
+}
+
+impl Observe for User {
+    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
+        // For a user that should work already, one request both tries the password and describes the user.
+        let mut login = None;
+        if self.enabled && at.entry.is_some() {
+            match by.client.try_login(&self.credentials).await? {
+                Login::Accepted(Some(user)) => return Ok(Some(StoredUser::User { user, password_works: Some(true) })),
+                other => login = Some(other),
+            }
+        }
+        let user = match by.client.user(name).await {
+            Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => return Ok(Some(StoredUser::AccessKey)),
+            answer => answer?,
+        };
+        let Some(user) = user else { return Ok(None) };
+        if user.enabled && login.is_none() {
+            login = Some(by.client.try_login(&self.credentials).await?);
+        }
+        let password_works = user.enabled.then_some(matches!(login, Some(Login::Accepted(_))));
+        Ok(Some(StoredUser::User { user, password_works }))
+    }
+}
+
+impl Observe for Key {
+    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
+        let keys = &by.export().await?.keys;
+        let predecessor = || Some(StoredKey::Predecessor(keys.get(at.predecessor?.0)?.limits.clone()));
+        Ok(keys.get(name).cloned().map(StoredKey::Key).or_else(predecessor))
+    }
+}
+
+impl Observe for Binding {
+    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+        Ok(by.mappings().await?.get(name).cloned())
+    }
+}
+
+impl Observe for Bucket {
+    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+        if !by.has_bucket(name).await? {
+            return Ok(None);
+        }
+        let client = by.client;
+        let about_lock =
+            self.object_lock.is_some() || self.settings.iter().any(|it| matches!(it, Setting::Retention(_)));
+        let lock = if about_lock { client.bucket_object_lock(name).await? } else { ObjectLock::default() };
+        let mut bucket = StoredBucket { object_lock: lock.enabled, ..StoredBucket::default() };
+        for setting in &self.settings {
+            bucket.settings.push(match setting {
+                Setting::Encryption(_) => Setting::Encryption(client.bucket_encryption(name).await?),
+                Setting::Versioning(_) => Setting::Versioning(client.bucket_versioning(name).await?),
+                Setting::Retention(_) => Setting::Retention(lock.retention),
+                Setting::Quota(_) => Setting::Quota(client.bucket_quota(name).await?),
+                Setting::Lifecycle(_) => Setting::Lifecycle(client.bucket_lifecycle(name).await?),
+                Setting::Tags(_) => Setting::Tags(client.bucket_tags(name).await?),
+                Setting::Notifications(_) => Setting::Notifications(client.bucket_notifications(name).await?),
+                Setting::Policy(_) => {
+                    bucket.policy = client.bucket_policy(name).await?;
+                    continue;
+                }
+            });
+        }
+        Ok(Some(bucket))
+    }
+}

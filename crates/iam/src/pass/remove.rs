@@ -1,0 +1,81 @@
+//! Removes the items of one kind that the Tenant no longer declares. Each leaves the record only once it is gone.
+
+use std::collections::BTreeSet;
+
+use tenantry_minio::{Error, bucket::Contents, iam::Names};
+
+use super::{Attempt, Interrupted, Pass, Store};
+use crate::{
+    Kind, Problem,
+    concurrent::each,
+    explain::policy_in_use,
+    plan::{Dropped, Fate, Step, dropped},
+    report::{Change, Outcome, Verb},
+};
+
+impl<S: Store> Pass<'_, S> {
+    pub(super) async fn remove(&mut self, kind: Kind) -> Result<(), Interrupted> {
+        let items = dropped(kind, self.record, self.inputs.roster, &self.report.outcomes);
+        if items.is_empty() {
+            return Ok(());
+        }
+        let results = each(&items, |item| self.remove_one(kind, item)).await?;
+        for (Dropped { name, label, .. }, result) in items.into_iter().zip(results) {
+            match result {
+                Ok(verb) => {
+                    self.record.forget(kind, &name);
+                    self.report.changes.push(Change { verb, kind, label, parts: BTreeSet::new() });
+                }
+                Err(problem) => {
+                    self.report.removals.push(Outcome {
+                        kind,
+                        label,
+                        name: None,
+                        problem: Some(problem),
+                        warning: None,
+                    });
+                }
+            }
+        }
+        self.look_again();
+        self.save().await
+    }
+
+    async fn remove_one(&self, kind: Kind, Dropped { name, fate, .. }: &Dropped) -> Attempt<Verb> {
+        let step = match fate {
+            Fate::Release => return Ok(Ok(Verb::Retained)),
+            Fate::Wait(problem) => Err(problem.clone()),
+            Fate::Remove(contents) => {
+                self.judge(kind, name, None, self.removal(kind, name, *contents).await).await?.flatten()
+            }
+        };
+        Ok(match step {
+            Ok(step) => self.carry_out(kind, name, step.as_slice()).await?.map(|()| Verb::Removed),
+            Err(problem) => Err(problem),
+        })
+    }
+
+    /// The step that removes an item, unless it is known to be gone.
+    async fn removal(
+        &self,
+        kind: Kind,
+        name: &str,
+        contents: Contents,
+    ) -> Result<Result<Option<Step>, Problem>, Error> {
+        Ok(Ok(match kind {
+            Kind::LdapBinding => self.observer.mappings().await?.get(name).map(|held| held.unbind(&Names::new())),
+            Kind::AccessKey => Some(Step::RemoveKey),
+            Kind::User => Some(Step::RemoveUser),
+            Kind::Group => Some(Step::RemoveGroup),
+            // MinIO itself would delete a policy from under an LDAP user.
+            Kind::Policy
+                if self.inputs.info.services.has_ldap()
+                    && self.observer.mappings().await?.values().any(|held| held.policies.contains(name)) =>
+            {
+                return Ok(Err(policy_in_use()));
+            }
+            Kind::Policy => Some(Step::RemovePolicy),
+            Kind::Bucket => Some(Step::RemoveBucket(contents)),
+        }))
+    }
+}

@@ -1,0 +1,31 @@
+use tenantry_minio::iam::{self, Holder};
+
+use super::{Item, Plan, Situation, Step};
+use crate::{Kind, Problem, validate::Group};
+
+impl Item for Group {
+    const KIND: Kind = Kind::Group;
+    type Found = iam::Group;
+
+    fn references(&self) -> Vec<(Kind, &String)> {
+        self.policies.iter().flatten().map(|name| (Kind::Policy, name)).collect()
+    }
+
+    fn plan(&self, found: Option<&iam::Group>, situation: &Situation<'_>) -> Result<Plan, Problem> {
+        let mut plan = situation.claim(Self::KIND, found.is_some());
+        let new = iam::Group { enabled: true, ..Default::default() };
+        let group = found.unwrap_or(&new);
+        if found.is_none() {
+            plan.steps.push(Step::CreateGroup);
+        }
+        // A disabled group hides its policies, so they are set unseen before they count again.
+        if let Some(policies) = self.policies.as_ref().filter(|wanted| **wanted != group.policies || !group.enabled) {
+            situation.references.require(Kind::Policy, policies, &group.policies)?;
+            plan.steps.push(Step::SetPolicies(Holder::Group, policies.clone()));
+        }
+        if !group.enabled {
+            plan.steps.push(Step::EnableGroup);
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,166 @@
+use tenantry_minio::iam::{self, Holder, Names};
+
+use super::{Item, Plan, Situation, Step};
+use crate::{Kind, Problem, Reason, record::Entry, validate::User};
+
+const ADMINISTRATOR_POLICY: &str = "consoleAdmin";
+
+pub enum StoredUser {
+    /// `password_works` is `None` for a disabled user, whose password cannot be tried.
+    User { user: iam::User, password_works: Option<bool> },
+    /// The name is an access key's.
+    AccessKey,
+}
+
+impl Item for User {
+    const KIND: Kind = Kind::User;
+    type Found = StoredUser;
+
+    fn references(&self) -> Vec<(Kind, &String)> {
+        let policies = self.policies.iter().map(|name| (Kind::Policy, name));
+        policies.chain(self.groups.iter().map(|name| (Kind::Group, name))).collect()
+    }
+
+    fn plan(&self, found: Option<&StoredUser>, situation: &Situation<'_>) -> Result<Plan, Problem> {
+        let exists = found.is_some();
+        situation.refuse_takeover(exists)?;
+        let new = iam::User { enabled: self.enabled, ..Default::default() };
+        let (user, password_works) = match found {
+            Some(StoredUser::AccessKey) => return Err(situation.access_key_taken()),
+            Some(StoredUser::User { user, password_works }) => (user, password_works.unwrap_or(situation.unchanged)),
+            None => (&new, true),
+        };
+
+        let mut plan = situation.claim(Self::KIND, exists);
+        let mut history = situation.entry.into_iter().chain(situation.predecessor.map(|(_, entry)| entry));
+        plan.entry.administrator = self.by_name_alone && history.all(|entry| entry.administrator);
+        plan.entry.creating = plan.entry.administrator && (plan.entry.creating || !exists);
+        let references = situation.references;
+        let ready = (references.require(Kind::Policy, &self.policies, &user.policies))
+            .and_then(|()| references.require(Kind::Group, &self.groups, &user.groups));
+        plan.obstacle = situation.tolerate(ready, exists)?;
+
+        // A user is disabled before its rights change, and enabled only once they are right.
+        let enables = self.enabled && !user.enabled && plan.obstacle.is_none();
+        let enabled = self.enabled && user.enabled;
+        let credentials = || self.credentials.clone();
+        if !exists {
+            plan.steps.push(Step::CreateUser { credentials: credentials(), enabled });
+        } else if enabled != user.enabled {
+            plan.steps.push(Step::SetStatus { credentials: credentials(), enabled });
+        } else if !password_works && !enables {
+            plan.steps.push(Step::SetPassword { credentials: credentials(), enabled });
+        }
+        if plan.obstacle.is_none() {
+            plan.steps.extend(self.rights(user, enabled, &plan.entry));
+        }
+        if enables {
+            plan.steps.push(Step::SetStatus { credentials: credentials(), enabled: true });
+        }
+        Ok(plan)
+    }
+
+    fn warning(&self, entry: &Entry) -> Option<Problem> {
+        entry.administrator.then(|| {
+            Reason::Administrator.because(
+                "a user declared by name alone, with CONSOLE_* keys, gets consoleAdmin when it is created, and its \
+                 policies are not managed; list its policies to say what it may do",
+            )
+        })
+    }
+}
+
+impl User {
+    fn rights(&self, user: &iam::User, enabled: bool, entry: &Entry) -> Vec<Step> {
+        let set = |policies: Names| match enabled {
+            true => Step::SetPolicies(Holder::User, policies),
+            false => Step::SetPoliciesWhileDisabled(policies),
+        };
+        if entry.administrator {
+            let is_owed = entry.creating && user.policies.is_empty();
+            return is_owed.then(|| set([ADMINISTRATOR_POLICY.into()].into())).into_iter().collect();
+        }
+        // Joining comes first and leaving last, since a group's policies may deny.
+        let join = self.groups.difference(&user.groups).cloned().map(Step::Join);
+        let leave = user.groups.difference(&self.groups).cloned().map(Step::Leave);
+        join.chain((self.policies != user.policies).then(|| set(self.policies.clone()))).chain(leave).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tenantry_minio::Credentials;
+
+    use super::*;
+    use crate::fixtures::{Around, names};
+
+    fn credentials() -> Credentials {
+        Credentials::new("alice", "long enough")
+    }
+
+    fn wanted(policies: &[&str]) -> User {
+        let (policies, groups) = (names(policies), Names::new());
+        User { credentials: credentials(), enabled: true, policies, groups, by_name_alone: false }
+    }
+
+    fn bare() -> User {
+        User { by_name_alone: true, ..wanted(&[]) }
+    }
+
+    fn stored(policies: &[&str], password_works: Option<bool>) -> StoredUser {
+        let user = iam::User { enabled: password_works.is_some(), policies: names(policies), groups: Names::new() };
+        StoredUser::User { user, password_works }
+    }
+
+    #[test]
+    fn a_new_user_has_no_rights_but_those_listed() {
+        let plan = Around::new().plan(&wanted(&[]), None).unwrap();
+        assert_eq!(plan.steps, [Step::CreateUser { credentials: credentials(), enabled: true }]);
+    }
+
+    #[test]
+    fn an_administrator_gets_its_policy_once_even_across_a_crash() {
+        let grant = Step::SetPolicies(Holder::User, names(&["consoleAdmin"]));
+        let first = Around::new().plan(&bare(), None).unwrap();
+        assert_eq!(first.steps.last(), Some(&grant));
+        let unfinished = stored(&[], Some(true));
+        assert_eq!(Around::recorded(first.entry.clone()).plan(&bare(), Some(&unfinished)).unwrap().steps, [grant]);
+        let finished = Entry { creating: false, ..first.entry };
+        assert_eq!(Around::recorded(finished).plan(&bare(), Some(&unfinished)).unwrap().steps, []);
+        assert_eq!(Around::new().plan(&bare(), Some(&unfinished)).unwrap().steps, [], "an adopted one gets none");
+    }
+
+    #[test]
+    fn a_restricted_user_never_becomes_an_administrator() {
+        for around in [Around::recorded(Entry::default()), Around::succeeding(Entry::default())] {
+            let plan = around.plan(&bare(), None).unwrap();
+            assert!(!plan.entry.administrator);
+            assert_eq!(plan.steps.len(), 1);
+        }
+    }
+
+    #[test]
+    fn a_changed_access_key_adopts_nobody() {
+        let problem = Around::succeeding(Entry::default()).plan(&wanted(&[]), Some(&stored(&[], Some(false))));
+        assert_eq!(problem.unwrap_err().reason, Reason::AccessKeyTaken);
+    }
+
+    #[test]
+    fn a_user_is_enabled_only_once_its_rights_are_right() {
+        let plan = Around::recorded(Entry::default()).plan(&wanted(&["known"]), Some(&stored(&["wide"], None)));
+        let enable = Step::SetStatus { credentials: credentials(), enabled: true };
+        assert_eq!(plan.unwrap().steps, [Step::SetPoliciesWhileDisabled(names(&["known"])), enable]);
+    }
+
+    #[test]
+    fn an_unknown_policy_stops_a_new_user_but_not_a_revocation() {
+        let typo = wanted(&["known", "typo"]);
+        assert_eq!(Around::new().plan(&typo, None).unwrap_err().reason, Reason::UnknownPolicy);
+        let managed = Around::recorded(Entry::default());
+        let plan = managed.plan(&typo, Some(&stored(&[], Some(false)))).unwrap();
+        assert_eq!(plan.steps, [Step::SetPassword { credentials: credentials(), enabled: true }]);
+        let plan = managed.plan(&User { enabled: false, ..typo }, Some(&stored(&[], Some(true)))).unwrap();
+        assert_eq!(plan.steps, [Step::SetStatus { credentials: credentials(), enabled: false }]);
+        assert_eq!(plan.obstacle.unwrap().reason, Reason::UnknownPolicy);
+    }
+}

@@ -1,0 +1,174 @@
+//! Policy documents: read as people write them, sent in the strict form that every MinIO takes, compared by meaning.
+
+mod condition;
+mod grants;
+mod json;
+mod statement;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use statement::Statement;
+
+const VERSION: &str = "2012-10-17";
+const S3: &str = "arn:aws:s3:::";
+const MAX_BYTES: usize = 20 << 10;
+
+/// What a document is attached to.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    /// Users, groups or access keys.
+    Identity,
+    /// The bucket of this name.
+    Bucket(&'a str),
+}
+
+/// A valid document with at least one statement.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Document {
+    /// Each with its `Sid`.
+    statements: Vec<(String, Statement)>,
+}
+
+impl Document {
+    /// Reads an object, or a string of JSON. The error gives the cause and the fix.
+    pub fn parse(value: &Value, scope: Scope<'_>) -> Result<Self, String> {
+        match value {
+            Value::String(text) => Self::from_object(&json::parse(text)?, scope),
+            object => Self::from_object(object, scope),
+        }
+    }
+
+    fn from_object(value: &Value, scope: Scope<'_>) -> Result<Self, String> {
+        let fields = fields(value, &["Version", "Statement", "Id", "ID"])?;
+        if fields.get("Version").is_some_and(|version| !matches!(version.as_str(), Some(VERSION | "2008-10-17" | ""))) {
+            return Err(format!("Version names the policy language; set it to \"{VERSION}\""));
+        }
+        let listed = fields.get("Statement").map(|value| one_or_many(value)).unwrap_or_default();
+        let statements = listed.iter().zip(1..).map(|(value, number)| {
+            let statement = Statement::parse(value, scope).map_err(|error| format!("statement {number}: {error}"))?;
+            Ok((value.get("Sid").and_then(Value::as_str).unwrap_or_default().into(), statement))
+        });
+        Self::new(statements.collect::<Result<_, String>>()?)
+    }
+
+    fn new(statements: Vec<(String, Statement)>) -> Result<Self, String> {
+        let document = Self { statements };
+        match document.to_json().to_string().len() {
+            _ if document.statements.is_empty() => Err("it has no Statement; add one".into()),
+            size if size > MAX_BYTES => Err(format!("it takes {size} bytes, and MinIO allows {MAX_BYTES}; split it")),
+            _ => Ok(document),
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let statements: Vec<_> = self.statements.iter().map(|(sid, statement)| statement.to_json(sid)).collect();
+        json!({"Version": VERSION, "Statement": statements})
+    }
+
+    /// Whether a stored document says the same, in whatever order and spelling.
+    pub fn matches(&self, stored: &Value, scope: Scope<'_>) -> bool {
+        Self::from_object(stored, scope).is_ok_and(|stored| stored.meaning() == self.meaning())
+    }
+
+    fn meaning(&self) -> BTreeSet<&Statement> {
+        self.statements.iter().map(|(_, statement)| statement).collect()
+    }
+}
+
+/// An object's fields but for null ones. An unknown key is refused, since MinIO would drop it without a word.
+fn fields<'a>(value: &'a Value, known: &[&str]) -> Result<BTreeMap<&'a str, &'a Value>, String> {
+    let object = value.as_object().ok_or_else(|| format!("it must be an object with keys of {}", known.join(", ")))?;
+    if let Some(key) = object.keys().find(|key| !known.contains(&key.as_str())) {
+        return Err(format!("MinIO knows no key {key:?} here; use {}", known.join(", ")));
+    }
+    Ok(object.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value)).collect())
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn with(edit: Value) -> Value {
+        let mut statement = json!({"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::b/*"});
+        statement.as_object_mut().unwrap().extend(edit.as_object().unwrap().clone());
+        json!({"Statement": statement})
+    }
+
+    fn sent(document: &Value) -> Value {
+        Document::parse(document, Scope::Identity).unwrap().to_json()
+    }
+
+    #[test]
+    fn a_policy_pasted_from_aws_is_sent_in_strict_form() {
+        let pasted = "\u{feff}{\"Id\": \"x\",\r\n\"Statement\": {\"Sid\": \"All\", \"Effect\": \"Allow\", \
+                      \"Action\": \"s3:*\", \"Resource\": \"*\", \"Condition\": {}}}\r\n";
+        let statement = json!({"Sid": "All", "Effect": "Allow", "Action": ["s3:*"], "Resource": ["arn:aws:s3:::*"]});
+        assert_eq!(sent(&json!(pasted)), json!({"Version": VERSION, "Statement": [statement]}));
+    }
+
+    #[test]
+    fn a_star_in_a_bucket_policy_means_that_bucket() {
+        let document = Document::parse(&with(json!({"Principal": "*", "Resource": "*"})), Scope::Bucket("b")).unwrap();
+        assert_eq!(document.to_json()["Statement"][0]["Resource"], json!(["arn:aws:s3:::b", "arn:aws:s3:::b/*"]));
+    }
+
+    #[test]
+    fn one_ipv6_address_stays_one_address() {
+        let document = sent(&with(json!({"Condition": {"IpAddress": {"aws:SourceIp": "2001:DB8::1"}}})));
+        assert_eq!(document["Statement"][0]["Condition"]["IpAddress"]["aws:SourceIp"], json!(["2001:db8::1/128"]));
+    }
+
+    #[test]
+    fn what_minio_would_misread_is_refused_with_the_fix() {
+        for (document, expected) in [
+            (json!("{\"Statement\": [}"), "not valid JSON: expected value at line 1"),
+            (json!(r#"{"Statement": [], "Statement": []}"#), "\"Statement\" appears twice"),
+            (json!([]), "must be an object"),
+            (json!({"Statement": []}), "no Statement"),
+            (json!({"Version": "2024-01-01"}), "set it to \"2012-10-17\""),
+            (with(json!({"Action": null, "NotAction": "s3:PutObject"})), "statement 1: NotAction breaks"),
+            (with(json!({"Action": []})), "no Action"),
+            (with(json!({"Action": ["s3:*", "admin:*"]})), "split it"),
+            (with(json!({"Effect": "allow"})), "Allow or Deny"),
+            (with(json!({"Resource": null})), "no Resource"),
+            (with(json!({"NotResource": "arn:aws:s3:::b/x"})), "keep one"),
+            (with(json!({"Conditions": {}})), "no key \"Conditions\""),
+            (with(json!({"Principal": "*"})), "ignore its Principal"),
+            (with(json!({"Condition": {"IpAddress": {"aws:SourceIp": "here"}}})), "needs an IP address"),
+            (with(json!({"Condition": {"StringLike": {"s3:prefix": []}}})), "at least one value"),
+            (with(json!({"Resource": format!("{S3}{}", "b".repeat(MAX_BYTES))})), "split it"),
+        ] {
+            let error = Document::parse(&document, Scope::Identity).unwrap_err();
+            assert!(error.contains(expected), "{document}: {error}");
+        }
+    }
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let word = "Statement|Effect|Allow|Action|Resource|Condition|Bool|IpAddress|s3:\\*|\\*|\\PC{0,3}";
+        let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), word.prop_map(Value::from)];
+        leaf.prop_recursive(4, 30, 4, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                prop::collection::vec((word, inner), 0..3).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_is_accepted_matches_what_is_sent(key in "Sid|Action|Resource|Condition", value in any_json()) {
+            for input in [with(json!({key: value})), json!(value.to_string())] {
+                if let Ok(document) = Document::parse(&input, Scope::Identity) {
+                    prop_assert!(document.matches(&document.to_json(), Scope::Identity));
+                }
+            }
+        }
+    }
+}

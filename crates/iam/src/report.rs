@@ -1,0 +1,193 @@
+//! What a pass found and did, and how that reads in status and in Events. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenantry_api::iam::{Count, IamStatus, ItemNote};
+use tenantry_runtime::Severity;
+
+use crate::{Kind, Problem};
+
+const MAX_NOTES: usize = 50;
+/// More changes of one sort than this share one Event, so that a thousand users do not cost a thousand writes.
+const MAX_EVENTS_OF_A_SORT: usize = 10;
+
+#[derive(Default)]
+pub struct Report {
+    /// One for each entry of the Tenant.
+    pub outcomes: Vec<Outcome>,
+    /// The removals that could not finish.
+    pub removals: Vec<Outcome>,
+    pub changes: Vec<Change>,
+}
+
+pub struct Outcome {
+    pub kind: Kind,
+    /// What the Tenant calls it.
+    pub label: String,
+    /// Its name in MinIO, which may be an access key and so is never shown.
+    pub(crate) name: Option<String>,
+    pub problem: Option<Problem>,
+    pub warning: Option<Problem>,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub verb: Verb,
+    pub kind: Kind,
+    pub label: String,
+    /// What was set. Empty if the change is to the item as a whole.
+    pub parts: BTreeSet<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verb {
+    Adopted,
+    Created,
+    Updated,
+    Repaired,
+    Removed,
+    Retained,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Event {
+    pub severity: Severity,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Report {
+    /// The items that are not as declared, or not yet removed.
+    pub fn pending(&self) -> impl Iterator<Item = (&Outcome, &Problem)> {
+        self.outcomes.iter().chain(&self.removals).filter_map(|it| Some((it, it.problem.as_ref()?)))
+    }
+
+    /// Whether trying again soon could clear something. A removal may have freed a name that an entry waits for.
+    pub fn is_worth_retrying(&self) -> bool {
+        let removed = self.changes.iter().any(|change| change.verb == Verb::Removed);
+        self.pending().any(|(_, problem)| removed || problem.reason.is_transient())
+    }
+
+    pub fn all_in_sync(&self, kind: Kind) -> bool {
+        self.count(kind).is_none_or(|count| count.synced == count.declared)
+    }
+
+    pub fn status(&self) -> IamStatus {
+        IamStatus {
+            policies: self.count(Kind::Policy),
+            groups: self.count(Kind::Group),
+            users: self.count(Kind::User),
+            access_keys: self.count(Kind::AccessKey),
+            ldap_bindings: self.count(Kind::LdapBinding),
+            buckets: self.count(Kind::Bucket),
+            pending_count: Some(number(self.pending().count())),
+            pending: notes(self.pending()),
+            warnings: notes(self.outcomes.iter().filter_map(|it| Some((it, it.warning.as_ref()?)))),
+        }
+    }
+
+    /// Why the Tenant is not in sync, as a condition's reason and message.
+    pub fn cause(&self) -> Option<(String, String)> {
+        // What waits for another item is only a symptom.
+        let (item, problem) = self.pending().min_by_key(|(_, it)| it.reason == crate::Reason::DependencyPending)?;
+        let others = match self.pending().count() - 1 {
+            0 => String::new(),
+            count => format!(" ({count} more in status.iam.pending)"),
+        };
+        Some((problem.reason.to_string(), format!("{} {}: {}{others}", item.kind, item.label, problem.message)))
+    }
+
+    pub fn events(&self) -> Vec<Event> {
+        let mut sorts = BTreeMap::<_, Vec<_>>::new();
+        for change in &self.changes {
+            sorts.entry((change.verb, change.kind)).or_default().push(change);
+        }
+        let mut events = Vec::new();
+        for ((verb, kind), changes) in sorts {
+            let (severity, reason, what) = verb.wording();
+            let event = |subject: String| Event { severity, reason, message: format!("{subject}: {what}") };
+            let shown = changes.iter().take(MAX_EVENTS_OF_A_SORT).map(|change| change.subject());
+            match changes.len().checked_sub(MAX_EVENTS_OF_A_SORT) {
+                None | Some(0) => events.extend(shown.map(|subject| event(format!("{kind} {subject}")))),
+                Some(rest) => {
+                    events.push(event(format!("{kind} {} and {rest} more", Vec::from_iter(shown).join(", "))))
+                }
+            }
+        }
+        events
+    }
+
+    fn count(&self, kind: Kind) -> Option<Count> {
+        let declared = || self.outcomes.iter().filter(|it| it.kind == kind);
+        let synced = number(declared().filter(|it| it.problem.is_none()).count());
+        Some(Count { declared: number(declared().count()), synced }).filter(|count| count.declared > 0)
+    }
+}
+
+impl Change {
+    fn subject(&self) -> String {
+        match (Vec::from_iter(self.parts.iter().copied()).join(", "), self.verb) {
+            (parts, Verb::Repaired) if parts.is_empty() => format!("{} (missing)", self.label),
+            (parts, _) if parts.is_empty() => self.label.clone(),
+            (parts, _) => format!("{} ({parts})", self.label),
+        }
+    }
+}
+
+impl Verb {
+    fn wording(self) -> (Severity, &'static str, &'static str) {
+        match self {
+            Self::Adopted => (Severity::Normal, "Adopted", "existed already, and is now managed by the Tenant"),
+            Self::Created => (Severity::Normal, "Created", "created"),
+            Self::Updated => (Severity::Normal, "Updated", "updated"),
+            Self::Repaired => (Severity::Warning, "DriftRepaired", "changed outside the Tenant, and repaired"),
+            Self::Removed => (Severity::Normal, "Removed", "no longer declared, and deleted from MinIO"),
+            Self::Retained => (Severity::Normal, "Retained", "no longer declared, and left in MinIO"),
+        }
+    }
+}
+
+fn number(count: usize) -> i32 {
+    count.try_into().unwrap_or(i32::MAX)
+}
+
+fn notes<'a>(items: impl Iterator<Item = (&'a Outcome, &'a Problem)>) -> Option<Vec<ItemNote>> {
+    // Names and messages quote the Tenant's own text, which has no limit.
+    let clip = |text: &str, limit| text.chars().take(limit).collect();
+    let note = |(item, problem): (&Outcome, &Problem)| ItemNote {
+        kind: item.kind.to_string(),
+        name: clip(&item.label, 300),
+        reason: problem.reason.to_string(),
+        message: clip(&problem.message, 800),
+    };
+    Some(items.take(MAX_NOTES).map(note).collect::<Vec<_>>()).filter(|notes| !notes.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Reason;
+
+    #[test]
+    fn status_and_events_stay_small_however_many_items_there_are() {
+        let mut report = Report::default();
+        for index in 0..1000 {
+            let (kind, label) = (Kind::User, format!("user-{index}"));
+            let reason = if index < 999 { Reason::DependencyPending } else { Reason::SecretNotFound };
+            report.changes.push(Change { verb: Verb::Created, kind, label: label.clone(), parts: BTreeSet::new() });
+            report.outcomes.push(Outcome {
+                kind,
+                label,
+                name: None,
+                problem: Some(reason.because("why")),
+                warning: None,
+            });
+        }
+        let status = report.status();
+        assert_eq!((status.pending.unwrap().len(), status.pending_count), (50, Some(1000)));
+        assert_eq!((status.users, status.buckets), (Some(Count { declared: 1000, synced: 0 }), None));
+        assert_eq!(report.cause().unwrap().1, "User user-999: why (999 more in status.iam.pending)");
+        let [event] = &report.events()[..] else { panic!("more than one Event") };
+        assert!(event.message.ends_with("user-9 and 990 more: created"), "{event:?}");
+    }
+}

@@ -1,0 +1,119 @@
+//! Which entries a Tenant has, valid or not. A mistake in an entry must never count as its removal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenantry_api::{
+    TenantSpec,
+    iam::{BucketDeletionPolicy, DeletionPolicy},
+};
+
+use crate::{Kind, dn, record::Deletion};
+
+#[derive(Default)]
+pub struct Roster {
+    /// Each entry's deletion policy, by what the Tenant calls it.
+    entries: BTreeMap<Kind, BTreeMap<String, Option<Deletion>>>,
+    /// The policies and groups that entries refer to.
+    references: BTreeMap<Kind, BTreeSet<String>>,
+}
+
+impl Roster {
+    pub fn of(spec: &TenantSpec) -> Self {
+        let mut roster = Self::default();
+        for policy in &spec.policies {
+            roster.add(Kind::Policy, &policy.name, policy.deletion_policy);
+        }
+        for group in &spec.groups {
+            roster.add(Kind::Group, &group.name, group.deletion_policy);
+            roster.refer(Kind::Policy, group.policies.iter().flatten());
+        }
+        for user in &spec.users {
+            roster.add(Kind::User, &user.name, user.deletion_policy);
+            roster.refer(Kind::Policy, user.policies.iter().flatten());
+            roster.refer(Kind::Group, user.groups.iter().flatten());
+            for key in user.access_keys.iter().flatten() {
+                roster.add(Kind::AccessKey, &key.name, key.deletion_policy);
+                roster.refer(Kind::Policy, &key.policy);
+            }
+        }
+        for binding in &spec.ldap_bindings {
+            for (holder, name) in dn::subjects(binding) {
+                roster.add(Kind::LdapBinding, &dn::label(holder, name), binding.deletion_policy);
+            }
+            roster.refer(Kind::Policy, &binding.policies);
+        }
+        for bucket in &spec.buckets {
+            roster.add(Kind::Bucket, &bucket.name, bucket.deletion_policy);
+        }
+        roster
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(crate) fn declares(&self, kind: Kind, label: &str) -> bool {
+        self.entries.get(&kind).is_some_and(|entries| entries.contains_key(label))
+    }
+
+    pub(crate) fn deletion(&self, kind: Kind, label: &str) -> Option<Deletion> {
+        *self.entries.get(&kind)?.get(label)?
+    }
+
+    pub(crate) fn refers_to(&self, kind: Kind, name: &str) -> bool {
+        self.references.get(&kind).is_some_and(|names| names.contains(name))
+    }
+
+    /// Of two entries with one name, the safer policy holds.
+    fn add(&mut self, kind: Kind, label: &str, policy: Option<impl Into<Deletion>>) {
+        let policy = policy.map(Into::into);
+        let held = self.entries.entry(kind).or_default().entry(label.into()).or_insert(policy);
+        let retain = Some(Deletion::Retain);
+        *held = if [*held, policy].contains(&retain) { retain } else { policy.min(*held) };
+    }
+
+    fn refer<'a>(&mut self, kind: Kind, names: impl IntoIterator<Item = &'a String>) {
+        self.references.entry(kind).or_default().extend(names.into_iter().cloned());
+    }
+}
+
+impl From<DeletionPolicy> for Deletion {
+    fn from(policy: DeletionPolicy) -> Self {
+        match policy {
+            DeletionPolicy::Delete => Self::Delete,
+            DeletionPolicy::Retain => Self::Retain,
+        }
+    }
+}
+
+impl From<BucketDeletionPolicy> for Deletion {
+    fn from(policy: BucketDeletionPolicy) -> Self {
+        match policy {
+            BucketDeletionPolicy::Retain => Self::Retain,
+            BucketDeletionPolicy::DeleteIfEmpty => Self::DeleteIfEmpty,
+            BucketDeletionPolicy::Delete => Self::Delete,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::spec;
+
+    #[test]
+    fn of_two_entries_the_safer_deletion_policy_holds() {
+        let roster = Roster::of(&spec(
+            "
+            buckets:
+            - {name: a, deletionPolicy: Delete}
+            - {name: a}
+            - {name: b, deletionPolicy: DeleteIfEmpty}
+            - {name: b, deletionPolicy: Delete}
+            groups: [{name: g}, {name: g, deletionPolicy: Retain}]",
+        ));
+        assert_eq!(roster.deletion(Kind::Bucket, "a"), None);
+        assert_eq!(roster.deletion(Kind::Bucket, "b"), Some(Deletion::DeleteIfEmpty));
+        assert_eq!(roster.deletion(Kind::Group, "g"), Some(Deletion::Retain));
+    }
+}

@@ -1,0 +1,109 @@
+//! When to look at every item, when at changed ones only, and when to try again. No I/O.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use tenantry_api::{TenantSpec, duration};
+
+use crate::{Depth, Kind, Report};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+pub fn sync_interval(spec: &TenantSpec) -> Duration {
+    let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.sync_interval.as_deref()?));
+    declared.unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL)
+}
+
+#[derive(Default)]
+pub struct Schedule {
+    /// When the last sweep began and which generation it saw, unless a pass was interrupted since.
+    swept: Option<(Instant, Option<i64>)>,
+    pending: BTreeSet<(Kind, String)>,
+    /// Passes in a row that left something to try again.
+    retries: u32,
+}
+
+impl Schedule {
+    /// An edit of the Tenant gets a sweep, since its condition vouches for every item at that generation.
+    pub fn depth(&self, generation: Option<i64>, interval: Duration, now: Instant) -> Depth<'_> {
+        match self.swept {
+            Some((began, seen)) if seen == generation && now.duration_since(began) < interval => {
+                Depth::Changes(&self.pending)
+            }
+            _ => Depth::Sweep,
+        }
+    }
+
+    /// Notes a finished pass, and says how long to wait for the next.
+    pub fn finished(
+        &mut self,
+        report: &Report,
+        generation: Option<i64>,
+        interval: Duration,
+        began: Instant,
+    ) -> Duration {
+        if matches!(self.depth(generation, interval, began), Depth::Sweep) {
+            self.swept = Some((began, generation));
+        }
+        self.pending = report.pending().map(|(item, _)| (item.kind, item.label.clone())).collect();
+        // A sweep that takes longer than the interval still leaves the servers some rest.
+        let elapsed = self.swept.map_or(interval, |(began, _)| began.elapsed());
+        let next_sweep = interval.saturating_sub(elapsed).max(began.elapsed().min(interval) / 2);
+        self.retries = if report.is_worth_retrying() { self.retries.saturating_add(1) } else { 0 };
+        match self.retries.checked_sub(1) {
+            Some(earlier) => FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LAST_RETRY).min(next_sweep),
+            None => next_sweep,
+        }
+    }
+
+    pub fn interrupted(&mut self) {
+        self.swept = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Reason, fixtures::spec, report::Outcome};
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn frequent_wakes_neither_sweep_nor_put_the_sweep_off() {
+        let (mut schedule, start) = (Schedule::default(), Instant::now());
+        let sweeps =
+            |schedule: &Schedule, generation, at| matches!(schedule.depth(generation, MINUTE, at), Depth::Sweep);
+        assert!(sweeps(&schedule, Some(1), start));
+        for second in [0, 59] {
+            schedule.finished(&Report::default(), Some(1), MINUTE, start + Duration::from_secs(second));
+            assert!(!sweeps(&schedule, Some(1), start + Duration::from_secs(second)));
+        }
+        assert!(sweeps(&schedule, Some(1), start + MINUTE) && sweeps(&schedule, Some(2), start));
+        schedule.interrupted();
+        assert!(sweeps(&schedule, Some(1), start));
+    }
+
+    #[test]
+    fn only_what_may_pass_by_itself_is_retried_early() {
+        let waits = |reason: Reason| {
+            let (label, problem) = (String::new(), Some(reason.because("")));
+            let outcomes = vec![Outcome { kind: Kind::User, label, name: None, problem, warning: None }];
+            let (mut schedule, report) = (Schedule::default(), Report { outcomes, ..Report::default() });
+            [(); 2].map(|()| schedule.finished(&report, None, MINUTE, Instant::now()))
+        };
+        assert_eq!(waits(Reason::ServerError), [FIRST_RETRY, 2 * FIRST_RETRY]);
+        assert!(waits(Reason::SecretNotFound).iter().all(|wait| *wait > LAST_RETRY));
+    }
+
+    #[test]
+    fn the_interval_has_a_default_and_a_floor() {
+        for (yaml, seconds) in [("{}", 30), ("iam: {syncInterval: ''}", 30), ("iam: {syncInterval: 0s}", 1)] {
+            assert_eq!(sync_interval(&spec(yaml)).as_secs(), seconds);
+        }
+    }
+}

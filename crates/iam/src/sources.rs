@@ -1,0 +1,87 @@
+//! The Secrets and ConfigMaps that a Tenant's entries name.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    sync::Arc,
+};
+
+use tenantry_runtime::{Connection, Context, Error, Source};
+
+use crate::{Problem, Reason, Record, concurrent::each, generate, validate::secret_references};
+
+/// A Secret may have any number of keys, and a message must stay short.
+const MAX_KEYS_LISTED: usize = 12;
+
+type Read = Result<Option<Arc<Source>>, Problem>;
+
+#[derive(Default)]
+pub struct Sources {
+    secrets: BTreeMap<String, Read>,
+    config_maps: BTreeMap<String, Read>,
+}
+
+impl Sources {
+    /// Reads them all, and generates the Secrets that ask for it. One that cannot be had fails only its own entries.
+    pub(crate) async fn read(cx: &Context, connection: &Connection, record: &Record) -> Self {
+        let spec = &cx.tenant.spec;
+        let mut seen = BTreeSet::new();
+        let mut references = secret_references(spec);
+        references.retain(|it| seen.insert(it.name));
+        let Ok(secrets) = each(&references, |reference| async move {
+            let read = match reference.generate && !connection.info.services.has_ldap() {
+                true => generate::secret(cx, reference, connection, record).await,
+                false => cx.secret(reference.name).await,
+            };
+            Ok::<_, Infallible>((reference.name.to_owned(), read.map_err(unreadable)))
+        })
+        .await;
+
+        let sources = spec.policies.iter().filter_map(|policy| policy.document_from.as_ref());
+        let names = Vec::from_iter(sources.map(|it| it.config_map_key_ref.name.clone()).collect::<BTreeSet<_>>());
+        let Ok(config_maps) = each(&names, |name| async move {
+            Ok::<_, Infallible>((name.clone(), cx.config_map(name).await.map_err(unreadable)))
+        })
+        .await;
+        Self { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
+    }
+
+    pub fn add_secret(&mut self, name: &str, content: Source) {
+        self.secrets.insert(name.into(), Ok(Some(Arc::new(content))));
+    }
+
+    pub fn add_config_map(&mut self, name: &str, content: Source) {
+        self.config_maps.insert(name.into(), Ok(Some(Arc::new(content))));
+    }
+
+    pub(crate) fn secret(&self, name: &str) -> Result<&Source, Problem> {
+        found(self.secrets.get(name))?.ok_or_else(|| {
+            Reason::SecretNotFound
+                .because(format!("Secret {name} not found; create it in the Tenant's namespace, or set generate: true"))
+        })
+    }
+
+    pub(crate) fn config_map(&self, name: &str) -> Result<&Source, Problem> {
+        found(self.config_maps.get(name))?.ok_or_else(|| {
+            Reason::ConfigMapNotFound
+                .because(format!("ConfigMap {name} not found; create it in the Tenant's namespace"))
+        })
+    }
+}
+
+fn found(read: Option<&Read>) -> Result<Option<&Source>, Problem> {
+    read.map_or(Ok(None), |read| read.as_ref().map(Option::as_deref).map_err(Problem::clone))
+}
+
+fn unreadable(error: Error) -> Problem {
+    if error.needs_a_person() { Reason::ApiRefused } else { Reason::ApiUnavailable }.because(error.to_string())
+}
+
+pub fn list_keys(source: &Source) -> String {
+    let listed = source.data.keys().take(MAX_KEYS_LISTED).map(String::as_str).collect::<Vec<_>>().join(", ");
+    match source.data.len() {
+        0 => "no keys".into(),
+        count if count > MAX_KEYS_LISTED => format!("keys {listed} and {} more", count - MAX_KEYS_LISTED),
+        _ => format!("keys {listed}"),
+    }
+}

@@ -1,0 +1,130 @@
+//! Groups, users, access keys and LDAP bindings.
+
+use jiff::Timestamp;
+use tenantry_api::{iam, non_empty};
+use tenantry_minio::{
+    Credentials,
+    iam::{Holder, Names},
+};
+
+use super::{Declared, Policy, Server, check_name, credentials::Login};
+use crate::{Problem, Reason, dn, item::require, policy::Document};
+
+#[derive(Clone, Default, Hash)]
+pub struct Group {
+    /// `None` leaves them as they are.
+    pub policies: Option<Names>,
+}
+
+#[derive(Clone, Hash)]
+pub struct User {
+    pub credentials: Credentials,
+    pub enabled: bool,
+    pub policies: Names,
+    pub groups: Names,
+    /// Declared as for MinIO's own operator, which makes such a user an administrator.
+    pub by_name_alone: bool,
+}
+
+#[derive(Clone, Hash)]
+pub struct Key {
+    pub credentials: Credentials,
+    /// The access key of its user.
+    pub parent: String,
+    pub parent_enabled: bool,
+    /// The name of the policy that limits it.
+    pub policy: Option<String>,
+    /// That policy's document, if the Tenant declares it.
+    pub document: Option<Document>,
+    pub expires: Option<Timestamp>,
+    pub expired: bool,
+}
+
+#[derive(Clone, Hash)]
+pub struct Binding {
+    pub holder: Holder,
+    /// As the Tenant spells it.
+    pub dn: String,
+    pub policies: Names,
+}
+
+pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
+    let message = format!("MinIO has no local {what} while LDAP is configured; use ldapBindings instead");
+    require(!server.has_ldap, Reason::LdapEnabled, message)
+}
+
+fn names(what: &str, listed: &[String]) -> Result<Names, Problem> {
+    listed.iter().map(|name| check_name(what, name).map(|()| name.clone())).collect()
+}
+
+pub fn group(entry: &iam::Group, server: &Server) -> Result<Group, Problem> {
+    require_local(server, "groups")?;
+    check_name("group", &entry.name)?;
+    Ok(Group { policies: entry.policies.as_deref().map(|listed| names("policy", listed)).transpose()? })
+}
+
+pub fn user(entry: &iam::User, login: Login) -> Result<User, Problem> {
+    Ok(User {
+        credentials: login.credentials,
+        enabled: entry.disabled != Some(true),
+        policies: names("policy", entry.policies.as_deref().unwrap_or_default())?,
+        groups: names("group", entry.groups.as_deref().unwrap_or_default())?,
+        by_name_alone: login.under_console_keys
+            && *entry == iam::User { name: entry.name.clone(), ..Default::default() },
+    })
+}
+
+pub fn key(
+    entry: &iam::AccessKey,
+    credentials: Credentials,
+    user: &Declared<User>,
+    policies: &[Declared<Policy>],
+    now: Timestamp,
+) -> Result<Key, Problem> {
+    let parent = user.wanted.as_ref().map_err(|_| {
+        Reason::DependencyPending.because(format!("its user, {}, is pending; see that entry's reason", user.label))
+    })?;
+    // An empty name, as a template leaves it, must not pass for "no limit".
+    entry.policy.iter().try_for_each(|name| check_name("policy", name))?;
+    let declared = entry.policy.as_ref().and_then(|name| policies.iter().find(|policy| policy.label == *name));
+    let expires = non_empty(&entry.expires_at).map(expiry).transpose()?;
+    Ok(Key {
+        credentials,
+        parent: parent.credentials.access_key.clone(),
+        parent_enabled: parent.enabled,
+        policy: entry.policy.clone(),
+        document: declared.and_then(|policy| Some(policy.wanted.as_ref().ok()?.document.clone())),
+        expires,
+        expired: expires.is_some_and(|expires| expires <= now),
+    })
+}
+
+/// MinIO keeps whole seconds.
+fn expiry(text: &str) -> Result<Timestamp, Problem> {
+    text.parse().and_then(|time: Timestamp| Timestamp::from_second(time.as_second())).map_err(|_| {
+        Reason::InvalidSetting.because(format!("expiresAt {text:?} is not a time; write it as 2030-01-31T00:00:00Z"))
+    })
+}
+
+/// The binding's label, and what it wants.
+pub fn binding(entry: &iam::LdapBinding, server: &Server) -> (String, Result<Binding, Problem>) {
+    let subjects: Vec<_> = dn::subjects(entry).collect();
+    let label = subjects.iter().map(|(holder, name)| dn::label(*holder, name)).collect::<Vec<_>>().join(" ");
+    let check = || {
+        let [(holder, name)] = subjects[..] else {
+            return Err(Reason::InvalidSetting.because("set exactly one of user and group"));
+        };
+        require(
+            dn::canonical(name).is_some(),
+            Reason::InvalidName,
+            format!("{name:?} is not a distinguished name; write it in full, as uid=ada,ou=people,dc=example,dc=com"),
+        )?;
+        require(
+            server.has_ldap,
+            Reason::LdapNotEnabled,
+            "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables",
+        )?;
+        Ok(Binding { holder, dn: name.trim().into(), policies: names("policy", &entry.policies)? })
+    };
+    (label, check())
+}

@@ -1,0 +1,255 @@
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
+use serde_json::Value;
+use tenantry_api::{iam, non_empty, quantity};
+use tenantry_minio::bucket::{
+    Encryption, Lifecycle, LifecycleRule, Notification, Notifications, Period, Retention, RetentionMode, Tags,
+    Versioning,
+};
+
+use super::Server;
+use crate::{
+    Problem, Reason,
+    item::require,
+    policy::{Document, Scope},
+};
+
+#[derive(Clone, Default, Hash)]
+pub struct Bucket {
+    pub object_lock: Option<bool>,
+    /// Only those declared, in the order in which they are applied.
+    pub settings: Vec<Setting>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub enum Setting {
+    Encryption(Encryption),
+    Versioning(Versioning),
+    Retention(Option<Retention>),
+    /// Bytes, or 0 for no limit.
+    Quota(u64),
+    Lifecycle(Lifecycle),
+    Tags(Tags),
+    Notifications(Notifications),
+    /// `None` is private.
+    Policy(Option<Document>),
+}
+
+impl Setting {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Encryption(_) => "encryption",
+            Self::Versioning(_) => "versioning",
+            Self::Retention(_) => "retention",
+            Self::Quota(_) => "quota",
+            Self::Lifecycle(_) => "lifecycle",
+            Self::Tags(_) => "tags",
+            Self::Notifications(_) => "notifications",
+            Self::Policy(_) => "anonymous access policy",
+        }
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Problem {
+    Reason::InvalidSetting.because(message)
+}
+
+pub fn check_name(name: &str) -> Result<(), Problem> {
+    let is_part = |part: &str| {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        !part.is_empty() && part.chars().all(allowed) && !part.starts_with('-') && !part.ends_with('-')
+    };
+    require(
+        (3..=63).contains(&name.len()) && name.split('.').all(is_part),
+        Reason::InvalidName,
+        format!(
+            "{name:?} is not a valid bucket name; use 3 to 63 of a-z, 0-9, '-' and '.', with a letter or digit at each \
+             end and beside each dot"
+        ),
+    )?;
+    require(
+        name != "minio" && name.parse::<Ipv4Addr>().is_err(),
+        Reason::InvalidName,
+        format!("bucket name {name} is reserved, as are minio and all IP addresses; choose another"),
+    )
+}
+
+pub fn bucket(entry: &iam::Bucket, server: &Server) -> Result<Bucket, Problem> {
+    check_name(&entry.name)?;
+    let settings = [
+        entry.encryption.as_ref().map(|it| encryption(it, server).map(Setting::Encryption)),
+        entry.versioning.map(|it| versioning(it, entry).map(Setting::Versioning)),
+        entry.retention.as_ref().map(|it| retention(it).map(Setting::Retention)),
+        entry.quota.as_ref().map(|it| {
+            let bytes = quantity::bytes(it).map(Setting::Quota);
+            bytes.ok_or_else(|| invalid(format!("quota {:?} is not a size; write it as 100Gi, or 0 for none", it.0)))
+        }),
+        entry.lifecycle.as_deref().map(|it| lifecycle(it).map(Setting::Lifecycle)),
+        entry.tags.clone().map(|it| Ok(Setting::Tags(it))),
+        (entry.notifications.as_ref()).map(|all| {
+            all.iter().map(|it| notification(it, server)).collect::<Result<_, _>>().map(Setting::Notifications)
+        }),
+        access(entry).transpose(),
+    ];
+    Ok(Bucket { object_lock: entry.object_lock, settings: settings.into_iter().flatten().collect::<Result<_, _>>()? })
+}
+
+fn encryption(entry: &iam::Encryption, server: &Server) -> Result<Encryption, Problem> {
+    let wanted = match (entry.algorithm, non_empty(&entry.key_id)) {
+        (None, None) => return Ok(Encryption::None),
+        (Some(iam::EncryptionAlgorithm::Aes256), None) => Encryption::Aes256,
+        (Some(iam::EncryptionAlgorithm::Kms), Some(key)) => Encryption::kms(key),
+        _ => return Err(invalid("encryption takes algorithm AES256 alone, or algorithm aws:kms with a keyId")),
+    };
+    let message = "encryption needs a KMS, and MinIO has none; configure one (MINIO_KMS_*), or remove encryption";
+    require(server.has_kms, Reason::KmsNotConfigured, message).map(|()| wanted)
+}
+
+fn versioning(wanted: iam::Versioning, entry: &iam::Bucket) -> Result<Versioning, Problem> {
+    match wanted {
+        iam::Versioning::Enabled => Ok(Versioning::Enabled),
+        iam::Versioning::Suspended if entry.object_lock == Some(true) => {
+            Err(invalid("objectLock needs versioning; remove versioning: Suspended"))
+        }
+        iam::Versioning::Suspended => Ok(Versioning::Suspended),
+    }
+}
+
+fn retention(entry: &iam::Retention) -> Result<Option<Retention>, Problem> {
+    let (mode, count) = match (entry.mode, entry.days) {
+        (None, None) => return Ok(None),
+        (Some(iam::RetentionMode::Governance), Some(count)) => (RetentionMode::Governance, count),
+        (Some(iam::RetentionMode::Compliance), Some(count)) => (RetentionMode::Compliance, count),
+        _ => return Err(invalid("retention needs both mode and days; write {} to clear it")),
+    };
+    Ok(Some(Retention { mode, period: Period::Days(days(count, 1)?) }))
+}
+
+fn days(count: i32, least: u32) -> Result<u32, Problem> {
+    let days = u32::try_from(count).ok().filter(|days| *days >= least);
+    days.ok_or_else(|| invalid(format!("{count} days are too few; use at least {least}")))
+}
+
+fn lifecycle(rules: &[iam::LifecycleRule]) -> Result<Lifecycle, Problem> {
+    let mut ids = BTreeSet::new();
+    let check = |(entry, number): (&iam::LifecycleRule, usize)| {
+        let rule = LifecycleRule {
+            id: non_empty(&entry.id).map_or_else(|| format!("rule-{number}"), String::from),
+            prefix: entry.prefix.clone().unwrap_or_default(),
+            tags: entry.tags.clone().unwrap_or_default(),
+            expire_days: entry.expire_days.map(|count| days(count, 1)).transpose()?,
+            expire_delete_markers: entry.expire_delete_markers == Some(true),
+            noncurrent_expire_days: entry.noncurrent_expire_days.map(|count| days(count, 1)).transpose()?,
+            transition: entry.transition.as_ref().map(|it| Ok((days(it.days, 0)?, it.tier.clone()))).transpose()?,
+            foreign: false,
+        };
+        let expires = rule.expire_days.or(rule.noncurrent_expire_days).is_some() || rule.expire_delete_markers;
+        let fault = if !ids.insert(rule.id.clone()) {
+            "has the id of another; give each its own"
+        } else if !expires && rule.transition.is_none() {
+            "does nothing; add expireDays, noncurrentExpireDays, expireDeleteMarkers or transition"
+        } else if rule.expire_delete_markers && (rule.expire_days.is_some() || !rule.tags.is_empty()) {
+            "combines expireDeleteMarkers with expireDays or tags; give it a rule of its own"
+        } else {
+            return Ok(rule);
+        };
+        Err(invalid(format!("lifecycle rule {} {fault}", rule.id)))
+    };
+    rules.iter().zip(1..).map(check).collect()
+}
+
+fn notification(entry: &iam::Notification, server: &Server) -> Result<Notification, Problem> {
+    let arn = &entry.arn;
+    let ["arn", "minio", "sqs", region, id, target] = arn.split(':').collect::<Vec<_>>()[..] else {
+        return Err(invalid(format!("{arn:?} is not a notification target; write it as arn:minio:sqs::NAME:webhook")));
+    };
+    require(
+        !entry.events.is_empty(),
+        Reason::InvalidSetting,
+        format!("the notification to {arn} has no events; add one, such as s3:ObjectCreated:*"),
+    )?;
+    // MinIO reports every target in its own region, and refuses another only if it has one.
+    let region = if region.is_empty() || server.region.is_empty() { &server.region } else { region };
+    Ok(Notification {
+        arn: format!("arn:minio:sqs:{region}:{id}:{target}"),
+        events: entry.events.iter().cloned().collect(),
+        prefix: entry.prefix.clone().unwrap_or_default(),
+        suffix: entry.suffix.clone().unwrap_or_default(),
+    })
+}
+
+fn access(entry: &iam::Bucket) -> Result<Option<Setting>, Problem> {
+    let is_empty = |document: &Value| match document {
+        Value::String(text) => matches!(text.trim(), "" | "{}"),
+        other => other.as_object().is_some_and(|fields| fields.is_empty()),
+    };
+    let document = match (entry.anonymous, &entry.policy) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => return Err(invalid("anonymous and policy both set the bucket's policy; keep one")),
+        (Some(iam::Anonymous::None), None) => None,
+        (Some(iam::Anonymous::Download), None) => Some(Document::download(&entry.name)),
+        (None, Some(policy)) if is_empty(&policy.0) => None,
+        (None, Some(policy)) => Some(
+            Document::parse(&policy.0, Scope::Bucket(&entry.name))
+                .map_err(|error| Reason::InvalidPolicy.because(format!("policy: {error}")))?,
+        ),
+    };
+    Ok(Some(Setting::Policy(document)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(yaml: &str) -> Result<Bucket, Problem> {
+        bucket(&serde_saphyr::from_str(&format!("{{name: logs, {yaml}}}")).unwrap(), &Server::default())
+    }
+
+    #[test]
+    fn names_follow_s3() {
+        for name in ["abc", "a.b-c", "1.2.3", &"a".repeat(63)] {
+            assert_eq!(check_name(name), Ok(()));
+        }
+        for name in ["", "ab", "Logs", "a_b", "a..b", "a.-b", "-ab", "ab.", "a/b", "a*b", "minio", "10.0.0.1"] {
+            assert_eq!(check_name(name).unwrap_err().reason, Reason::InvalidName, "{name}");
+        }
+    }
+
+    #[test]
+    fn omitted_is_unmanaged_and_empty_is_cleared() {
+        assert_eq!(check("region: eu").unwrap().settings, []);
+        let cleared = check("encryption: {}, retention: {}, lifecycle: [], tags: {}, notifications: [], policy: {}");
+        assert_eq!(
+            cleared.unwrap().settings,
+            [
+                Setting::Encryption(Encryption::None),
+                Setting::Retention(None),
+                Setting::Lifecycle(Lifecycle::new()),
+                Setting::Tags(Tags::new()),
+                Setting::Notifications(Notifications::new()),
+                Setting::Policy(None),
+            ]
+        );
+    }
+
+    #[test]
+    fn a_setting_that_cannot_work_names_itself() {
+        for (yaml, expected) in [
+            ("quota: 10GB", "quota \"10GB\""),
+            ("retention: {days: 3}", "both mode and days"),
+            ("objectLock: true, versioning: Suspended", "remove versioning"),
+            ("encryption: {algorithm: 'aws:kms'}", "with a keyId"),
+            ("lifecycle: [{prefix: a}]", "rule-1 does nothing"),
+            ("lifecycle: [{expireDays: 0}]", "at least 1"),
+            ("lifecycle: [{id: rule-2, expireDays: 1}, {expireDays: 2}]", "id of another"),
+            ("lifecycle: [{expireDays: 1, expireDeleteMarkers: true}]", "rule of its own"),
+            ("notifications: [{arn: hook, events: [x]}]", "not a notification target"),
+            ("notifications: [{arn: 'arn:minio:sqs::a:webhook', events: []}]", "no events"),
+            ("anonymous: None, policy: {}", "keep one"),
+            ("policy: {Statement: {Effect: Allow, Action: 's3:*', Resource: '*'}}", "needs a Principal"),
+        ] {
+            let message = check(yaml).err().unwrap().message;
+            assert!(message.contains(expected), "{yaml}: {message}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds the credentials of users and access keys in their Secrets. The two kinds share one space of names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenantry_api::{TenantSpec, iam::SecretKeys};
+use tenantry_minio::Credentials;
+use tenantry_runtime::Source;
+
+use super::{Declared, Server, access::require_local};
+use crate::{Kind, Problem, Reason, Record, Sources, item::require, sources::list_keys};
+
+pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
+const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
+
+/// The Secret of a user or of an access key.
+#[derive(Clone, Copy)]
+pub struct Reference<'a> {
+    pub kind: Kind,
+    pub name: &'a str,
+    pub keys: Option<&'a SecretKeys>,
+    pub generate: bool,
+}
+
+pub struct Login {
+    pub credentials: Credentials,
+    /// They stood under the keys that MinIO's own operator reads.
+    pub under_console_keys: bool,
+}
+
+/// Those of all users, then those of all access keys.
+pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
+    let users = spec.users.iter().map(|it| (Kind::User, &it.name, &it.keys, it.generate));
+    let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten());
+    (users.chain(keys.map(|it| (Kind::AccessKey, &it.name, &it.keys, it.generate))))
+        .map(|(kind, name, keys, generate)| Reference {
+            kind,
+            name,
+            keys: keys.as_ref(),
+            generate: generate == Some(true),
+        })
+        .collect()
+}
+
+/// One result for each of [`secret_references`].
+pub fn resolve(spec: &TenantSpec, sources: &Sources, server: &Server, record: &Record) -> Vec<Declared<Login>> {
+    let references = secret_references(spec);
+    let logins: Vec<_> = (references.iter())
+        .map(|it| require_local(server, "users and their keys").and_then(|()| read(it, sources.secret(it.name)?)))
+        .collect();
+
+    // An access key stays with the entry that has it, even while that entry's Secret is away.
+    let mut claims = BTreeMap::new();
+    for (index, (reference, login)) in references.iter().zip(&logins).enumerate() {
+        let access_key = login.as_ref().ok().map(|it| it.credentials.access_key.as_str());
+        claims.entry((reference.kind, reference.name)).or_insert((index, access_key));
+    }
+    let mut owners = BTreeMap::new();
+    for kind in [Kind::User, Kind::AccessKey] {
+        for (name, entry) in record.entries(kind) {
+            let claim = claims.get(&(kind, entry.label(name))).filter(|(_, key)| key.is_none_or(|key| key == name));
+            owners.extend(claim.map(|(index, _)| (name.to_owned(), *index)));
+        }
+    }
+
+    let mut secrets = BTreeSet::new();
+    let declare = |(index, (reference, login)): (usize, (&Reference<'_>, Result<Login, Problem>))| {
+        let label = reference.name.to_owned();
+        let is_first = secrets.insert(label.clone());
+        let login = login.and_then(|login| {
+            require(is_first, Reason::Duplicate, format!("an earlier entry uses Secret {label}; remove one of them"))?;
+            let owner = *owners.entry(login.credentials.access_key.clone()).or_insert(index);
+            let other = references.get(owner).map_or("", |it| it.name);
+            let message = format!("Secret {label} has the same access key as Secret {other}; give each its own");
+            require(owner == index, Reason::Duplicate, message).map(|()| login)
+        });
+        let name = login.as_ref().ok().map(|it| it.credentials.access_key.clone());
+        let wanted = login.and_then(|login| check(reference, &login.credentials, server).map(|()| login));
+        Declared { label, name, wanted }
+    };
+    references.iter().zip(logins).enumerate().map(declare).collect()
+}
+
+fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
+    let name = reference.name;
+    let any_case = |wanted| secret.data.keys().find(|key| key.eq_ignore_ascii_case(wanted)).map_or("", String::as_str);
+    let custom = reference.keys.map(|keys| [keys.access_key.as_str(), keys.secret_key.as_str()]);
+    let usual = [CONSOLE_KEYS, AWS_KEYS, ["accessKey", "secretKey"].map(any_case), ["username", "password"]];
+    let pair = custom.into_iter().chain(usual).find(|pair| pair.iter().all(|key| secret.data.contains_key(*key)));
+    let pair = pair.ok_or_else(|| {
+        let [access, secret_key] = custom.unwrap_or(AWS_KEYS);
+        Reason::InvalidSecret.because(format!(
+            "Secret {name} has {}; it needs {access} and {secret_key}, or name the pair that it uses under keys",
+            list_keys(secret)
+        ))
+    })?;
+    let [access_key, secret_key] = pair.map(|key| {
+        let text = secret.text(key).map(|text| text.trim_start_matches('\u{feff}').trim());
+        text.ok_or_else(|| {
+            Reason::InvalidSecret.because(format!("key {key} of Secret {name} is not UTF-8 text; store it as such"))
+        })
+    });
+    Ok(Login { credentials: Credentials::new(access_key?, secret_key?), under_console_keys: pair == CONSOLE_KEYS })
+}
+
+fn check(reference: &Reference<'_>, credentials: &Credentials, server: &Server) -> Result<(), Problem> {
+    let (access_key, secret_key) = (&credentials.access_key, credentials.secret_key.expose());
+    let is_key = reference.kind == Kind::AccessKey;
+    let faults = [
+        (access_key.len() < 3, "access key", "is too short; use at least 3 characters"),
+        (access_key.contains(['=', ',']), "access key", "holds = or a comma, which MinIO forbids; choose another"),
+        (access_key.contains(char::is_control), "access key", "holds a control character; choose another"),
+        (*access_key == server.root_user, "access key", "is the root user's name; choose another"),
+        (is_key && access_key.len() > 20, "access key", "is too long for a user's key; use at most 20 bytes"),
+        (secret_key.len() < 8, "secret key", "is too short; use a password of at least 8 characters"),
+        (is_key && secret_key.len() > 40, "secret key", "is too long for a user's key; use at most 40 bytes"),
+    ];
+    faults.into_iter().find(|(found, ..)| *found).map_or(Ok(()), |(_, part, fault)| {
+        Err(Reason::InvalidCredentials.because(format!("the {part} in Secret {} {fault}", reference.name)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{fixtures::spec, record::Entry};
+
+    fn source(pairs: &[(&str, &str)]) -> Source {
+        pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect::<BTreeMap<_, _>>().into()
+    }
+
+    #[test]
+    fn the_first_complete_pair_of_keys_is_read() {
+        let custom = SecretKeys { access_key: "id".into(), secret_key: "key".into() };
+        let reference = Reference { kind: Kind::User, name: "s", keys: Some(&custom), generate: false };
+        let pairs = [["id", "key"], CONSOLE_KEYS, AWS_KEYS, ["ACCESSKEY", "secretkey"], ["username", "password"]];
+        for (skipped, [expected, _]) in pairs.iter().enumerate() {
+            let mut data: Vec<_> = pairs[skipped..].iter().flat_map(|[a, s]| [(*a, *a), (*s, " a b\r\n")]).collect();
+            data.extend(pairs[..skipped].iter().map(|[access, _]| (*access, "half")));
+            let login = read(&reference, &source(&data)).unwrap();
+            assert_eq!(login.credentials, Credentials::new(*expected, "a b"));
+            assert_eq!(login.under_console_keys, skipped == 1);
+        }
+    }
+
+    #[test]
+    fn an_access_key_stays_with_the_entry_that_has_it() {
+        let mut record = Record::default();
+        record.insert(Kind::User, "alice", Entry { secret: Some("old".into()), ..Entry::default() });
+        let alice = || source(&[("username", "alice"), ("password", "long enough")]);
+        let mut sources = Sources::default();
+        sources.add_secret("new", alice());
+        let reasons = |sources: &Sources| {
+            let logins = resolve(&spec("users: [{name: new}, {name: old}]"), sources, &Server::default(), &record);
+            logins.into_iter().map(|it| it.wanted.err().map(|problem| problem.reason)).collect::<Vec<_>>()
+        };
+        assert_eq!(reasons(&sources), [Some(Reason::Duplicate), Some(Reason::SecretNotFound)]);
+        sources.add_secret("old", alice());
+        assert_eq!(reasons(&sources), [Some(Reason::Duplicate), None]);
+    }
+}
