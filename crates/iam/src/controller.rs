@@ -91,7 +91,7 @@ impl IamController {
         let is_current = before.conditions.iter().any(|it| it.observed_generation == cx.tenant.metadata.generation);
         match cause {
             _ if is_current && self.interruptions <= INTERRUPTIONS_OVERLOOKED => before,
-            Interrupted::Server(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
+            Interrupted::Server(_) | Interrupted::Loading(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
     }

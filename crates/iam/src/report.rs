@@ -125,6 +125,10 @@ impl Report {
 }
 
 impl Change {
+    pub(crate) fn whole(verb: Verb, kind: Kind, label: &str) -> Self {
+        Self { verb, kind, label: label.into(), parts: BTreeSet::new() }
+    }
+
     fn subject(&self) -> String {
         match (Vec::from_iter(self.parts.iter().copied()).join(", "), self.verb) {
             (parts, Verb::Repaired) if parts.is_empty() => format!("{} (missing)", self.label),
@@ -174,7 +178,7 @@ mod tests {
         for index in 0..1000 {
             let (kind, label) = (Kind::User, format!("user-{index}"));
             let reason = if index < 999 { Reason::DependencyPending } else { Reason::SecretNotFound };
-            report.changes.push(Change { verb: Verb::Created, kind, label: label.clone(), parts: BTreeSet::new() });
+            report.changes.push(Change::whole(Verb::Created, kind, &label));
             report.outcomes.push(Outcome {
                 kind,
                 label,

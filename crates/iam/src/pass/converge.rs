@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Attempt, Depth, Interrupted, Pass, Store};
+use super::{Attempt, Depth, Interrupted, Pass, Progress, Store};
 use crate::{
     Kind, Problem, Reason,
     concurrent::each,
@@ -29,6 +29,18 @@ struct Decision {
     exists: bool,
 }
 
+impl Decision {
+    fn change<T: Observe>(&self, job: &Job<'_, T>, done: &[&Step]) -> Change {
+        let verb = match self.plan.entry.applied {
+            Some(applied) if applied == job.fingerprint && !self.plan.entry.partial => Verb::Repaired,
+            _ if self.exists => Verb::Updated,
+            _ => Verb::Created,
+        };
+        let parts = done.iter().filter_map(|step| step.part()).filter(|_| self.exists).collect();
+        Change { parts, ..Change::whole(verb, T::KIND, job.label) }
+    }
+}
+
 impl<S: Store> Pass<'_, S> {
     pub(super) async fn converge<T: Observe>(&mut self, declared: &[Declared<T>]) -> Result<(), Interrupted> {
         let jobs = self.jobs(declared);
@@ -38,38 +50,41 @@ impl<S: Store> Pass<'_, S> {
         let mut problems = BTreeMap::new();
         let mut work = Vec::new();
         for (job, decision) in jobs.iter().zip(decisions) {
-            match decision {
-                Ok(decision) if decision.plan.steps.is_empty() => {
-                    self.claim(job, &decision);
-                    problems.insert(job.index, self.confirm(job, decision.plan));
-                }
-                Ok(decision) => work.push((job, self.claim(job, &decision), decision.plan.steps)),
-                Err(problem) => drop(problems.insert(job.index, Some(problem))),
+            match decision.inspect(|decision| self.claim(job, &decision.plan)) {
+                Ok(decision) if !decision.plan.steps.is_empty() => work.push((job, decision)),
+                Ok(decision) => problems.extend(self.confirm(job, decision.plan).map(|it| (job.index, it))),
+                Err(problem) => problems.extend([(job.index, problem)]),
             }
         }
-
         if !work.is_empty() {
             self.save().await?;
-            let applied = each(&work, |(job, _, steps)| self.carry_out(T::KIND, job.name, steps)).await?;
-            self.look_again();
-            let work: Vec<_> = work.into_iter().zip(applied).collect();
-            let checked = each(&work, |((job, ..), applied)| self.read_back(job, applied)).await?;
-            for (((job, change, _), _), checked) in work.into_iter().zip(checked) {
-                let problem = match checked {
-                    Ok(plan) => {
-                        self.report.changes.push(change);
-                        self.confirm(job, plan)
-                    }
-                    Err(problem) => Some(problem),
-                };
-                problems.insert(job.index, problem);
-            }
+            problems.extend(self.act(&work).await?);
         }
-
         for (index, declared) in declared.iter().enumerate() {
-            self.conclude(declared, problems.remove(&index).unwrap_or_else(|| declared.wanted.as_ref().err().cloned()));
+            self.conclude(declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));
         }
         Ok(())
+    }
+
+    /// Applies plans and reads the items back. Gives the problems, by their jobs' indexes.
+    async fn act<T: Observe>(
+        &mut self,
+        work: &[(&Job<'_, T>, Decision)],
+    ) -> Result<Vec<(usize, Problem)>, Interrupted> {
+        let progress = each(work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps)).await?;
+        self.look_again();
+        let work: Vec<_> = work.iter().zip(progress).collect();
+        let checked = each(&work, |((job, _), progress)| self.read_back(job, progress)).await?;
+
+        let mut problems = Vec::new();
+        for (((job, decision), Progress { done, failure }), checked) in work.into_iter().zip(checked) {
+            // Steps that had no effect would be told again on every pass.
+            if checked.is_ok() || (failure.is_some() && !done.is_empty()) {
+                self.report.changes.push(decision.change(job, &done));
+            }
+            problems.extend(checked.map_or_else(Some, |plan| self.confirm(job, plan)).map(|it| (job.index, it)));
+        }
+        Ok(problems)
     }
 
     fn jobs<'d, T: Observe>(&self, declared: &'d [Declared<T>]) -> Vec<Job<'d, T>> {
@@ -123,27 +138,17 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    /// Puts an item in the record, and says what its steps will have changed.
-    fn claim<T: Observe>(&mut self, job: &Job<'_, T>, decision: &Decision) -> Change {
-        let Decision { plan, exists } = decision;
-        let change = |verb, parts| Change { verb, kind: T::KIND, label: job.label.into(), parts };
+    fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) {
         if self.record.get(T::KIND, job.name).is_none() && plan.entry.adopted {
-            self.report.changes.push(change(Verb::Adopted, BTreeSet::new()));
+            self.report.changes.push(Change::whole(Verb::Adopted, T::KIND, job.label));
         }
         let deletion = self.inputs.roster.deletion(T::KIND, job.label);
         self.record.insert(T::KIND, job.name, Entry { deletion, ..plan.entry.clone() });
-
-        let parts = plan.steps.iter().filter_map(Step::part).filter(|_| *exists).collect();
-        match plan.entry.applied {
-            Some(applied) if applied == job.fingerprint && !plan.entry.partial => change(Verb::Repaired, parts),
-            _ if *exists => change(Verb::Updated, parts),
-            _ => change(Verb::Created, parts),
-        }
     }
 
     /// Plans again after the steps. There must be nothing left to do.
-    async fn read_back<T: Observe>(&self, job: &Job<'_, T>, applied: &Result<(), Problem>) -> Attempt<Plan> {
-        if let Err(problem) = applied {
+    async fn read_back<T: Observe>(&self, job: &Job<'_, T>, progress: &Progress<'_>) -> Attempt<Plan> {
+        if let Some(problem) = &progress.failure {
             return Ok(Err(problem.clone()));
         }
         let entry = self.record.get(T::KIND, job.name).cloned().unwrap_or_default();

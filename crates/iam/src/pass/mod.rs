@@ -18,6 +18,9 @@ use crate::{
     validate::{Server, validate},
 };
 
+/// A server that has run for this long is taken to have loaded its users and policies.
+const LONGEST_IAM_LOAD_SECONDS: i64 = 600;
+
 /// Where the record is kept.
 pub trait Store: Send + Sync {
     /// Returns once `record` would survive a crash.
@@ -50,6 +53,8 @@ pub struct Inputs<'a> {
 pub enum Interrupted {
     #[error(transparent)]
     Server(tenantry_minio::Error),
+    #[error("MinIO has not loaded its users and policies yet; if this lasts, see its log: {0}")]
+    Loading(tenantry_minio::Error),
     #[error(transparent)]
     Kubernetes(#[from] tenantry_runtime::Error),
 }
@@ -63,6 +68,9 @@ pub async fn sync(
     report: &mut Report,
 ) -> Result<(), Interrupted> {
     let Inputs { spec, sources, client, info, .. } = inputs;
+    if info.servers.iter().any(|server| server.state == "online" && server.uptime < LONGEST_IAM_LOAD_SECONDS) {
+        client.await_iam().await.map_err(Interrupted::Loading)?;
+    }
     record.bind(&info.deployment_id);
     let server = Server {
         root_user: client.credentials().access_key.clone(),
@@ -99,6 +107,12 @@ struct Pass<'a, S> {
 /// How work on one item ended, if the server is still there.
 type Attempt<T> = Result<Result<T, Problem>, Interrupted>;
 
+struct Progress<'a> {
+    done: Vec<&'a Step>,
+    /// Of the first step that failed.
+    failure: Option<Problem>,
+}
+
 impl<S: Store> Pass<'_, S> {
     async fn save(&mut self) -> Result<(), Interrupted> {
         Ok(self.store.save(self.record).await?)
@@ -109,18 +123,21 @@ impl<S: Store> Pass<'_, S> {
         self.observer = Observer::new(self.inputs.client);
     }
 
-    /// Takes an item's steps in order, and gives the first problem.
-    async fn carry_out(&self, kind: Kind, name: &str, steps: &[Step]) -> Attempt<()> {
-        let mut outcome = Ok(());
+    /// Takes an item's steps in order.
+    async fn carry_out<'s>(&self, kind: Kind, name: &str, steps: &'s [Step]) -> Result<Progress<'s>, Interrupted> {
+        let mut progress = Progress { done: Vec::new(), failure: None };
         for step in steps {
-            let done = self.judge(kind, name, Some(step), apply(self.inputs.client, name, step).await).await?;
-            let stops = done.is_err() && !step.is_independent();
-            outcome = outcome.and(done);
-            if stops {
-                break;
+            match self.judge(kind, name, Some(step), apply(self.inputs.client, name, step).await).await? {
+                Ok(()) => progress.done.push(step),
+                Err(problem) => {
+                    progress.failure.get_or_insert(problem);
+                    if !step.is_independent() {
+                        break;
+                    }
+                }
             }
         }
-        Ok(outcome)
+        Ok(progress)
     }
 
     /// An error is one item's, unless the server is away. A call may time out on a directory or a KMS alone.

@@ -1,7 +1,5 @@
 //! Removes the items of one kind that the Tenant no longer declares. Each leaves the record only once it is gone.
 
-use std::collections::BTreeSet;
-
 use tenantry_minio::{Error, bucket::Contents, iam::Names};
 
 use super::{Attempt, Interrupted, Pass, Store};
@@ -24,7 +22,7 @@ impl<S: Store> Pass<'_, S> {
             match result {
                 Ok(verb) => {
                     self.record.forget(kind, &name);
-                    self.report.changes.push(Change { verb, kind, label, parts: BTreeSet::new() });
+                    self.report.changes.push(Change::whole(verb, kind, &label));
                 }
                 Err(problem) => {
                     self.report.removals.push(Outcome {
@@ -50,7 +48,7 @@ impl<S: Store> Pass<'_, S> {
             }
         };
         Ok(match step {
-            Ok(step) => self.carry_out(kind, name, step.as_slice()).await?.map(|()| Verb::Removed),
+            Ok(step) => self.carry_out(kind, name, step.as_slice()).await?.failure.map_or(Ok(Verb::Removed), Err),
             Err(problem) => Err(problem),
         })
     }

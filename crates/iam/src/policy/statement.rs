@@ -9,6 +9,7 @@ use super::{
 };
 
 const KEYS: [&str; 8] = ["Sid", "Effect", "Principal", "Action", "NotAction", "Resource", "NotResource", "Condition"];
+const SERVICES: [&str; 4] = ["s3", "admin", "kms", "sts"];
 
 /// What a statement means.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,6 +77,10 @@ fn strings(key: &str, value: &Value) -> Result<BTreeSet<String>, String> {
 
 /// The one service that the actions belong to.
 fn service(actions: &BTreeSet<String>) -> Result<&str, String> {
+    let foreign = |action: &&String| *action != "*" && !SERVICES.iter().any(|it| action.starts_with(&format!("{it}:")));
+    if let Some(action) = actions.iter().find(foreign) {
+        return Err(format!("MinIO has no action {action}; keep only those of {}", SERVICES.join(", ")));
+    }
     let mut services = actions.iter().map(|action| action.split_once(':').map_or("s3", |(service, _)| service));
     let first = services.next().ok_or("it has no Action; add one, such as s3:GetObject")?;
     match services.find(|service| *service != first) {

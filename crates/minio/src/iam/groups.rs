@@ -28,6 +28,12 @@ impl Client {
         request.send_unless(MISSING).await?.map(|answer| answer.json()).transpose()
     }
 
+    /// Returns once the server has loaded its IAM data. Before that it serves, but takes what it has not loaded for
+    /// missing. Listing groups is the call that waits.
+    pub async fn await_iam(&self) -> Result<(), Error> {
+        self.admin(Method::GET, "groups").execute().await
+    }
+
     pub async fn create_group(&self, name: &str) -> Result<(), Error> {
         self.update_members(name, None, false).execute().await
     }

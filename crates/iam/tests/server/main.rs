@@ -1,0 +1,12 @@
+//! The controller's passes and the client, against a real MinIO on loopback, with `mc` as the independent witness.
+//! `TENANTRY_TEST_BIN` names the directory that holds both programs.
+#![cfg(test)]
+
+mod bad_input;
+mod crashes;
+mod drift;
+mod normalisation;
+mod privilege;
+mod removal;
+mod scale;
+mod support;

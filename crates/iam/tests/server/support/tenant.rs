@@ -1,0 +1,105 @@
+//! A Tenant's spec, Secrets and record, with no Kubernetes around them.
+
+use std::{collections::BTreeMap, net::SocketAddr};
+
+use tenantry_api::TenantSpec;
+use tenantry_iam::{Depth, Inputs, Interrupted, Record, Report, Roster, Sources, Store, sync};
+use tenantry_runtime::Error;
+
+use super::Minio;
+
+/// The password in every Secret that a test does not set itself.
+pub const PASSWORD: &str = "first-password";
+
+pub struct Tenant {
+    /// Where passes find the server.
+    pub address: SocketAddr,
+    pub uid: &'static str,
+    pub spec: TenantSpec,
+    pub sources: Sources,
+    pub store: Memory,
+}
+
+/// Holds the record as JSON, so that only what was saved reaches the next pass.
+#[derive(Default)]
+pub struct Memory {
+    json: Option<String>,
+    pub writes: usize,
+    /// Every write fails once there have been this many.
+    pub write_limit: Option<usize>,
+}
+
+impl Store for Memory {
+    async fn save(&mut self, record: &Record) -> Result<(), Error> {
+        let json = Some(serde_json::to_string(record).unwrap());
+        if json != self.json {
+            if self.write_limit == Some(self.writes) {
+                return Err(Error::NoServer("the operator was killed".into()));
+            }
+            (self.json, self.writes) = (json, self.writes + 1);
+        }
+        Ok(())
+    }
+}
+
+impl Tenant {
+    /// A Tenant with Secrets `alice`, `bob`, `carol` and `reader`, each of which has its own name as access key.
+    pub fn new(minio: &Minio) -> Self {
+        let (spec, sources, store) = Default::default();
+        let mut tenant = Self { address: minio.address, uid: "first", spec, sources, store };
+        for name in ["alice", "bob", "carol", "reader"] {
+            tenant.login(name, name, PASSWORD);
+        }
+        tenant
+    }
+
+    pub fn login(&mut self, secret: &str, access_key: &str, secret_key: &str) {
+        self.secret(secret, &[("accessKey", access_key), ("secretKey", secret_key)]);
+    }
+
+    pub fn secret(&mut self, name: &str, data: &[(&str, &str)]) {
+        let data: BTreeMap<_, _> = data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        self.sources.add_secret(name, data.into());
+    }
+
+    pub fn edit(&mut self, yaml: &str) {
+        self.spec = serde_saphyr::from_str(yaml).unwrap();
+    }
+
+    /// Replaces the spec, and makes one pass.
+    pub async fn apply(&mut self, yaml: &str) -> Report {
+        self.edit(yaml);
+        self.sweep().await
+    }
+
+    pub async fn sweep(&mut self) -> Report {
+        self.pass(Depth::Sweep).await.unwrap()
+    }
+
+    pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
+        let roster = Roster::of(&self.spec);
+        let mut record: Record =
+            self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default();
+        record.declare(self.uid, &roster);
+        self.store.save(&record).await?;
+        let client = Minio::client(self.address);
+        let info = &client.info().await.map_err(Interrupted::Server)?;
+        let client = &client.in_region(&info.region);
+        let inputs = Inputs { spec: &self.spec, roster: &roster, sources: &self.sources, client, info, depth };
+        let mut report = Report::default();
+        sync(inputs, &mut record, &mut self.store, &mut report).await.map(|()| report)
+    }
+}
+
+/// Each pending item, as `Kind name: Reason`.
+pub fn pending(report: &Report) -> Vec<String> {
+    report.pending().map(|(item, problem)| format!("{} {}: {}", item.kind, item.label, problem.reason)).collect()
+}
+
+/// Requires that nothing is pending, and gives the pass's Events, as `Reason Kind name (parts)`.
+#[track_caller]
+pub fn synced(report: Report) -> Vec<String> {
+    assert_eq!(report.status().pending, None);
+    let events = report.events().into_iter();
+    events.map(|event| format!("{} {}", event.reason, event.message.rsplit_once(": ").unwrap().0)).collect()
+}
