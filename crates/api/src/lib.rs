@@ -10,6 +10,8 @@ pub mod quantity;
 pub mod validate;
 
 mod kes;
+mod monitoring;
+mod network;
 mod pool;
 mod rules;
 mod spec;
@@ -18,11 +20,13 @@ mod tenant;
 mod tls;
 
 pub use kes::Kes;
+pub use monitoring::{Monitoring, ServiceMonitor};
+pub use network::*;
 pub use pool::{ClaimMetadata, ClaimTemplate, Pool, requested_size};
 pub use spec::*;
 pub use status::*;
 pub use tenant::{Scheduler, Tenant};
-pub use tls::{CertConfig, CertificateSecret, Issuer};
+pub use tls::{CertConfig, CertificateSecret, Issuer, IssuerRef};
 
 /// Labels, annotations or a node selector.
 pub type StringMap = std::collections::BTreeMap<String, String>;

@@ -14,10 +14,12 @@ pub const CONSOLE: &str = "v1.min.io/console";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The operator's name in labels and Events.
 pub const OPERATOR: &str = "tenantry";
-/// Label: what a Secret of the operator's is for.
+/// Label: what a Secret or Service of the operator's is for.
 pub const ROLE: &str = "tenantry.dev/role";
 /// Label, with the Tenant's name: the Secret lives as long as the volumes do.
 pub const KEPT_WITH_VOLUMES: &str = "tenantry.dev/kept-with-volumes";
+/// Label: the Tenant's namespace, on an object that has none.
+pub const NAMESPACE: &str = "tenantry.dev/namespace";
 /// Label, with the Tenant's name: the pod only tries an image. It lacks [`TENANT`], so that no Service selects it.
 pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 
@@ -29,7 +31,7 @@ pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
 pub const ENVIRONMENT: &str = "tenantry.dev/environment";
 /// Annotation on a server pod: the Secret with its certificates. Absent with TLS off.
 pub const CERTIFICATES: &str = "tenantry.dev/certificates";
-/// Annotation on a server pod: the cluster domain in its host name.
+/// Annotation on a server pod: the cluster domain that it was started for.
 pub const CLUSTER_DOMAIN: &str = "tenantry.dev/cluster-domain";
 
 /// The server container.
@@ -42,6 +44,8 @@ pub const ROOT_USER: &str = "MINIO_ROOT_USER";
 pub const ROOT_PASSWORD: &str = "MINIO_ROOT_PASSWORD";
 /// The key of a CA bundle in a Secret or ConfigMap.
 pub const CA_KEY: &str = "ca.crt";
+/// The key, in the servers' certificate Secret, of a name that every server's certificate holds.
+pub const SERVER_NAME_KEY: &str = "server-name";
 
 /// A pod's `controller-revision-hash` label is the StatefulSet's name and 11 more characters, within 63.
 pub const MAX_STATEFULSET_NAME: usize = 52;
@@ -136,9 +140,24 @@ impl<'a> Names<'a> {
         format!("{service}.{}.svc.{cluster_domain}", self.namespace)
     }
 
-    /// A server's full host name. `pod` may be a pattern.
-    pub fn server_host(self, pod: &str, cluster_domain: &str) -> String {
-        format!("{pod}.{}", self.service_host(&self.headless_service(), cluster_domain))
+    /// The Secret in which cert-manager delivers a certificate.
+    pub fn cert_manager_secret(self) -> String {
+        self.child("cert-manager-tls")
+    }
+
+    /// The Secret with the key of a certificate that is being requested.
+    pub fn request_secret(self) -> String {
+        self.child("tls-request")
+    }
+
+    /// The Secret from which the servers read their certificates.
+    pub fn certificates_copy(self) -> String {
+        self.child("certs")
+    }
+
+    /// The Secret with the identity and the token that read metrics.
+    pub fn metrics_secret(self) -> String {
+        self.child("metrics-token")
     }
 }
 

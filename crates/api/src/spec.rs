@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    CertConfig, CertificateSecret, ClaimTemplate, Issuer, Kes, Pool, StringMap, duration, iam, non_empty, rules,
+    CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, Pool,
+    ServiceMetadata, Services, StringMap, duration, iam, non_empty, rules,
 };
 
 #[skip_serializing_none]
@@ -53,15 +54,16 @@ pub struct TenantSpec {
     pub request_auto_cert: Option<bool>,
     /// Who signs that certificate, and what else it names.
     pub cert_config: Option<CertConfig>,
-    /// Days before a certificate's expiry at which Events begin. Not supported yet.
+    /// Days before the expiry of a certificate of your own at which warnings begin. Defaults to 30, and to a quarter
+    /// of the lifetime for a certificate that lives less than 120 days.
     pub cert_expiry_alert_threshold: Option<i32>,
-    /// Serving certificates of your own. Not supported yet.
+    /// Serving certificates of your own, chosen by SNI. Listing one turns TLS on.
     pub external_cert_secret: Vec<CertificateSecret>,
-    /// More certificate authorities for the servers to trust. Not supported yet.
+    /// More certificate authorities for the servers to trust. Changing them replaces one pod at a time.
     pub external_ca_cert_secret: Vec<CertificateSecret>,
-    /// The servers' client certificate towards KES. Not supported yet.
+    /// The servers' client certificate towards KES, mounted as /tmp/certs/client.crt and client.key.
     pub external_client_cert_secret: Option<CertificateSecret>,
-    /// Other client certificates for the servers. Not supported yet.
+    /// Other client certificates, mounted as `/tmp/certs/client-<index>/client.crt` and client.key.
     pub external_client_cert_secrets: Vec<CertificateSecret>,
 
     /// The servers' liveness probe. There is none by default.
@@ -93,17 +95,24 @@ pub struct TenantSpec {
     /// The cluster's DNS domain. Defaults to the one that the operator finds.
     #[schemars(length(max = 128), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]
     pub cluster_domain: Option<String>,
+    /// Names each server `<pod>.<peerDomain>`, so that a public CA can sign for it. You provide that DNS.
+    #[schemars(length(max = 128), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]
+    pub peer_domain: Option<String>,
+    /// The type and addresses of the S3 and console Services.
+    pub services: Option<Services>,
     /// Which Services are of type LoadBalancer.
     pub expose_services: Option<ExposeServices>,
     /// Labels and annotations for the Services.
     pub service_metadata: Option<ServiceMetadata>,
-    /// Bucket DNS, SFTP and public names. Not supported yet.
+    /// Public names, bucket DNS and SFTP.
     pub features: Option<Features>,
     /// A KES key server for the tenant. Not supported yet.
     pub kes: Option<Kes>,
-    /// Whether the Prometheus Operator scrapes the tenant. Not supported yet.
+    /// How Prometheus finds the servers' metrics.
+    pub monitoring: Option<Monitoring>,
+    /// The default of `monitoring.serviceMonitor.enabled`. No Prometheus object is edited.
     pub prometheus_operator: Option<bool>,
-    /// The paths that `prometheusOperator` scrapes.
+    /// The paths that the ServiceMonitor scrapes. Defaults to the cluster, bucket and node paths under /minio/v2/metrics.
     pub prometheus_operator_scrape_metrics_paths: Vec<String>,
 
     /// Whether changes that replace pods go ahead by themselves. Defaults to Automatic.
@@ -147,7 +156,23 @@ impl TenantSpec {
         non_empty(&self.mount_path).unwrap_or("/export")
     }
 
-    /// Who signs the serving certificate, or `None` with TLS off.
+    /// Whether the servers speak TLS.
+    pub fn tls(&self) -> bool {
+        self.issuer().is_some() || self.external_cert_secret.iter().any(|secret| !secret.name.is_empty())
+    }
+
+    /// Whether a ServiceMonitor is wanted.
+    pub fn service_monitor(&self) -> bool {
+        let enabled = self.monitoring.as_ref().and_then(|monitoring| monitoring.service_monitor.enabled);
+        enabled.or(self.prometheus_operator) == Some(true)
+    }
+
+    /// Whether metrics are announced by annotations, and need no token.
+    pub fn public_metrics(&self) -> bool {
+        self.monitoring.as_ref().is_some_and(|monitoring| monitoring.annotations)
+    }
+
+    /// Who signs the certificate that the operator obtains, if it obtains one.
     pub fn issuer(&self) -> Option<Issuer> {
         let issuer = self.cert_config.as_ref().and_then(|config| config.issuer).unwrap_or_default();
         self.request_auto_cert.unwrap_or(true).then_some(issuer)
@@ -224,55 +249,6 @@ pub struct PoolsMetadata {
     pub labels: StringMap,
     /// Annotations. A pool's own annotations override them.
     pub annotations: StringMap,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ExposeServices {
-    /// Expose the S3 Service.
-    pub minio: bool,
-    /// Expose the console Service.
-    pub console: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ServiceMetadata {
-    /// Labels for the S3 Service.
-    pub minio_service_labels: StringMap,
-    /// Annotations for the S3 Service.
-    pub minio_service_annotations: StringMap,
-    /// Labels for the console Service.
-    pub console_service_labels: StringMap,
-    /// Annotations for the console Service.
-    pub console_service_annotations: StringMap,
-    /// Labels for the KES Service.
-    pub kes_service_labels: StringMap,
-    /// Annotations for the KES Service.
-    pub kes_service_annotations: StringMap,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Features {
-    /// A Service for each bucket, for virtual-host requests.
-    #[serde(rename = "bucketDNS")]
-    pub bucket_dns: bool,
-    /// Serve SFTP on port 8022.
-    #[serde(rename = "enableSFTP")]
-    pub enable_sftp: bool,
-    /// The names by which the tenant is reached from outside the cluster.
-    pub domains: Domains,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Domains {
-    /// Public names of the S3 API.
-    pub minio: Vec<String>,
-    /// The public name of the console.
-    pub console: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

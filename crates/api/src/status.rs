@@ -49,7 +49,7 @@ pub struct TenantStatus {
     pub heal: Option<String>,
     /// How often all servers have been restarted together.
     pub revision: Option<i32>,
-    /// The version of the operator's record of this tenant.
+    /// Always v6.0.0, which tells MinIO's own operator that it has nothing to migrate.
     pub sync_version: Option<String>,
     /// Since when the tenant has not been ready.
     pub waiting_on_ready: Option<Time>,
@@ -76,7 +76,7 @@ pub struct Usage {
     pub capacity: Option<i64>,
     /// The size of all drives.
     pub raw_capacity: Option<i64>,
-    /// Space used, after parity.
+    /// The size of all objects, as of MinIO's last scan.
     pub usage: Option<i64>,
     /// Space used on all drives.
     pub raw_usage: Option<i64>,
@@ -143,6 +143,8 @@ pub struct PendingRestart {
 pub struct CertificatesStatus {
     /// Whether the operator obtains the serving certificate.
     pub auto_cert_enabled: Option<bool>,
+    /// When the first of the serving certificates expires.
+    pub not_after: Option<Time>,
     /// The certificates that you supplied.
     pub custom_certificates: Option<CustomCertificates>,
 }

@@ -4,18 +4,26 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::duration;
+
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct CertConfig {
-    /// Who signs the certificate. Defaults to Kubernetes. Changing it restarts all servers together.
+    /// Who signs the certificate. Defaults to Kubernetes. Changing it replaces each pod twice, one at a time.
     pub issuer: Option<Issuer>,
-    /// The certificate's common name, with the Internal issuer. The cluster's signer needs a fixed subject.
+    /// The cert-manager issuer, with `issuer: CertManager`.
+    pub issuer_ref: Option<IssuerRef>,
+    /// The certificate's lifetime, such as 2160h. It is renewed after two thirds of it. Defaults to a year for Internal,
+    /// and otherwise to the signer's choice.
+    #[schemars(pattern(duration::PATTERN))]
+    pub duration: Option<String>,
+    /// The certificate's common name. The Kubernetes issuer ignores it, as its signer needs a fixed subject.
     pub common_name: Option<String>,
-    /// The certificate's organisations, with the Internal issuer.
+    /// The certificate's organisation. The Kubernetes issuer ignores it, and the Internal one takes the first.
     pub organization_name: Vec<String>,
-    /// More names for the certificate. With the Kubernetes issuer, a name outside this namespace's Services
-    /// waits for an administrator's approval.
+    /// More DNS names or IP addresses for the certificate. With the Kubernetes issuer, a name outside this namespace's
+    /// Services waits for an administrator's approval.
     pub dns_names: Vec<String>,
 }
 
@@ -26,6 +34,19 @@ pub enum Issuer {
     Kubernetes,
     /// A certificate authority that the operator makes for this Tenant.
     Internal,
+    /// cert-manager, through a Certificate that the operator writes.
+    CertManager,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IssuerRef {
+    /// The issuer's name.
+    pub name: String,
+    /// Issuer (the default), ClusterIssuer, or an external issuer's kind.
+    pub kind: Option<String>,
+    /// An external issuer's API group.
+    pub group: Option<String>,
 }
 
 /// A Secret that holds a certificate.
@@ -34,6 +55,6 @@ pub enum Issuer {
 pub struct CertificateSecret {
     /// The Secret's name.
     pub name: String,
-    /// The Secret's layout, such as kubernetes.io/tls.
+    /// Ignored: the layout is told from the keys that are present.
     pub r#type: Option<String>,
 }

@@ -1,9 +1,12 @@
 //! What can be known to be wrong from a Tenant alone. A Tenant stored under another CRD has passed none of our rules,
 //! so those that the controller relies on are repeated here.
 
-use std::{collections::BTreeSet, ops::Deref, time::Duration};
+use std::{collections::BTreeSet, net::IpAddr, ops::Deref, time::Duration};
 
-use crate::{Pool, Tenant, TenantSpec, duration, erasure::Geometry, names, non_empty, quantity, requested_size};
+use crate::{
+    Issuer, Pool, Tenant, TenantSpec, duration, erasure::Geometry, names, network::host_of, non_empty, quantity,
+    requested_size,
+};
 
 /// A Tenant that the operator can build.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +14,8 @@ pub struct Valid<'a> {
     tenant: &'a Tenant,
     /// How long servers stay up before a heal starts, or `None` if the operator starts none.
     pub heal_after: Option<Duration>,
+    /// The lifetime asked of the certificate that the operator obtains.
+    pub certificate_lifetime: Option<Duration>,
 }
 
 impl Deref for Valid<'_> {
@@ -85,7 +90,8 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
         let path = format!("spec.sideCars.volumeClaimTemplates[{index}].metadata.name");
         require(is_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
     }
-    Ok(Valid { tenant, heal_after: heal_after(spec)? })
+    check_network(spec)?;
+    Ok(Valid { tenant, heal_after: heal_after(spec)?, certificate_lifetime: check_issuer(spec)? })
 }
 
 fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
@@ -112,7 +118,7 @@ fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
         path,
         "MinIO cannot combine a pool of one drive with other pools; give it two drives or more",
     )?;
-    for reserved in [names::TENANT, names::POOL, names::CONSOLE] {
+    for reserved in [names::TENANT, names::POOL, names::CONSOLE, names::MANAGED_BY] {
         require(
             !pool.selector_labels.contains_key(reserved),
             format!("{path}.selectorLabels"),
@@ -144,6 +150,59 @@ fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
     )
 }
 
+fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
+    let domains = spec.features.clone().unwrap_or_default().domains;
+    let hosts = domains.s3_hosts();
+    for host in &hosts {
+        let path = "spec.features.domains.minio";
+        require(host.split('.').all(is_label), path, format!("{host:?} is not a host name; write s3.example.com"))?;
+        require(
+            !hosts.iter().any(|other| other.ends_with(&format!(".{host}"))),
+            path,
+            format!("MinIO refuses a name under another, as it could be a bucket of {host}; remove one"),
+        )?;
+    }
+    require(
+        non_empty(&domains.console).is_none_or(|url| {
+            host_of(url).split('.').all(is_label) && !url.contains(|c: char| c.is_whitespace() || "?#@".contains(c))
+        }),
+        "spec.features.domains.console",
+        "write a host or a URL, such as https://console.example.com",
+    )?;
+    require(
+        spec.prometheus_operator_scrape_metrics_paths.iter().all(|path| path.starts_with('/')),
+        "spec.prometheusOperatorScrapeMetricsPaths",
+        "start each path with '/', as in /minio/v2/metrics/cluster",
+    )
+}
+
+fn check_issuer(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
+    let (Some(issuer), Some(config)) = (spec.issuer(), &spec.cert_config) else { return Ok(None) };
+    require(
+        issuer != Issuer::CertManager || config.issuer_ref.as_ref().is_some_and(|it| !it.name.is_empty()),
+        "spec.certConfig.issuerRef",
+        "issuer CertManager needs it; name your Issuer or ClusterIssuer",
+    )?;
+    for name in config.dns_names.iter().filter(|name| !name.is_empty()) {
+        let host = name.strip_prefix("*.").unwrap_or(name).to_ascii_lowercase();
+        require(
+            host.split('.').all(is_label) || name.parse::<IpAddr>().is_ok(),
+            "spec.certConfig.dnsNames",
+            format!("{name:?} is neither a DNS name nor an IP address; write it as s3.example.com or *.example.com"),
+        )?;
+    }
+    let Some(text) = non_empty(&config.duration) else { return Ok(None) };
+    let least_minutes = match issuer {
+        Issuer::Internal => 1,
+        Issuer::Kubernetes => 10,
+        Issuer::CertManager => 60,
+    };
+    let allowed = Duration::from_mins(least_minutes)..=Duration::from_hours(87_600);
+    let lifetime = duration::parse(text).filter(|lifetime| allowed.contains(lifetime));
+    require(lifetime.is_some(), "spec.certConfig.duration", format!("this issuer takes {least_minutes}m to 87600h"))?;
+    Ok(lifetime)
+}
+
 fn heal_after(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
     let healing = spec.healing.clone().unwrap_or_default();
     let settle = duration::parse(non_empty(&healing.settle).unwrap_or("2m"));
@@ -155,19 +214,9 @@ fn heal_after(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
 fn unsupported(spec: &TenantSpec) -> Vec<&'static str> {
     let features = spec.features.clone().unwrap_or_default();
     [
-        ("spec.certExpiryAlertThreshold", spec.cert_expiry_alert_threshold.is_some()),
-        ("spec.externalCertSecret", !spec.external_cert_secret.is_empty()),
-        ("spec.externalCaCertSecret", !spec.external_ca_cert_secret.is_empty()),
-        (
-            "spec.externalClientCertSecret",
-            spec.external_client_cert_secret.as_ref().is_some_and(|it| !it.name.is_empty()),
-        ),
-        ("spec.externalClientCertSecrets", !spec.external_client_cert_secrets.is_empty()),
         ("spec.features.bucketDNS", features.bucket_dns),
         ("spec.features.enableSFTP", features.enable_sftp),
-        ("spec.features.domains", !features.domains.minio.is_empty() || non_empty(&features.domains.console).is_some()),
         ("spec.kes", spec.kes.is_some()),
-        ("spec.prometheusOperator", spec.prometheus_operator == Some(true)),
     ]
     .into_iter()
     .filter_map(|(field, used)| used.then_some(field))
@@ -234,6 +283,20 @@ mod tests {
         ] {
             let error = check(|spec| *spec.pointer_mut(pointer).unwrap() = value).unwrap_err();
             assert!(error.contains(path), "{error}");
+        }
+        for (field, value, path) in [
+            ("certConfig", json!({"issuer": "CertManager"}), "spec.certConfig.issuerRef:"),
+            ("certConfig", json!({"duration": "5m"}), "spec.certConfig.duration:"),
+            ("certConfig", json!({"dnsNames": ["https://a.example"]}), "spec.certConfig.dnsNames:"),
+            (
+                "features",
+                json!({"domains": {"minio": ["a.example", "https://b.a.example"]}}),
+                "spec.features.domains.minio:",
+            ),
+            ("features", json!({"domains": {"console": "a b"}}), "spec.features.domains.console:"),
+        ] {
+            let error = check(|spec| spec[field] = value).unwrap_err();
+            assert!(error.starts_with(path), "{error}");
         }
         assert!(check(|spec| spec["subPath"] = json!("a b")).unwrap_err().starts_with("spec.subPath:"));
         assert!(check(|spec| spec["serviceName"] = json!("acme-hl")).unwrap_err().starts_with("spec.serviceName:"));

@@ -50,14 +50,18 @@ impl Signer {
 impl Client {
     pub fn new(endpoint: &Endpoint, credentials: Credentials) -> Result<Self, Error> {
         let Endpoint { host, port, address, trust } = endpoint;
-        let roots = trust.as_deref().map(roots).transpose()?.unwrap_or_default();
+        let trusted = trust.as_deref().map_or(Ok(Vec::new()), tenantry_pki::Certificate::parse_all);
+        let tls = trusted
+            .and_then(tenantry_pki::client_config)
+            .map_err(|error| Error::Request(format!("the trusted roots are unusable: {error}")))?;
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("tenantry/", env!("CARGO_PKG_VERSION")))
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .tls_certs_only(roots);
+            .tls_info(true)
+            .tls_backend_preconfigured(tls);
         if let Some(address) = address {
             builder = builder.resolve(host, SocketAddr::new(*address, *port));
         }
@@ -95,12 +99,5 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client").field("origin", &self.origin).finish_non_exhaustive()
-    }
-}
-
-fn roots(pem: &[u8]) -> Result<Vec<reqwest::Certificate>, Error> {
-    match reqwest::Certificate::from_pem_bundle(pem) {
-        Ok(roots) if !roots.is_empty() => Ok(roots),
-        _ => Err(Error::Request("the trusted roots hold no PEM certificate".into())),
     }
 }

@@ -25,6 +25,13 @@ pub struct Health {
 }
 
 impl Client {
+    /// The certificate that the server presents, once it has been verified.
+    pub async fn served_certificate(&self) -> Result<tenantry_pki::Certificate, Error> {
+        let response = self.request(Method::GET, "/minio/health/live").deadline(DEADLINE).send_unsigned().await?;
+        let der = response.tls.as_ref().and_then(|tls| tls.peer_certificate()).unwrap_or_default();
+        tenantry_pki::Certificate::from_der(der.to_vec().into()).map_err(|error| Error::Malformed(error.to_string()))
+    }
+
     /// Needs no valid credentials.
     pub async fn health(&self, probe: Probe) -> Result<Health, Error> {
         let path = match probe {

@@ -7,13 +7,18 @@ mod client;
 mod credentials;
 mod envelope;
 mod error;
+mod heal;
 mod health;
 mod info;
+mod metrics;
+mod pools;
 mod request;
 mod xml;
 
 pub use client::{Client, Endpoint};
 pub use credentials::{Credentials, Secret};
 pub use error::Error;
+pub use heal::HealProgress;
 pub use health::{Health, Probe};
 pub use info::{Backend, Drive, Info, Server, Services};
+pub use pools::{DrainState, PoolDrain};

@@ -34,6 +34,7 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Response {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
+    pub(crate) tls: Option<reqwest::tls::TlsInfo>,
     pub(crate) body: Vec<u8>,
 }
 
@@ -196,5 +197,6 @@ async fn exchange(client: &Client, request: reqwest::Request) -> Result<Response
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(Response { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+    let tls = response.extensions_mut().remove();
+    Ok(Response { status: response.status(), headers: std::mem::take(response.headers_mut()), tls, body })
 }

@@ -149,10 +149,10 @@ impl Fleet {
                 return;
             }
         };
-        let namespace = metadata.namespace.clone().unwrap_or_default();
+        let label = |name: &str| metadata.labels.as_ref()?.get(name).map(String::as_str);
+        let namespace = metadata.namespace.as_deref().or(label(names::NAMESPACE)).unwrap_or_default().to_owned();
         let source = kind.map(|kind| Key { kind, name: metadata.name.clone().unwrap_or_default() });
-        let parent =
-            names::made_for(metadata).or_else(|| metadata.labels.as_ref()?.get(names::PREFLIGHT).map(|it| &**it));
+        let parent = names::made_for(metadata).or(label(names::PREFLIGHT));
         let neighbours =
             tenants.range((namespace.clone(), String::new())..).take_while(|((at, _), _)| *at == namespace);
         for ((_, name), running) in neighbours {

@@ -60,14 +60,12 @@ impl Context {
     pub async fn server(&self, pod: &Pod) -> Result<Client, Error> {
         let address = pod.status.as_ref().and_then(|status| status.pod_ip.as_deref()?.parse().ok());
         let address = address.ok_or_else(|| unusable(pod, "it has no address yet"))?;
-        let host = Names::of(&self.tenant).server_host(&pod.name_any(), cluster_domain(pod));
-        self.dial(pod, host, address, names::SERVER_PORT).await
+        self.dial(pod, address, names::SERVER_PORT).await
     }
 
     /// A root client that goes through the S3 Service at `address`, to servers that run as `pod` does.
     pub async fn service(&self, address: IpAddr, pod: &Pod) -> Result<Client, Error> {
-        let host = Names::of(&self.tenant).service_host(self.tenant.spec.service_name(), cluster_domain(pod));
-        self.dial(pod, host, address, names::service_port(has_tls(pod))).await
+        self.dial(pod, address, names::service_port(has_tls(pod))).await
     }
 
     async fn greet(&self, pod: &Pod) -> Result<Connection, Error> {
@@ -80,7 +78,7 @@ impl Context {
         Ok(Connection { client: client.in_region(&info.region), info, url })
     }
 
-    async fn dial(&self, pod: &Pod, host: String, address: IpAddr, port: u16) -> Result<Client, Error> {
+    async fn dial(&self, pod: &Pod, address: IpAddr, port: u16) -> Result<Client, Error> {
         let read = async |annotation: &str, key: &str| -> Result<String, Error> {
             let name = pod.annotations().get(annotation).map(String::as_str).unwrap_or_default();
             let value = self.secret(name).await?.and_then(|secret| secret.text(key).map(String::from));
@@ -88,8 +86,12 @@ impl Context {
         };
         let user = read(names::ENVIRONMENT, names::ROOT_USER).await?;
         let password = read(names::ENVIRONMENT, names::ROOT_PASSWORD).await?;
-        let trust =
-            if has_tls(pod) { Some(read(names::CERTIFICATES, names::CA_KEY).await?.into_bytes()) } else { None };
+        let (host, trust) = if has_tls(pod) {
+            let trust = read(names::CERTIFICATES, names::CA_KEY).await?;
+            (read(names::CERTIFICATES, names::SERVER_NAME_KEY).await?, Some(trust.into_bytes()))
+        } else {
+            (address.to_string(), None)
+        };
         Client::new(&Endpoint { host, port, address: Some(address), trust }, Credentials::new(user, password))
             .map_err(|error| unusable(pod, error))
     }

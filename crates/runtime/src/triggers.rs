@@ -16,6 +16,7 @@ use crate::worker::backoff;
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u32 = 120;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+const LOOK_FOR_CRD: Duration = Duration::from_secs(10);
 
 pub(crate) enum Change<'a> {
     Written(&'a ObjectMeta),
@@ -32,6 +33,11 @@ pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, notify: impl
         match watch_once(&api, selector, &mut version, &notify).await {
             Ok(()) => failures = 0,
             Err(kube::Error::Api(status)) if status.code == 410 => version = None,
+            // The kind's CRD is not installed, and may be later.
+            Err(kube::Error::Api(status)) if status.code == 404 => {
+                version = None;
+                time::sleep(LOOK_FOR_CRD).await;
+            }
             Err(error) => {
                 tracing::warn!(%error, resource = api.resource_url(), "a watch failed");
                 // A refusal may be of the version, as after a restore of etcd.

@@ -1,0 +1,137 @@
+//! Writes to Kubernetes.
+
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
+use serde_json::{Value, json};
+use tenantry_api::names;
+use tenantry_runtime::{Context, Doing, Error};
+
+use super::Setback;
+use crate::{
+    kinds::Kind,
+    plan::Target,
+    problem::Reason,
+    render::{merged, trimmed},
+};
+
+/// The API server ignores the version when an apply creates an object, and no object that exists has this one.
+const MUST_NOT_EXIST: &str = "1";
+
+pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -> Result<(), Setback> {
+    let error = match apply(context, kind, name, object, Some(MUST_NOT_EXIST)).await {
+        Err(error) if error.is_conflict() => error,
+        other => return Ok(other.map(drop)?),
+    };
+    let found = kind.api(context).get_metadata_opt(name).await.doing(|| format!("read {kind:?} {name}"))?;
+    let holder = found.as_ref().map(|found| names::made_for(&found.metadata));
+    match (kind, holder) {
+        (_, None) | (Kind::Pod, _) => Err(error.into()),
+        (_, Some(Some(tenant))) if tenant == context.tenant.name() => Err(error.into()),
+        // One that the user made, as for a cloud identity, serves as well as ours.
+        (Kind::ServiceAccount, _) => Ok(()),
+        (Kind::Service, _) if name == context.tenant.spec.service_name() => {
+            Err(Setback::Failed(Reason::NameTaken.because(format!(
+                "Service {name} belongs to {}, and is left alone; set spec.serviceName to another name",
+                holder.flatten().map_or("someone else".into(), |tenant| format!("Tenant {tenant}"))
+            ))))
+        }
+        _ => Err(Error::Foreign { kind: format!("{kind:?}"), name: name.into() }.into()),
+    }
+}
+
+/// Returns the object's generation afterwards.
+pub async fn update(
+    context: &Context,
+    target: &Target,
+    object: &Value,
+    repairs: &[Value],
+) -> Result<Option<i64>, Error> {
+    let Target { kind, name, .. } = target;
+    let mut version = target.resource_version.clone();
+    if !repairs.is_empty() {
+        let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
+        let operations = serde_json::from_value([&[guard], repairs].concat().into()).unwrap_or_default();
+        version = patch(context, target, &Patch::Json(operations)).await?.resource_version;
+    }
+    apply(context, *kind, name, object, version.as_deref()).await
+}
+
+async fn apply(
+    context: &Context,
+    kind: Kind,
+    name: &str,
+    object: &Value,
+    version: Option<&str>,
+) -> Result<Option<i64>, Error> {
+    let metadata = merged([object.get("metadata").cloned().unwrap_or_default(), json!({"resourceVersion": version})]);
+    let object = merged([object.clone(), json!({"metadata": metadata})]);
+    let params = PatchParams::apply(context.field_manager()).force();
+    let applied = kind.api(context).patch_metadata(name, &params, &Patch::Apply(object)).await;
+    if kind == Kind::Secret {
+        context.forget_secret(name);
+    }
+    Ok(applied.doing(|| format!("apply {kind:?} {name}"))?.metadata.generation)
+}
+
+/// The API server validates a new object before it finds that the name is taken.
+pub async fn vacate(context: &Context, target: &Target, successor: &Value) -> Result<(), Error> {
+    let action = || format!("replace {:?} {}", target.kind, target.name);
+    let successor: DynamicObject =
+        serde_json::from_value(successor.clone()).map_err(kube::Error::SerdeError).doing(action)?;
+    match target
+        .kind
+        .api(context)
+        .create(&PostParams { dry_run: true, ..PostParams::default() }, &successor)
+        .await
+        .doing(action)
+    {
+        Err(error) if !error.is_conflict() => Err(error),
+        _ => {
+            remove(
+                context,
+                target,
+                DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..DeleteParams::default() },
+            )
+            .await
+        }
+    }
+}
+
+pub async fn delete(context: &Context, target: &Target, grace_period_seconds: Option<u32>) -> Result<(), Error> {
+    remove(context, target, DeleteParams { grace_period_seconds, ..DeleteParams::background() }).await
+}
+
+async fn remove(context: &Context, target: &Target, params: DeleteParams) -> Result<(), Error> {
+    let Target { kind, name, uid, resource_version } = target.clone();
+    let params = params.preconditions(Preconditions { uid, resource_version });
+    kind.api(context).delete_opt(&name, &params).await.doing(|| format!("delete {kind:?} {name}")).map(drop)
+}
+
+pub async fn set_owners(context: &Context, target: &Target, owners: &Value) -> Result<(), Error> {
+    let metadata = merged([preconditions(target), json!({"ownerReferences": owners})]);
+    patch(context, target, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
+}
+
+pub async fn grow(context: &Context, target: &Target, size: &str) -> Result<(), Setback> {
+    let change = json!({"metadata": preconditions(target), "spec": {"resources": {"requests": {"storage": size}}}});
+    match patch(context, target, &Patch::Merge(change)).await {
+        Err(error) if error.needs_a_person() => Err(Setback::Failed(Reason::VolumeCannotGrow.because(format!(
+            "{error}; set allowVolumeExpansion on the storage class, or restore the size and add a pool"
+        )))),
+        other => Ok(other.map(drop)?),
+    }
+}
+
+fn preconditions(target: &Target) -> Value {
+    trimmed(json!({"uid": target.uid, "resourceVersion": target.resource_version}))
+}
+
+async fn patch(context: &Context, target: &Target, patch: &Patch<Value>) -> Result<kube::api::ObjectMeta, Error> {
+    let Target { kind, name, .. } = target;
+    let params = PatchParams { field_manager: Some(context.field_manager().into()), ..PatchParams::default() };
+    Ok(kind
+        .api(context)
+        .patch_metadata(name, &params, patch)
+        .await
+        .doing(|| format!("change {kind:?} {name}"))?
+        .metadata)
+}

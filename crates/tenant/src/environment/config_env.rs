@@ -1,0 +1,123 @@
+//! `config.env`, read as MinIO reads it: `[export ]NAME=value`, with no escapes and no expansion.
+
+use tenantry_api::StringMap;
+
+/// No message quotes the file, since any part of it may be a password.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("it is not text; save it as UTF-8")]
+    Encoding,
+    #[error("line {0} is not NAME=value; write one variable a line, with no space around '='")]
+    Line(usize),
+}
+
+pub fn parse(bytes: &[u8]) -> Result<StringMap, Error> {
+    let text = decode(bytes).filter(|text| !text.contains('\0')).ok_or(Error::Encoding)?;
+    let mut variables = StringMap::new();
+    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let line = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(line);
+        let (name, value) =
+            line.trim_start().split_once('=').filter(|(name, _)| is_name(name)).ok_or(Error::Line(index + 1))?;
+        variables.insert(name.into(), unquote(value).into());
+    }
+    Ok(variables)
+}
+
+/// Whether a variable can be a key of the environment copy.
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
+/// PowerShell's `>` writes UTF-16.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return String::from_utf8(bytes.into()).ok(),
+    };
+    let (pairs, []) = rest.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+/// A comment may follow a closing quote. In an unquoted value, `#` is part of the value.
+fn unquote(value: &str) -> &str {
+    let Some((quote, rest)) = ['"', '\''].into_iter().find_map(|quote| Some((quote, value.strip_prefix(quote)?)))
+    else {
+        return value;
+    };
+    let is_comment = |after: &str| after.starts_with([' ', '\t']) && after.trim_start().starts_with('#');
+    match rest.split_once(quote) {
+        Some((inside, after)) if is_comment(after) => inside,
+        _ => rest.strip_suffix(quote).unwrap_or(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value(line: &str) -> String {
+        parse(line.as_bytes()).unwrap().remove("A").unwrap()
+    }
+
+    #[test]
+    fn values_are_taken_as_written() {
+        for (line, expected) in [
+            (r#"export A="x y""#, "x y"),
+            ("A='x y'", "x y"),
+            ("  export\tA=x y  ", "x y"),
+            (r#"A="a=b==""#, "a=b=="),
+            (r#"A="$HOME `id` \n""#, r"$HOME `id` \n"),
+            (r#"A="say "hi"""#, r#"say "hi""#),
+            (r#"A="x" # set by "ops""#, "x"),
+            (r##"A="x # y""##, "x # y"),
+            ("A=x # y", "x # y"),
+            (r#"A="x'"#, r#""x'"#),
+            (r#"A=""#, "\""),
+            ("A=", ""),
+            ("A=1\nA=2", "2"),
+        ] {
+            assert_eq!(value(line), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn files_from_any_editor_read_alike() {
+        let plain = "# root\nexport A=\"é\"\n\nexportB=2\n";
+        let expected = StringMap::from([("A".into(), "é".into()), ("exportB".into(), "2".into())]);
+        let marked = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [plain.as_bytes(), marked.as_bytes(), plain.replace('\n', "\r").as_bytes(), &little, &big] {
+            assert_eq!(parse(bytes).as_ref(), Ok(&expected));
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_number_only() {
+        assert_eq!(parse(b"A=1\r\nhunter2\r\n"), Err(Error::Line(2)));
+        assert_eq!(parse(b"A = 1"), Err(Error::Line(1)));
+        assert_eq!(parse(b"A=\xe9"), Err(Error::Encoding));
+        assert_eq!(parse(b"A\0=\x001\0"), Err(Error::Encoding));
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_is_accepted_can_be_stored(bytes: Vec<u8>) {
+            prop_assert!(parse(&bytes).iter().flatten().all(|(name, value)| is_name(name) && !value.contains('\0')));
+        }
+
+        #[test]
+        fn a_quoted_value_survives(text in "[^\"\r\n\\x00]*") {
+            prop_assert_eq!(value(&format!("export A=\"{text}\"\n")), text);
+        }
+    }
+}

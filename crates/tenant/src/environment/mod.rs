@@ -1,0 +1,158 @@
+//! The servers' environment, gathered from the spec and its Secrets.
+
+mod config_env;
+pub mod root;
+
+use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource};
+use tenantry_api::{NameRef, StringMap, Tenant, names};
+
+use crate::{
+    observe::Sources,
+    problem::{Problem, Reason},
+};
+
+const FILE: &str = "config.env";
+/// Variables through which a server would read settings that its peers may lack.
+const REFUSED: [(&str, &str); 6] = [
+    ("MINIO_ARGS", "the operator derives it from spec.pools"),
+    ("MINIO_CONFIG_ENV_FILE", "name that file's Secret in spec.configuration"),
+    ("MINIO_ROOT_USER_FILE", "use spec.rootCredentials"),
+    ("MINIO_ROOT_PASSWORD_FILE", "use spec.rootCredentials"),
+    ("MINIO_ACCESS_KEY_FILE", "use spec.rootCredentials"),
+    ("MINIO_SECRET_KEY_FILE", "use spec.rootCredentials"),
+];
+
+/// Whether MinIO refuses a peer that differs in this variable.
+pub fn is_shared(name: &str) -> bool {
+    name.starts_with("MINIO_")
+}
+
+/// Whether a variable goes into the environment copy. The others stay in the pod's own `env`.
+pub fn is_copied(variable: &EnvVar) -> bool {
+    let from = variable.value_from.as_ref();
+    is_shared(&variable.name)
+        || from.is_some_and(|from| from.secret_key_ref.is_some() || from.config_map_key_ref.is_some())
+}
+
+/// Every variable for the copy that the user chose, but for [`root::settle`]. `config.env` overrides `spec.env`, which
+/// overrides what other fields imply.
+pub fn resolve(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Problem> {
+    let file = configuration(tenant, sources)?;
+    let mut variables = implied(tenant);
+    for variable in tenant.spec.env.iter().filter(|it| is_copied(it) && !file.contains_key(&it.name)) {
+        let invalid =
+            |problem: &str| Reason::InvalidEnvironment.because(format!("spec.env {}: {problem}", variable.name));
+        if !config_env::is_name(&variable.name) {
+            return Err(invalid("use only letters, digits and '_' in the name"));
+        }
+        let value = match variable.value_from.as_ref().filter(|from| **from != EnvVarSource::default()) {
+            None => Some(variable.value.clone().unwrap_or_default().into_bytes()),
+            Some(from) => look_up(tenant, from, sources, invalid)?,
+        };
+        if let Some(value) = value {
+            let text = String::from_utf8(value).ok().filter(|text| !text.contains('\0'));
+            variables.insert(variable.name.clone(), text.ok_or_else(|| invalid("its value is not text; use UTF-8"))?);
+        }
+    }
+    root::rename_legacy(&mut variables);
+    variables.extend(file);
+    match REFUSED.iter().find(|(name, _)| variables.contains_key(*name)) {
+        Some((name, instead)) => Err(Reason::InvalidEnvironment.because(format!("remove variable {name}: {instead}"))),
+        None => Ok(variables),
+    }
+}
+
+fn configuration(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Problem> {
+    let Some(name) = tenant.spec.configuration.as_ref().and_then(NameRef::get) else { return Ok(StringMap::new()) };
+    let secret = sources.need_secret(name, "spec.configuration")?;
+    let invalid = |problem: String| Reason::InvalidEnvironment.because(format!("Secret {name}: {problem}"));
+    let bytes = secret.data.get(FILE).ok_or_else(|| invalid(format!("it has keys {secret:?}; add key {FILE}")))?;
+    let mut variables = config_env::parse(bytes).map_err(|error| invalid(format!("{FILE}: {error}")))?;
+    root::rename_legacy(&mut variables);
+    Ok(variables)
+}
+
+/// MINIO_SERVER_URL is left unset: the console would log in through it, and pods often cannot resolve a public name.
+fn implied(tenant: &Tenant) -> StringMap {
+    let spec = &tenant.spec;
+    let domains = spec.features.clone().unwrap_or_default().domains;
+    [
+        ("MINIO_DOMAIN", Some(domains.s3_hosts().join(",")).filter(|hosts| !hosts.is_empty())),
+        ("MINIO_BROWSER_REDIRECT_URL", domains.console_url(names::scheme(spec.tls()))),
+        ("MINIO_PROMETHEUS_AUTH_TYPE", spec.public_metrics().then(|| "public".into())),
+    ]
+    .into_iter()
+    .filter_map(|(name, value)| Some((name.into(), value?)))
+    .collect()
+}
+
+fn look_up(
+    tenant: &Tenant,
+    from: &EnvVarSource,
+    sources: &Sources,
+    invalid: impl Fn(&str) -> Problem,
+) -> Result<Option<Vec<u8>>, Problem> {
+    let (kind, name, key, optional, source) = match (&from.secret_key_ref, &from.config_map_key_ref, &from.field_ref) {
+        (Some(it), ..) => ("Secret", &it.name, &it.key, it.optional, sources.need_secret(&it.name, "spec.env")),
+        (_, Some(it), _) => {
+            ("ConfigMap", &it.name, &it.key, it.optional, sources.need_config_map(&it.name, "spec.env"))
+        }
+        (.., Some(field)) if field.field_path == "metadata.namespace" => return Ok(Some(tenant.namespace().into())),
+        _ => return Err(invalid("MinIO refuses peers whose MINIO_* variables differ; give all pods one value")),
+    };
+    let value = source.and_then(|source| {
+        let missing = || invalid(&format!("{kind} {name} has keys {source:?}; add key {key}"));
+        source.data.get(key).cloned().ok_or_else(missing)
+    });
+    if optional == Some(true) { Ok(value.ok()) } else { value.map(Some) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resolved(spec: Value, secrets: &[(&str, &[(&str, &str)])]) -> Result<StringMap, Problem> {
+        resolve(&serde_json::from_value(json!({"spec": spec})).unwrap(), &Sources::of(secrets))
+    }
+
+    fn from_secret(name: &str, optional: bool) -> Value {
+        json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "s", "key": "k", "optional": optional}}})
+    }
+
+    #[test]
+    fn the_file_overrides_env_which_overrides_fields() {
+        let spec = json!({
+            "configuration": {"name": "c"},
+            "features": {"domains": {"minio": ["https://S3.example.com:9000"], "console": "ui.example.com"}},
+            "env": [
+                {"name": "MINIO_A", "value": "env"}, {"name": "MINIO_DOMAIN", "value": "env.example"},
+                {"name": "TZ", "value": "UTC"}, from_secret("TOKEN", false),
+            ],
+        });
+        let variables = resolved(spec, &[("c", &[("config.env", "MINIO_A=file")]), ("s", &[("k", "t")])]).unwrap();
+        let expected = json!({
+            "MINIO_A": "file", "MINIO_DOMAIN": "env.example", "TOKEN": "t",
+            "MINIO_BROWSER_REDIRECT_URL": "https://ui.example.com",
+        });
+        assert_eq!(json!(variables), expected);
+    }
+
+    #[test]
+    fn a_missing_source_is_waited_for_unless_optional() {
+        let missing = resolved(json!({"env": [from_secret("MINIO_A", false)]}), &[]).unwrap_err();
+        assert_eq!(missing.reason, Reason::SecretNotFound);
+        assert_eq!(resolved(json!({"env": [from_secret("MINIO_A", true)]}), &[]), Ok(StringMap::new()));
+        let keyless = resolved(json!({"configuration": {"name": "c"}}), &[("c", &[("env", "hunter2")])]).unwrap_err();
+        assert!(keyless.message.contains(r#"{"env"}"#) && !keyless.message.contains("hunter2"), "{keyless:?}");
+    }
+
+    #[test]
+    fn what_would_make_peers_differ_is_refused() {
+        let per_pod = json!({"name": "MINIO_A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}});
+        for variable in [per_pod, json!({"name": "MINIO_ROOT_USER_FILE", "value": "/x"})] {
+            assert_eq!(resolved(json!({"env": [variable]}), &[]).unwrap_err().reason, Reason::InvalidEnvironment);
+        }
+    }
+}

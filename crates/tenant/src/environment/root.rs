@@ -1,0 +1,129 @@
+//! The root credentials.
+
+use tenantry_api::{
+    NameRef, RootCredentials, StringMap, Tenant,
+    names::{Names, ROOT_PASSWORD, ROOT_USER},
+    non_empty,
+};
+
+use crate::{
+    observe::Sources,
+    problem::{Problem, Reason},
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Root {
+    /// The variables now hold usable credentials.
+    Settled,
+    /// The spec names no source, and the operator has not generated one yet.
+    ToGenerate,
+}
+
+pub(super) fn rename_legacy(variables: &mut StringMap) {
+    for (old, new) in [("MINIO_ACCESS_KEY", ROOT_USER), ("MINIO_SECRET_KEY", ROOT_PASSWORD)] {
+        if let Some(value) = variables.remove(old) {
+            variables.entry(new.into()).or_insert(value);
+        }
+    }
+}
+
+/// Puts the credentials that count into `variables`, and checks them as MinIO would.
+pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> Result<Root, Problem> {
+    let spec = &tenant.spec;
+    let generated = RootCredentials { name: Names::of(tenant).root_secret(), ..RootCredentials::default() };
+    let in_env = spec
+        .env
+        .iter()
+        .any(|it| [ROOT_USER, ROOT_PASSWORD, "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY"].contains(&&*it.name));
+    let origin = match (&spec.root_credentials, spec.configuration.as_ref().and_then(NameRef::get)) {
+        (Some(reference), _) => read(reference, sources, variables)?,
+        (None, Some(name)) => format!("config.env in Secret {name}"),
+        (None, None) if in_env => "spec.env".into(),
+        (None, None) if sources.secret(&generated.name).is_none() => return Ok(Root::ToGenerate),
+        (None, None) => read(&generated, sources, variables)?,
+    };
+
+    let invalid = |problem: String| Reason::InvalidRootCredentials.because(format!("{origin}: {problem}"));
+    for (name, least) in [(ROOT_USER, 3), (ROOT_PASSWORD, 8)] {
+        let missing = || invalid(format!("{name} is missing; add it, or set spec.rootCredentials"));
+        let value = variables.get_mut(name).ok_or_else(missing)?;
+        *value = value.trim().into();
+        if value.len() < least {
+            return Err(invalid(format!("MinIO needs a {name} of {least} characters or more; lengthen it")));
+        }
+        if value.contains(char::is_control) || (name == ROOT_USER && value.contains(['=', ',', ' '])) {
+            return Err(invalid(format!("{name} holds a character that cannot sign a request; remove it")));
+        }
+    }
+    if [ROOT_USER, ROOT_PASSWORD].iter().all(|name| variables.get(*name).is_some_and(|value| value == "minioadmin")) {
+        return Err(invalid("these are MinIO's built-in credentials, which everyone knows; choose others".into()));
+    }
+    Ok(Root::Settled)
+}
+
+/// Returns how to name the Secret in a message.
+fn read(reference: &RootCredentials, sources: &Sources, variables: &mut StringMap) -> Result<String, Problem> {
+    let secret = sources.need_secret(&reference.name, "spec.rootCredentials")?;
+    let origin = format!("Secret {}", reference.name);
+    for (name, chosen, usual) in [
+        (ROOT_USER, &reference.user_key, ["username", ROOT_USER, "rootUser"]),
+        (ROOT_PASSWORD, &reference.password_key, ["password", ROOT_PASSWORD, "rootPassword"]),
+    ] {
+        let keys = non_empty(chosen).map_or(usual.to_vec(), |key| vec![key]);
+        let value = keys.iter().find_map(|key| secret.text(key)).ok_or_else(|| {
+            let wanted = keys.join(" or ");
+            Reason::InvalidRootCredentials.because(format!("{origin} has keys {secret:?}; add {wanted}, as UTF-8 text"))
+        })?;
+        variables.insert(name.into(), value.into());
+    }
+    Ok(origin)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn root(spec: Value, secrets: &[(&str, &[(&str, &str)])]) -> Result<Option<String>, Problem> {
+        let tenant = serde_json::from_value(json!({"metadata": {"name": "acme"}, "spec": spec})).unwrap();
+        let sources = Sources::of(secrets);
+        let mut variables = super::super::resolve(&tenant, &sources)?;
+        let settled = settle(&tenant, &sources, &mut variables)? == Root::Settled;
+        Ok(settled.then(|| format!("{}:{}", variables[ROOT_USER], variables[ROOT_PASSWORD])))
+    }
+
+    #[test]
+    fn sources_count_in_order() {
+        let secrets: &[(&str, &[(&str, &str)])] = &[
+            ("plain", &[("username", "plain\n"), ("pw", "plain-password\n")]),
+            ("file", &[("config.env", "MINIO_ACCESS_KEY=file\nMINIO_SECRET_KEY=file-password")]),
+            ("acme-root", &[(ROOT_USER, "made"), (ROOT_PASSWORD, "made-password")]),
+        ];
+        let mut spec = json!({
+            "rootCredentials": {"name": "plain", "passwordKey": "pw"},
+            "configuration": {"name": "file"},
+            "env": [{"name": ROOT_USER, "value": "env"}, {"name": ROOT_PASSWORD, "value": "env-password"}],
+        });
+        for (expected, field) in [("plain", "rootCredentials"), ("file", "configuration"), ("env", "env"), ("made", "")]
+        {
+            assert_eq!(root(spec.clone(), secrets), Ok(Some(format!("{expected}:{expected}-password"))));
+            spec.as_object_mut().unwrap().remove(field);
+        }
+        assert_eq!(root(spec, &[]), Ok(None));
+    }
+
+    #[test]
+    fn no_server_starts_with_default_or_unusable_credentials() {
+        for file in [
+            "MINIO_BROWSER=off",
+            "MINIO_ROOT_USER=admin",
+            "MINIO_ROOT_USER=admin\nMINIO_ROOT_PASSWORD=short",
+            "MINIO_ROOT_USER=a=b\nMINIO_ROOT_PASSWORD=long-enough",
+            "MINIO_ROOT_USER=minioadmin\nMINIO_ROOT_PASSWORD=minioadmin",
+        ] {
+            let problem = root(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", file)])]).unwrap_err();
+            assert_eq!(problem.reason, Reason::InvalidRootCredentials, "{file}");
+        }
+    }
+}

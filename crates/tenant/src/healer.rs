@@ -1,0 +1,96 @@
+//! Runs a heal between passes. It can take days, and MinIO goes on only while someone collects its results.
+
+use std::time::{Duration, Instant};
+
+use tenantry_minio::{Client, Error};
+use tenantry_runtime::{Context, Severity};
+use tokio::{sync::oneshot, task::JoinHandle};
+
+use crate::{observe::Line, plan::Heal};
+
+const POLL: Duration = Duration::from_millis(500);
+const RETRY: Duration = Duration::from_secs(30);
+/// A heal starts from the beginning each time, so it is not given up for one lost answer.
+const FAILED_POLLS: u32 = 5;
+
+#[derive(Default)]
+pub struct Healer {
+    /// The server processes that have been whole, and since when.
+    whole: Option<(String, Instant)>,
+    job: Option<Job>,
+    failed_at: Option<Instant>,
+    healed: bool,
+}
+
+struct Job {
+    task: JoinHandle<()>,
+    result: oneshot::Receiver<Result<usize, String>>,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Healer {
+    /// Returns how long the servers have been whole, and whether a heal has finished in that time.
+    pub async fn observe(&mut self, context: &Context, whole: Option<String>) -> (Option<Duration>, bool) {
+        if self.whole.as_ref().map(|(processes, _)| processes) != whole.as_ref() {
+            *self = Self { whole: whole.map(|processes| (processes, Instant::now())), ..Self::default() };
+        }
+        if let Some(result) = self.job.as_mut().and_then(|job| job.result.try_recv().ok()) {
+            self.job = None;
+            (self.healed, self.failed_at) = (result.is_ok(), result.is_err().then(Instant::now));
+            match result {
+                Ok(count) => {
+                    context.event(Severity::Normal, "HealFinished", &format!("The heal checked {count} items")).await
+                }
+                Err(why) => {
+                    context.event(Severity::Warning, "HealFailed", &format!("The heal will start again: {why}")).await
+                }
+            }
+        }
+        (self.whole.as_ref().map(|(_, since)| since.elapsed()), self.healed)
+    }
+
+    pub async fn follow(&mut self, context: &Context, heal: Heal, line: Option<&Line>) {
+        let Some(line) = line.filter(|_| heal == Heal::Running) else {
+            self.job = None;
+            return;
+        };
+        if self.job.is_none() && self.failed_at.is_none_or(|failed| failed.elapsed() > RETRY) {
+            let (server, wake, (sender, result)) = (line.server.clone(), context.waker(), oneshot::channel());
+            let task = tokio::spawn(async move {
+                if sender.send(run(&server).await).is_ok() {
+                    wake();
+                }
+            });
+            self.job = Some(Job { task, result });
+            context
+                .event(Severity::Normal, "HealStarted", "Healing the objects that a server missed while it was away")
+                .await;
+        }
+    }
+}
+
+async fn run(server: &Client) -> Result<usize, String> {
+    let text = |error: Error| error.to_string();
+    let token = server.start_heal().await.map_err(text)?;
+    let (mut checked, mut failures) = (0, 0);
+    loop {
+        tokio::time::sleep(POLL).await;
+        match server.heal_progress(&token).await {
+            Ok(progress) => {
+                (checked, failures) = (checked + progress.checked, 0);
+                match progress.failure {
+                    Some(why) => return Err(why),
+                    None if progress.finished => return Ok(checked),
+                    None => {}
+                }
+            }
+            Err(error) if error.is_outage() && failures < FAILED_POLLS => failures += 1,
+            Err(error) => return Err(text(error)),
+        }
+    }
+}

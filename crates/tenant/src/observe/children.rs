@@ -1,0 +1,111 @@
+//! The objects that the controller renders, as the API server holds them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future;
+use k8s_openapi::ByteString;
+use kube::api::{DynamicObject, ListParams, ObjectMeta};
+use serde::Deserialize;
+use serde_json::Value;
+use tenantry_api::{
+    StringMap,
+    names::{self, Names},
+};
+use tenantry_runtime::{Context, Doing, Error};
+
+use crate::kinds::Kind;
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub kind: Kind,
+    pub metadata: ObjectMeta,
+    /// Everything but the type and the metadata.
+    pub body: Value,
+}
+
+impl Child {
+    pub fn new(kind: Kind, object: DynamicObject) -> Self {
+        Self { kind, metadata: ObjectMeta { managed_fields: None, ..object.metadata }, body: object.data }
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// An annotation of a StatefulSet's pod template.
+    pub fn pod_annotation(&self, key: &str) -> Option<&str> {
+        self.body.pointer("/spec/template/metadata/annotations")?.get(key)?.as_str()
+    }
+
+    pub fn number(&self, pointer: &str) -> i64 {
+        self.body.pointer(pointer).and_then(Value::as_i64).unwrap_or_default()
+    }
+
+    /// A Secret's values. The operator writes only text.
+    pub fn secret_data(&self) -> StringMap {
+        let data = self.body.get("data").and_then(|data| BTreeMap::<String, ByteString>::deserialize(data).ok());
+        data.into_iter().flatten().filter_map(|(key, value)| Some((key, String::from_utf8(value.0).ok()?))).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Children {
+    /// What the operator made for this Tenant.
+    pub ours: Vec<Child>,
+    /// StatefulSets and Services of someone else's, under names that the Tenant needs.
+    pub taken: BTreeSet<(Kind, String)>,
+    /// Kinds whose CRD is not installed.
+    pub unknown_kinds: BTreeSet<Kind>,
+}
+
+impl Children {
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Child> {
+        self.of_kind(kind).find(|child| child.name() == name)
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Child> {
+        self.ours.iter().filter(move |child| child.kind == kind)
+    }
+
+    pub fn secret(&self, name: &str) -> Option<StringMap> {
+        self.get(Kind::Secret, name).map(Child::secret_data)
+    }
+
+    pub(super) async fn list(context: &Context) -> Result<Self, Error> {
+        let names = Names::of(&context.tenant);
+        let params = &ListParams::default().labels(&format!("{},!{}", names.own_selector(), names::KEPT_WITH_VOLUMES));
+        let lists = Kind::CHILDREN.map(async |kind| (kind, kind.api(context).list(params).await));
+        let mut children = Self::default();
+        for (kind, list) in future::join_all(lists).await {
+            match list.doing(|| format!("list {kind:?}s")) {
+                Ok(list) => children.ours.extend(list.into_iter().map(|object| Child::new(kind, object))),
+                Err(error) if error.code() == Some(404) => drop(children.unknown_kinds.insert(kind)),
+                Err(error) => return Err(error),
+            }
+        }
+        children.ours.retain(|child| !is_controlled_by_another(&child.metadata));
+
+        let sets = context.tenant.spec.pools.iter().map(|pool| (Kind::StatefulSet, names.pool(&pool.name)));
+        for (kind, name) in sets.chain([(Kind::Service, names.headless_service())]) {
+            if children.get(kind, &name).is_none() && names::is_object_name(&name) {
+                let found =
+                    kind.api(context).get_metadata_opt(&name).await.doing(|| format!("read {kind:?} {name}"))?;
+                children.taken.extend(found.map(|_| (kind, name)));
+            }
+        }
+        Ok(children)
+    }
+}
+
+/// Other controllers copy labels onto what they derive from our objects.
+fn is_controlled_by_another(metadata: &ObjectMeta) -> bool {
+    metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true) && owner.kind != "Tenant")
+}

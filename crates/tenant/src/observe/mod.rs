@@ -1,0 +1,126 @@
+//! Everything that a plan is made from. Kubernetes is read live, so a pass never acts on what an earlier one outdated.
+
+mod children;
+mod servers;
+mod sources;
+
+use std::{collections::BTreeSet, time::Duration};
+
+pub use children::{Child, Children};
+use futures::future;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
+use kube::api::{ListParams, ObjectMeta};
+pub use servers::{Cluster, Line, Probes, Servers};
+pub use sources::{CLUSTER_AUTHORITY, Sources};
+use tenantry_api::names;
+use tenantry_runtime::{Context, Doing, Error, Stored};
+
+use crate::{
+    kinds::Kind,
+    pods,
+    record::Record,
+    signing::{self, Request},
+};
+
+#[derive(Default)]
+pub struct Observed {
+    pub now: Timestamp,
+    pub record: Option<Record>,
+    pub children: Children,
+    /// The Secrets that live as long as the volumes do.
+    pub kept: Vec<ObjectMeta>,
+    pub pods: Vec<Pod>,
+    pub preflights: Vec<Pod>,
+    /// Every claim in the namespace, as one that the user made ahead of the pods has no label of ours.
+    pub claims: Vec<PersistentVolumeClaim>,
+    /// Events about claims, pods and StatefulSets, while one of them is stuck.
+    pub events: Vec<Event>,
+    pub sources: Sources,
+    pub request: Option<Request>,
+    pub servers: Servers,
+    /// How long the same server processes have been up with every drive online.
+    pub whole_for: Option<Duration>,
+    /// Whether a heal has finished within that time.
+    pub healed: bool,
+}
+
+impl Observed {
+    pub fn claim(&self, name: &str) -> Option<&PersistentVolumeClaim> {
+        self.claims.iter().find(|claim| claim.metadata.name.as_deref() == Some(name))
+    }
+
+    /// The pods that are, or are meant to become, running servers.
+    pub fn server_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().filter(|pod| !pods::is_joining(pod))
+    }
+
+    /// Names the server processes, if all are ready and every drive is online.
+    pub fn whole(&self) -> Option<String> {
+        self.servers.cluster.as_ref().filter(|cluster| cluster.info.backend.offline_drives == 0)?;
+        let process =
+            |pod| pods::is_ready(pod).then(|| (&pod.metadata.uid, pods::server(pod).map(|it| it.restart_count)));
+        self.server_pods().map(process).collect::<Option<Vec<_>>>().map(|all| tenantry_runtime::digest(&all))
+    }
+}
+
+/// Reads Kubernetes. [`Probes::servers`] then asks MinIO.
+pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
+    let name = context.tenant.name();
+    let (preflight, kept) = (format!("{}={name}", names::PREFLIGHT), format!("{}={name}", names::KEPT_WITH_VOLUMES));
+    let preflights = async {
+        context.api::<Pod>().list(&ListParams::default().labels(&preflight)).await.doing(|| "list pods".into())
+    };
+    let claims = async {
+        let api = context.api::<PersistentVolumeClaim>();
+        api.list(&ListParams::default()).await.doing(|| "list PersistentVolumeClaims".into())
+    };
+    let kept = async {
+        context
+            .api::<Secret>()
+            .list_metadata(&ListParams::default().labels(&kept))
+            .await
+            .doing(|| "list Secrets".into())
+    };
+    // StatefulSets come before pods: one that is seen to be current has made its pods from the current template.
+    let (stored, children, kept) =
+        future::try_join3(context.load_record::<Record>(), Children::list(context), kept).await?;
+    let (pods, preflights, claims, sources) =
+        future::try_join4(context.server_pods(), preflights, claims, Sources::read(context)).await?;
+
+    let mut observed = Observed {
+        now: Timestamp::now(),
+        record: stored.get().cloned(),
+        request: signing::find(context, &children).await?,
+        children,
+        kept: kept.into_iter().map(|secret| ObjectMeta { managed_fields: None, ..secret.metadata }).collect(),
+        pods,
+        preflights: preflights.items,
+        claims: claims.items,
+        sources,
+        ..Observed::default()
+    };
+    observed.events = events(context, &observed).await?;
+    Ok((observed, stored))
+}
+
+/// Some causes are recorded nowhere but in Events.
+async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Error> {
+    let mut selectors = BTreeSet::new();
+    for pod in observed.pods.iter().chain(&observed.preflights).filter(|pod| pods::phase(pod) == "Pending") {
+        selectors.insert(match pods::node(pod) {
+            Some(_) => "involvedObject.kind=Pod,type=Warning",
+            None => "involvedObject.kind=PersistentVolumeClaim",
+        });
+    }
+    let lacks_pods = |set: &Child| set.number("/status/replicas") < set.number("/spec/replicas");
+    if observed.children.of_kind(Kind::StatefulSet).any(lacks_pods) {
+        selectors.insert("involvedObject.kind=StatefulSet");
+    }
+    let mut events = Vec::new();
+    for selector in selectors {
+        let params = ListParams::default().fields(selector).limit(500);
+        events.extend(context.api::<Event>().list(&params).await.doing(|| "list Events".into())?);
+    }
+    Ok(events)
+}

@@ -1,0 +1,132 @@
+//! What the servers say of themselves.
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, future, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use tenantry_api::names::{self, Names};
+use tenantry_minio::{Client, Health, Info, PoolDrain, Probe, Secret};
+use tenantry_pki::Certificate;
+use tenantry_runtime::{Connection, Context};
+
+use super::Observed;
+use crate::{kinds::Kind, plan::monitoring::TOKEN, pods};
+
+const HANDSHAKES_AT_ONCE: usize = 8;
+
+#[derive(Default)]
+pub struct Servers {
+    /// `None` if no server answered.
+    pub cluster: Option<Cluster>,
+    /// Why none did.
+    pub silence: String,
+    /// MinIO's pools, if there are several and it listed them.
+    pub drains: Option<Vec<PoolDrain>>,
+    /// The certificate that each ready pod serves, or why it could not be verified.
+    pub served: BTreeMap<String, Result<Certificate, String>>,
+    /// Whether MinIO takes the token in the metrics Secret, if it could be asked.
+    pub token_works: Option<bool>,
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub info: Info,
+    /// Write quorum, as one server sees it.
+    pub health: Health,
+    /// Why the S3 Service does not lead to a server that takes writes.
+    pub service_fault: Option<String>,
+}
+
+/// The connections over which a [`Cluster`] was observed.
+#[derive(Clone)]
+pub struct Line {
+    pub server: Client,
+    service: Result<Client, String>,
+}
+
+impl Line {
+    /// Observes again, with no call to Kubernetes.
+    pub async fn again(&self) -> Option<Cluster> {
+        Some(self.complete(self.server.info().await.ok()?).await)
+    }
+
+    async fn complete(&self, info: Info) -> Cluster {
+        let through_service = async {
+            let health = self.service.as_ref()?.health(Probe::Write).await.map_err(|error| error.to_string())?;
+            if health.ok { Ok(()) } else { Err("the server that it leads to has no write quorum".to_owned()) }
+        };
+        let (health, service) = future::join(self.server.health(Probe::Write), through_service).await;
+        Cluster { info, health: health.unwrap_or_default(), service_fault: service.err() }
+    }
+}
+
+/// Asks the servers, and remembers what is costly to ask again.
+#[derive(Default)]
+pub struct Probes {
+    /// By pod UID. An entry stands for as long as it is a certificate that the pod is meant to serve.
+    served: BTreeMap<String, Certificate>,
+}
+
+impl Probes {
+    pub async fn servers(&mut self, context: &Context, observed: &Observed) -> (Servers, Option<Line>) {
+        let (connection, served) =
+            future::join(context.connect_among(&observed.pods), self.certificates(context, observed)).await;
+        let Connection { client, info, .. } = match connection {
+            Ok(connection) => connection,
+            Err(error) => return (Servers { silence: error.to_string(), served, ..Servers::default() }, None),
+        };
+        let line = Line { server: client, service: service(context, observed).await };
+        let drains = if info.backend.sets.len() > 1 { line.server.pools().await.ok() } else { None };
+        let token = observed.sources.secret(&Names::of(&context.tenant).metrics_secret()).and_then(|it| it.text(TOKEN));
+        let token_works = match token {
+            Some(token) => line.server.accepts_metrics_token(&Secret::new(token)).await.ok(),
+            None => None,
+        };
+        let cluster = Some(line.complete(info).await);
+        (Servers { cluster, silence: String::new(), drains, served, token_works }, Some(line))
+    }
+
+    async fn certificates(
+        &mut self,
+        context: &Context,
+        observed: &Observed,
+    ) -> BTreeMap<String, Result<Certificate, String>> {
+        let copy = observed.children.secret(&Names::of(&context.tenant).certificates_copy()).unwrap_or_default();
+        let is_meant = |leaf: &Certificate| {
+            copy.iter().any(|(key, pem)| key.ends_with("public.crt") && pem.starts_with(&leaf.pem()))
+        };
+        let mut known = std::mem::take(&mut self.served);
+        known.retain(|_, leaf| is_meant(leaf));
+
+        let speaks_tls = |pod: &&Pod| pods::is_ready(pod) && pod.annotations().contains_key(names::CERTIFICATES);
+        let handshakes: Vec<_> =
+            observed.server_pods().filter(speaks_tls).map(|pod| served_by(context, pod, &known)).collect();
+        let answers: Vec<_> = stream::iter(handshakes).buffered(HANDSHAKES_AT_ONCE).collect().await;
+        self.served = answers.iter().filter_map(|(pod, leaf)| Some((pod.uid()?, leaf.clone().ok()?))).collect();
+        answers.into_iter().map(|(pod, leaf)| (pod.name_any(), leaf)).collect()
+    }
+}
+
+async fn served_by<'a>(
+    context: &Context,
+    pod: &'a Pod,
+    known: &BTreeMap<String, Certificate>,
+) -> (&'a Pod, Result<Certificate, String>) {
+    if let Some(leaf) = pod.metadata.uid.as_ref().and_then(|uid| known.get(uid)) {
+        return (pod, Ok(leaf.clone()));
+    }
+    let leaf = match context.server(pod).await {
+        Ok(client) => client.served_certificate().await.map_err(|error| error.to_string()),
+        Err(error) => Err(error.to_string()),
+    };
+    (pod, leaf)
+}
+
+async fn service(context: &Context, observed: &Observed) -> Result<Client, String> {
+    let service = observed.children.get(Kind::Service, context.tenant.spec.service_name());
+    let address = service.and_then(|service| service.body.pointer("/spec/clusterIP")?.as_str()?.parse().ok());
+    let (address, pod) =
+        address.zip(observed.pods.iter().find(|pod| pods::is_ready(pod))).ok_or("it does not exist")?;
+    context.service(address, pod).await.map_err(|error| error.to_string())
+}

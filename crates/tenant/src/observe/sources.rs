@@ -1,0 +1,78 @@
+//! The Secrets and ConfigMaps that the servers' settings come from.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use tenantry_api::{Issuer, NameRef, Tenant, names::Names};
+use tenantry_runtime::{Context, Error, Source};
+
+use crate::problem::{Problem, Reason};
+
+/// The ConfigMap in which Kubernetes gives every namespace the cluster's CA.
+pub const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
+
+#[derive(Default)]
+pub struct Sources {
+    pub secrets: BTreeMap<String, Arc<Source>>,
+    pub config_maps: BTreeMap<String, Arc<Source>>,
+}
+
+impl Sources {
+    pub(super) async fn read(context: &Context) -> Result<Self, Error> {
+        let mut sources = Self::default();
+        for name in secret_names(&context.tenant) {
+            sources.secrets.extend(context.secret(&name).await?.map(|secret| (name, secret)));
+        }
+        let references =
+            context.tenant.spec.env.iter().filter_map(|it| it.value_from.as_ref()?.config_map_key_ref.as_ref());
+        let config_maps: Vec<_> = references.map(|it| it.name.clone()).chain([CLUSTER_AUTHORITY.into()]).collect();
+        for name in config_maps {
+            sources.config_maps.extend(context.config_map(&name).await?.map(|map| (name, map)));
+        }
+        Ok(sources)
+    }
+
+    pub fn secret(&self, name: &str) -> Option<&Source> {
+        self.secrets.get(name).map(Arc::as_ref)
+    }
+
+    pub fn need_secret(&self, name: &str, field: &str) -> Result<&Source, Problem> {
+        let missing =
+            || Reason::SecretNotFound.because(format!("Secret {name} not found; create it, or correct {field}"));
+        self.secret(name).ok_or_else(missing)
+    }
+
+    pub fn need_config_map(&self, name: &str, field: &str) -> Result<&Source, Problem> {
+        let message = || format!("ConfigMap {name} not found; create it, or correct {field}");
+        self.config_maps.get(name).map(Arc::as_ref).ok_or_else(|| Reason::ConfigMapNotFound.because(message()))
+    }
+
+    #[cfg(test)]
+    pub fn of(secrets: &[(&str, &[(&str, &str)])]) -> Self {
+        let source = |values: &[(&str, &str)]| {
+            let values: tenantry_api::StringMap =
+                values.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+            Arc::new(Source::from(values))
+        };
+        Self {
+            secrets: secrets.iter().map(|&(name, values)| (name.into(), source(values))).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+fn secret_names(tenant: &Tenant) -> Vec<String> {
+    let (spec, names) = (&tenant.spec, Names::of(tenant));
+    let certificates = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
+    let mut wanted = vec![names.root_secret(), names.metrics_secret()];
+    wanted.extend(spec.configuration.as_ref().and_then(NameRef::get).map(String::from));
+    wanted.extend(spec.root_credentials.iter().map(|it| it.name.clone()));
+    wanted.extend(spec.env.iter().filter_map(|it| Some(it.value_from.as_ref()?.secret_key_ref.as_ref()?.name.clone())));
+    wanted
+        .extend(certificates.into_iter().flatten().chain(&spec.external_client_cert_secret).map(|it| it.name.clone()));
+    match spec.issuer() {
+        Some(Issuer::Internal) => wanted.push(names.authority_secret()),
+        Some(Issuer::CertManager) => wanted.push(names.cert_manager_secret()),
+        _ => {}
+    }
+    wanted
+}

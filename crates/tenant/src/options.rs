@@ -1,0 +1,12 @@
+/// What the cluster's administrator decides for all Tenants.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The image of a new Tenant that names none.
+    pub default_image: String,
+    /// The cluster's DNS domain.
+    pub cluster_domain: String,
+    /// The signer of CertificateSigningRequests.
+    pub signer: String,
+    /// Names for which any Tenant's request is approved. `*.example.com` allows every name below example.com.
+    pub allowed_names: Vec<String>,
+}

@@ -1,0 +1,127 @@
+//! Turns the objects that are wanted into the writes that are needed.
+
+use serde_json::{Value, json};
+use tenantry_api::{names, non_empty};
+
+use super::{Action, Planner, Step, action::Target, drift};
+use crate::{
+    kinds::Kind,
+    observe::Child,
+    pods,
+    render::{merged, statefulset::SHAPE},
+};
+
+/// Annotation: a digest of the object as it was applied, which shows when a field is no longer wanted.
+const APPLIED: &str = "tenantry.dev/applied";
+
+impl<'a> Planner<'a> {
+    pub(super) fn want(&mut self, kind: Kind, object: Value) {
+        let step = self.write(kind, object);
+        self.plan.steps.extend(step);
+    }
+
+    /// Keeps a child as it is.
+    pub(super) fn retain(&mut self, kind: Kind, name: &str) {
+        self.wanted.insert((kind, name.into()));
+    }
+
+    /// The write that makes a child what is wanted, if it needs one.
+    pub(super) fn write(&mut self, kind: Kind, object: Value) -> Option<Step> {
+        let (name, object) = self.complete(kind, object);
+        self.retain(kind, &name);
+        let Some(live) = self.seen.children.get(kind, &name) else {
+            return Some(Action::Create { kind, name, object }.into());
+        };
+        if live.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+        if live.annotation(SHAPE) != annotation(&object, SHAPE) {
+            let message = format!("Replacing StatefulSet {name}, to change an immutable field; its pods keep running");
+            return Some(
+                Action::Vacate { target: Target::new(kind, &live.metadata), object }
+                    .announced("StatefulSetReplaced", message),
+            );
+        }
+        let is_applied = live.annotation(APPLIED) == annotation(&object, APPLIED);
+        // What an earlier apply of ours added, this one removes by itself.
+        let repairs =
+            if is_applied || kind == Kind::Service { drift::repairs(kind, &live.body, &object) } else { Vec::new() };
+        let types =
+            json!({"apiVersion": object.get("apiVersion"), "kind": object.get("kind"), "metadata": live.metadata});
+        if repairs.is_empty() && drift::contains(&merged([live.body.clone(), types]), &object) {
+            return None;
+        }
+        Some(
+            Action::Update {
+                target: Target::exact(kind, &live.metadata),
+                object,
+                repairs,
+                generation: live.metadata.generation,
+            }
+            .into(),
+        )
+    }
+
+    /// The live StatefulSet, if it was last written from `object` and Kubernetes has acted on that.
+    pub(super) fn current_set(&self, object: &Value) -> Option<&'a Child> {
+        let (name, object) = self.complete(Kind::StatefulSet, object.clone());
+        self.seen.children.get(Kind::StatefulSet, &name).filter(|live| {
+            live.annotation(APPLIED) == annotation(&object, APPLIED)
+                && live.metadata.deletion_timestamp.is_none()
+                && live.metadata.generation == Some(live.number("/status/observedGeneration"))
+        })
+    }
+
+    /// Adds the type, our labels, the owner and the digest.
+    fn complete(&self, kind: Kind, object: Value) -> (String, Value) {
+        let field = |pointer: &str| object.pointer(pointer).cloned().unwrap_or_default();
+        let name = field("/metadata/name").as_str().unwrap_or_default().to_owned();
+        let owner = merged([json!(self.tenant.owner_reference()), json!({"controller": true})]);
+        let metadata = json!({
+            "name": name,
+            "labels": merged([field("/metadata/labels"), json!(self.names.labels())]),
+            "annotations": merged([field("/metadata/annotations"), json!({APPLIED: tenantry_runtime::digest(&object)})]),
+            "ownerReferences": [owner],
+        });
+        let resource = kind.resource();
+        (
+            name,
+            merged([object, json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata})]),
+        )
+    }
+
+    /// It is created before the StatefulSets, whose pods are refused without it.
+    pub(super) fn want_service_account(&mut self) {
+        let name = self.names.service_account();
+        if non_empty(&self.tenant.spec.service_account_name).is_none_or(|chosen| chosen == name) {
+            self.want(Kind::ServiceAccount, json!({"metadata": {"name": name}, "automountServiceAccountToken": false}));
+        }
+    }
+
+    /// Deletes the children that are not wanted, and that no pod or template refers to.
+    pub(super) fn prune(&mut self) {
+        let (pods, children) = (&self.seen.pods, &self.seen.children);
+        let is_in_use = |child: &Child| match child.kind {
+            Kind::Secret => [names::ENVIRONMENT, names::CERTIFICATES, pods::TRUST].iter().any(|key| {
+                pods.iter().any(|pod| pods::annotation(pod, key) == child.name())
+                    || children.of_kind(Kind::StatefulSet).any(|set| set.pod_annotation(key) == Some(child.name()))
+            }),
+            Kind::ServiceAccount => pods
+                .iter()
+                .filter_map(|pod| pod.spec.as_ref()?.service_account_name.as_deref())
+                .any(|it| it == child.name()),
+            // Only `want_workload` knows which servers may go.
+            Kind::StatefulSet => true,
+            _ => false,
+        };
+        for child in children.ours.iter().filter(|child| child.metadata.deletion_timestamp.is_none()) {
+            if !self.wanted.contains(&(child.kind, child.name().into())) && !is_in_use(child) {
+                self.step(Action::Delete(Target::new(child.kind, &child.metadata)));
+            }
+        }
+    }
+}
+
+fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object.pointer("/metadata/annotations")?.get(key)?.as_str()
+}

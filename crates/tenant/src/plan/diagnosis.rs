@@ -1,0 +1,192 @@
+//! Why a pod is not running, in the words of whatever knows.
+
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, Pod};
+use kube::api::ObjectMeta;
+use serde_json::Value;
+use tenantry_api::{Pool, StringMap, names};
+
+use super::{Planner, volumes::is_bound};
+use crate::{
+    kinds::Kind,
+    pods,
+    problem::{Problem, Reason},
+    render::layout,
+};
+
+/// Waits for a volume or a node are routine for this long after a pod is made.
+const ROUTINE_SECONDS: i64 = 5;
+
+impl<'a> Planner<'a> {
+    pub(super) fn trouble_in(&self, pool: &Pool) -> Option<Problem> {
+        let of_pod = |name: String| match self.pod(&name) {
+            Some(pod) => self.trouble_with(pod),
+            None => self.refusal(&name, pool),
+        };
+        layout::pods(self.names, pool).filter_map(of_pod).min_by_key(|problem| problem.reason.weight())
+    }
+
+    pub(super) fn trouble_with(&self, pod: &Pod) -> Option<Problem> {
+        let (name, status) = (pods::name(pod), pod.status.as_ref()?);
+        if pods::is_ready(pod) || pods::is_stopping(pod) {
+            return None;
+        }
+        if pods::node(pod).is_none() {
+            return self.trouble_scheduling(pod);
+        }
+        let mut containers =
+            [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
+        containers.find_map(|container| self.trouble_running(pod, container)).or_else(|| match pods::phase(pod) {
+            "Failed" => Some(
+                Reason::PodRefused
+                    .because(format!("pod {name}: {}; delete the pod to try again", status.message.as_ref()?)),
+            ),
+            "Pending" if self.age(&pod.metadata) > ROUTINE_SECONDS => Some(
+                Reason::ContainerNotStarted
+                    .because(format!("pod {name}: {}", self.last_event(&pod.metadata)?.message.as_ref()?)),
+            ),
+            _ => None,
+        })
+    }
+
+    fn refusal(&self, pod: &str, pool: &Pool) -> Option<Problem> {
+        let set = self.seen.children.get(Kind::StatefulSet, &self.names.pool(&pool.name))?;
+        let event = self.last_event(&set.metadata).filter(|event| event.reason.as_deref() == Some("FailedCreate"))?;
+        // The StatefulSet retries with growing pauses, and one of these is routine while a pod is replaced.
+        let message =
+            event.message.as_ref().filter(|it| !it.contains("already exists") && !it.contains("being deleted"))?;
+        Some(Reason::PodRefused.because(format!("pod {pod} was refused: {message}")))
+    }
+
+    fn trouble_scheduling(&self, pod: &Pod) -> Option<Problem> {
+        let is_routine = self.age(&pod.metadata) <= ROUTINE_SECONDS;
+        for claim in pods::claims(pod).filter_map(|name| self.seen.claim(name)).filter(|claim| !is_bound(claim)) {
+            let name = claim.metadata.name.as_deref().unwrap_or_default();
+            let Some(event) = self.last_event(&claim.metadata) else { continue };
+            let message = event.message.as_deref().unwrap_or_default();
+            if let Some(class) = claim.spec.as_ref().and_then(|spec| spec.storage_class_name.as_ref())
+                && message.contains(&format!("\"{class}\" not found"))
+            {
+                return Some(Reason::StorageClassNotFound.because(format!(
+                    "claim {name}: storage class {class} not found; create it, or correct the pool's storageClassName"
+                )));
+            }
+            // Such a claim waits for the pod, not the pod for it.
+            let waits_for_pod = matches!(event.reason.as_deref(), Some("WaitForFirstConsumer" | "WaitForPodScheduled"));
+            if !waits_for_pod && !is_routine {
+                return Some(Reason::ClaimUnbound.because(format!("claim {name} has no volume: {message}")));
+            }
+        }
+        let conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let verdict = conditions.filter(|it| it.type_ == "PodScheduled").find_map(|it| it.message.clone());
+        let scheduler = pod.spec.as_ref().and_then(|spec| spec.scheduler_name.as_deref()).unwrap_or_default();
+        let verdict = verdict.unwrap_or_else(|| format!("scheduler {scheduler} has not placed it; check that it runs"));
+        (!is_routine).then(|| Reason::Unschedulable.because(format!("pod {} has no node: {verdict}", pods::name(pod))))
+    }
+
+    fn trouble_running(&self, pod: &Pod, container: &ContainerStatus) -> Option<Problem> {
+        let (name, state) = (pods::name(pod), container.state.as_ref()?);
+        let waiting = state.waiting.clone().unwrap_or_default();
+        let message = waiting.message.unwrap_or_default();
+        match waiting.reason.as_deref().unwrap_or_default() {
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
+                // The kubelet alternates between the error and a notice that ends with it.
+                let cause = message.split_once("ErrImagePull: ").map_or(&*message, |(_, cause)| cause);
+                Some(Reason::ImagePullFailed.because(format!(
+                    "pod {name} cannot pull image {}; correct its name or the pull secrets ({cause})",
+                    container.image
+                )))
+            }
+            "CreateContainerConfigError" | "CreateContainerError" => Some(
+                Reason::ContainerNotStarted.because(format!("pod {name}, container {}: {message}", container.name)),
+            ),
+            _ if container.ready => None,
+            _ => {
+                let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
+                let end = state.terminated.as_ref().or(last).filter(|end| end.exit_code != 0)?;
+                // A server that runs again after one fall, as when its node rebooted, is only starting.
+                if state.running.is_some() && container.restart_count < 2 {
+                    return None;
+                }
+                let secrets = self.seen.children.secret(pods::annotation(pod, names::ENVIRONMENT)).unwrap_or_default();
+                Some(Reason::ServerCrashed.because(format!(
+                    "pod {name}, container {}, exited with code {}: {}",
+                    container.name,
+                    end.exit_code,
+                    redact(error_line(end), &secrets)
+                )))
+            }
+        }
+    }
+
+    fn last_event(&self, object: &ObjectMeta) -> Option<&'a Event> {
+        let about = self.seen.events.iter().filter(|event| event.involved_object.uid == object.uid);
+        about.max_by_key(|event| {
+            (event.last_timestamp.as_ref().map(|time| time.0), event.type_.as_deref() == Some("Warning"))
+        })
+    }
+}
+
+/// The kubelet keeps the end of a failed container's log.
+fn error_line(end: &ContainerStateTerminated) -> String {
+    let log = end.message.as_deref().unwrap_or_default();
+    let lines: Vec<_> = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let is_verdict = |line: &&&str| {
+        ["FATAL", "ERROR", "panic:"].iter().any(|word| line.starts_with(word)) || line.contains("\"FATAL\"")
+    };
+    let Some(line) = lines.iter().rfind(is_verdict).or(lines.last()) else {
+        return end.reason.clone().unwrap_or_default();
+    };
+    let entry: Value = serde_json::from_str(line).unwrap_or_default();
+    entry.pointer("/error/message").or(entry.get("message")).and_then(Value::as_str).unwrap_or(line).to_owned()
+}
+
+/// MinIO quotes a value that it cannot parse, whole or in part.
+fn redact(mut line: String, variables: &StringMap) -> String {
+    let is_credential = |name: &str| ["USER", "PASS", "SECRET", "KEY", "TOKEN"].iter().any(|word| name.contains(word));
+    let mut secrets = Vec::new();
+    for (name, value) in variables.iter().filter(|(name, _)| *name != "MINIO_ARGS") {
+        let least = if is_credential(name) { 3 } else { 8 };
+        let parts = value.split(|c: char| c.is_whitespace() || ":@=,;&?".contains(c)).filter(|part| part.len() >= 8);
+        secrets.extend(parts.chain([value.as_str()]).filter(|secret| secret.len() >= least));
+    }
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    for secret in secrets {
+        line = line.replace(secret, "<hidden>");
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(log: &str) -> String {
+        error_line(&ContainerStateTerminated {
+            message: Some(log.into()),
+            reason: Some("OOMKilled".into()),
+            ..Default::default()
+        })
+    }
+
+    #[test]
+    fn the_servers_own_verdict_is_picked_from_its_log() {
+        assert_eq!(line("INFO: x\nFATAL Invalid value\n   > Please check\n"), "FATAL Invalid value");
+        assert_eq!(line(r#"{"level":"FATAL","error":{"message":"Invalid value"}}"#), "Invalid value");
+        assert_eq!(line("one\ntwo\n"), "two");
+        assert_eq!(line(""), "OOMKilled");
+    }
+
+    #[test]
+    fn credentials_are_hidden_whole_and_in_part() {
+        let variables = [
+            ("MINIO_KMS_SECRET_KEY", "name:c2VjcmV0c2VjcmV0"),
+            ("MINIO_DSN", "pg://u:hunter2hunter2@db"),
+            ("MINIO_BROWSER", "maybe"),
+        ];
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        assert_eq!(
+            redact("bad c2VjcmV0c2VjcmV0, hunter2hunter2 or maybe".into(), &variables),
+            "bad <hidden>, <hidden> or maybe"
+        );
+    }
+}

@@ -1,0 +1,177 @@
+//! Every decision of the controller. It reads only [`Observed`], and does no I/O.
+
+mod action;
+mod certificates;
+mod children;
+mod decommission;
+mod diagnosis;
+pub mod drift;
+mod healing;
+pub mod issuance;
+mod material;
+pub mod monitoring;
+mod ownership;
+mod pools;
+mod preflight;
+mod readiness;
+mod replacement;
+#[cfg(test)]
+mod tests;
+mod together;
+mod volumes;
+mod workload;
+
+use std::collections::BTreeSet;
+
+pub use action::{Action, Step, Target};
+pub use healing::Heal;
+use jiff::Timestamp;
+use tenantry_api::{
+    CertificatesStatus, PendingRestart, PoolStatus, Tenant,
+    names::Names,
+    validate::{Valid, validate},
+};
+
+use crate::{
+    Options,
+    kinds::Kind,
+    observe::Observed,
+    problem::{Problem, Reason},
+    record::Record,
+    render,
+};
+
+/// What to do, in the order of the fields, and what to report.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Writes that the record is about to refer to. If one fails, nothing else is done.
+    pub groundwork: Vec<Step>,
+    pub record: Option<Record>,
+    /// What storing the record sets in motion, for an Event.
+    pub announcement: Option<(&'static str, String)>,
+    /// Independent of each other: one that fails holds up no other.
+    pub steps: Vec<Step>,
+    /// Pods to replace, if every StatefulSet proves to be as it was seen.
+    pub replacements: Vec<Step>,
+    pub heal: Heal,
+
+    pub problems: Vec<Problem>,
+    /// Why the certificates are not in order. These are among `problems` too.
+    pub certificate_problems: Vec<Problem>,
+    /// Why servers are missing from a tenant that goes on serving.
+    pub outage: Option<Problem>,
+    pub pending_restart: Option<PendingRestart>,
+    pub pools: Vec<PoolStatus>,
+    pub certificates: Option<CertificatesStatus>,
+    /// When something falls due that no watch will announce.
+    pub revisit_at: Option<Timestamp>,
+}
+
+impl Plan {
+    /// Whether carrying it out changes anything.
+    pub fn writes(&self, stored: Option<&Record>) -> bool {
+        let steps = [&self.groundwork, &self.steps, &self.replacements];
+        steps.iter().any(|steps| !steps.is_empty()) || self.record.as_ref().is_some_and(|record| Some(record) != stored)
+    }
+}
+
+struct Planner<'a> {
+    tenant: Valid<'a>,
+    names: Names<'a>,
+    options: &'a Options,
+    seen: &'a Observed,
+    record: Record,
+    /// The children that stay. All others are deleted.
+    wanted: BTreeSet<(Kind, String)>,
+    plan: Plan,
+}
+
+/// `salt` is used if the Tenant has none yet.
+pub fn plan(tenant: &Tenant, options: &Options, seen: &Observed, salt: &str) -> Plan {
+    let refusal = match validate(tenant) {
+        Err(invalid) => invalid.into(),
+        Ok(valid) => {
+            let record = pools::recall(Names::of(tenant), seen, salt);
+            let (names, wanted, plan) = (Names::of(tenant), BTreeSet::new(), Plan::default());
+            match (Planner { tenant: valid, names, options, seen, record, wanted, plan }).run() {
+                Ok(plan) => return plan,
+                Err(problem) => problem,
+            }
+        }
+    };
+    // Whatever else is wrong, a Tenant that asks to keep its volumes must not take them along when it is deleted.
+    let steps = if tenant.spec.deletes_volumes() { Vec::new() } else { ownership::steps(tenant, seen, None) };
+    Plan { steps, problems: vec![refusal], ..Plan::default() }
+}
+
+impl Planner<'_> {
+    /// An error leaves the Tenant untouched.
+    fn run(mut self) -> Result<Plan, Problem> {
+        self.refuse_foreign_workload()?;
+        self.note_what_the_servers_say();
+        let joining = self.review_pools()?;
+        self.want_service_account();
+        let material = self.gather_certificates();
+        let (workload, gate) = self.choose_workload(&joining, &material);
+
+        let tls = workload.as_ref().map_or(self.tenant.spec.tls(), |workload| workload.settings.tls);
+        for service in render::services::services(&self.tenant, tls) {
+            self.want(Kind::Service, service);
+        }
+        if let Some(workload) = &workload {
+            self.want_workload(workload);
+            self.replace_pods(workload, &gate);
+            self.tend_claims(workload);
+            self.drain_pools(workload);
+            self.monitor(workload);
+            self.judge_readiness(workload);
+            self.judge_certificates(workload, &material);
+        }
+        self.report_certificates(material);
+        self.heal();
+        self.prune();
+        self.plan.steps.extend(ownership::steps(&self.tenant, self.seen, Some(&self.record)));
+        self.plan.pools = self.pool_statuses();
+        self.plan.record = Some(self.record);
+        Ok(self.plan)
+    }
+
+    fn refuse_foreign_workload(&self) -> Result<(), Problem> {
+        let Some((kind, name)) = self.seen.children.taken.first() else { return Ok(()) };
+        Err(Reason::NameTaken.because(format!(
+            "{kind:?} {name} was not made by Tenantry for this Tenant, so the Tenant is left untouched; \
+             remove it, or give the Tenant or its pool another name"
+        )))
+    }
+
+    fn note_what_the_servers_say(&mut self) {
+        if let Some(cluster) = &self.seen.servers.cluster {
+            self.record.deployment_id = Some(cluster.info.deployment_id.clone());
+            self.record.parity = u32::try_from(cluster.info.backend.parity).ok().or(self.record.parity);
+            self.record.formatted = true;
+        }
+    }
+
+    fn report(&mut self, problem: Problem) {
+        self.plan.problems.push(problem);
+    }
+
+    fn or_report<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.report(problem)).ok()
+    }
+
+    fn step(&mut self, step: impl Into<Step>) {
+        self.plan.steps.push(step.into());
+    }
+
+    fn revisit_at(&mut self, time: Timestamp) {
+        if time > self.seen.now {
+            self.plan.revisit_at = Some(self.plan.revisit_at.map_or(time, |earlier| earlier.min(time)));
+        }
+    }
+
+    /// How many seconds ago an object was created.
+    fn age(&self, metadata: &kube::api::ObjectMeta) -> i64 {
+        metadata.creation_timestamp.as_ref().map_or(0, |created| self.seen.now.duration_since(created.0).as_secs())
+    }
+}

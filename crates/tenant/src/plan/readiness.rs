@@ -1,0 +1,66 @@
+//! Whether the servers run their settings and take writes, and if not, why.
+
+use super::{Planner, workload::Workload};
+use crate::{pods, problem::Reason};
+
+impl Planner<'_> {
+    pub(super) fn is_writable(&self) -> bool {
+        self.seen.servers.cluster.as_ref().is_some_and(|cluster| cluster.health.ok)
+    }
+
+    pub(super) fn judge_readiness(&mut self, workload: &Workload) {
+        if self.tenant.spec.hibernates() {
+            self.record.settled = None;
+            if !self.seen.pods.is_empty() {
+                self.report(Reason::Hibernating.because("the servers are stopping"));
+            }
+            return;
+        }
+        let epoch = workload.settings.epoch.to_string();
+        let (mut ready, mut current, mut all) = (0, 0, 0);
+        for member in workload.serving() {
+            for pod in self.pods_of(member) {
+                let pod = pod.filter(|pod| pods::is_ready(pod) && pods::annotation(pod, pods::EPOCH) == epoch);
+                all += 1;
+                ready += usize::from(pod.is_some());
+                current += usize::from(pod.is_some_and(|pod| pods::annotation(pod, pods::REVISION) == member.revision));
+            }
+        }
+        if current == all && self.is_writable() && self.seen.whole_for.is_some() {
+            self.record.settled = Some(workload.digest());
+        }
+
+        let cause =
+            workload.serving().filter_map(|member| self.trouble_in(&member.pool)).min_by_key(|it| it.reason.weight());
+        let servers = &self.seen.servers;
+        let fault = match &servers.cluster {
+            None if ready == 0 => Some(Reason::ServersStarting.because(format!("0 of {all} servers are ready"))),
+            None => Some(
+                Reason::NotWritable
+                    .because(format!("{}; check that the operator may reach port 9000", servers.silence)),
+            ),
+            Some(cluster) if !cluster.health.ok => Some(Reason::NotWritable.because(format!(
+                "there is no write quorum: {ready} of {all} servers are ready, and {} drives are offline",
+                cluster.info.backend.offline_drives
+            ))),
+            Some(cluster) => cluster.service_fault.as_ref().map(|fault| {
+                Reason::NotWritable
+                    .because(format!("Service {} takes no writes: {fault}", self.tenant.spec.service_name()))
+            }),
+        };
+        // Once every server has run these settings, losing one is an outage and not an unfinished change.
+        if fault.is_none() && self.record.settled == Some(workload.digest()) {
+            self.plan.outage = cause;
+            return;
+        }
+        let starting = || {
+            Reason::ServersStarting.because(format!(
+                "{current} of {all} servers are ready with the current settings, \
+             and the others or their drives are not"
+            ))
+        };
+        self.plan.outage.clone_from(&cause);
+        self.plan.problems.extend(cause);
+        self.report(fault.unwrap_or_else(starting));
+    }
+}

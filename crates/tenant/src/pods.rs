@@ -1,0 +1,65 @@
+//! What can be read off a server pod.
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use kube::ResourceExt;
+use tenantry_api::names;
+pub use tenantry_runtime::is_ready;
+
+/// Annotation: [`crate::record::Settings::epoch`], or [`JOINING`].
+pub const EPOCH: &str = "tenantry.dev/epoch";
+/// The epoch of a pod that only shows that its pool can run.
+pub const JOINING: &str = "joining";
+/// Annotation: a digest of everything that the pod was rendered from.
+pub const REVISION: &str = "tenantry.dev/revision";
+/// Annotation: the Secret with the authorities that the server trusts.
+pub const TRUST: &str = "tenantry.dev/trust";
+/// Annotation: [`crate::record::Mounted::anchors`], joined by commas.
+pub const ANCHORS: &str = "tenantry.dev/anchors";
+
+pub fn annotation<'a>(pod: &'a Pod, key: &str) -> &'a str {
+    pod.annotations().get(key).map(String::as_str).unwrap_or_default()
+}
+
+pub fn name(pod: &Pod) -> &str {
+    pod.metadata.name.as_deref().unwrap_or_default()
+}
+
+pub fn pool(pod: &Pod) -> &str {
+    pod.labels().get(names::POOL).map(String::as_str).unwrap_or_default()
+}
+
+pub fn node(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.node_name.as_deref()
+}
+
+pub fn phase(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
+}
+
+pub fn is_joining(pod: &Pod) -> bool {
+    annotation(pod, EPOCH) == JOINING
+}
+
+pub fn is_stopping(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+}
+
+/// Whether there is a server process, which may hold up quorum even while the pod is not ready.
+pub fn is_running(pod: &Pod) -> bool {
+    server(pod).and_then(|status| status.state.as_ref()).is_some_and(|state| state.running.is_some())
+}
+
+/// Whether the server container has run to a clean end, as it does with `--version`.
+pub fn has_run(pod: &Pod) -> bool {
+    let states = server(pod).into_iter().flat_map(|status| [&status.state, &status.last_state]).flatten();
+    states.filter_map(|state| state.terminated.as_ref()).any(|end| end.exit_code == 0)
+}
+
+pub fn server(pod: &Pod) -> Option<&ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == names::CONTAINER)
+}
+
+pub fn claims(pod: &Pod) -> impl Iterator<Item = &str> {
+    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    volumes.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str()))
+}

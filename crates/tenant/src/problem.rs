@@ -1,0 +1,114 @@
+//! What stands between a Tenant and being ready.
+
+use tenantry_api::validate::Invalid;
+
+/// What a problem asks of the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// Nothing moves until a person acts.
+    Stalled,
+    /// It may pass by itself, or may need a person.
+    Waiting,
+    /// Work is under way.
+    Working,
+    /// Worth knowing, and no obstacle.
+    Note,
+}
+
+macro_rules! reasons {
+    ($($weight:ident: $($reason:ident),+;)+) => {
+        /// A condition's reason. Each is released, and has a row in `docs/troubleshooting.md`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Reason { $($($reason,)+)+ }
+
+        impl Reason {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$($(Self::$reason,)+)+];
+
+            pub fn name(self) -> &'static str {
+                match self { $($(Self::$reason => stringify!($reason),)+)+ }
+            }
+
+            pub fn weight(self) -> Weight {
+                match self { $($(Self::$reason)|+ => Weight::$weight,)+ }
+            }
+        }
+    };
+}
+
+reasons! {
+    Stalled: InvalidSpec, Unsupported, InvalidEnvironment, InvalidRootCredentials, NameTaken, RecordUnreadable, ApiRefused,
+        PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
+        StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
+        DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued;
+    Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, ApiUnavailable,
+        MinioRefused, CrdMissing;
+    Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
+        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating;
+    Note: CertificateExpiring, MonitorUnavailable, PoolRemovable;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub reason: Reason,
+    /// The cause and the remedy.
+    pub message: String,
+    /// Whether it keeps the Tenant from being Ready.
+    pub blocks: bool,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem { reason: self, message: message.into(), blocks: self.weight() != Weight::Note }
+    }
+}
+
+impl Problem {
+    pub fn stalls(&self) -> bool {
+        self.reason.weight() == Weight::Stalled
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        let reason = if matches!(invalid, Invalid::Unsupported(_)) { Reason::Unsupported } else { Reason::InvalidSpec };
+        reason.because(invalid.to_string())
+    }
+}
+
+impl From<tenantry_runtime::Error> for Problem {
+    fn from(error: tenantry_runtime::Error) -> Self {
+        use tenantry_runtime::Error;
+        let reason = match error {
+            Error::Foreign { .. } => Reason::NameTaken,
+            Error::Record { .. } => Reason::RecordUnreadable,
+            Error::NoServer(_) => Reason::NotWritable,
+            _ if error.needs_a_person() => Reason::ApiRefused,
+            _ => Reason::ApiUnavailable,
+        };
+        reason.because(error.to_string())
+    }
+}
+
+/// A few of `items`, and how many more there are.
+pub fn some_of(items: &[String]) -> String {
+    const SHOWN: usize = 4;
+    match items.split_at_checked(SHOWN) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reason_is_in_the_manual() {
+        let page =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/troubleshooting.md")).unwrap();
+        for reason in Reason::ALL {
+            assert!(page.contains(&format!("| `{}` |", reason.name())), "{reason:?} has no row");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What the controller remembers about a Tenant. It is written before the action that it describes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use tenantry_api::{Pool, StringMap};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    /// Goes into the name of each environment copy, so that the name gives no way to guess a password.
+    pub salt: String,
+    /// MinIO's name for the data. Set once the servers have answered.
+    pub deployment_id: Option<String>,
+    /// Whether the servers may have written to their drives, after which the pools are fixed.
+    pub formatted: bool,
+    /// The standard parity, as the servers last reported it.
+    pub parity: Option<u32>,
+    pub settings: Option<Settings>,
+    /// The last accepted spec of each pool in [`Settings::pools`], by which one that leaves the spec keeps serving.
+    pub pools: BTreeMap<String, Pool>,
+    /// Pools that were drained and stopped, and still have claims or an entry in the spec.
+    pub drained: BTreeSet<String>,
+    /// The pool that the operator asked MinIO to drain. A drain that someone else began is never cancelled.
+    pub draining: Option<String>,
+    pub mounted: Mounted,
+    /// The pod revisions at which every server was last seen ready.
+    pub settled: Option<String>,
+    /// The server processes that were running when every drive was last seen online.
+    pub whole: Option<String>,
+    /// Whether a server may have missed writes that no heal has made up for.
+    pub heal_due: bool,
+}
+
+impl tenantry_runtime::Record for Record {
+    const VERSION: u32 = 1;
+}
+
+/// What all servers must agree on. Every StatefulSet's template holds the settings in force.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Settings {
+    /// Rises with each change. A pod of another epoch means that a restart is under way.
+    pub epoch: u32,
+    pub image: String,
+    pub tls: bool,
+    pub cluster_domain: String,
+    pub peer_domain: Option<String>,
+    pub mount_path: String,
+    pub sub_path: Option<String>,
+    /// The pools that joined, in MinIO's order.
+    pub pools: Vec<String>,
+    /// The variables that the operator added. They are kept as they were, so a newer operator restarts nothing.
+    pub generated: StringMap,
+    /// The Secret with the servers' environment.
+    pub environment: String,
+}
+
+/// The certificates that pod templates refer to, so that they render the same while a source is missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Mounted {
+    /// Paths under the certificates directory.
+    pub files: Vec<String>,
+    /// The Secret with the authorities that the servers trust.
+    pub trust: Option<String>,
+    /// Fingerprints of those authorities that vouch for the servers themselves.
+    pub anchors: Vec<String>,
+    /// A digest of the spec's certificate fields, as of when the servers last served what those ask for.
+    pub fulfilled: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The file is what a release stored. It never changes; a new format adds a file.
+    #[test]
+    fn a_version_1_record_opens_whole() {
+        let mut stored: serde_json::Value = serde_json::from_str(include_str!("../fixtures/record-v1.json")).unwrap();
+        stored.as_object_mut().unwrap().remove("version");
+        let record: Record = serde_json::from_value(stored.clone()).unwrap();
+        let reread = serde_json::to_value(record).unwrap();
+        assert!(crate::plan::drift::contains(&reread, &stored), "{reread:#}");
+    }
+}

@@ -1,0 +1,318 @@
+//! A server pod, and the pod that tries an image.
+
+use k8s_openapi::api::core::v1::{EnvVar, PodAntiAffinity};
+use serde_json::{Value, json};
+use tenantry_api::{
+    NameRef, Pool, StringMap, Tenant,
+    names::{self, Names},
+    non_empty,
+};
+
+use super::{is_empty, layout, merged, security, trimmed};
+use crate::{
+    environment,
+    observe::CLUSTER_AUTHORITY,
+    pods,
+    record::{Mounted, Settings},
+};
+
+const CERTIFICATES_DIRECTORY: &str = "/tmp/certs";
+/// Long enough for a pod to leave its Services before the server stops taking requests.
+const LEAVE_SECONDS: u32 = 5;
+
+/// What one pool's pods are rendered from.
+pub struct Server<'a> {
+    pub tenant: &'a Tenant,
+    pub pool: &'a Pool,
+    pub settings: &'a Settings,
+    pub mounted: &'a Mounted,
+    /// The environment copy's content, which overrides `spec.env`.
+    pub copied: &'a StringMap,
+    /// Whether the pod only shows that it can run, and exits.
+    pub joining: bool,
+}
+
+/// The key, in the certificates copy, of a file under the certificates directory.
+pub fn certificate_key(path: &str) -> String {
+    path.replace('/', "_")
+}
+
+impl Server<'_> {
+    /// A digest of what the user chose, not of what is rendered from it: a newer operator that renders differently
+    /// finds every pod current. So an input may be added here only if it is empty for every Tenant that exists.
+    pub fn revision(&self) -> String {
+        let (spec, pool) = (&self.tenant.spec, self.pool);
+        let side_cars = spec.side_cars.clone().unwrap_or_default();
+        let inputs = json!({
+            "additionalVolumeMounts": spec.additional_volume_mounts,
+            "additionalVolumes": spec.additional_volumes,
+            "affinity": trimmed(json!(pool.affinity)),
+            "annotations": self.own_annotations(),
+            "certificates": self.mounted.files,
+            "containerSecurityContext": pool.container_security_context,
+            "env": self.env(),
+            "environment": self.settings.environment,
+            "image": self.settings.image,
+            "imagePullPolicy": non_empty(&spec.image_pull_policy).filter(|policy| *policy != "IfNotPresent"),
+            "imagePullSecrets": pull_secrets(self.tenant),
+            "initContainers": spec.init_containers,
+            "labels": self.own_labels(),
+            "lifecycle": spec.lifecycle,
+            "liveness": spec.liveness,
+            "logging": self.logging_flags(),
+            "nodeSelector": pool.node_selector,
+            "noIds": security::sets_no_ids(pool).then_some(true),
+            "ordered": (self.is_ordered() && spec.readiness.is_none()).then_some(true),
+            "priorityClassName": spec.priority_class_name,
+            "readiness": spec.readiness,
+            "resources": trimmed(json!(pool.resources)),
+            "runtimeClassName": pool.runtime_class_name,
+            "schedulerName": self.scheduler(),
+            "scraped": self.is_scraped().then_some(true),
+            "securityContext": pool.security_context,
+            "serviceAccountName": spec.service_account_name,
+            "sideCarClaims": side_cars.volume_claim_templates.iter().map(|claim| claim.name()).collect::<Vec<_>>(),
+            "sideCars": side_cars.containers,
+            "sideCarVolumes": side_cars.volumes,
+            "startup": spec.startup,
+            "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
+            "tolerations": pool.tolerations,
+            "topologySpreadConstraints": pool.topology_spread_constraints,
+            "trust": self.mounted.trust,
+        });
+        tenantry_runtime::digest(&trimmed(inputs))
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        !self.joining && non_empty(&self.tenant.spec.pod_management_policy) == Some("OrderedReady")
+    }
+
+    /// The labels that pick out the pool's pods.
+    pub fn pool_labels(&self) -> Value {
+        json!({names::TENANT: self.tenant.name(), names::POOL: self.pool.name})
+    }
+
+    pub fn selector(&self) -> Value {
+        let console = json!({names::CONSOLE: Names::of(self.tenant).console_service()});
+        merged([json!(self.pool.selector_labels), self.pool_labels(), console])
+    }
+
+    pub fn own_labels(&self) -> Value {
+        merged([json!(self.tenant.spec.pools_metadata.as_ref().map(|it| &it.labels)), json!(self.pool.labels)])
+    }
+
+    pub fn own_annotations(&self) -> Value {
+        merged([
+            json!(self.tenant.spec.pools_metadata.as_ref().map(|it| &it.annotations)),
+            json!(self.pool.annotations),
+        ])
+    }
+
+    pub fn template(&self) -> Value {
+        let (spec, pool, names) = (&self.tenant.spec, self.pool, Names::of(self.tenant));
+        let side_cars = spec.side_cars.clone().unwrap_or_default();
+        let with_mounts = |container: Value| {
+            let mut mounts = container.get("volumeMounts").and_then(Value::as_array).cloned().unwrap_or_default();
+            for extra in &spec.additional_volume_mounts {
+                if !mounts.iter().any(|mount| mount.get("mountPath").is_some_and(|path| *path == extra.mount_path)) {
+                    mounts.push(json!(extra));
+                }
+            }
+            trimmed(merged([container, json!({"volumeMounts": mounts})]))
+        };
+        let containers = std::iter::once(self.container()).chain(side_cars.containers.iter().map(|it| json!(it)));
+        let volumes = side_cars.volumes.iter().chain(&spec.additional_volumes).map(|it| json!(it));
+        let own = json!({
+            "containers": containers.map(with_mounts).collect::<Value>(),
+            "initContainers": spec.init_containers.iter().map(|it| with_mounts(json!(it))).collect::<Value>(),
+            "volumes": self.volumes().into_iter().chain(volumes).collect::<Value>(),
+            "nodeSelector": pool.node_selector,
+            "affinity": trimmed(json!(pool.affinity)),
+            "topologySpreadConstraints": self.spread(),
+            "schedulerName": self.scheduler(),
+            "priorityClassName": spec.priority_class_name,
+            "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
+        });
+        let labels = merged([self.own_labels(), self.selector(), json!(names.labels())]);
+        json!({
+            "metadata": {"labels": labels, "annotations": self.annotations()},
+            "spec": trimmed(merged([surroundings(self.tenant, pool), own])),
+        })
+    }
+
+    fn annotations(&self) -> Value {
+        let Settings { tls, epoch, .. } = *self.settings;
+        let ours = json!({
+            pods::EPOCH: if self.joining { pods::JOINING.into() } else { epoch.to_string() },
+            pods::REVISION: self.revision(),
+            pods::TRUST: self.mounted.trust,
+            pods::ANCHORS: self.mounted.anchors.join(","),
+            names::ENVIRONMENT: self.settings.environment,
+            names::CERTIFICATES: tls.then(|| Names::of(self.tenant).certificates_copy()),
+            names::CLUSTER_DOMAIN: self.settings.cluster_domain,
+        });
+        let prometheus = self.is_scraped().then(|| super::monitor::annotations(super::monitor::NODE_PATH, tls));
+        merged([json!(prometheus), self.own_annotations(), trimmed(ours)])
+    }
+
+    /// Annotations invite a scrape only once the servers would answer it.
+    fn is_scraped(&self) -> bool {
+        self.tenant.spec.public_metrics()
+            && self.copied.get("MINIO_PROMETHEUS_AUTH_TYPE").is_some_and(|it| it == "public")
+    }
+
+    fn container(&self) -> Value {
+        let spec = &self.tenant.spec;
+        let console = names::console_port(self.settings.tls);
+        let mut mounts =
+            vec![json!({"name": "tenantry-certificates", "mountPath": CERTIFICATES_DIRECTORY, "readOnly": true})];
+        if !spec.additional_volume_mounts.iter().any(|mount| mount.mount_path == "/tmp") {
+            mounts.insert(0, json!({"name": "tenantry-tmp", "mountPath": "/tmp"}));
+        }
+        let drives = layout::drives(self.pool, &self.settings.mount_path);
+        mounts.extend(drives.iter().map(|(name, path)| json!({"name": name, "mountPath": path})));
+        let common = json!({
+            "ports": [
+                {"name": "minio-port", "containerPort": names::SERVER_PORT, "protocol": "TCP"},
+                {"name": "console-port", "containerPort": console, "protocol": "TCP"},
+            ],
+            "envFrom": [{"secretRef": {"name": self.settings.environment}}],
+            "env": self.env(),
+            "resources": trimmed(json!(self.pool.resources)),
+            "volumeMounts": mounts,
+            "readinessProbe": self.default_readiness(),
+        });
+        let address = format!(":{console}");
+        let arguments = ["server", "--certs-dir", CERTIFICATES_DIRECTORY, "--console-address", &address];
+        let serving = json!({
+            "args": arguments.into_iter().chain(self.logging_flags()).collect::<Value>(),
+            "lifecycle": merged([json!({"preStop": {"sleep": {"seconds": self.leave_seconds()}}}), json!(spec.lifecycle)]),
+            "livenessProbe": spec.liveness,
+            "readinessProbe": spec.readiness,
+            "startupProbe": spec.startup,
+        });
+        let trial = trial_container(self.tenant, self.pool, &self.settings.image);
+        merged([trial, common, if self.joining { Value::Null } else { trimmed(serving) }])
+    }
+
+    /// Kubernetes refuses a sleep that outlasts the grace period.
+    fn leave_seconds(&self) -> i64 {
+        self.pool.termination_grace_period_seconds.unwrap_or(i64::MAX).clamp(0, LEAVE_SECONDS.into())
+    }
+
+    /// `live` answers 200 on a server that is stuck in boot. Under OrderedReady it must do, as one pod has no quorum.
+    fn default_readiness(&self) -> Value {
+        let path = if self.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" };
+        json!({
+            "httpGet": {"path": path, "port": names::SERVER_PORT, "scheme": names::scheme(self.settings.tls).to_uppercase()},
+            "periodSeconds": 2,
+            "timeoutSeconds": 15,
+            "failureThreshold": 3,
+        })
+    }
+
+    fn volumes(&self) -> Vec<Value> {
+        let authority = |path: &str| json!([{"key": names::CA_KEY, "path": format!("CAs/{path}.crt")}]);
+        let mut sources = vec![json!({"configMap": {"name": CLUSTER_AUTHORITY, "items": authority("cluster")}})];
+        sources.extend(
+            self.mounted.trust.iter().map(|name| json!({"secret": {"name": name, "items": authority("tenant")}})),
+        );
+        // Without its first pair a server would fall back to plain HTTP. The others may go while a pod still runs.
+        let (first, others): (Vec<_>, Vec<_>) =
+            self.mounted.files.iter().partition(|path| ["public.crt", "private.key"].contains(&path.as_str()));
+        for (paths, optional) in [(first, false), (others, true)] {
+            let items: Vec<_> = paths.iter().map(|path| json!({"key": certificate_key(path), "path": path})).collect();
+            if !items.is_empty() {
+                let name = Names::of(self.tenant).certificates_copy();
+                sources.push(json!({"secret": {"name": name, "items": items, "optional": optional}}));
+            }
+        }
+        vec![
+            json!({"name": "tenantry-tmp", "emptyDir": {}}),
+            json!({"name": "tenantry-certificates", "projected": {"sources": sources}}),
+        ]
+    }
+
+    /// The last of several variables with one name counts, and server-side apply refuses the others.
+    fn env(&self) -> Vec<&EnvVar> {
+        let mut kept: Vec<&EnvVar> = Vec::new();
+        for variable in &self.tenant.spec.env {
+            kept.retain(|earlier| earlier.name != variable.name);
+            if !environment::is_copied(variable) && !self.copied.contains_key(&variable.name) {
+                kept.push(variable);
+            }
+        }
+        kept
+    }
+
+    fn logging_flags(&self) -> Vec<&'static str> {
+        let logging = self.tenant.spec.logging.clone().unwrap_or_default();
+        let flags = [("--json", logging.json), ("--anonymous", logging.anonymous), ("--quiet", logging.quiet)];
+        flags.into_iter().filter(|(_, on)| *on == Some(true)).map(|(flag, _)| flag).collect()
+    }
+
+    fn scheduler(&self) -> Option<&str> {
+        non_empty(&self.pool.scheduler_name).or(self.tenant.scheduler.as_ref().map(|scheduler| scheduler.name.as_str()))
+    }
+
+    fn spread(&self) -> Value {
+        let anti_affinity: Option<&PodAntiAffinity> =
+            self.pool.affinity.as_ref().and_then(|it| it.pod_anti_affinity.as_ref());
+        if !self.pool.topology_spread_constraints.is_empty() || !is_empty(&trimmed(json!(anti_affinity))) {
+            return json!(self.pool.topology_spread_constraints);
+        }
+        json!([{
+            "maxSkew": 1,
+            "topologyKey": "kubernetes.io/hostname",
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": self.pool_labels()},
+        }])
+    }
+}
+
+/// The spec of a pod that runs `image` once on `node`, as `pool` would run it.
+pub fn preflight(tenant: &Tenant, pool: &Pool, image: &str, node: &str) -> Value {
+    // A namespace with a quota admits no pod without these.
+    let resources = json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "512Mi"}});
+    let container = merged([trial_container(tenant, pool, image), json!({"resources": resources})]);
+    let own = json!({
+        "containers": [container],
+        "nodeName": node,
+        "restartPolicy": "OnFailure",
+        "terminationGracePeriodSeconds": 1,
+    });
+    trimmed(merged([surroundings(tenant, pool), own]))
+}
+
+/// Only `args` is set, since the binary's name differs between images.
+fn trial_container(tenant: &Tenant, pool: &Pool, image: &str) -> Value {
+    json!({
+        "name": names::CONTAINER,
+        "image": image,
+        "imagePullPolicy": non_empty(&tenant.spec.image_pull_policy).unwrap_or("IfNotPresent"),
+        "args": ["--version"],
+        "securityContext": security::container(pool),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    })
+}
+
+/// What decides whether an image can be pulled and run.
+fn surroundings(tenant: &Tenant, pool: &Pool) -> Value {
+    let default_account = Names::of(tenant).service_account();
+    json!({
+        "serviceAccountName": non_empty(&tenant.spec.service_account_name).unwrap_or(&default_account),
+        "automountServiceAccountToken": false,
+        // Links to a Service called minio would become MINIO_* variables.
+        "enableServiceLinks": false,
+        "imagePullSecrets": pull_secrets(tenant),
+        "securityContext": security::pod(pool),
+        "tolerations": pool.tolerations,
+        "runtimeClassName": pool.runtime_class_name,
+    })
+}
+
+fn pull_secrets(tenant: &Tenant) -> Vec<Value> {
+    let references = tenant.spec.image_pull_secret.iter().chain(&tenant.spec.image_pull_secrets);
+    let names: std::collections::BTreeSet<_> = references.filter_map(NameRef::get).collect();
+    names.into_iter().map(|name| json!({"name": name})).collect()
+}

@@ -1,0 +1,191 @@
+//! CertificateSigningRequests. The signer's certificates are trusted across the cluster, so what the operator approves
+//! is the line between a Tenant's namespace and everything else.
+
+use std::time::Duration;
+
+use k8s_openapi::{
+    ByteString,
+    api::{certificates::v1::CertificateSigningRequest, core::v1::Secret},
+};
+use kube::{
+    Api, ResourceExt,
+    api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams},
+};
+use serde_json::json;
+use tenantry_api::names::{self, Names};
+use tenantry_pki::Subject;
+use tenantry_runtime::{Context, Doing, Error, digest};
+
+use crate::{Options, observe::Children, plan::issuance::KEY};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Request {
+    pub metadata: ObjectMeta,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    Undecided,
+    Approved,
+    Signed(Vec<u8>),
+    Refused(String),
+}
+
+/// The kubelet-serving signer takes no other kind of subject. With server usage only, it gives no identity.
+pub fn subject(names: Vec<String>) -> Subject {
+    Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
+}
+
+/// Each key has a request of its own, whose name nobody can take in advance.
+pub fn name(names: Names<'_>, key: &str) -> String {
+    format!("tenantry-{}-{}-{}", names.namespace, names.tenant, digest(&key))
+}
+
+/// Whether a name is under one of the namespace's Services, or on the administrator's list.
+pub fn is_approvable(name: &str, namespace: &str, options: &Options) -> bool {
+    let is_listed = |allowed: &String| {
+        name == allowed || allowed.strip_prefix("*.").is_some_and(|it| name.ends_with(&format!(".{it}")))
+    };
+    let short = name.strip_suffix(&format!(".{}", options.cluster_domain)).unwrap_or(name);
+    let service = short.strip_suffix(&format!(".{namespace}.svc")).and_then(|rest| rest.rsplit('.').next());
+    let is_own = service
+        .is_some_and(|service| !["", "*"].contains(&service) && (service, namespace) != ("kubernetes", "default"));
+    // Clients of MinIO's own operator use this short form.
+    is_own || name == format!("minio.{namespace}") || options.allowed_names.iter().any(is_listed)
+}
+
+/// The request for the key in the Tenant's request Secret.
+pub async fn find(context: &Context, children: &Children) -> Result<Option<Request>, Error> {
+    let names = Names::of(&context.tenant);
+    let Some(key) = children.secret(&names.request_secret()).and_then(|mut data| data.remove(KEY)) else {
+        return Ok(None);
+    };
+    let name = name(names, &key);
+    let found =
+        api(context.client()).get_opt(&name).await.doing(|| format!("read CertificateSigningRequest {name}"))?;
+    Ok(found.map(|request| {
+        let status = request.status.unwrap_or_default();
+        let conditions = status.conditions.unwrap_or_default();
+        let refusal = conditions.iter().find(|it| ["Denied", "Failed"].contains(&it.type_.as_str()));
+        let verdict = match (refusal, status.certificate.filter(|chain| !chain.0.is_empty())) {
+            (Some(refusal), _) => {
+                Verdict::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
+            }
+            (None, Some(chain)) => Verdict::Signed(chain.0),
+            (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => Verdict::Approved,
+            (None, None) => Verdict::Undecided,
+        };
+        Request { metadata: request.metadata, verdict }
+    }))
+}
+
+pub struct Submission<'a> {
+    pub name: &'a str,
+    pub pem: String,
+    pub signer: &'a str,
+    pub lifetime: Option<Duration>,
+    pub approve: bool,
+}
+
+pub async fn submit(
+    context: &Context,
+    Submission { name, pem, signer, lifetime, approve }: Submission<'_>,
+) -> Result<(), Error> {
+    let mut request = CertificateSigningRequest::default();
+    request.metadata.name = Some(name.into());
+    request.labels_mut().extend(context.labels());
+    request.labels_mut().insert(names::NAMESPACE.into(), context.tenant.namespace().into());
+    request.spec.request = ByteString(pem.into());
+    request.spec.signer_name = signer.into();
+    request.spec.usages = Some(["digital signature", "key encipherment", "server auth"].map(Into::into).into());
+    request.spec.expiration_seconds = lifetime.and_then(|lifetime| lifetime.as_secs().try_into().ok());
+    let api = api(context.client());
+    let created = api
+        .create(&PostParams::default(), &request)
+        .await
+        .doing(|| format!("create CertificateSigningRequest {name}"))?;
+    if approve {
+        let message = "Every name is under the Tenant's own namespace, or on the administrator's list";
+        let approval = json!({
+            "metadata": {"uid": created.metadata.uid, "resourceVersion": created.metadata.resource_version},
+            "status": {"conditions": [{"type": "Approved", "status": "True", "reason": "TenantryApproved", "message": message}]},
+        });
+        let approved = api.patch_approval(name, &PatchParams::default(), &Patch::Merge(approval)).await;
+        approved.doing(|| format!("approve CertificateSigningRequest {name}"))?;
+    }
+    Ok(())
+}
+
+/// Deletes requests whose key is gone, for ever. A request has no namespace, so no Tenant can own it.
+pub async fn sweep_requests(client: kube::Client) {
+    loop {
+        if let Err(error) = sweep(&client).await {
+            tracing::warn!(%error, "cannot remove abandoned CertificateSigningRequests");
+        }
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+    }
+}
+
+async fn sweep(client: &kube::Client) -> kube::Result<()> {
+    let ours = ListParams::default().labels(&format!("{}={}", names::MANAGED_BY, names::OPERATOR));
+    for request in api(client.clone()).list_metadata(&ours).await? {
+        let (Some(tenant), Some(namespace)) =
+            (names::made_for(&request.metadata), request.labels().get(names::NAMESPACE))
+        else {
+            continue;
+        };
+        let names = Names { tenant, namespace };
+        let secret = Api::<Secret>::namespaced(client.clone(), namespace).get_opt(&names.request_secret()).await?;
+        let key = secret.and_then(|secret| String::from_utf8(secret.data?.remove(KEY)?.0).ok());
+        if key.is_none_or(|key| name(names, &key) != request.name_any()) {
+            api(client.clone()).delete_opt(&request.name_any(), &DeleteParams::default()).await?;
+        }
+    }
+    Ok(())
+}
+
+fn api(client: kube::Client) -> Api<CertificateSigningRequest> {
+    Api::all(client)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_namespaces_own_names_and_listed_ones_are_approved() {
+        let options = Options {
+            default_image: String::new(),
+            cluster_domain: "cluster.local".into(),
+            signer: String::new(),
+            allowed_names: vec!["*.s3.example.com".into(), "files.example.com".into()],
+        };
+        for name in [
+            "*.acme-hl.team.svc.cluster.local",
+            "minio.team.svc",
+            "minio.team",
+            "a.b.s3.example.com",
+            "*.s3.example.com",
+            "files.example.com",
+        ] {
+            assert!(is_approvable(name, "team", &options), "{name}");
+        }
+        for name in [
+            "minio.other.svc.cluster.local",
+            "minio.my-team.svc",
+            "*.team.svc.cluster.local",
+            "minio.team.svc.example.org",
+            "bank.team",
+            "minio",
+            "node1",
+            "10.0.0.1",
+            "s3.example.com",
+            "evils3.example.com",
+            "a.files.example.com",
+        ] {
+            assert!(!is_approvable(name, "team", &options), "{name}");
+        }
+        assert!(!is_approvable("kubernetes.default.svc", "default", &options));
+    }
+}
