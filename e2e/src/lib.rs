@@ -1,1 +1,23 @@
-//! End-to-end tests on a real cluster.
+//! What the end-to-end tests share. A test is a [`Story`]: a namespace of its own on a real cluster.
+
+#![expect(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, reason = "test support")]
+
+mod cluster;
+mod crd;
+pub mod images;
+mod load;
+pub mod manifests;
+mod mc;
+pub mod openssl;
+pub mod operator;
+mod story;
+mod tenant;
+mod wait;
+
+pub use cluster::{Cluster, Output, run};
+pub use crd::{OtherCrd, upstream};
+pub use load::{Load, Tally};
+pub use mc::Mc;
+pub use serde_json::{Value, json};
+pub use story::Story;
+pub use wait::{holds_for, wait, wait_up_to};

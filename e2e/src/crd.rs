@@ -1,0 +1,46 @@
+//! Other projects' CRDs.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::Cluster;
+
+/// A path under `TENANTRY_UPSTREAM`, a directory with other projects' CRDs and examples, if there is one.
+pub fn upstream(path: &str) -> Option<PathBuf> {
+    std::env::var_os("TENANTRY_UPSTREAM").map(|directory| PathBuf::from(directory).join(path))
+}
+
+/// A CRD that is installed until this is dropped: the real one if it is at hand, or else one that takes anything.
+pub struct OtherCrd(String);
+
+impl OtherCrd {
+    #[track_caller]
+    pub fn install(group: &str, kind: &str) -> Self {
+        let plural = format!("{}s", kind.to_lowercase());
+        let name = format!("{plural}.{group}");
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let lenient = json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": name},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+            },
+        });
+        let real = upstream(&format!("crds/{group}_{plural}.yaml")).map(|path| std::fs::read(path).unwrap());
+        // `create` fails where the cluster has the CRD already, which this must then not delete.
+        Cluster::get().kubectl(&["create", "--filename", "-"], &real.unwrap_or(lenient.to_string().into())).unwrap();
+        Cluster::get().kubectl(&["wait", "--for", "condition=Established", "crd", &name], b"").unwrap();
+        Self(name)
+    }
+}
+
+impl Drop for OtherCrd {
+    fn drop(&mut self) {
+        drop(Cluster::get().kubectl(&["delete", "crd", &self.0], b""));
+    }
+}

@@ -1,0 +1,106 @@
+//! `mc`, as the independent client: it runs in a pod, goes through the Service, and verifies TLS.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::{Output, Story, images, wait};
+
+/// `mc` as one identity. The Tenant is its alias `s3`.
+pub struct Mc {
+    story: Story,
+    config: String,
+}
+
+impl Story {
+    fn client_pod(&self) -> String {
+        format!("{}-client", self.name)
+    }
+
+    /// Runs a shell script in the client pod, where `/ca/ca.crt` is the Tenant's published CA.
+    pub fn try_sh(&self, script: &str) -> Output {
+        let name = self.client_pod();
+        if self.find("Pod", &name).is_none() {
+            let mut pod = plain_pod(&name, &images::client(), &["sleep", "86400"]);
+            pod["spec"]["containers"][0]["env"] = json!([{"name": "SSL_CERT_FILE", "value": "/ca/ca.crt"}]);
+            pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "ca", "mountPath": "/ca"}]);
+            pod["spec"]["volumes"] = json!([{"name": "ca", "configMap": {"name": format!("{}-ca", self.name), "optional": true}}]);
+            wait("the namespace's default ServiceAccount", || self.find("ServiceAccount", "default").is_some());
+            self.apply(pod);
+        }
+        wait("the client pod", || self.get("Pod", &name)["status"]["phase"] == "Running");
+        self.try_kubectl(&["exec", &name, "--", "sh", "-euc", script], b"")
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.try_sh(script).unwrap()
+    }
+
+    /// A pod that passes the restricted standard and stops at once.
+    pub fn plain_pod(&self, name: &str, image: &str, command: &[&str]) -> Value {
+        plain_pod(name, image, command)
+    }
+
+    #[track_caller]
+    pub fn mc(&self, access_key: &str, secret_key: &str) -> Mc {
+        static IDENTITIES: AtomicU32 = AtomicU32::new(0);
+        let config = format!("/tmp/mc-{}", IDENTITIES.fetch_add(1, Ordering::Relaxed));
+        let url = wait("the Tenant's endpoint", || self.status()["endpoint"].as_str().map(String::from));
+        let alias = json!({"url": url, "accessKey": access_key, "secretKey": secret_key, "api": "S3v4", "path": "on"});
+        let file = json!({"version": "10", "aliases": {"s3": alias}});
+        self.sh(&format!("mkdir -p {config}; cat >{config}/config.json <<'END'\n{file}\nEND\n"));
+        Mc { story: self.clone(), config }
+    }
+
+    /// As root, with the generated credentials.
+    #[track_caller]
+    pub fn root(&self) -> Mc {
+        let secret = self.secret(&format!("{}-root", self.name));
+        self.mc(&secret["MINIO_ROOT_USER"], &secret["MINIO_ROOT_PASSWORD"])
+    }
+
+    /// As the user whose Secret has the `AWS_*` keys.
+    #[track_caller]
+    pub fn user(&self, secret: &str) -> Mc {
+        let secret = self.secret(secret);
+        self.mc(&secret["AWS_ACCESS_KEY_ID"], &secret["AWS_SECRET_ACCESS_KEY"])
+    }
+}
+
+fn plain_pod(name: &str, image: &str, command: &[&str]) -> Value {
+    let confined = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    json!({
+        "kind": "Pod",
+        "metadata": {"name": name, "labels": {"app": name}},
+        "spec": {
+            "containers": [{"name": "main", "image": image, "command": command, "securityContext": confined}],
+            "securityContext": {"runAsUser": 1000, "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": false,
+        },
+    })
+}
+
+impl Mc {
+    /// Runs a shell script in which `mc` is this identity.
+    pub fn try_sh(&self, script: &str) -> Output {
+        self.story.try_sh(&format!("export MC_CONFIG_DIR={}\n{script}", self.config))
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.try_sh(script).unwrap()
+    }
+
+    /// The last line that `mc --json` prints.
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(self.sh(&format!("mc --json {arguments}")).lines().last().unwrap()).unwrap()
+    }
+
+    /// Whether this identity can store an object in `bucket` and read it back.
+    pub fn can_store(&self, bucket: &str) -> bool {
+        self.try_sh(&format!("echo hello >/tmp/hello; mc -q cp /tmp/hello s3/{bucket}/ >/dev/null; mc cat s3/{bucket}/hello")).is_ok_and(|it| it == "hello\n")
+    }
+}

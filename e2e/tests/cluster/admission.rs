@@ -1,0 +1,119 @@
+//! What the API server takes, and what it refuses with a remedy.
+
+use tenantry_e2e::{
+    Story, Value, json,
+    manifests::{self, pool, spec},
+    upstream,
+};
+
+#[test]
+fn typos_and_layouts_that_cannot_work_are_refused() {
+    let story = Story::begin();
+    let mut misspelt = pool("p", 4, 1);
+    misspelt["resources"] = json!({"request": {"cpu": 1}});
+    for (more, expected) in [
+        (json!({"requestAutocert": true}), "requestAutocert"),
+        (json!({"pools": [misspelt]}), "request"),
+        (json!({"restartPolicy": "manual"}), "\"Manual\""),
+        (json!({"pools": []}), "needs at least one pool"),
+        (json!({"pools": [pool("p", 17, 1)]}), "no erasure set fits"),
+        (json!({"pools": [pool("p", 1, 1), pool("q", 4, 1)]}), "two drives or more"),
+        (json!({"pools": [pool("Pool_0", 4, 1)]}), "use only a-z"),
+        (json!({"pools": [pool(&"p".repeat(48), 4, 1)]}), "shorten either name"),
+    ] {
+        let refusal = story.try_declare(spec(4, 1, more)).unwrap_err();
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn edits_that_would_lose_data_are_refused() {
+    let story = Story::begin();
+    story.declare(spec(4, 1, json!({"hibernate": true})));
+    let edits: [(fn(&mut Value), &str); 7] = [
+        (|spec| spec["pools"][0]["servers"] = 8.into(), "restore it and add a new pool"),
+        (|spec| spec["pools"][0]["volumesPerServer"] = 2.into(), "restore it and add a new pool"),
+        (|spec| spec["pools"][0]["volumeClaimTemplate"]["metadata"] = json!({}), "new, empty volumes"),
+        (|spec| spec["pools"][0]["selectorLabels"] = json!({"a": "b"}), "selector is fixed"),
+        (|spec| spec["pools"][0]["decommission"] = true.into(), "somewhere to go"),
+        (|spec| spec["mountPath"] = "/data".into(), "mountPath cannot change"),
+        (|spec| spec["subPath"] = "data".into(), "subPath cannot change"),
+    ];
+    for (edit, expected) in edits {
+        let refusal = story.try_edit(edit).unwrap_err();
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+    story.edit(|spec| (spec["mountPath"], spec["subPath"]) = ("/export".into(), "".into()));
+}
+
+#[test]
+fn an_untidy_manifest_runs() {
+    let mut untidy = pool("pool-0", 1, 1);
+    untidy["volumeClaimTemplate"]["metadata"] = json!({});
+    untidy["volumeClaimTemplate"]["kind"] = "persistentvolumeclaims".into();
+    untidy["volumeClaimTemplate"]["status"] = json!({});
+    untidy["affinity"] = json!({"nodeAffinity": {}, "podAffinity": {}, "podAntiAffinity": {}});
+    untidy["resources"] = json!({"limits": {"cpu": 1}, "requests": {"cpu": "0.01"}});
+    let more = json!({
+        "pools": [untidy], "imagePullSecret": {}, "priorityClassName": "", "serviceAccountName": "", "subPath": "",
+        "certConfig": {}, "externalCertSecret": [], "features": {"bucketDNS": false, "domains": {}},
+        "env": [{"name": "TZ", "value": "UTC"}, {"name": "TZ", "value": "CET"}, {"name": "EMPTY"}],
+    });
+    let story = Story::running(spec(1, 1, more));
+    assert_eq!(story.names("PersistentVolumeClaim"), ["0-acme-pool-0-0"]);
+    assert!(story.kubectl("explain tenant.spec.pools.servers").contains("Immutable"));
+}
+
+#[test]
+fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
+    let story = Story::begin();
+    story.declare(spec(1, 1, json!({"kes": {"kesSecret": {"name": "kes"}}, "users": [{"name": "app", "generate": true}]})));
+    assert!(story.reports("Stalled", "Unsupported").contains("spec.kes"));
+
+    // The schema takes any integer here, and the operator's types do not.
+    let broken = story.named("broken");
+    broken.declare(spec(1, 1, json!({"liveness": {"httpGet": {"port": 4_000_000_000_u32}}})));
+    assert!(broken.reports("Stalled", "Undecodable").contains("4000000000"));
+    assert_eq!([story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat(), [""; 0]);
+
+    broken.edit(|spec| spec["liveness"] = Value::Null);
+    broken.ready();
+}
+
+/// Installing our CRD over upstream's must prune nothing, and make no stored Tenant invalid.
+#[test]
+fn the_crd_holds_everything_that_upstreams_does() {
+    fn compare(path: &str, theirs: &Value, ours: &Value, faults: &mut Vec<String>) {
+        if ours.is_null() || (theirs["type"] != ours["type"] && ours["x-kubernetes-int-or-string"] != true) {
+            return faults.push(format!("{path}: {} against our {}", theirs["type"], ours["type"]));
+        }
+        for field in ours["required"].as_array().into_iter().flatten() {
+            if !theirs["required"].as_array().is_some_and(|required| required.contains(field)) {
+                faults.push(format!("{path}: only we require {field}"));
+            }
+        }
+        for (name, property) in theirs["properties"].as_object().into_iter().flatten() {
+            compare(&format!("{path}.{name}"), property, &ours["properties"][name], faults);
+        }
+        for key in ["items", "additionalProperties"].into_iter().filter(|key| theirs[key].is_object()) {
+            compare(&format!("{path}[]"), &theirs[key], &ours[key], faults);
+        }
+    }
+    let Some(path) = upstream("crds/minio.min.io_tenants.yaml") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+    let mut faults = Vec::new();
+    compare("", &schema(&manifests::read(path)[0]), &schema(&tenantry_api::crd::tenant()), &mut faults);
+    assert_eq!(faults, [""; 0]);
+}
+
+#[test]
+fn upstreams_base_example_becomes_ready() {
+    let Some(base) = upstream("examples/base") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let story = Story::begin().named("myminio");
+    for file in ["tenant-config.yaml", "storage-user.yaml", "tenant.yaml"] {
+        story.apply_all(manifests::read(base.join(file)));
+    }
+    story.ready();
+    story.synced();
+    assert_eq!(story.status()["drivesOnline"], 16);
+}

@@ -1,0 +1,13 @@
+//! Stories that each keep to a namespace of their own, and so run side by side.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
+
+mod iam;
+mod admission;
+mod causes;
+mod healing;
+mod lifecycle;
+mod restarts;
+mod start;
+mod storage;
+mod tls;

@@ -1,0 +1,174 @@
+//! Changes that replace pods, one at a time or all together, and changes that must not.
+
+use tenantry_e2e::{Story, Value, holds_for, images, json, manifests::spec, wait};
+
+fn not_ready(story: &Story) -> usize {
+    let is_ready = |pod: &&Value| pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null();
+    4 - story.pods().iter().filter(is_ready).count()
+}
+
+fn replaced(story: &Story, before: &std::collections::BTreeMap<String, String>) -> Vec<String> {
+    let now = story.processes();
+    before.iter().filter(|(name, process)| now.get(*name) != Some(process)).map(|(name, _)| name.clone()).collect()
+}
+
+#[test]
+fn a_rolling_change_fails_no_request_and_a_bad_one_stops_after_one_pod() {
+    let story = Story::running(spec(4, 1, json!({})));
+    let root = story.root();
+    let load = root.start_load();
+    let before = story.processes();
+
+    // The variable would restart all servers, which must wait until the pod settings have proved themselves.
+    story.edit(|spec| {
+        spec["pools"][0]["resources"] = json!({"requests": {"cpu": 1000}});
+        spec["env"] = json!([{"name": "MINIO_SITE_NAME", "value": "one"}]);
+    });
+    assert!(story.reports("Ready", "Unschedulable").contains("Insufficient cpu"));
+    story.edit(|spec| spec["env"] = Value::Null);
+    story.reports("Ready", "Unschedulable");
+    holds_for(5, "only one pod was replaced", || replaced(&story, &before) == ["acme-pool-0-0"]);
+    assert!(story.is("Degraded"));
+
+    story.edit(|spec| spec["pools"][0]["resources"] = json!({"requests": {"cpu": "10m"}}));
+    wait("the roll to end", || {
+        assert!(not_ready(&story) <= 1, "two servers are down at once");
+        story.is("Ready")
+    });
+    assert!(story.pods().iter().all(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "10m"));
+    assert_eq!(story.status()["revision"], 0);
+    assert_eq!(load.finish().failures, "");
+}
+
+#[test]
+fn a_layout_that_cannot_lose_a_server_still_rolls_and_says_so() {
+    let story = Story::running(spec(2, 1, json!({})));
+    let root = story.root();
+    let load = root.start_load();
+    let before = story.processes();
+    story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
+    assert!(story.reports("Ready", "RollingRestart").contains("interrupts service"));
+    story.restarted(&before);
+    assert!(load.finish().objects > 20);
+}
+
+#[test]
+fn an_upgrade_is_tried_first_and_then_restarts_all_servers_together() {
+    let story = Story::running(spec(4, 1, json!({"image": images::old_minio(), "requestAutoCert": true})));
+    let root = story.root();
+    let versions = || root.json("admin info s3")["info"]["servers"].as_array().unwrap().iter().map(|it| it["version"].to_string()).collect::<Vec<_>>();
+    let (old, before, load) = (versions(), story.processes(), root.start_load());
+
+    story.edit(|spec| spec["image"] = "localhost/minio:no-such-tag".into());
+    assert!(story.reports("Stalled", "PreflightFailed").contains("cannot pull image localhost/minio:no-such-tag"));
+    story.edit(|spec| spec["image"] = images::old_minio().into());
+    story.ready();
+    wait("the preflight pods to go", || story.list("Pod", "tenantry.dev/preflight").is_empty());
+    assert_eq!(story.processes(), before);
+    assert_eq!(load.stop(), "");
+
+    let load = root.resume_load();
+    story.edit(|spec| spec["image"] = images::minio().into());
+    story.restarted(&before);
+    assert!(load.finish().objects > 20);
+    let new = versions();
+    assert!(new.len() == 4 && new.iter().all(|version| *version == new[0] && *version != old[0]), "{old:?} {new:?}");
+    assert_eq!((story.count_events("Restarting"), story.count_events("PodReplaced")), (1, 0));
+}
+
+#[test]
+fn a_setting_that_crashes_the_servers_is_undone_by_reverting_it() {
+    let story = Story::running(spec(2, 1, json!({})));
+    let root = story.root();
+    let load = root.start_load();
+    let before = story.processes();
+
+    story.edit(|spec| spec["env"] = json!([{"name": "MINIO_STORAGE_CLASS_STANDARD", "value": "EC:3"}]));
+    assert!(story.reports("Stalled", "InvalidParity").contains("EC:1"));
+    assert_eq!(story.processes(), before);
+
+    story.edit(|spec| spec["env"] = json!([{"name": "MINIO_BROWSER", "value": "maybe"}]));
+    assert!(story.reports("Stalled", "ServerCrashed").contains("MINIO_BROWSER"));
+    story.edit(|spec| spec["env"] = Value::Null);
+    story.ready();
+    assert!(load.finish().objects > 20);
+}
+
+#[test]
+fn rotating_root_restarts_the_servers_once_and_users_stay_in_sync() {
+    let story = Story::begin();
+    story.put_secret("root", &[("username", "first"), ("password", "first-password")]);
+    let app = json!({"name": "app", "generate": true, "policies": ["readwrite"]});
+    story.declare(spec(2, 1, json!({"rootCredentials": {"name": "root"}, "users": [app]})));
+    story.ready();
+    story.synced();
+    let app = story.user("app");
+    let (load, before) = (app.start_load(), story.processes());
+
+    story.put_secret("root", &[("username", "second"), ("password", "short")]);
+    assert!(story.reports("Stalled", "InvalidRootCredentials").contains("8 characters"));
+    assert_eq!(story.processes(), before);
+    story.put_secret("root", &[("username", "second"), ("password", "second-password")]);
+    story.restarted(&before);
+
+    story.edit(|spec| spec["buckets"] = json!([{"name": "later"}]));
+    story.synced();
+    assert!(story.mc("second", "second-password").can_store("later"));
+    assert!(story.mc("first", "first-password").try_sh("mc ls s3").is_err());
+    assert_eq!(story.count_events("Restarting"), 1);
+    assert!(load.finish().objects > 20);
+    wait("the old password's copy to go", || story.list("Secret", "tenantry.dev/role=environment").len() == 1);
+}
+
+#[test]
+fn a_manual_restart_waits_and_a_pod_deleted_meanwhile_rejoins() {
+    let story = Story::running(spec(3, 1, json!({"restartPolicy": "Manual"})));
+    let root = story.root();
+    let (load, before) = (root.start_load(), story.processes());
+    let region = || root.json("admin info s3")["info"]["region"].take();
+
+    story.edit(|spec| spec["env"] = json!([{"name": "MINIO_SITE_REGION", "value": "us-east-1"}]));
+    let message = story.reports("Ready", "RestartPending");
+    assert_eq!(story.status()["pendingRestart"]["changes"], json!(["MINIO_SITE_REGION"]));
+    story.kubectl("delete pod acme-pool-0-1");
+    wait("the server to rejoin", || story.status()["servers"] == "3/3" && story.status()["healthStatus"] == "green");
+    assert_eq!((replaced(&story, &before), region()), (vec!["acme-pool-0-1".into()], Value::Null));
+
+    let before = story.processes();
+    story.kubectl(message.split_once("run: kubectl ").unwrap().1);
+    story.restarted(&before);
+    assert_eq!((region(), &story.status()["pendingRestart"]), ("us-east-1".into(), &Value::Null));
+    assert!(load.finish().objects > 20);
+}
+
+#[test]
+fn edits_that_need_no_restart_cause_none() {
+    let declared = spec(1, 1, json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal"}}));
+    let story = Story::running(declared.clone());
+    let before = story.processes();
+
+    story.declare(declared);
+    story.kubectl("label tenant acme team=storage");
+    story.edit(|spec| {
+        spec["buckets"] = json!([{"name": "logs"}]);
+        spec["users"] = json!([{"name": "app", "generate": true}]);
+        spec["services"] = json!({"s3": {"type": "NodePort"}, "console": {"enabled": false}});
+        spec["serviceMetadata"] = json!({"minioServiceLabels": {"a": "b"}});
+        spec["healing"] = json!({"settle": "1h"});
+        spec["imagePullPolicy"] = "IfNotPresent".into();
+        // A Tenant that runs keeps the image it has.
+        spec["image"] = Value::Null;
+    });
+    story.ready();
+    story.synced();
+
+    // What the operator made is made again as it was.
+    let (password, copy) = (story.secret("acme-root"), story.list("Secret", "tenantry.dev/role=environment")[0]["metadata"]["name"].take());
+    for lost in [copy.as_str().unwrap(), "acme-root", "acme-certs", "acme-tenant-record"] {
+        story.kubectl(&format!("delete secret {lost}"));
+        wait("the Secret to return", || story.find("Secret", lost).is_some());
+    }
+    story.kubectl(r#"patch tenant acme --subresource status --type merge --patch {"status":null}"#);
+    story.ready();
+    assert_eq!((story.secret("acme-root"), story.processes()), (password, before));
+}

@@ -1,0 +1,49 @@
+//! The servers need no operator to run, and an operator that stops half-way goes on where it was.
+
+use tenantry_e2e::{
+    Cluster, Story, json,
+    manifests::{pool, spec},
+    operator, wait,
+};
+
+#[test]
+fn servers_outlive_the_operator_and_a_namespace_goes_without_it() {
+    let story = Story::running(spec(3, 1, json!({"requestAutoCert": true})));
+    let root = story.root();
+    let load = root.start_load();
+
+    let stopped = operator::stop();
+    story.kubectl("delete pod acme-pool-0-1");
+    wait("the server to rejoin", || root.json("admin info s3")["info"]["backend"]["onlineDisks"] == 3);
+    story.kubectl("wait pod/acme-pool-0-1 --for condition=Ready --timeout 120s");
+    let before = story.processes();
+    drop(stopped);
+    story.edit(|spec| spec["healing"] = json!({"settle": "0s"}));
+    wait("the outage that it missed to be healed", || story.count_events("HealFinished") == 1);
+    story.ready();
+    assert_eq!((story.processes(), load.finish().failures), (before, String::new()));
+
+    let _stopped = operator::stop();
+    story.kubectl(&format!("delete namespace {} --wait=false", story.namespace));
+    wait("the namespace to go", || Cluster::get().find("", "Namespace", &story.namespace).is_none());
+}
+
+#[test]
+fn a_drain_goes_on_across_restarts_of_the_operator() {
+    let story = Story::running(spec(1, 1, json!({"pools": [pool("old", 1, 2), pool("new", 2, 1)]})));
+    let root = story.root();
+    let load = root.start_load();
+
+    story.edit(|spec| spec["pools"][0]["decommission"] = true.into());
+    wait("the drain to start", || story.count_events("DecommissionStarted") == 1);
+    let stopped = operator::stop();
+    wait("MinIO to finish alone", || root.sh("mc admin decommission status s3").contains("Complete"));
+    drop(stopped);
+    wait("the restart to be recorded", || story.count_events("Restarting") == 1);
+    operator::restart();
+
+    story.ready();
+    wait("the drained pool's servers to go", || story.names("StatefulSet") == ["acme-new"]);
+    assert_eq!((story.count_events("DecommissionStarted"), story.count_events("Restarting")), (1, 1));
+    assert!(load.finish().objects > 20);
+}
