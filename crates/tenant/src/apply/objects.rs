@@ -64,7 +64,7 @@ async fn apply(
 ) -> Result<Option<i64>, Error> {
     let metadata = merged([object.get("metadata").cloned().unwrap_or_default(), json!({"resourceVersion": version})]);
     let object = merged([object.clone(), json!({"metadata": metadata})]);
-    let params = PatchParams::apply(context.field_manager()).force();
+    let params = PatchParams::apply(context.field_manager()).force().validation_strict();
     let applied = kind.api(context).patch_metadata(name, &params, &Patch::Apply(object)).await;
     if kind == Kind::Secret {
         context.forget_secret(name);

@@ -51,6 +51,10 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
         if value.len() < least {
             return Err(invalid(format!("MinIO needs a {name} of {least} characters or more; lengthen it")));
         }
+        // MinIO takes such a value for an env:// URL, fails to fetch it, and falls back to its built-in credentials.
+        if value.starts_with("env") {
+            return Err(invalid(format!("MinIO ignores a {name} that starts with \"env\"; choose another")));
+        }
         if value.contains(char::is_control) || (name == ROOT_USER && value.contains(['=', ',', ' '])) {
             return Err(invalid(format!("{name} holds a character that cannot sign a request; remove it")));
         }
@@ -59,6 +63,19 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
         return Err(invalid("these are MinIO's built-in credentials, which everyone knows; choose others".into()));
     }
     Ok(Root::Settled)
+}
+
+/// The content of a new root Secret. With `in_force`, losing the Secret changes no password under running clients.
+pub fn generate(in_force: Option<&StringMap>) -> Result<StringMap, Problem> {
+    let entry = |(name, length): (&str, usize)| {
+        let value = match in_force.and_then(|variables| variables.get(name)) {
+            Some(value) => value.clone(),
+            // The fixed start keeps clear of "env".
+            None => format!("r{}", tenantry_runtime::random_text(length - 1)?),
+        };
+        Ok((name.into(), value))
+    };
+    [(ROOT_USER, 20), (ROOT_PASSWORD, 40)].into_iter().map(entry).collect()
 }
 
 /// Returns how to name the Secret in a message.
@@ -103,9 +120,9 @@ mod tests {
         let mut spec = json!({
             "rootCredentials": {"name": "plain", "passwordKey": "pw"},
             "configuration": {"name": "file"},
-            "env": [{"name": ROOT_USER, "value": "env"}, {"name": ROOT_PASSWORD, "value": "env-password"}],
+            "env": [{"name": ROOT_USER, "value": "var"}, {"name": ROOT_PASSWORD, "value": "var-password"}],
         });
-        for (expected, field) in [("plain", "rootCredentials"), ("file", "configuration"), ("env", "env"), ("made", "")]
+        for (expected, field) in [("plain", "rootCredentials"), ("file", "configuration"), ("var", "env"), ("made", "")]
         {
             assert_eq!(root(spec.clone(), secrets), Ok(Some(format!("{expected}:{expected}-password"))));
             spec.as_object_mut().unwrap().remove(field);
@@ -120,6 +137,7 @@ mod tests {
             "MINIO_ROOT_USER=admin",
             "MINIO_ROOT_USER=admin\nMINIO_ROOT_PASSWORD=short",
             "MINIO_ROOT_USER=a=b\nMINIO_ROOT_PASSWORD=long-enough",
+            "MINIO_ROOT_USER=envoy\nMINIO_ROOT_PASSWORD=envelope",
             "MINIO_ROOT_USER=minioadmin\nMINIO_ROOT_PASSWORD=minioadmin",
         ] {
             let problem = root(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", file)])]).unwrap_err();

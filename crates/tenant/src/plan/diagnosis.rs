@@ -120,6 +120,8 @@ impl<'a> Planner<'a> {
 
     fn last_event(&self, object: &ObjectMeta) -> Option<&'a Event> {
         let about = self.seen.events.iter().filter(|event| event.involved_object.uid == object.uid);
+        // A probe that fails while a server boots explains nothing.
+        let about = about.filter(|event| event.reason.as_deref() != Some("Unhealthy"));
         about.max_by_key(|event| {
             (event.last_timestamp.as_ref().map(|time| time.0), event.type_.as_deref() == Some("Warning"))
         })

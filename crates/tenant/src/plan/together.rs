@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use tenantry_api::{
     PendingRestart, Pool, RestartPolicy, StringMap,
     erasure::Geometry,
-    names::{self, ROOT_PASSWORD, ROOT_USER},
+    names,
     non_empty,
 };
-use tenantry_runtime::{digest, random_text};
+use tenantry_runtime::digest;
 
 use super::{
     Action, Planner,
@@ -88,13 +88,7 @@ impl Planner<'_> {
         if self.or_report(root::settle(&self.tenant, &self.seen.sources, &mut variables))? == Root::Settled {
             return Some(variables);
         }
-        // Losing the Secret must not change the password under running clients.
-        let value =
-            |key: &str, length| copy.and_then(|copy| copy.get(key).cloned()).map_or_else(|| random_text(length), Ok);
-        let data = [(ROOT_USER, 20), (ROOT_PASSWORD, 40)]
-            .into_iter()
-            .map(|(key, length)| Ok((key.into(), value(key, length)?)));
-        let data = self.or_report(data.collect::<Result<_, tenantry_runtime::Error>>().map_err(Into::into))?;
+        let data = self.or_report(root::generate(copy))?;
         let name = self.names.root_secret();
         let message = format!("Stored the root credentials in Secret {name}");
         self.step(Action::Keep { name, role: "root", data }.announced("RootCredentialsGenerated", message));
