@@ -33,7 +33,7 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
         Step::UpdateKey { credentials, limits, .. } => client.update_access_key(credentials, limits).await,
         Step::RemoveKey => client.remove_access_key(name).await,
 
-        Step::Bind { holder, dn, policies } => client.set_policies(*holder, dn, policies).await,
+        Step::Bind { holder, dn, policies } => client.attach_ldap_policies(*holder, dn, policies).await,
         Step::Unbind { holder, dn, policies } => client.detach_ldap_policies(*holder, dn, policies).await,
 
         Step::CreateBucket { object_lock } => client.create_bucket(name, *object_lock).await,

@@ -6,10 +6,11 @@ use tenantry_api::{
     TenantStatus, conditions,
     validate::{Invalid, validate},
 };
-use tenantry_runtime::{Context, Controller, Error, Next, Owner, Stored};
+use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
     Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    report::Verb,
     schedule::{Schedule, sync_interval},
     sync,
 };
@@ -49,12 +50,17 @@ impl IamController {
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
         let mut report = Report::default();
         let result = self.sync(cx, &mut report).await;
+        cx.count_repairs(report.changes.iter().filter(|change| change.verb == Verb::Repaired).count());
         for event in report.events() {
             cx.event(event.severity, event.reason, &event.message).await;
         }
         match result {
             Ok(next) => {
                 self.interruptions = 0;
+                let is_new = |reason: &String| cx.status().conditions.iter().all(|it| it.reason != *reason);
+                if let Some((reason, message)) = report.cause().filter(|(reason, _)| is_new(reason)) {
+                    cx.event(Severity::Warning, &reason, &message).await;
+                }
                 (status(cx, &report), next)
             }
             Err(cause) => (self.interrupted(cx, &cause), Next::Retry),

@@ -13,16 +13,18 @@ use crate::{
 
 impl<S: Store> Pass<'_, S> {
     pub(super) async fn remove(&mut self, kind: Kind) -> Result<(), Interrupted> {
-        let items = dropped(kind, self.record, self.inputs.roster, &self.report.outcomes);
+        let has_ldap = self.inputs.info.services.has_ldap();
+        let items = dropped(kind, self.record, self.inputs.roster, &self.report.outcomes, has_ldap);
         if items.is_empty() {
             return Ok(());
         }
         let results = each(&items, |item| self.remove_one(kind, item)).await?;
-        for (Dropped { name, label, .. }, result) in items.into_iter().zip(results) {
+        for (Dropped { name, label, replaced, .. }, result) in items.into_iter().zip(results) {
             match result {
                 Ok(verb) => {
                     self.record.forget(kind, &name);
-                    self.report.changes.push(Change::whole(verb, kind, &label));
+                    let parts = replaced.then_some("former access key").into_iter().collect();
+                    self.report.changes.push(Change { verb, kind, label, parts });
                 }
                 Err(problem) => {
                     self.report.removals.push(Outcome {

@@ -32,9 +32,11 @@ impl Item for Binding {
         let none = Names::new();
         let held = found.map_or(&none, |mapping| &mapping.policies);
         situation.references.require(Kind::Policy, &self.policies, held)?;
+        // Attaching comes first, since a policy may deny.
         if !self.policies.is_subset(held) {
-            plan.steps.push(Step::Bind { holder: self.holder, dn: self.dn.clone(), policies: self.policies.clone() });
-        } else if self.policies != *held {
+            plan.steps.push(Step::Bind { holder: self.holder, dn: self.dn.clone(), policies: &self.policies - held });
+        }
+        if !held.is_subset(&self.policies) {
             plan.steps.extend(found.map(|mapping| mapping.unbind(&self.policies)));
         }
         Ok(plan)

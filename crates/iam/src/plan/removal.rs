@@ -14,6 +14,8 @@ use crate::{
 pub struct Dropped {
     pub name: String,
     pub label: String,
+    /// Its entry is still there, with another access key.
+    pub replaced: bool,
     pub fate: Fate,
 }
 
@@ -27,7 +29,7 @@ pub enum Fate {
 }
 
 /// `outcomes` are those of the declared entries.
-pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome]) -> Vec<Dropped> {
+pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome], has_ldap: bool) -> Vec<Dropped> {
     let declared = || outcomes.iter().filter(|it| it.kind == kind);
     let claimed: BTreeSet<_> = declared().filter_map(|it| it.name.as_deref()).collect();
     let in_sync: BTreeSet<_> = declared().filter(|it| it.problem.is_none()).map(|it| it.label.as_str()).collect();
@@ -42,10 +44,13 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
         let fate = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
             Deletion::Retain => Fate::Release,
             _ if roster.refers_to(kind, name) => Fate::Wait(still_named(kind)),
+            // With LDAP on, MinIO says that a local user is gone, and brings it back once LDAP is off.
+            _ if has_ldap && matches!(kind, Kind::User | Kind::Group) => Fate::Wait(out_of_reach(has_ldap)),
+            _ if !has_ldap && kind == Kind::LdapBinding => Fate::Wait(out_of_reach(has_ldap)),
             Deletion::DeleteIfEmpty => Fate::Remove(Contents::Keep),
             Deletion::Delete => Fate::Remove(Contents::Destroy),
         };
-        Some(Dropped { name: name.into(), label: label.into(), fate })
+        Some(Dropped { name: name.into(), label: label.into(), replaced, fate })
     };
     record.entries(kind).filter_map(judge).collect()
 }
@@ -53,6 +58,14 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
 fn still_named(kind: Kind) -> Problem {
     let reason = if kind == Kind::Group { Reason::GroupInUse } else { Reason::PolicyInUse };
     reason.because("its entry was removed, but other entries of the Tenant still name it; it is deleted once none does")
+}
+
+fn out_of_reach(has_ldap: bool) -> Problem {
+    let (reason, state) = if has_ldap { (Reason::LdapEnabled, "on") } else { (Reason::LdapNotEnabled, "off") };
+    reason.because(format!(
+        "its entry was removed, but MinIO cannot delete it while LDAP is {state}; to leave it there, add the entry with \
+         deletionPolicy: Retain, then remove it again"
+    ))
 }
 
 #[cfg(test)]
@@ -63,7 +76,7 @@ mod tests {
     fn fate(kind: Kind, entry: Entry, yaml: &str, outcomes: &[Outcome]) -> Option<Fate> {
         let mut record = Record::default();
         record.insert(kind, "old", entry);
-        dropped(kind, &record, &Roster::of(&spec(yaml)), outcomes).pop().map(|it| it.fate)
+        dropped(kind, &record, &Roster::of(&spec(yaml)), outcomes, false).pop().map(|it| it.fate)
     }
 
     const REMOVE: Option<Fate> = Some(Fate::Remove(Contents::Destroy));
@@ -94,6 +107,11 @@ mod tests {
         assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &outcome("s", "new", failed())), None);
         assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &outcome("s", "new", None)), REMOVE);
         assert_eq!(fate(Kind::User, old(), "users: [{name: t}]", &outcome("t", "old", failed())), None, "renamed");
+    }
+
+    #[test]
+    fn a_binding_waits_while_ldap_is_off() {
+        assert_eq!(fate(Kind::LdapBinding, Entry::default(), "{}", &[]), Some(Fate::Wait(out_of_reach(false))));
     }
 
     #[test]

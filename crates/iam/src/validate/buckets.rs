@@ -101,7 +101,7 @@ fn encryption(entry: &iam::Encryption, server: &Server) -> Result<Encryption, Pr
         (Some(iam::EncryptionAlgorithm::Kms), Some(key)) => Encryption::kms(key),
         _ => return Err(invalid("encryption takes algorithm AES256 alone, or algorithm aws:kms with a keyId")),
     };
-    let message = "encryption needs a KMS, and MinIO has none; configure one (MINIO_KMS_*), or remove encryption";
+    let message = "encryption needs a KMS, and MinIO reports none; configure one (MINIO_KMS_*), or remove encryption";
     require(server.has_kms, Reason::KmsNotConfigured, message).map(|()| wanted)
 }
 

@@ -142,7 +142,8 @@ async fn a_new_access_key_in_a_secret_replaces_the_user_and_keeps_its_keys() {
     assert!(!minio.login("dave", PASSWORD).can_read("logs/a"));
 
     tenant.login("alice", "alicia", PASSWORD);
-    synced(tenant.sweep().await);
+    let events = ["Created User alice", "Updated AccessKey reader", "Removed User alice (former access key)"];
+    assert_eq!(synced(tenant.sweep().await), events);
     assert!(!mc.can("admin user info m alice"));
     assert!(minio.login("alicia", PASSWORD).can_read("logs/a") && minio.login("reader", PASSWORD).can_read("logs/a"));
 

@@ -14,7 +14,7 @@ pub enum Holder {
 }
 
 impl Client {
-    /// Replaces the policies in one step. A disabled user needs [`Self::set_disabled_users_policies`].
+    /// Replaces a local user's or group's policies. A disabled user needs [`Self::set_disabled_users_policies`].
     pub async fn set_policies(&self, holder: Holder, name: &str, policies: &Names) -> Result<(), Error> {
         self.admin(Method::PUT, "set-user-or-group-policy")
             .query("policyName", &join(policies))
@@ -24,11 +24,19 @@ impl Client {
             .await
     }
 
-    /// Unlike [`Self::set_policies`], this works for a name that has left the directory.
+    /// Refused with `XMinioAdminNoSuchUser` or `XMinioAdminNoSuchGroup` for a name that the directory lacks.
+    pub async fn attach_ldap_policies(&self, holder: Holder, dn: &str, policies: &Names) -> Result<(), Error> {
+        self.change_ldap_policies("idp/ldap/policy/attach", holder, dn, policies).await
+    }
+
+    /// Works also for a name that has left the directory.
     pub async fn detach_ldap_policies(&self, holder: Holder, dn: &str, policies: &Names) -> Result<(), Error> {
+        self.change_ldap_policies("idp/ldap/policy/detach", holder, dn, policies).await
+    }
+
+    async fn change_ldap_policies(&self, route: &str, holder: Holder, dn: &str, policies: &Names) -> Result<(), Error> {
         let field = if holder == Holder::Group { "group" } else { "user" };
-        let body = json!({"policies": policies, field: dn});
-        let request = self.admin(Method::POST, "idp/ldap/policy/detach").sealed(&body)?;
+        let request = self.admin(Method::POST, route).sealed(&json!({"policies": policies, field: dn}))?;
         request.send_unless("XMinioAdminPolicyChangeAlreadyApplied").await.map(drop)
     }
 }

@@ -56,7 +56,7 @@ impl Client {
         self.admin(Method::PUT, "add-user").query("accessKey", &credentials.access_key).sealed(&body)?.execute().await
     }
 
-    /// Its memberships and all its access keys go with it.
+    /// Its memberships and all its access keys go with it. With LDAP on, this succeeds and removes nothing.
     pub async fn remove_user(&self, access_key: &str) -> Result<(), Error> {
         self.admin(Method::DELETE, "remove-user").query("accessKey", access_key).send_unless(MISSING).await.map(drop)
     }

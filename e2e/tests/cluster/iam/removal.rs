@@ -1,0 +1,44 @@
+//! Removal, through an outage and the loss of status.
+
+use tenantry_e2e::{Story, json, wait};
+
+use super::{await_pending, declare};
+
+#[test]
+fn entries_dropped_while_minio_is_away_go_when_it_is_back() {
+    let story = Story::begin();
+    let user = json!({
+        "name": "app", "generate": true, "policies": ["rw"], "groups": ["team"],
+        "accessKeys": [{"name": "key", "generate": true, "policy": "rw"}],
+    });
+    let bucket = |name: &str, policy: &str| json!({"name": name, "deletionPolicy": policy});
+    let declared = json!({
+        "policies": [{"name": "rw", "buckets": [{"name": "doomed", "access": "ReadWrite"}]}],
+        "groups": [{"name": "team", "policies": ["rw"]}],
+        "users": [user],
+        "buckets": [bucket("doomed", "Delete"), bucket("spared", "Delete"), bucket("until-empty", "DeleteIfEmpty")],
+    });
+    declare(&story, "2s", declared);
+    story.ready();
+    story.synced();
+    let (root, key) = (story.root(), story.user("key"));
+    assert!(key.can_store("doomed") && root.can_store("spared") && root.can_store("until-empty"));
+
+    story.edit(|spec| spec["hibernate"] = true.into());
+    wait("the server to stop", || story.pods().is_empty());
+    story.edit(|spec| spec["buckets"][1]["deletionPolicy"] = "Retain".into());
+    story.reports("IAMSynced", "ServersNotReady");
+    story.edit(|spec| ["policies", "groups", "users", "buckets"].into_iter().for_each(|list| spec[list] = json!([])));
+    story.kubectl(r#"patch tenant acme --subresource status --type json --patch [{"op":"remove","path":"/status"}]"#);
+    story.reports("IAMSynced", "ServersNotReady");
+
+    story.edit(|spec| spec["hibernate"] = false.into());
+    await_pending(&story, &["Bucket until-empty: BucketNotEmpty"]);
+    story.ready();
+    assert_eq!(root.sh("mc admin user list s3; mc admin group list s3").trim(), "");
+    assert!(root.try_sh("mc admin policy info s3 rw").is_err() && key.try_sh("mc ls s3").is_err());
+
+    root.sh("mc rm s3/until-empty/hello");
+    story.synced();
+    assert_eq!(root.sh("mc find s3"), "s3/spared\ns3/spared/hello\n");
+}
