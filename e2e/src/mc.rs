@@ -13,7 +13,7 @@ pub struct Mc {
 }
 
 impl Story {
-    fn client_pod(&self) -> String {
+    pub(crate) fn client_pod(&self) -> String {
         format!("{}-client", self.name)
     }
 

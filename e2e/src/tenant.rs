@@ -62,6 +62,13 @@ impl Story {
     #[track_caller]
     pub fn ready(&self) {
         wait("the Tenant to be ready and whole", || self.is("Ready") && !self.is("Degraded"));
+        // The client's node may learn of the Service's endpoints later than the operator's did.
+        if self.find("Pod", &self.client_pod()).is_some() {
+            let endpoint = self.status()["endpoint"].take();
+            let (scheme, host) = endpoint.as_str().unwrap().split_once("://").unwrap();
+            let port = if scheme == "https" { 443 } else { 80 };
+            wait("the client to reach the Service", || self.try_sh(&format!("nc -w 2 {host} {port} -e true")).is_ok());
+        }
     }
 
     #[track_caller]

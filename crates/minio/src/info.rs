@@ -90,6 +90,9 @@ pub struct Server {
     pub uptime: i64,
     #[serde(deserialize_with = "null_as_default")]
     pub drives: Vec<Drive>,
+    /// Each peer, `online` or `offline` as this server reaches it.
+    #[serde(deserialize_with = "null_as_default")]
+    pub network: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -3,6 +3,8 @@
 mod certificate;
 mod issue;
 mod pair;
+#[cfg(test)]
+mod tests;
 mod verifier;
 
 pub use certificate::{Certificate, bundle};

@@ -19,11 +19,8 @@ use crate::{Certificate, Error, provider};
 /// A client that accepts a server whose certificate has the dialled name, is current, and either leads to one of
 /// `trusted` or is one of them. rustls alone refuses the latter if it is marked as a CA, as `openssl req -x509` does.
 pub fn client_config(trusted: Vec<Certificate>) -> Result<ClientConfig, Error> {
-    let provider = provider();
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trusted.iter().map(|it| it.der.clone()));
-    let verifier = Verifier { trusted, roots, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+    let verifier = Verifier::new(trusted);
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::Generate(error.to_string()))?;
     let mut config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
@@ -33,10 +30,18 @@ pub fn client_config(trusted: Vec<Certificate>) -> Result<ClientConfig, Error> {
 }
 
 #[derive(Debug)]
-struct Verifier {
+pub(crate) struct Verifier {
     trusted: Vec<Certificate>,
     roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    pub(crate) fn new(trusted: Vec<Certificate>) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(trusted.iter().map(|it| it.der.clone()));
+        Self { trusted, roots, algorithms: provider().signature_verification_algorithms }
+    }
 }
 
 impl ServerCertVerifier for Verifier {

@@ -75,7 +75,7 @@ impl TenantController {
         let (mut observed, mut stored) = observe::kubernetes(context).await?;
         let (servers, line) = self.probes.servers(context, &observed).await;
         observed.servers = servers;
-        (observed.whole_for, observed.healed) = self.healer.observe(context, observed.whole()).await;
+        (observed.whole_for, observed.healed) = self.healer.observe(context, &observed).await;
 
         let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
         let wrote = plan.writes(stored.get());

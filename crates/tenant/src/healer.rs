@@ -6,7 +6,10 @@ use tenantry_minio::{Client, Error};
 use tenantry_runtime::{Context, Severity};
 use tokio::{sync::oneshot, task::JoinHandle};
 
-use crate::{observe::Line, plan::Heal};
+use crate::{
+    observe::{Cluster, Line, Observed},
+    plan::Heal,
+};
 
 const POLL: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(30);
@@ -35,8 +38,12 @@ impl Drop for Job {
 
 impl Healer {
     /// Returns how long the servers have been whole, and whether a heal has finished in that time.
-    pub async fn observe(&mut self, context: &Context, whole: Option<String>) -> (Option<Duration>, bool) {
-        if self.whole.as_ref().map(|(processes, _)| processes) != whole.as_ref() {
+    pub async fn observe(&mut self, context: &Context, observed: &Observed) -> (Option<Duration>, bool) {
+        let cluster = observed.servers.cluster.as_ref();
+        // One answer that did not come is no outage, and must not start a long heal over.
+        let processes = observed.processes().filter(|_| cluster.is_none_or(|it| it.info.backend.offline_drives == 0));
+        if self.whole.as_ref().map(|(processes, _)| processes) != processes.as_ref() {
+            let whole = processes.filter(|_| cluster.is_some_and(Cluster::peers_reach_each_other));
             *self = Self { whole: whole.map(|processes| (processes, Instant::now())), ..Self::default() };
         }
         if let Some(result) = self.job.as_mut().and_then(|job| job.result.try_recv().ok()) {
@@ -55,11 +62,12 @@ impl Healer {
     }
 
     pub async fn follow(&mut self, context: &Context, heal: Heal, line: Option<&Line>) {
-        let Some(line) = line.filter(|_| heal == Heal::Running) else {
+        if heal != Heal::Running {
             self.job = None;
-            return;
-        };
-        if self.job.is_none() && self.failed_at.is_none_or(|failed| failed.elapsed() > RETRY) {
+        } else if let Some(line) = line
+            && self.job.is_none()
+            && self.failed_at.is_none_or(|failed| failed.elapsed() > RETRY)
+        {
             let (server, wake, (sender, result)) = (line.server.clone(), context.waker(), oneshot::channel());
             let task = tokio::spawn(async move {
                 if sender.send(run(&server).await).is_ok() {

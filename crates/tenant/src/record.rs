@@ -32,6 +32,13 @@ pub struct Record {
     pub heal_due: bool,
 }
 
+impl Record {
+    /// Whether there is more than one server.
+    pub fn has_peers(&self) -> bool {
+        self.pools.values().map(|pool| i64::from(pool.servers)).sum::<i64>() > 1
+    }
+}
+
 impl tenantry_runtime::Record for Record {
     const VERSION: u32 = 1;
 }

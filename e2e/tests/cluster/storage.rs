@@ -96,7 +96,7 @@ fn the_first_pool_drains_and_a_drain_can_be_cancelled() {
     });
     let story = Story::running(spec(1, 1, more));
     let root = story.root();
-    root.sh("mkdir /tmp/many; cd /tmp/many; seq 1500 | split -l 1 -a 3; mc -q mb s3/many; mc -q mirror . s3/many >/dev/null");
+    root.sh("mkdir /tmp/many; cd /tmp/many; for n in $(seq 1500); do echo $n >$n; done; mc -q mb s3/many; mc -q mirror . s3/many >/dev/null");
     let load = root.start_load();
 
     story.edit(|spec| spec["pools"][0]["decommission"] = true.into());

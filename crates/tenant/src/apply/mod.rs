@@ -90,7 +90,13 @@ impl Applier<'_> {
 
     async fn take(&self, step: &Step) -> Result<Effect, Setback> {
         tracing::debug!("{:?}", step.action);
-        let effect = self.act(&step.action).await?;
+        let effect = self.act(&step.action).await.map_err(|setback| match setback {
+            // The servers are no less ready for it.
+            Setback::Failed(problem) if step.action.is_for_monitoring() => {
+                Setback::Failed(Reason::MonitorUnavailable.because(problem.message))
+            }
+            other => other,
+        })?;
         if let Some((reason, message)) = &step.event {
             self.context.event(Severity::Normal, reason, message).await;
         }
@@ -100,8 +106,9 @@ impl Applier<'_> {
     async fn act(&self, action: &Action) -> Result<Effect, Setback> {
         let context = self.context;
         match action {
-            Action::Update { target, object, repairs, generation } => {
+            Action::Update { target, object, repairs, generation, is_repair } => {
                 let after = objects::update(context, target, object, repairs).await?;
+                context.count_repairs((*is_repair).into());
                 return Ok(if after == *generation { Effect::None } else { Effect::Changed });
             }
             Action::Create { kind, name, object } => objects::create(context, *kind, name, object).await?,

@@ -37,11 +37,23 @@ impl Applier<'_> {
     }
 }
 
+/// MinIO lets a key do these for its own user unless they are denied, and a key made that way has all of root's rights.
+const SELF_SERVICE: [&str; 7] = [
+    "admin:CreateServiceAccount",
+    "admin:CreateUser",
+    "admin:GetUser",
+    "admin:ListServiceAccounts",
+    "admin:ListTemporaryAccounts",
+    "admin:RemoveServiceAccount",
+    "admin:UpdateServiceAccount",
+];
+
 /// It is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root disables such
 /// a key, so it is made anew, with the same keys and so the same token.
 pub(super) async fn grant_metrics(server: &Client, identity: &Credentials) -> Result<(), Error> {
-    let statement = json!({"Effect": "Allow", "Action": ["admin:Prometheus"], "Resource": ["arn:aws:s3:::*"]});
-    let limits = Limits { policy: Some(json!({"Version": "2012-10-17", "Statement": [statement]})), expires: None };
+    let allow = json!({"Effect": "Allow", "Action": ["admin:Prometheus"], "Resource": ["arn:aws:s3:::*"]});
+    let deny = json!({"Effect": "Deny", "Action": SELF_SERVICE, "Resource": ["arn:aws:s3:::*"]});
+    let limits = Limits { policy: Some(json!({"Version": "2012-10-17", "Statement": [allow, deny]})), expires: None };
     server.remove_access_key(&identity.access_key).await?;
     server.create_access_key(&server.credentials().access_key, identity, &limits).await
 }

@@ -39,7 +39,7 @@ pub struct Observed {
     pub sources: Sources,
     pub request: Option<Request>,
     pub servers: Servers,
-    /// How long the same server processes have been up with every drive online.
+    /// How long the same server processes have been up and in touch with each other, with no drive seen offline.
     pub whole_for: Option<Duration>,
     /// Whether a heal has finished within that time.
     pub healed: bool,
@@ -55,12 +55,17 @@ impl Observed {
         self.pods.iter().filter(|pod| !pods::is_joining(pod))
     }
 
-    /// Names the server processes, if all are ready and every drive is online.
-    pub fn whole(&self) -> Option<String> {
-        self.servers.cluster.as_ref().filter(|cluster| cluster.info.backend.offline_drives == 0)?;
+    /// Names the server processes, if all are ready.
+    pub fn processes(&self) -> Option<String> {
         let process =
             |pod| pods::is_ready(pod).then(|| (&pod.metadata.uid, pods::server(pod).map(|it| it.restart_count)));
-        self.server_pods().map(process).collect::<Option<Vec<_>>>().map(|all| tenantry_runtime::digest(&all))
+        let all = self.server_pods().map(process).collect::<Option<Vec<_>>>()?;
+        (!all.is_empty()).then(|| tenantry_runtime::digest(&all))
+    }
+
+    /// Names the server processes, if all are ready and every drive is online.
+    pub fn whole(&self) -> Option<String> {
+        self.processes().filter(|_| self.servers.cluster.as_ref().is_some_and(|it| it.info.backend.offline_drives == 0))
     }
 }
 

@@ -38,6 +38,13 @@ pub struct Cluster {
     pub service_fault: Option<String>,
 }
 
+impl Cluster {
+    /// A server that has returned lists every drive as online while its peers still dial its old address.
+    pub fn peers_reach_each_other(&self) -> bool {
+        self.info.servers.iter().flat_map(|server| server.network.values()).all(|state| state == "online")
+    }
+}
+
 /// The connections over which a [`Cluster`] was observed.
 #[derive(Clone)]
 pub struct Line {

@@ -49,6 +49,8 @@ pub enum Action {
         object: Value,
         repairs: Vec<Value>,
         generation: Option<i64>,
+        /// Whether this very object was applied before, so that someone else has changed it since.
+        is_repair: bool,
     },
     /// Deletes a StatefulSet and leaves its pods, if `object` is fit to take its place.
     Vacate {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tenantry_api::{
     CertificateStatus, CertificatesStatus, CustomCertificates, Pool, StringMap,
     names::{self, Names},
+    non_empty,
 };
 use tenantry_pki::{Certificate, bundle};
 use tenantry_runtime::digest;
@@ -241,7 +242,8 @@ impl Planner<'_> {
         let spec = &self.tenant.spec;
         let external = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
         let config = trimmed(json!(spec.cert_config));
-        digest(&json!([spec.issuer(), config, external, spec.external_client_cert_secret, spec.service_name()]))
+        let names = json!([spec.service_name(), non_empty(&spec.peer_domain), non_empty(&spec.cluster_domain)]);
+        digest(&json!([spec.issuer(), config, external, spec.external_client_cert_secret, names]))
     }
 
     /// Trouble with a renewal leaves the Tenant ready, as the servers still run what this spec asks for.

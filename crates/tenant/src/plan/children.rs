@@ -1,9 +1,10 @@
 //! Turns the objects that are wanted into the writes that are needed.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 use tenantry_api::{names, non_empty};
 
-use super::{Action, Planner, Step, action::Target, drift};
+use super::{Action, Planner, Step, action::Target, drift, ownership};
 use crate::{
     kinds::Kind,
     observe::Child,
@@ -29,6 +30,7 @@ impl<'a> Planner<'a> {
     pub(super) fn write(&mut self, kind: Kind, object: Value) -> Option<Step> {
         let (name, object) = self.complete(kind, object);
         self.retain(kind, &name);
+        self.rendered.insert((kind, name.clone()));
         let Some(live) = self.seen.children.get(kind, &name) else {
             return Some(Action::Create { kind, name, object }.into());
         };
@@ -57,6 +59,7 @@ impl<'a> Planner<'a> {
                 object,
                 repairs,
                 generation: live.metadata.generation,
+                is_repair: is_applied,
             }
             .into(),
         )
@@ -76,12 +79,11 @@ impl<'a> Planner<'a> {
     fn complete(&self, kind: Kind, object: Value) -> (String, Value) {
         let field = |pointer: &str| object.pointer(pointer).cloned().unwrap_or_default();
         let name = field("/metadata/name").as_str().unwrap_or_default().to_owned();
-        let owner = merged([json!(self.tenant.owner_reference()), json!({"controller": true})]);
         let metadata = json!({
             "name": name,
             "labels": merged([field("/metadata/labels"), json!(self.names.labels())]),
             "annotations": merged([field("/metadata/annotations"), json!({APPLIED: tenantry_runtime::digest(&object)})]),
-            "ownerReferences": [owner],
+            "ownerReferences": [self.owner()],
         });
         let resource = kind.resource();
         (
@@ -115,10 +117,18 @@ impl<'a> Planner<'a> {
             _ => false,
         };
         for child in children.ours.iter().filter(|child| child.metadata.deletion_timestamp.is_none()) {
-            if !self.wanted.contains(&(child.kind, child.name().into())) && !is_in_use(child) {
+            let name = (child.kind, child.name().to_owned());
+            if !self.wanted.contains(&name) && !is_in_use(child) {
                 self.step(Action::Delete(Target::new(child.kind, &child.metadata)));
+            } else if !self.rendered.contains(&name) {
+                // One that is only kept may have been orphaned or restored too.
+                self.plan.steps.extend(ownership::own(&self.tenant, child.kind, &child.metadata, Some(self.owner())));
             }
         }
+    }
+
+    fn owner(&self) -> OwnerReference {
+        OwnerReference { controller: Some(true), ..self.tenant.owner_reference() }
     }
 }
 

@@ -16,7 +16,7 @@ impl Planner<'_> {
     pub(super) fn heal(&mut self) {
         let (seen, record) = (self.seen, &mut self.record);
         // A lone server misses nothing by restarting, and a tenant that is starting for the first time has no past.
-        let has_peers = record.pools.values().map(|pool| pool.servers).sum::<i32>() > 1;
+        let has_peers = record.has_peers();
         let lost_drives = seen.servers.cluster.as_ref().is_some_and(|cluster| cluster.info.backend.offline_drives > 0);
         let restarted = has_peers && seen.whole().is_some_and(|now| Some(now) != record.whole);
         record.heal_due = (record.heal_due && !seen.healed) || (record.whole.is_some() && (lost_drives || restarted));
@@ -24,14 +24,11 @@ impl Planner<'_> {
 
         let settle = self.tenant.heal_after.filter(|_| record.parity != Some(0));
         record.heal_due &= settle.is_some();
-        self.plan.heal = match settle.zip(seen.whole_for) {
-            _ if !record.heal_due => Heal::NotDue,
-            Some((settle, stayed)) if stayed >= settle => Heal::Running,
-            Some((settle, stayed)) => {
-                self.revisit_at(seen.now.checked_add(settle - stayed).unwrap_or(seen.now));
-                Heal::Waiting
-            }
-            None => Heal::Waiting,
+        let is_due = record.heal_due;
+        self.plan.heal = match settle.filter(|_| is_due) {
+            None => Heal::NotDue,
+            Some(settle) if self.has_been_whole_for(settle) => Heal::Running,
+            Some(_) => Heal::Waiting,
         };
     }
 }

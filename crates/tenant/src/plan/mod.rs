@@ -21,7 +21,7 @@ mod together;
 mod volumes;
 mod workload;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 pub use action::{Action, Step, Target};
 pub use healing::Heal;
@@ -83,6 +83,8 @@ struct Planner<'a> {
     record: Record,
     /// The children that stay. All others are deleted.
     wanted: BTreeSet<(Kind, String)>,
+    /// Those of them that this plan writes in full, if they differ.
+    rendered: BTreeSet<(Kind, String)>,
     plan: Plan,
 }
 
@@ -92,8 +94,10 @@ pub fn plan(tenant: &Tenant, options: &Options, seen: &Observed, salt: &str) -> 
         Err(invalid) => invalid.into(),
         Ok(valid) => {
             let record = pools::recall(Names::of(tenant), seen, salt);
-            let (names, wanted, plan) = (Names::of(tenant), BTreeSet::new(), Plan::default());
-            match (Planner { tenant: valid, names, options, seen, record, wanted, plan }).run() {
+            let (wanted, rendered, plan) = Default::default();
+            match (Planner { tenant: valid, names: Names::of(tenant), options, seen, record, wanted, rendered, plan })
+                .run()
+            {
                 Ok(plan) => return plan,
                 Err(problem) => problem,
             }
@@ -168,6 +172,13 @@ impl Planner<'_> {
         if time > self.seen.now {
             self.plan.revisit_at = Some(self.plan.revisit_at.map_or(time, |earlier| earlier.min(time)));
         }
+    }
+
+    /// If it is only a matter of time, a pass is made when that time comes.
+    fn has_been_whole_for(&mut self, time: Duration) -> bool {
+        let Some(left) = self.seen.whole_for.map(|so_far| time.saturating_sub(so_far)) else { return false };
+        self.revisit_at(self.seen.now.checked_add(left).unwrap_or(self.seen.now));
+        left.is_zero()
     }
 
     /// How many seconds ago an object was created.

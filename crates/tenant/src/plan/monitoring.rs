@@ -1,8 +1,11 @@
 //! The ServiceMonitor, and the identity whose token it carries.
 
-use tenantry_api::{StringMap, names};
+use tenantry_api::{
+    StringMap,
+    names::{self, Names},
+};
 use tenantry_minio::Credentials;
-use tenantry_runtime::{Error, random_text};
+use tenantry_runtime::{Error, digest, random_text};
 
 use super::{Action, Planner, action::Target, workload::Workload};
 use crate::{kinds::Kind, problem::Reason, render};
@@ -42,7 +45,7 @@ impl Planner<'_> {
                     .because(format!("Secret {name} holds no identity that Tenantry made; delete it")),
             ),
             None => {
-                if let Some(data) = self.or_report(new_identity().map_err(Into::into)) {
+                if let Some(data) = self.or_report(new_identity(self.names).map_err(Into::into)) {
                     self.step(Action::Keep { name, role: "metrics", data });
                 }
             }
@@ -59,8 +62,22 @@ impl Planner<'_> {
     }
 }
 
-fn new_identity() -> Result<StringMap, Error> {
-    let identity = Credentials::new(format!("metrics-{}", random_text(12)?), random_text(40)?);
+impl Action {
+    /// Whether it only sets monitoring up. Revoking a token is not among these, as that must not fail quietly.
+    pub fn is_for_monitoring(&self) -> bool {
+        match self {
+            Self::Create { kind, .. } | Self::Update { target: Target { kind, .. }, .. } => {
+                *kind == Kind::ServiceMonitor
+            }
+            other => matches!(other, Self::GrantMetrics(_)),
+        }
+    }
+}
+
+/// The access key is the same each time, so that a new identity takes the place of the one whose Secret was deleted.
+fn new_identity(names: Names<'_>) -> Result<StringMap, Error> {
+    let suffix: String = digest(&(names.namespace, names.tenant)).chars().take(12).collect();
+    let identity = Credentials::new(format!("metrics-{suffix}"), random_text(40)?);
     let token = identity.metrics_token();
     let data = [
         (ACCESS_KEY, identity.access_key.as_str()),

@@ -1,6 +1,6 @@
 //! `volumeDeletionPolicy`: whether the Tenant owns its claims, and the Secrets that unlock them.
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::{api::core::v1::PersistentVolumeClaim, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::json;
 use tenantry_api::{
@@ -30,19 +30,21 @@ pub(super) fn steps(tenant: &Tenant, seen: &Observed, record: Option<&Record>) -
         (Kind::PersistentVolumeClaim, &claim.metadata, deletes && is_ours)
     });
     let secrets = seen.kept.iter().map(|secret| (Kind::Secret, secret, deletes));
-    claims.chain(secrets).filter_map(|(kind, metadata, owned)| own(tenant, kind, metadata, owned)).collect()
+    claims
+        .chain(secrets)
+        .filter_map(|(kind, metadata, owned)| own(tenant, kind, metadata, owned.then(|| tenant.owner_reference())))
+        .collect()
 }
 
 /// Owners other than a Tenant of this name are left as they are.
-fn own(tenant: &Tenant, kind: Kind, metadata: &ObjectMeta, owned: bool) -> Option<Step> {
+pub(super) fn own(tenant: &Tenant, kind: Kind, metadata: &ObjectMeta, wanted: Option<OwnerReference>) -> Option<Step> {
     let (now, mut owners): (Vec<_>, Vec<_>) = metadata
         .owner_references
         .iter()
         .flatten()
         .cloned()
         .partition(|owner| owner.kind == Tenant::kind(&()) && owner.name == tenant.name());
-    let wanted: Vec<_> = owned.then(|| tenant.owner_reference()).into_iter().collect();
-    if now == wanted || metadata.deletion_timestamp.is_some() {
+    if now == wanted.as_slice() || metadata.deletion_timestamp.is_some() {
         return None;
     }
     owners.extend(wanted);

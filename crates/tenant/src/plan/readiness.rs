@@ -1,7 +1,15 @@
 //! Whether the servers run their settings and take writes, and if not, why.
 
+use std::time::Duration;
+
 use super::{Planner, workload::Workload};
 use crate::{pods, problem::Reason};
+
+/// A server boots once it finds half of the drives, and looks for the rest every 15 seconds. Until then it fails
+/// writes, while every health endpoint answers 200.
+const PEERS_FIND_EACH_OTHER: Duration = Duration::from_secs(16);
+/// The operator sees the Service only as its own node does.
+const NODES_LEARN_OF_IT: Duration = Duration::from_secs(1);
 
 impl Planner<'_> {
     pub(super) fn is_writable(&self) -> bool {
@@ -9,8 +17,10 @@ impl Planner<'_> {
     }
 
     pub(super) fn judge_readiness(&mut self, workload: &Workload) {
-        if self.tenant.spec.hibernates() {
+        if self.seen.pods.is_empty() {
             self.record.settled = None;
+        }
+        if self.tenant.spec.hibernates() {
             if !self.seen.pods.is_empty() {
                 self.report(Reason::Hibernating.because("the servers are stopping"));
             }
@@ -26,7 +36,8 @@ impl Planner<'_> {
                 current += usize::from(pod.is_some_and(|pod| pods::annotation(pod, pods::REVISION) == member.revision));
             }
         }
-        if current == all && self.is_writable() && self.seen.whole_for.is_some() {
+        let warm_up = if self.record.has_peers() { PEERS_FIND_EACH_OTHER } else { NODES_LEARN_OF_IT };
+        if current == all && self.is_writable() && self.has_been_whole_for(warm_up) {
             self.record.settled = Some(workload.digest());
         }
 
@@ -54,10 +65,11 @@ impl Planner<'_> {
             return;
         }
         let starting = || {
-            Reason::ServersStarting.because(format!(
-                "{current} of {all} servers are ready with the current settings, \
-             and the others or their drives are not"
-            ))
+            Reason::ServersStarting.because(if current == all {
+                "every server is up; waiting until each has found all drives".into()
+            } else {
+                format!("{current} of {all} servers are ready with the current settings")
+            })
         };
         self.plan.outage.clone_from(&cause);
         self.plan.problems.extend(cause);

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{kinds::Kind, pods, problem::Reason, render::layout};
 
-/// A server's peers take a moment to use its drives again after it reports them online.
-const STEADY: Duration = Duration::from_secs(3);
+/// Peers try a returned server's drives again after pauses of up to 30 seconds, and no call shows whether they have.
+/// Stopping the next server sooner fails writes. The rest of the 30 passes while that pod leaves its Services.
+const STEADY: Duration = Duration::from_secs(25);
 /// A StatefulSet makes a pod's claims just before the pod, and we may have listed in between.
 const CLAIM_LAG_SECONDS: i64 = 5;
 
@@ -99,23 +100,24 @@ impl<'a> Planner<'a> {
     }
 
     /// The pod to replace now, or what must happen first.
-    fn next_to_stop(&self, workload: &Workload, candidates: &[&'a Pod]) -> Option<Result<&'a Pod, &'static str>> {
-        let all = || workload.serving().flat_map(|member| self.pods_of(member));
+    fn next_to_stop(&mut self, workload: &Workload, candidates: &[&'a Pod]) -> Option<Result<&'a Pod, &'static str>> {
+        let all: Vec<_> = workload.serving().flat_map(|member| self.pods_of(member)).collect();
         let broken = candidates.iter().find(|pod| !pods::is_ready(pod));
         // One replaced pod that does not come up ends the roll, unless there is no service left to protect.
-        let others_are_ready = all().all(|pod| pod.is_some_and(|pod| pods::is_ready(pod) || candidates.contains(&pod)));
+        let others_are_ready =
+            all.iter().all(|pod| pod.is_some_and(|pod| pods::is_ready(pod) || candidates.contains(&pod)));
         let next = *broken.or(candidates.first())?;
-        if broken.is_some() && (others_are_ready || !all().flatten().any(pods::is_ready)) {
+        if broken.is_some() && (others_are_ready || !all.iter().flatten().any(|pod| pods::is_ready(pod))) {
             return Some(Ok(next));
         }
         let cluster = self.seen.servers.cluster.as_ref();
         Some(match cluster {
             _ if !others_are_ready => Err("every other server is ready"),
             // With one server there is no quorum to protect, and the change may be what makes it reachable again.
-            _ if all().count() == 1 && cluster.is_none_or(|it| it.health.healing_drives == 0) => Ok(next),
+            _ if all.len() == 1 && cluster.is_none_or(|it| it.health.healing_drives == 0) => Ok(next),
             None => Err("a server answers the operator"),
             Some(cluster) if cluster.health.healing_drives > 0 => Err("no drive is healing"),
-            Some(_) if self.seen.whole_for.is_none_or(|time| time < STEADY) => Err("every drive is online"),
+            Some(_) if !self.has_been_whole_for(STEADY) => Err("every drive has been online for a while"),
             Some(_) => Ok(next),
         })
     }

@@ -3,12 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tenantry_api::{
-    PendingRestart, Pool, RestartPolicy, StringMap,
-    erasure::Geometry,
-    names,
-    non_empty,
-};
+use tenantry_api::{PendingRestart, Pool, RestartPolicy, StringMap, erasure::Geometry, names, non_empty};
 use tenantry_runtime::digest;
 
 use super::{
@@ -29,6 +24,13 @@ use crate::{
 };
 
 const PARITY: &str = "MINIO_STORAGE_CLASS_STANDARD";
+/// What every tenant gets unless the user sets otherwise.
+const GENERATED: [(&str, &str); 2] = [
+    // A binary that replaced itself would differ from that of the next pod to start.
+    ("MINIO_UPDATE", "off"),
+    // A replaced pod has a new address, and by default its peers dial the old one for 30 seconds.
+    ("MINIO_DNS_CACHE_TTL", "5s"),
+];
 
 /// Whether running pods may be replaced one at a time.
 #[derive(Debug, PartialEq)]
@@ -62,6 +64,7 @@ impl Planner<'_> {
             return (first.map(|change| self.commit(change, &[], material)), Gate::Open);
         };
 
+        let joining = &self.fit_to_join(joining, &settings, variables.as_ref().or(copy.as_ref()));
         let running = self.running_workload(settings, copy, variables.as_ref(), joining, material);
         let (ready, awaited) = self.check_joining(&running);
         let change = variables.and_then(|variables| self.change(Some(&running), &variables, &ready, material));
@@ -93,6 +96,18 @@ impl Planner<'_> {
         let message = format!("Stored the root credentials in Secret {name}");
         self.step(Action::Keep { name, role: "root", data }.announced("RootCredentialsGenerated", message));
         None
+    }
+
+    /// A pool that cannot hold the parity is refused before it gets any volume.
+    fn fit_to_join(&mut self, joining: &[Pool], settings: &Settings, variables: Option<&StringMap>) -> Vec<Pool> {
+        let variables = overlay(&settings.generated, variables.unwrap_or(&StringMap::new()));
+        let serving: Vec<_> = self.pools_of(settings).into_iter().cloned().collect();
+        let fits = |pool: &&Pool| {
+            let verdict =
+                self.check_parity(&[&serving[..], std::slice::from_ref(*pool)].concat(), &variables, Some(settings));
+            self.or_report(verdict).is_some()
+        };
+        joining.iter().filter(fits).cloned().collect()
     }
 
     /// The settings in force, with every change that can reach one pod at a time.
@@ -189,7 +204,8 @@ impl Planner<'_> {
         }
 
         let arguments = layout::arguments(self.names, &settings, &pools.iter().collect::<Vec<_>>());
-        settings.generated = [("MINIO_ARGS".into(), arguments.join(" ")), ("MINIO_UPDATE".into(), "off".into())].into();
+        settings.generated = GENERATED.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        settings.generated.insert("MINIO_ARGS".into(), arguments.join(" "));
         // The default parity follows the first pool, so it is pinned when that pool leaves.
         let default = pools.first().and_then(|first| geometry(first, variables)).map(Geometry::default_parity);
         let first_leaves = old.is_some_and(|old| old.pools.first() != settings.pools.first());
@@ -211,12 +227,7 @@ impl Planner<'_> {
     }
 
     /// Each of these would be fatal when the servers start.
-    pub(super) fn check_parity(
-        &self,
-        pools: &[Pool],
-        variables: &StringMap,
-        old: Option<&Settings>,
-    ) -> Result<(), Problem> {
+    fn check_parity(&self, pools: &[Pool], variables: &StringMap, old: Option<&Settings>) -> Result<(), Problem> {
         let invalid = |message: String| Reason::InvalidParity.because(message);
         let chosen = variables.get(PARITY).map(|value| value.trim()).filter(|value| !value.is_empty());
         let chosen = chosen.map(|value| value.strip_prefix("EC:").and_then(|count| count.parse::<u32>().ok()));

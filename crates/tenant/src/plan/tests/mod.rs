@@ -1,1 +1,6 @@
+//! The planner's promises.
 
+mod certificates;
+mod pools;
+mod restarts;
+mod world;

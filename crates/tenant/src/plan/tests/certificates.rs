@@ -1,0 +1,99 @@
+use jiff::SignedDuration;
+use serde_json::json;
+use tenantry_pki::Certificate;
+
+use super::world::{World, stops};
+use crate::{
+    kinds::Kind,
+    plan::Action,
+    pods,
+    problem::Reason,
+    signing::{self, Request, Verdict},
+};
+
+fn internal() -> World {
+    World::settled(json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal", "duration": "300h"}}))
+}
+
+fn leaf(world: &World) -> String {
+    world.seen.children.secret("acme-certs").unwrap().remove("public.crt").unwrap()
+}
+
+#[test]
+fn renewal_comes_at_two_thirds_and_restarts_nothing() {
+    let mut world = internal();
+    let first = leaf(&world);
+    world.seen.now += SignedDuration::from_hours(199);
+    assert_eq!(world.settle(), (vec![], vec![]));
+    assert_eq!(world.plan().revisit_at.unwrap().duration_since(world.seen.now).as_mins(), 58);
+    world.seen.now += SignedDuration::from_hours(1);
+    assert_eq!(world.settle(), (vec![], vec!["update Secret acme-tls".into(), "update Secret acme-certs".into()]));
+    assert_ne!(leaf(&world), first);
+}
+
+#[test]
+fn through_a_change_of_ca_every_pod_trusts_whatever_any_pod_may_serve() {
+    let mut world = internal();
+    let (old_leaf, old_authority) = (leaf(&world), world.seen.record.as_ref().unwrap().mounted.anchors[0].clone());
+    world.seen.sources.secrets.remove("acme-internal-ca");
+    world.seen.now += SignedDuration::from_secs(1);
+
+    while world.plan().writes(world.seen.record.as_ref()) {
+        let lagging = world.seen.servers.served.clone();
+        world.carry_out(world.plan());
+        world.react();
+        if lagging != world.seen.servers.served {
+            // Until the kubelet delivers the new leaf, the old CA stays.
+            let served = std::mem::replace(&mut world.seen.servers.served, lagging);
+            assert!(!world.plan().writes(world.seen.record.as_ref()));
+            world.seen.servers.served = served;
+        }
+        let issuer = world.seen.children.secret("acme-certs").unwrap().remove("hostname-0_issuers.crt").unwrap();
+        let issuer = Certificate::parse_all(issuer.as_bytes()).unwrap()[0].fingerprint();
+        assert!(world.seen.pods.iter().all(|pod| pods::annotation(pod, pods::ANCHORS).contains(&issuer)));
+    }
+    assert_ne!(leaf(&world), old_leaf);
+    assert!(world.seen.pods.iter().all(|pod| !pods::annotation(pod, pods::ANCHORS).contains(&old_authority)));
+    assert_eq!(stops(&world.log).len(), 8);
+}
+
+#[test]
+fn a_request_is_approved_only_as_it_is_written_and_only_for_the_namespaces_names() {
+    let requested = |spec: serde_json::Value| {
+        let mut world = World::settled(json!({}));
+        world.spec().as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+        world.spec()["requestAutoCert"] = true.into();
+        world.carry_out(world.plan());
+        let Action::RequestCertificate { name, approve, subject, .. } = world.plan().steps.remove(0).action else {
+            panic!()
+        };
+        assert_eq!(subject, signing::subject(subject.names.clone()));
+        let created = Some(world.seen.now.into());
+        let metadata = kube::api::ObjectMeta { name: Some(name), creation_timestamp: created, ..Default::default() };
+        world.seen.request = Some(Request { metadata, verdict: Verdict::Undecided });
+        (world, approve)
+    };
+    for outside in [
+        json!({"certConfig": {"dnsNames": ["a.other.svc"]}}),
+        json!({"clusterDomain": "example.com"}),
+        json!({"peerDomain": "example.com"}),
+    ] {
+        let (mut world, approve) = requested(outside);
+        assert_eq!((approve, world.settle().0), (false, vec![Reason::CertificateNotApproved]));
+    }
+
+    let (mut world, approve) = requested(json!({"certConfig": {"commonName": "system:node:node1"}}));
+    assert!(approve);
+    assert!(
+        matches!(&world.plan().steps[0].action, Action::Delete(target) if target.kind == Kind::CertificateSigningRequest)
+    );
+
+    world.seen.request.as_mut().unwrap().verdict = Verdict::Approved;
+    assert_eq!(world.settle().0, [Reason::CertificatePending]);
+    world.seen.now += SignedDuration::from_mins(1);
+    let problem = world.plan().problems.remove(0);
+    assert!(
+        problem.reason == Reason::CertificateNotIssued && problem.message.contains("Internal or CertManager"),
+        "{problem:?}"
+    );
+}

@@ -1,0 +1,131 @@
+use serde_json::{Value, json};
+use tenantry_minio::DrainState;
+
+use super::world::{World, pool, stops};
+use crate::{kinds::Kind, problem::Reason};
+
+const A: &str = "http://acme-a-{0...3}.acme-hl.ns.svc.cluster.local/export";
+const B: &str = "http://acme-b-{0...3}.acme-hl.ns.svc.cluster.local/export{0...1}";
+
+fn two_pools() -> World {
+    World::settled(json!({"pools": [pool("a", 4, 1), pool("b", 4, 2)]}))
+}
+
+fn both() -> Value {
+    format!("{A} {B}").into()
+}
+
+#[test]
+fn reordering_changes_nothing() {
+    let mut world = two_pools();
+    world.spec()["pools"].as_array_mut().unwrap().reverse();
+    assert_eq!(world.settle(), (vec![], vec![]));
+}
+
+#[test]
+fn a_pool_leaves_only_on_minios_word_and_parity_stays() {
+    let mut world = two_pools();
+    world.spec()["pools"][0]["decommission"] = true.into();
+    assert_eq!(world.settle(), (vec![Reason::Decommissioning], vec!["record".into(), format!("start draining {A}")]));
+
+    world.drains = vec![(A.into(), DrainState::Failed)];
+    world.react();
+    assert_eq!(world.settle(), (vec![Reason::DecommissionFailed], vec![]));
+
+    world.drains = vec![(A.into(), DrainState::Complete)];
+    world.react();
+    let (reasons, log) = world.settle();
+    assert_eq!((reasons, stops(&log)), (vec![Reason::PoolRemovable], vec!["4 pods"]));
+    assert!(log.iter().all(|write| !write.contains("draining") && !write.contains("PersistentVolumeClaim")), "{log:?}");
+    assert_eq!(world.environment(), json!({"MINIO_ARGS": B, "MINIO_STORAGE_CLASS_STANDARD": "EC:2"}));
+
+    // Its drives still carry its old identity.
+    world.spec()["pools"][0]["decommission"] = false.into();
+    assert_eq!(world.settle(), (vec![Reason::PoolDrained], vec![]));
+}
+
+#[test]
+fn only_the_operators_own_drain_is_cancelled() {
+    let mut world = two_pools();
+    world.drains = vec![(B.into(), DrainState::Draining)];
+    world.react();
+    assert_eq!(world.settle(), (vec![], vec![]));
+}
+
+#[test]
+fn an_undrained_pool_serves_whatever_is_lost() {
+    let mut world = two_pools();
+    world.spec()["pools"] = json!([pool("a", 4, 1)]);
+    assert_eq!(world.settle(), (vec![Reason::PoolMissing], vec![]));
+    world.delete_tenant();
+    assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![Reason::PoolMissing], &both()));
+
+    // With the record gone too, the StatefulSets and then the claims still tell of the pool.
+    world.seen.record = None;
+    assert_eq!(world.settle(), (vec![Reason::PoolMissing], vec![]));
+    world.delete_tenant();
+    assert_eq!(world.settle(), (vec![Reason::UnknownVolumes], vec![]));
+}
+
+#[test]
+fn a_record_from_an_older_backup_stops_no_pool() {
+    let mut world = World::settled(json!({}));
+    let backup = world.seen.record.clone();
+    world.spec()["pools"] = json!([pool("a", 4, 1), pool("b", 4, 2)]);
+    world.settle();
+    world.seen.record = backup;
+    let (reasons, log) = world.settle();
+    assert_eq!((reasons, stops(&log), &world.environment()["MINIO_ARGS"]), (vec![], vec![], &both()));
+}
+
+#[test]
+fn a_tenant_applied_again_with_another_shape_keeps_the_one_that_holds_the_data() {
+    for (field, value) in [("pools", json!([pool("a", 8, 1)])), ("subPath", json!("elsewhere"))] {
+        let mut world = World::settled(json!({}));
+        world.delete_tenant();
+        world.spec()[field] = value;
+        assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![Reason::PoolChanged], &json!(A)));
+    }
+}
+
+#[test]
+fn a_record_whose_volumes_are_gone_binds_nobody() {
+    let mut world = two_pools();
+    world.delete_tenant();
+    world.seen.claims.clear();
+    world.spec()["pools"] = json!([pool("c", 1, 4)]);
+    assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![], &json!("/export{0...3}")));
+}
+
+#[test]
+fn a_pool_that_cannot_run_holds_up_no_other_change() {
+    let mut world = World::settled(json!({}));
+    world.is_stuck = crate::pods::is_joining;
+    world.spec()["pools"] = json!([pool("a", 4, 1), pool("b", 4, 2)]);
+    world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}]);
+    assert_eq!(world.settle().0, [Reason::ImagePullFailed]);
+    assert_eq!(world.environment(), json!({"MINIO_ARGS": A, "MINIO_A": "1"}));
+}
+
+#[test]
+fn a_budget_allows_what_parity_does() {
+    let world = World::settled(json!({"pools": [pool("a", 4, 1), pool("b", 2, 2), pool("c", 8, 1)]}));
+    let budgets = world.seen.children.of_kind(Kind::PodDisruptionBudget);
+    let budgets: Vec<_> = budgets.map(|budget| (budget.name(), budget.number("/spec/maxUnavailable"))).collect();
+    assert_eq!(budgets, [("acme-a", 1), ("acme-c", 2)]);
+}
+
+#[test]
+fn volumes_are_released_even_by_a_spec_that_is_refused() {
+    let mut world = World::settled(json!({}));
+    world.spec()["volumeDeletionPolicy"] = "Delete".into();
+    assert_eq!(world.plan().steps.len(), 4);
+    let owner = serde_json::from_value::<tenantry_api::Tenant>(world.tenant.clone()).unwrap().owner_reference();
+    world.seen.claims.iter_mut().for_each(|claim| claim.metadata.owner_references = Some(vec![owner.clone()]));
+    assert_eq!(world.plan().steps, []);
+
+    world.spec()["volumeDeletionPolicy"] = "Retain".into();
+    world.spec()["kes"] = json!({"kesSecret": {"name": "kes"}});
+    let plan = world.plan();
+    assert_eq!((plan.steps.len(), plan.problems[0].reason), (4, Reason::Unsupported));
+}

@@ -1,0 +1,205 @@
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::world::{World, pool, stops};
+use crate::{kinds::Kind, plan::Heal, pods, problem::Reason};
+
+const ONE_BY_ONE: [&str; 4] = ["Pod acme-a-0", "Pod acme-a-1", "Pod acme-a-2", "Pod acme-a-3"];
+
+fn variable(name: &str) -> Value {
+    json!([{"name": name, "value": "1"}])
+}
+
+#[test]
+fn each_change_has_its_class() {
+    let none: &[&str] = &[];
+    for (field, value, expected) in [
+        ("buckets", json!([{"name": "b"}]), none),
+        ("services", json!({"s3": {"type": "NodePort"}}), none),
+        ("restartPolicy", json!("Manual"), none),
+        ("image", Value::Null, none),
+        ("priorityClassName", json!(""), none),
+        ("priorityClassName", json!("high"), &ONE_BY_ONE),
+        ("env", variable("TZ"), &ONE_BY_ONE),
+        ("poolsMetadata", json!({"labels": {"a": "b"}}), &ONE_BY_ONE),
+        ("podManagementPolicy", json!("OrderedReady"), &ONE_BY_ONE),
+        ("env", variable("MINIO_A"), &["4 pods"]),
+        ("image", json!("minio:2"), &["4 pods"]),
+        ("peerDomain", json!("s3.example.com"), &["4 pods"]),
+    ] {
+        let mut world = World::settled(json!({}));
+        world.spec()[field] = value;
+        let (reasons, log) = world.settle();
+        assert_eq!((reasons, &*stops(&log)), (vec![], expected), "{field}");
+    }
+}
+
+/// A pod is replaced when its revision differs, so this value is released: changing it restarts every tenant.
+#[test]
+fn a_newer_operator_finds_every_pod_current() {
+    let root =
+        json!([{"name": "MINIO_ROOT_USER", "value": "admin"}, {"name": "MINIO_ROOT_PASSWORD", "value": "password"}]);
+    let mut full = pool("a", 4, 1);
+    (full["resources"], full["securityContext"]) = (json!({"limits": {"cpu": 1}}), json!({}));
+    let probe = json!({"httpGet": {"path": "/", "port": 9000}});
+    let mut world = World::settled(json!({"env": root, "pools": [full], "liveness": probe, "logging": {"json": true}}));
+    assert_eq!(pods::annotation(&world.seen.pods[0], pods::REVISION), "7c6ca8fb147f64a8");
+
+    // As an operator that rendered other pods, and added other variables, would have left things.
+    world.options.default_image = "minio:newer".into();
+    for child in world.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::StatefulSet) {
+        child.metadata.annotations.as_mut().unwrap().insert("tenantry.dev/applied".into(), "older".into());
+    }
+    let settings = world.seen.record.as_mut().unwrap().settings.as_mut().unwrap();
+    settings.generated.insert("MINIO_OLDER".into(), "1".into());
+    let copy = world.seen.children.ours.iter_mut().find(|child| child.name() == settings.environment).unwrap();
+    copy.body["data"]["MINIO_OLDER"] = "MQ==".into();
+    let (reasons, log) = world.settle();
+    assert!(
+        reasons.is_empty() && stops(&log).is_empty() && log.contains(&"update StatefulSet acme-a".into()),
+        "{log:?}"
+    );
+}
+
+#[test]
+fn a_crash_at_any_write_still_converges() {
+    let change = |world: &mut World| {
+        world.spec()["image"] = "minio:2".into();
+        world.spec()["env"] = variable("MINIO_A");
+        world.spec()["pools"] = json!([pool("a", 4, 1), pool("b", 2, 2)]);
+        world.spec()["pools"][0]["resources"] = json!({"limits": {"cpu": "2"}});
+    };
+    let mut undisturbed = World::settled(json!({}));
+    change(&mut undisturbed);
+    let (_, writes) = undisturbed.settle();
+    assert_eq!(
+        stops(&writes),
+        ["Pod acme-a-0", "6 pods"],
+        "one pod tries its settings, and one restart serves all changes"
+    );
+
+    for count in 0..writes.len() {
+        let mut world = World::settled(json!({}));
+        change(&mut world);
+        world.writes_left = count;
+        world.settle();
+        // A template may lag behind the record, and must never run ahead of it.
+        let epoch = world.seen.record.as_ref().unwrap().settings.as_ref().unwrap().epoch;
+        let epochs = world
+            .seen
+            .children
+            .of_kind(Kind::StatefulSet)
+            .filter_map(|set| set.pod_annotation(pods::EPOCH)?.parse::<u32>().ok());
+        assert!(epochs.max() <= Some(epoch));
+        world.writes_left = usize::MAX;
+        assert_eq!((world.settle().0, world.outcome()), (vec![], undisturbed.outcome()), "after {count} writes");
+    }
+}
+
+#[test]
+fn reaching_a_spec_by_way_of_another_ends_as_starting_with_it() {
+    let last = json!({"image": "minio:3", "env": variable("MINIO_B")});
+    let mut world = World::settled(json!({"env": variable("MINIO_A"), "logging": {"quiet": true}}));
+    *world.spec() = World::settled(last.clone()).spec().take();
+    assert_eq!((world.settle().0, world.outcome()), (vec![], World::settled(last).outcome()));
+}
+
+#[test]
+fn an_image_that_does_not_run_stops_no_server() {
+    let mut world = World::settled(json!({}));
+    world.is_stuck = |pod| pod.spec.as_ref().unwrap().containers[0].image.as_deref() == Some("minio:typo");
+    world.spec()["image"] = "minio:typo".into();
+    let (reasons, log) = world.settle();
+    assert!(
+        reasons == [Reason::PreflightFailed] && log.iter().all(|write| write.starts_with("create Pod acme-preflight-")),
+        "{log:?}"
+    );
+
+    // Another change is not held up meanwhile.
+    world.spec()["env"] = variable("TZ");
+    assert_eq!(stops(&world.settle().1), ONE_BY_ONE);
+    world.spec()["image"] = "minio:1".into();
+    assert!(world.settle().0.is_empty() && world.seen.preflights.is_empty());
+}
+
+#[test]
+fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
+    let mut world = World::settled(json!({}));
+    world.is_stuck = |_| true;
+    world.remove(Kind::Pod, "acme-a-2");
+    world.react();
+    world.spec()["env"] = variable("TZ");
+    let (reasons, log) = world.settle();
+    assert_eq!(
+        (reasons, stops(&log)),
+        (vec![Reason::ImagePullFailed, Reason::RollingRestart, Reason::ServersStarting], vec!["Pod acme-a-2"])
+    );
+}
+
+#[test]
+fn ready_waits_until_peers_can_have_found_each_others_drives() {
+    let mut world = World::settled(json!({}));
+    world.seen.record.as_mut().unwrap().settled = None;
+    world.seen.whole_for = Some(Duration::from_secs(10));
+    let plan = world.plan();
+    assert_eq!(plan.problems[0].reason, Reason::ServersStarting);
+    assert_eq!(plan.revisit_at.unwrap().duration_since(world.seen.now).as_secs(), 6);
+}
+
+#[test]
+fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
+    let mut world = World::settled(json!({}));
+    world.spec()["env"] = variable("TZ");
+    world.carry_out(world.plan());
+    world.react();
+    assert_eq!(world.plan().replacements.len(), 1);
+    world.seen.whole_for = Some(Duration::from_secs(20));
+    assert_eq!(world.plan().replacements, []);
+    world.react();
+    world.seen.servers.cluster.as_mut().unwrap().health.healing_drives = 1;
+    assert_eq!(world.plan().replacements, []);
+}
+
+#[test]
+fn under_manual_the_template_keeps_the_settings_in_force() {
+    let mut world = World::settled(json!({"restartPolicy": "Manual"}));
+    world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}, {"name": "TZ", "value": "1"}]);
+    let (reasons, log) = world.settle();
+    assert!(reasons.contains(&Reason::RestartPending) && stops(&log).is_empty());
+    world.seen.pods.clear();
+    world.react();
+    assert_eq!(world.environment().get("MINIO_A"), None);
+
+    let id = world.plan().pending_restart.unwrap().id;
+    world.tenant["metadata"]["annotations"] = json!({"tenantry.dev/approve-restart": id});
+    assert_eq!((world.settle().0, &world.environment()["MINIO_A"]), (vec![], &json!("1")));
+
+    // An approval is good for one restart.
+    world.spec()["env"] = variable("MINIO_B");
+    assert!(world.settle().0.contains(&Reason::RestartPending));
+}
+
+#[test]
+fn a_secret_that_goes_missing_leaves_the_servers_as_they_are() {
+    let mut world = World::settled(json!({}));
+    world.spec()["configuration"] = json!({"name": "absent"});
+    assert_eq!(world.settle(), (vec![Reason::SecretNotFound], vec![]));
+}
+
+#[test]
+fn a_heal_follows_an_outage_once_the_servers_have_stayed() {
+    let mut world = World::settled(json!({"healing": {"settle": "2m"}}));
+    assert_eq!(world.plan().heal, Heal::NotDue);
+    world.remove(Kind::Pod, "acme-a-1");
+    world.react();
+    world.settle();
+    assert_eq!(world.plan().heal, Heal::Waiting);
+    world.spec()["healing"]["settle"] = "1m".into();
+    assert_eq!(world.plan().heal, Heal::Running);
+    world.seen.healed = true;
+    assert_eq!(world.plan().heal, Heal::NotDue);
+    world.seen.healed = false;
+    world.spec()["healing"]["afterOutage"] = false.into();
+    assert_eq!(world.plan().heal, Heal::NotDue);
+}
