@@ -9,6 +9,7 @@ PROGRAM_PACKAGES=(minio-server=2025.01.20.14.49.07 minio-client coredns jq shell
 OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
 DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
   ldap-utils slapd)
+PROMETHEUS_PACKAGES=(prometheus)
 
 part_path() { echo "$CLUSTER_TOOLS/$1-$(sha256sum <<<"${*:2}" | cut -c1-10)"; }
 
@@ -16,8 +17,9 @@ KUBERNETES=$(part_path kubernetes "${KUBERNETES_PACKAGES[@]}")
 PROGRAMS=$(part_path programs "${PROGRAM_PACKAGES[@]}")
 OLDER_MINIO=$(part_path older-minio "${OLDER_MINIO_PACKAGES[@]}")
 DEBIAN=$(part_path debian "${DEBIAN_PACKAGES[@]}")
-BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}")
-IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" \
+PROMETHEUS=$(part_path prometheus "${PROMETHEUS_PACKAGES[@]}")
+BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}")
+IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" "${PROMETHEUS##*/}" \
   "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
 
 # install_part DIRECTORY WHAT FUNCTION [ARGUMENT...]
@@ -76,34 +78,40 @@ CONF
   (cd "$apt/packages" && apt-get -c "$apt/config" download "$@" "${libraries[@]}")
   for package in "$apt"/packages/*.deb; do dpkg-deb --extract "$package" "$directory"; done
   rm -rf "$apt"
+}
+
+unpack_daemons() {
+  local link
+  from_debian "$@"
   # The package leaves these links to update-alternatives.
-  for package in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$directory/usr/sbin/$package"; done
+  for link in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "$1/usr/sbin/$link"; done
 }
 
 link_programs() {
   mkdir "$1"
-  ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$1"
+  ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$PROMETHEUS/usr/bin/promtool" "$1"
 }
 
 debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
 
-pack_images() { "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)"; }
+pack_images() { "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)" "$PROMETHEUS"; }
 
 install_dev_tools() {
+  command -v apt-get >/dev/null ||
+    die "takes containerd, etcd and Prometheus from Debian's packages, and this host has no apt-get: use a Debian VM"
   install_part "$KUBERNETES" "fetching Kubernetes $KUBERNETES_VERSION from conda-forge" \
     from_conda "${KUBERNETES_PACKAGES[@]}"
   install_part "$PROGRAMS" "fetching MinIO, mc, CoreDNS and small programs from conda-forge" \
     from_conda "${PROGRAM_PACKAGES[@]}"
-  install_part "$BIN" "linking kubectl, mc, minio, jq and shellcheck" link_programs
+  install_part "$PROMETHEUS" "unpacking Prometheus from Debian's package" from_debian "${PROMETHEUS_PACKAGES[@]}"
+  install_part "$BIN" "linking kubectl, mc, minio, jq, promtool and shellcheck" link_programs
 }
 
 install_tools() {
-  command -v apt-get >/dev/null ||
-    die "takes containerd, runc and etcd from Debian's packages, and this host has no apt-get: use a Debian VM"
   install_dev_tools
   install_part "$OLDER_MINIO" "fetching an older MinIO from conda-forge" from_conda "${OLDER_MINIO_PACKAGES[@]}"
   install_part "$DEBIAN" "unpacking containerd, runc, etcd and others from Debian's packages" \
-    from_debian "${DEBIAN_PACKAGES[@]}"
+    unpack_daemons "${DEBIAN_PACKAGES[@]}"
   install_part "$IMAGES" "packing the images" pack_images
 }
 
