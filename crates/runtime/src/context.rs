@@ -9,7 +9,7 @@ use kube::{Api, Resource, api::PostParams};
 use tenantry_api::{StringMap, Tenant, names};
 
 use crate::{
-    Doing, Error, Source,
+    Doing, Error, Metrics, Source,
     sources::{Key, Kind},
     worker::Worker,
 };
@@ -21,6 +21,7 @@ pub struct Context {
     /// Whether only the clock started this pass: nothing that the controller watches has changed since the last.
     pub is_tick: bool,
     pub(crate) worker: Arc<Worker>,
+    pub(crate) metrics: Metrics,
 }
 
 impl Context {

@@ -92,7 +92,10 @@ impl Fleet {
         while let Some(event) = events.next().await {
             match event {
                 Ok(watcher::Event::Apply(tenant)) => self.see(tenant),
-                Ok(watcher::Event::Delete(tenant)) => drop(self.tenants.lock().remove(&key(&tenant))),
+                Ok(watcher::Event::Delete(tenant)) => {
+                    self.tenants.lock().remove(&key(&tenant));
+                    self.metrics.forget(&key(&tenant));
+                }
                 Ok(watcher::Event::Init) => listed.clear(),
                 Ok(watcher::Event::InitApply(tenant)) => {
                     listed.insert(key(&tenant));
@@ -100,6 +103,7 @@ impl Fleet {
                 }
                 Ok(watcher::Event::InitDone) => {
                     self.tenants.lock().retain(|key, _| listed.contains(key));
+                    self.metrics.retain(|key| listed.contains(key));
                     on_listed();
                 }
                 Err(error) => {
@@ -117,13 +121,15 @@ impl Fleet {
         };
         tenant.metadata.managed_fields = None;
         tenant.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        let tenant = Arc::new(tenant);
+        self.metrics.see(tenant.clone());
 
         let mut tenants = self.tenants.lock();
         let running = tenants.remove(&key).unwrap_or_default();
         if tenant.is_paused() || tenant.metadata.deletion_timestamp.is_some() {
             return;
         }
-        let seen = Seen { tenant: Arc::new(tenant), undecodable };
+        let seen = Seen { tenant, undecodable };
         if running.first().is_some_and(|it| it.worker.tenant().metadata.uid == seen.tenant.metadata.uid) {
             running.iter().for_each(|it| it.worker.see(seen.clone()));
             tenants.insert(key, running);

@@ -1,17 +1,34 @@
-//! The operator's own metrics.
+//! The operator's own metrics. Their names are released, and `docs/monitoring.md` lists them.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder};
+use parking_lot::Mutex;
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use tenantry_api::{Tenant, conditions};
 
-use crate::Owner;
+use crate::{Context, Owner};
 
-/// Counts passes. Clones share their counts.
+const OWNERS: [Owner; 2] = [Owner::Tenant, Owner::Iam];
+const SUCCESS: &str = "success";
+const ERROR: &str = "error";
+
+/// A Tenant's namespace and name.
+type Key = (String, String);
+
+/// Counts passes, and describes each Tenant. Clones share their counts.
 #[derive(Clone)]
 pub struct Metrics {
     registry: Registry,
     passes: IntCounterVec,
     durations: HistogramVec,
+    tenants: Arc<Mutex<BTreeMap<Key, Watched>>>,
+}
+
+#[derive(Default)]
+struct Watched {
+    tenant: Arc<Tenant>,
+    /// By controller.
+    repairs: BTreeMap<&'static str, u64>,
 }
 
 impl Metrics {
@@ -26,21 +43,201 @@ impl Metrics {
                 .buckets(vec![0.01, 0.05, 0.25, 1.0, 5.0, 30.0]),
             &["controller"],
         )?;
+        // `increase` misses the first step of a series that does not start at zero.
+        for owner in OWNERS {
+            durations.with_label_values(&[owner.name()]);
+            for result in [SUCCESS, ERROR] {
+                passes.with_label_values(&[owner.name(), result]);
+            }
+        }
+        let build = Opts::new("tenantry_build_info", "Always 1, with the operator's version.");
+        let build = IntGauge::with_opts(build.const_label("version", env!("CARGO_PKG_VERSION")))?;
+        build.set(1);
+
         let registry = Registry::new();
         registry.register(Box::new(passes.clone()))?;
         registry.register(Box::new(durations.clone()))?;
+        registry.register(Box::new(build))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        Ok(Self { registry, passes, durations })
+        Ok(Self { registry, passes, durations, tenants: Arc::default() })
     }
 
     /// Everything, in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
-        TextEncoder::new().encode_to_string(&self.registry.gather())
+        // Made anew for each scrape, so that a deleted Tenant leaves no series.
+        let registry = Registry::new();
+        let series = TenantSeries::new(&registry)?;
+        self.tenants.lock().values().for_each(|watched| series.describe(watched));
+        TextEncoder::new().encode_to_string(&[self.registry.gather(), registry.gather()].concat())
     }
 
     pub(crate) fn count_pass(&self, owner: Owner, failed: bool, took: Duration) {
-        self.passes.with_label_values(&[owner.name(), if failed { "error" } else { "success" }]).inc();
+        self.passes.with_label_values(&[owner.name(), if failed { ERROR } else { SUCCESS }]).inc();
         self.durations.with_label_values(&[owner.name()]).observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn see(&self, tenant: Arc<Tenant>) {
+        let key = key(&tenant);
+        self.tenants.lock().entry(key).or_default().tenant = tenant;
+    }
+
+    pub(crate) fn forget(&self, key: &Key) {
+        self.tenants.lock().remove(key);
+    }
+
+    pub(crate) fn retain(&self, exists: impl Fn(&Key) -> bool) {
+        self.tenants.lock().retain(|key, _| exists(key));
+    }
+
+    fn count_repairs(&self, tenant: &Tenant, owner: Owner, count: u64) {
+        if let Some(watched) = self.tenants.lock().get_mut(&key(tenant)) {
+            *watched.repairs.entry(owner.name()).or_default() += count;
+        }
+    }
+}
+
+impl Context {
+    /// Counts items or objects that someone changed outside the Tenant, and that this pass restored.
+    pub fn count_repairs(&self, count: usize) {
+        self.metrics.count_repairs(&self.tenant, self.worker.owner, count as u64);
+    }
+}
+
+fn key(tenant: &Tenant) -> Key {
+    (tenant.namespace().into(), tenant.name().into())
+}
+
+/// What a Tenant's status lacks has no series. Every label but the Tenant's name comes from a fixed list.
+struct TenantSeries {
+    conditions: IntGaugeVec,
+    health: IntGaugeVec,
+    drives: IntGaugeVec,
+    paused: IntGaugeVec,
+    hibernated: IntGaugeVec,
+    pending: IntGaugeVec,
+    expiry: IntGaugeVec,
+    repairs: IntCounterVec,
+}
+
+impl TenantSeries {
+    fn new(registry: &Registry) -> prometheus::Result<Self> {
+        let gauge = |name: &str, help: &str, more: &[&str]| -> prometheus::Result<_> {
+            let gauge = IntGaugeVec::new(Opts::new(name, help), &[&["namespace", "tenant"], more].concat())?;
+            registry.register(Box::new(gauge.clone()))?;
+            Ok(gauge)
+        };
+        let repairs = IntCounterVec::new(
+            Opts::new("tenantry_drift_repaired_total", "Items and objects restored after a change outside the Tenant."),
+            &["namespace", "tenant", "controller"],
+        )?;
+        registry.register(Box::new(repairs.clone()))?;
+        Ok(Self {
+            conditions: gauge("tenantry_tenant_condition", "1 if the condition is true.", &["condition"])?,
+            health: gauge("tenantry_tenant_health", "1 for the Tenant's healthStatus.", &["health"])?,
+            drives: gauge("tenantry_tenant_drives", "Drives that are online, offline or healing.", &["state"])?,
+            paused: gauge("tenantry_tenant_paused", "1 if the Tenant is paused, and its status with it.", &[])?,
+            hibernated: gauge("tenantry_tenant_hibernated", "1 if the Tenant asks for no servers.", &[])?,
+            pending: gauge("tenantry_tenant_pending_items", "Users, policies and buckets not as declared.", &[])?,
+            expiry: gauge(
+                "tenantry_tenant_certificate_expiration_timestamp_seconds",
+                "When the first of the serving certificates expires.",
+                &[],
+            )?,
+            repairs,
+        })
+    }
+
+    fn describe(&self, Watched { tenant, repairs }: &Watched) {
+        let identity = [tenant.namespace(), tenant.name()];
+        let set = |gauge: &IntGaugeVec, more: &[&str], value: Option<i64>| {
+            value.into_iter().for_each(|value| gauge.with_label_values(&[&identity, more].concat()).set(value));
+        };
+        set(&self.paused, &[], Some(tenant.is_paused().into()));
+        set(&self.hibernated, &[], Some(tenant.spec.hibernates().into()));
+        for controller in OWNERS.map(Owner::name) {
+            let count = repairs.get(controller).copied().unwrap_or_default();
+            self.repairs.with_label_values(&[tenant.namespace(), tenant.name(), controller]).inc_by(count);
+        }
+
+        let Some(status) = &tenant.status else { return };
+        for kind in conditions::OF_SERVERS.into_iter().chain([conditions::IAM_SYNCED]) {
+            set(&self.conditions, &[kind], status.condition(kind).map(|it| (it.status == "True").into()));
+        }
+        for health in ["green", "yellow", "red"] {
+            set(&self.health, &[health], status.health_status.as_ref().map(|it| (it == health).into()));
+        }
+        let drives =
+            [("online", status.drives_online), ("offline", status.drives_offline), ("healing", status.drives_healing)];
+        for (state, count) in drives {
+            set(&self.drives, &[state], count.map(Into::into));
+        }
+        set(&self.pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
+        set(&self.expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn tenant(status: Value) -> Arc<Tenant> {
+        let tenant = json!({"metadata": {"namespace": "ns", "name": "acme"}, "spec": {}, "status": status});
+        Arc::new(serde_json::from_value(tenant).unwrap())
+    }
+
+    fn about_acme(metrics: &Metrics) -> Vec<String> {
+        let text = metrics.render().unwrap();
+        let lines = text.lines().filter(|line| line.contains("acme"));
+        lines.map(|line| line.replace(r#"namespace="ns","#, "").replace(r#"tenant="acme""#, "")).collect()
+    }
+
+    #[test]
+    fn a_tenants_series_follow_its_status_and_go_with_it() {
+        let metrics = Metrics::new().unwrap();
+        let condition =
+            |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        let acme = tenant(json!({
+            "conditions": [condition("Ready", "True"), condition("IAMSynced", "False"), condition("Foreign", "True")],
+            "healthStatus": "yellow",
+            "drivesOffline": 1,
+            "iam": {"pendingCount": 3},
+            "certificates": {"notAfter": "1970-01-02T00:00:00Z"},
+        }));
+        metrics.see(acme.clone());
+        metrics.count_repairs(&acme, Owner::Iam, 2);
+        metrics.see(acme.clone());
+        let expected = [
+            r#"tenantry_drift_repaired_total{controller="iam",} 2"#,
+            r#"tenantry_drift_repaired_total{controller="tenant",} 0"#,
+            "tenantry_tenant_certificate_expiration_timestamp_seconds{} 86400",
+            r#"tenantry_tenant_condition{condition="IAMSynced",} 0"#,
+            r#"tenantry_tenant_condition{condition="Ready",} 1"#,
+            r#"tenantry_tenant_drives{state="offline",} 1"#,
+            r#"tenantry_tenant_health{health="green",} 0"#,
+            r#"tenantry_tenant_health{health="red",} 0"#,
+            r#"tenantry_tenant_health{health="yellow",} 1"#,
+            "tenantry_tenant_hibernated{} 0",
+            "tenantry_tenant_paused{} 0",
+            "tenantry_tenant_pending_items{} 3",
+        ];
+        assert_eq!(about_acme(&metrics), expected);
+
+        metrics.see(tenant(Value::Null));
+        assert!(!about_acme(&metrics).iter().any(|line| line.contains("health") || line.contains("certificate")));
+        metrics.forget(&key(&acme));
+        metrics.count_repairs(&acme, Owner::Iam, 1);
+        assert_eq!(about_acme(&metrics), [""; 0]);
+    }
+
+    #[test]
+    fn errors_are_counted_from_zero() {
+        let metrics = Metrics::new().unwrap();
+        metrics.count_pass(Owner::Iam, true, Duration::ZERO);
+        let text = metrics.render().unwrap();
+        assert!(text.contains(r#"tenantry_reconciles_total{controller="iam",result="error"} 1"#));
+        assert!(text.contains(r#"tenantry_reconciles_total{controller="tenant",result="error"} 0"#));
     }
 }
