@@ -16,9 +16,10 @@ demo-down: ## End the local cluster and delete its data
 
 test: lint unit e2e ## Run lint, unit and e2e
 
-lint: dev-tools ## Check format, clippy, shell scripts and generated files
+lint: dev-tools ## Check format, clippy, shell scripts, alert rules and generated files
 	cargo fmt --all --check
 	@echo shellcheck; "$$($(CLUSTER) bin)/shellcheck" --external-sources $(SCRIPTS)
+	PATH="$$($(CLUSTER) bin):$$PATH" deploy/monitoring/test-alerts
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo run --locked --bin tenantry-generate -- --check
 

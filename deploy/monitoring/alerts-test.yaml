@@ -1,0 +1,116 @@
+# Run by ./test-alerts. Each case lists every alert that fires, so one that fires by mistake fails it too.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an operator that fails and then goes
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_build_info', values: 1x60}
+      - {series: 'tenantry_reconciles_total{controller="iam", result="error"}', values: 0+2x60}
+      - {series: 'tenantry_reconciles_total{controller="iam", result="success"}', values: 0+2x60}
+      - {series: 'tenantry_reconciles_total{controller="tenant", result="error"}', values: 0+1x60}
+      - {series: 'tenantry_reconciles_total{controller="tenant", result="success"}', values: 0+9x60}
+    promql_expr_test:
+      - expr: &firing count by (alertname, controller, tenant, bucket) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantryReconcileErrors", controller="iam"}'}
+      - expr: *firing
+        eval_time: 80m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantryDown"}'}
+
+  - name: Tenants in trouble, beside those that are well, hibernated or paused
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_build_info', values: 1x90}
+      - {series: 'tenantry_tenant_health{namespace="n", tenant="down", health="red"}', values: 1x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="down", condition="Ready"}', values: 0x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="down", condition="Stalled"}', values: 1x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="down", condition="CertificatesReady"}', values: 0x90}
+      - {series: 'tenantry_tenant_hibernated{namespace="n", tenant="down"}', values: 0x90}
+      - {series: 'tenantry_tenant_paused{namespace="n", tenant="down"}', values: 0x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="limping", condition="Degraded"}', values: 1x90}
+      - {series: 'tenantry_tenant_pending_items{namespace="n", tenant="limping"}', values: 2x90}
+      - {series: 'tenantry_drift_repaired_total{namespace="n", tenant="limping"}', values: 0+1x90}
+      - {series: 'tenantry_tenant_health{namespace="n", tenant="well", health="red"}', values: 1x2 0x87}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="well", condition="Ready"}', values: 0x2 1x87}
+      - {series: 'tenantry_tenant_pending_items{namespace="n", tenant="well"}', values: 0x90}
+      - {series: 'tenantry_drift_repaired_total{namespace="n", tenant="well"}', values: 0x9 50x80}
+      - {series: 'tenantry_tenant_health{namespace="n", tenant="asleep", health="red"}', values: 1x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="asleep", condition="Ready"}', values: 0x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="asleep", condition="CertificatesReady"}', values: 0x90}
+      - {series: 'tenantry_tenant_hibernated{namespace="n", tenant="asleep"}', values: 1x90}
+      - {series: 'tenantry_tenant_paused{namespace="n", tenant="asleep"}', values: 0x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="paused", condition="Stalled"}', values: 1x90}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="paused", condition="Degraded"}', values: 1x90}
+      - {series: 'tenantry_tenant_pending_items{namespace="n", tenant="paused"}', values: 2x90}
+      - {series: 'tenantry_tenant_hibernated{namespace="n", tenant="paused"}', values: 0x90}
+      - {series: 'tenantry_tenant_paused{namespace="n", tenant="paused"}', values: 1x90}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantUnwritable", tenant="down"}'}
+          - {value: 1, labels: '{alertname="TenantNotReady", tenant="down"}'}
+          - {value: 1, labels: '{alertname="TenantStalled", tenant="down"}'}
+          - {value: 1, labels: '{alertname="TenantCertificatesNotReady", tenant="down"}'}
+          - {value: 1, labels: '{alertname="TenantDegraded", tenant="limping"}'}
+          - {value: 1, labels: '{alertname="TenantItemsPending", tenant="limping"}'}
+          - {value: 1, labels: '{alertname="TenantDriftRecurring", tenant="limping"}'}
+    alert_rule_test:
+      - alertname: TenantUnwritable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: "n", tenant: down}
+            exp_annotations: {summary: n/down takes no writes. Read its Ready condition.}
+
+  - name: a certificate near its end, beside a short-lived one that is renewed and one with 30 days left
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_build_info', values: 1x90}
+      - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="old"}', values: 432000x90}
+      - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="short"}', values: 3600x29 7200x60}
+      - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="new"}', values: 2592000x90}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantCertificateExpiring", tenant="old"}'}
+
+  - name: servers in trouble, beside a single drive, which never has one to spare
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_build_info', values: 1x40}
+      - {series: 'up{tenant="four", metrics_path="/minio/v2/metrics/node", pod="a"}', values: 0x40}
+      - {series: 'up{tenant="four", metrics_path="/minio/v2/metrics/node", pod="b"}', values: 1x40}
+      - {series: 'up{tenant="unrelated", metrics_path="/metrics"}', values: 0x40}
+      # The server that answers for the cluster changes midway.
+      - {series: 'minio_cluster_health_erasure_set_online_drives{tenant="four", server="b"}', values: 3x24 stale}
+      - {series: 'minio_cluster_health_erasure_set_write_quorum{tenant="four", server="b"}', values: 3x24 stale}
+      - {series: 'minio_cluster_health_erasure_set_online_drives{tenant="four", server="c"}', values: _x25 3x15}
+      - {series: 'minio_cluster_health_erasure_set_write_quorum{tenant="four", server="c"}', values: _x25 3x15}
+      - {series: 'minio_cluster_drive_offline_total{tenant="four"}', values: 1x40}
+      - {series: 'minio_cluster_capacity_usable_free_bytes{tenant="four"}', values: 10x40}
+      - {series: 'minio_cluster_capacity_usable_total_bytes{tenant="four"}', values: 100x40}
+      - {series: 'minio_bucket_usage_total_bytes{tenant="four", bucket="full"}', values: 95x40}
+      - {series: 'minio_bucket_quota_total_bytes{tenant="four", bucket="full"}', values: 100x40}
+      - {series: 'minio_bucket_usage_total_bytes{tenant="four", bucket="unlimited"}', values: 95x40}
+      - {series: 'minio_bucket_quota_total_bytes{tenant="four", bucket="unlimited"}', values: 0x40}
+      - {series: 'minio_cluster_health_erasure_set_online_drives{tenant="one"}', values: 1x40}
+      - {series: 'minio_cluster_health_erasure_set_write_quorum{tenant="one"}', values: 1x40}
+      - {series: 'minio_cluster_drive_offline_total{tenant="one"}', values: 0x40}
+      - {series: 'minio_cluster_capacity_usable_free_bytes{tenant="one"}', values: 50x40}
+      - {series: 'minio_cluster_capacity_usable_total_bytes{tenant="one"}', values: 100x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantScrapeFailing", tenant="four"}'}
+          - {value: 1, labels: '{alertname="TenantQuorumAtRisk", tenant="four"}'}
+          - {value: 1, labels: '{alertname="TenantFillingUp", tenant="four"}'}
+          - {value: 1, labels: '{alertname="TenantBucketNearQuota", tenant="four", bucket="full"}'}

@@ -1,0 +1,130 @@
+# What is under `spec` is also a rule file for a Prometheus without the Prometheus Operator.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: tenantry
+  namespace: tenantry-system
+  labels:
+    app.kubernetes.io/name: tenantry
+spec:
+  groups:
+    - name: tenantry-operator
+      rules:
+        - alert: TenantryDown
+          expr: absent(tenantry_build_info)
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The operator is down or not scraped, so no certificate is renewed and no Tenant's status is current.
+        - alert: TenantryReconcileErrors
+          expr: |
+            sum by (controller) (rate(tenantry_reconciles_total{result="error"}[10m]))
+              / sum by (controller) (rate(tenantry_reconciles_total[10m])) > 0.25
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Over a quarter of the {{ $labels.controller }} controller's passes fail. Read the operator's log.
+
+    - name: tenantry-tenants
+      rules:
+        - alert: TenantUnwritable
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_health{health="red"}) == 1
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} takes no writes. Read its Ready condition."
+        - alert: TenantNotReady
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_condition{condition="Ready"}) == 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} is not ready. Read its Ready condition."
+        - alert: TenantStalled
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_condition{condition="Stalled"}) == 1
+              unless on (namespace, tenant) tenantry_tenant_paused == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} needs a person. Read its Stalled condition."
+        - alert: TenantDegraded
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_condition{condition="Degraded"}) == 1
+              unless on (namespace, tenant) tenantry_tenant_paused == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} lacks a server or drive. Read its Degraded condition."
+        - alert: TenantItemsPending
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_pending_items) > 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} has items that are not as declared. Read status.iam.pending."
+        - alert: TenantDriftRecurring
+          expr: sum by (namespace, tenant) (increase(tenantry_drift_repaired_total[15m])) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "Something keeps changing what {{ $labels.namespace }}/{{ $labels.tenant }} declares. Read its Events."
+        - alert: TenantCertificatesNotReady
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_condition{condition="CertificatesReady"}) == 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} has a certificate problem. Read its CertificatesReady condition."
+        # A certificate that was replaced within the week is a short-lived one, and is always this near its end.
+        - alert: TenantCertificateExpiring
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_certificate_expiration_timestamp_seconds) - time() < 7 * 86400
+              unless changes(
+                (max by (namespace, tenant) (tenantry_tenant_certificate_expiration_timestamp_seconds))[7d:10m]
+              ) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "A certificate of {{ $labels.namespace }}/{{ $labels.tenant }} expires within a week. Renew it."
+
+    # These need the Tenant's own ServiceMonitor, and work while the operator is down.
+    - name: tenantry-servers
+      rules:
+        - alert: TenantScrapeFailing
+          expr: min by (namespace, tenant) (up{tenant!="", metrics_path=~"/minio/.+"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "A server of {{ $labels.namespace }}/{{ $labels.tenant }} cannot be scraped. Read the target's error."
+        - alert: TenantQuorumAtRisk
+          expr: |
+            min by (namespace, tenant) (
+              minio_cluster_health_erasure_set_online_drives - minio_cluster_health_erasure_set_write_quorum
+            ) <= 0
+              and max by (namespace, tenant) (minio_cluster_drive_offline_total) > 0
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: "An erasure set of {{ $labels.namespace }}/{{ $labels.tenant }} has no drive to spare. Bring the offline ones back."
+        - alert: TenantFillingUp
+          expr: |
+            min by (namespace, tenant) (
+              minio_cluster_capacity_usable_free_bytes / minio_cluster_capacity_usable_total_bytes
+            ) < 0.15
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} has under 15% free. Grow its volumes or add a pool."
+        - alert: TenantBucketNearQuota
+          expr: |
+            max by (namespace, tenant, bucket) (minio_bucket_usage_total_bytes / (minio_bucket_quota_total_bytes > 0)) > 0.9
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is over 90% of its quota."
