@@ -20,7 +20,9 @@ fn authority(name: &str) -> Authority {
 fn a_wildcard_covers_one_label_and_a_malformed_name_covers_nothing() {
     let leaf = issued(&authority("ca"), &["*.hl.ns", "pod-{0...3}.other", "*.", "10.0.0.1"]).leaf;
     assert!(leaf.covers("Pod-0.hl.ns") && leaf.covers("10.0.0.1"));
-    assert!(!leaf.covers("hl.ns") && !leaf.covers("a.b.hl.ns") && !leaf.covers("pod-0.other") && !leaf.covers("localhost"));
+    assert!(
+        !leaf.covers("hl.ns") && !leaf.covers("a.b.hl.ns") && !leaf.covers("pod-0.other") && !leaf.covers("localhost")
+    );
 }
 
 #[test]
@@ -32,7 +34,10 @@ fn a_pair_is_read_strictly_and_written_plainly() {
     assert_eq!(Pair::parse(pair.chain_pem().as_bytes(), other.key_pem().as_bytes()), Err(Error::KeyMismatch));
     assert_eq!(Pair::parse(pair.chain_pem().as_bytes(), b"key"), Err(Error::NoKey));
     assert_eq!(Pair::parse(b"", pair.key_pem().as_bytes()), Err(Error::NoCertificate));
-    assert_eq!(Certificate::parse_all(b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----"), Err(Error::Damaged));
+    assert_eq!(
+        Certificate::parse_all(b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----"),
+        Err(Error::Damaged)
+    );
 }
 
 #[test]
@@ -51,7 +56,9 @@ fn a_server_is_accepted_only_with_a_trusted_current_certificate_of_its_name() {
     let (pair, sibling) = (issued(&ours, &["a.example"]), issued(&ours, &["a.example"]));
     let accepts = |trusted: &Certificate, name: &str, later: SignedDuration| {
         let now = UnixTime::since_unix_epoch((Timestamp::now() + later).as_duration().unsigned_abs());
-        Verifier::new(vec![trusted.clone()]).verify_server_cert(&pair.leaf.der, &[], &name.try_into().unwrap(), &[], now).is_ok()
+        Verifier::new(vec![trusted.clone()])
+            .verify_server_cert(&pair.leaf.der, &[], &name.try_into().unwrap(), &[], now)
+            .is_ok()
     };
     for trusted in [ours.certificate(), &pair.leaf] {
         assert!(accepts(trusted, "a.example", SignedDuration::ZERO));

@@ -85,7 +85,7 @@ impl TenantController {
         let failed = !setbacks.is_empty();
         for setback in setbacks {
             match setback {
-                Setback::Outdated => return Ok(Next::After(QUICKEST_TICK)),
+                Setback::Outdated => return Ok(Next::After(self.patience())),
                 Setback::Failed(problem) => plan.problems.insert(0, problem),
             }
         }
@@ -113,8 +113,12 @@ impl TenantController {
                 self.resting = Some((line, Instant::now() + due));
                 due.min(TICK)
             }
-            None => (self.stirred.elapsed() / 4).clamp(QUICKEST_TICK, TICK).min(due),
+            None => self.patience().min(due),
         }
+    }
+
+    fn patience(&self) -> Duration {
+        (self.stirred.elapsed() / 4).clamp(QUICKEST_TICK, TICK)
     }
 
     /// Asks only MinIO, and returns how long to wait if it says what status does.

@@ -24,6 +24,8 @@ pub struct Record {
     /// The pool that the operator asked MinIO to drain. A drain that someone else began is never cancelled.
     pub draining: Option<String>,
     pub mounted: Mounted,
+    /// Whether the servers have found each other since they last all started, so that a new pod joins running peers.
+    pub warm: bool,
     /// The pod revisions at which every server was last seen ready.
     pub settled: Option<String>,
     /// The server processes that were running when every drive was last seen online.

@@ -30,7 +30,8 @@ fn typos_and_layouts_that_cannot_work_are_refused() {
 fn edits_that_would_lose_data_are_refused() {
     let story = Story::begin();
     story.declare(spec(4, 1, json!({"hibernate": true})));
-    let edits: [(fn(&mut Value), &str); 7] = [
+    type Edit = fn(&mut Value);
+    let edits: [(Edit, &str); 7] = [
         (|spec| spec["pools"][0]["servers"] = 8.into(), "restore it and add a new pool"),
         (|spec| spec["pools"][0]["volumesPerServer"] = 2.into(), "restore it and add a new pool"),
         (|spec| spec["pools"][0]["volumeClaimTemplate"]["metadata"] = json!({}), "new, empty volumes"),

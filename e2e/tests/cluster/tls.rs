@@ -2,7 +2,8 @@
 
 use tenantry_e2e::{
     Story, Value, holds_for, json,
-    manifests::spec,
+    images,
+    manifests::{pool, spec},
     openssl::{self, Key, Pem},
     wait,
 };
@@ -23,7 +24,7 @@ fn external(servers: u32, secret: &str) -> Value {
 
 #[test]
 fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
-    let story = Story::running(spec(2, 1, json!({"requestAutoCert": null})));
+    let story = Story::running(json!({"image": images::minio(), "pools": [pool("pool-0", 2, 1)]}));
     story.root().fill(1);
     assert_eq!(story.get("ConfigMap", "acme-ca")["data"]["ca.crt"], story.get("ConfigMap", "kube-root-ca.crt")["data"]["ca.crt"]);
     assert_eq!(requests(&story), [""; 0]);

@@ -8,6 +8,7 @@ use tenantry_runtime::{Context, Doing, Error};
 use super::Setback;
 use crate::{
     kinds::Kind,
+    observe::is_child,
     plan::Target,
     problem::Reason,
     render::{merged, trimmed},
@@ -22,7 +23,7 @@ pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -
         other => return Ok(other.map(drop)?),
     };
     let found = kind.api(context).get_metadata_opt(name).await.doing(|| format!("read {kind:?} {name}"))?;
-    let holder = found.as_ref().map(|found| names::made_for(&found.metadata));
+    let holder = found.as_ref().map(|found| names::made_for(&found.metadata).filter(|_| is_child(&found.metadata)));
     match (kind, holder) {
         (_, None) | (Kind::Pod, _) => Err(error.into()),
         (_, Some(Some(tenant))) if tenant == context.tenant.name() => Err(error.into()),

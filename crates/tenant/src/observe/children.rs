@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future;
-use k8s_openapi::ByteString;
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::api::{DynamicObject, ListParams, ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
@@ -91,7 +91,7 @@ impl Children {
                 Err(error) => return Err(error),
             }
         }
-        children.ours.retain(|child| !is_controlled_by_another(&child.metadata));
+        children.ours.retain(|child| is_child(&child.metadata));
 
         let sets = context.tenant.spec.pools.iter().map(|pool| (Kind::StatefulSet, names.pool(&pool.name)));
         for (kind, name) in sets.chain([(Kind::Service, names.headless_service())]) {
@@ -105,7 +105,9 @@ impl Children {
     }
 }
 
-/// Other controllers copy labels onto what they derive from our objects.
-fn is_controlled_by_another(metadata: &ObjectMeta) -> bool {
-    metadata.owner_references.iter().flatten().any(|owner| owner.controller == Some(true) && owner.kind != "Tenant")
+/// Whether an object with our labels is one to render. Other controllers copy labels onto what they derive from ours.
+pub fn is_child(metadata: &ObjectMeta) -> bool {
+    let is_another = |owner: &OwnerReference| owner.controller == Some(true) && owner.kind != "Tenant";
+    let is_kept = metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(names::KEPT_WITH_VOLUMES));
+    !is_kept && !metadata.owner_references.iter().flatten().any(is_another)
 }

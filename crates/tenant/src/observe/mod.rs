@@ -6,7 +6,7 @@ mod sources;
 
 use std::{collections::BTreeSet, time::Duration};
 
-pub use children::{Child, Children};
+pub use children::{Child, Children, is_child};
 use futures::future;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};

@@ -4,27 +4,25 @@
 //! three stages, each found again from what the pods are: every pod comes to trust both, the leaf is swapped, and once
 //! every pod is seen to serve it, the old CA is dropped.
 
-use jiff::SignedDuration;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 use tenantry_api::{
-    CertificateStatus, CertificatesStatus, CustomCertificates, Pool, StringMap,
+    Pool, StringMap,
     names::{self, Names},
-    non_empty,
 };
 use tenantry_pki::{Certificate, bundle};
 use tenantry_runtime::digest;
 
 use super::{
     Planner,
-    material::{Hosts, Material, OWN, Supplied, authority_key},
-    workload::Workload,
+    material::{Hosts, Material, Supplied, authority_key},
 };
 use crate::{
     pods,
-    problem::{Problem, Reason, some_of},
+    problem::Problem,
     record::{Mounted, Settings},
-    render::{self, layout, pod::certificate_key, trimmed},
+    render::{self, layout, pod::certificate_key},
 };
 
 #[derive(Debug, Default)]
@@ -35,11 +33,21 @@ pub(super) struct Deployment {
     /// The content of [`Mounted::trust`], unless that stays as it is.
     trust: Option<String>,
     /// The leaves in the copy that a server may greet the operator with.
-    leaves: Vec<Certificate>,
+    pub leaves: Vec<Certificate>,
     /// Whether the copy holds what the sources do, and no earlier CA is trusted any more.
-    is_final: bool,
+    pub is_final: bool,
     /// Why the sources cannot be used.
-    problem: Option<Problem>,
+    pub problem: Option<Problem>,
+}
+
+/// What the servers end up serving.
+struct Goal {
+    /// By key of the certificates copy.
+    files: StringMap,
+    /// Those of them that are mounted.
+    paths: Vec<String>,
+    /// What a peer must trust to accept them.
+    anchors: Vec<Certificate>,
 }
 
 impl Deployment {
@@ -76,14 +84,14 @@ impl Planner<'_> {
         Hosts { all: pods.map(|pod| format!("{pod}.{domain}")).collect(), is_alone: layout::is_alone(pools) }
     }
 
+    /// `fresh` says that no running server has to cope with the result.
     pub(super) fn deployment(&self, settings: &Settings, material: &Material, fresh: bool) -> Deployment {
         let copy = self.seen.children.secret(&self.names.certificates_copy()).unwrap_or_default();
         let mut deployment = Deployment { is_final: true, ..Deployment::default() };
         let mut trusted: Vec<_> = material.authorities.iter().flat_map(|(_, found)| found).cloned().collect();
         if settings.tls {
-            let hosts = self.hosts(settings, &self.pools_of(settings));
-            match material.lead(&hosts, self.seen.now) {
-                Ok(lead) => trusted.extend(self.stage(&mut deployment, settings, material, lead, &hosts, &copy, fresh)),
+            match self.goal(settings, material) {
+                Ok(goal) => deployment = self.stage(goal, copy, fresh, &mut trusted),
                 Err(problem) => {
                     let (mounted, leaves) = (self.record.mounted.clone(), leaves(&copy));
                     return Deployment {
@@ -115,82 +123,63 @@ impl Planner<'_> {
         deployment
     }
 
-    /// Fills in the serving files for the current stage, and returns the authorities that the servers need for it.
-    #[expect(clippy::too_many_arguments, reason = "each is one thing that a stage depends on")]
-    fn stage(
-        &self,
-        deployment: &mut Deployment,
-        settings: &Settings,
-        material: &Material,
-        (lead, server_name): (&Supplied, String),
-        hosts: &Hosts,
-        copy: &StringMap,
-        fresh: bool,
-    ) -> Vec<Certificate> {
-        let now = self.seen.now;
+    fn goal(&self, settings: &Settings, material: &Material) -> Result<Goal, Problem> {
+        let (hosts, now) = (self.hosts(settings, &self.pools_of(settings)), self.seen.now);
+        let (lead, server_name) = material.lead(&hosts, now)?;
         let known: Vec<_> =
             material.authorities.iter().flat_map(|(_, found)| found).chain(&material.cluster).cloned().collect();
         // A certificate that only has public names is never seen by a peer, so its renewal must restart nothing.
-        let inside = [hosts.all.clone(), self.service_names(settings)].concat();
+        let inside = [hosts.all, self.service_names(settings)].concat();
         let is_inside = |it: &&Supplied| it.pair == lead.pair || inside.iter().any(|name| it.pair.leaf.covers(name));
         let pairs = material.serving.iter().map(|(_, supplied)| supplied).filter(is_inside);
-        let mut anchors: Vec<_> =
-            pairs.flat_map(|it| it.pair.anchors(&[it.authorities.clone(), known.clone()].concat(), now)).collect();
+        let anchors = pairs.flat_map(|it| it.pair.anchors(&[&it.authorities[..], &known].concat(), now)).collect();
 
         let mut files = StringMap::from([(names::SERVER_NAME_KEY.into(), server_name)]);
         files
             .extend([("public.crt".into(), lead.pair.chain_pem()), ("private.key".into(), lead.pair.key_pem().into())]);
+        let mut paths = vec!["public.crt".to_owned(), "private.key".to_owned()];
         for (directory, supplied) in &material.serving {
             files.extend(files_of(&format!("{directory}/"), ("public.crt", "private.key"), supplied));
-        }
-
-        let trusts_them =
-            |pod| anchors.iter().all(|it| pods::annotation(pod, pods::ANCHORS).contains(&it.fingerprint()));
-        let served_now =
-            copy.get("public.crt").and_then(|pem| Certificate::parse_all(pem.as_bytes()).ok()?.into_iter().next());
-        let nothing_to_lose = fresh || !served_now.is_some_and(|leaf| leaf.is_current(now));
-        let swapped = nothing_to_lose || self.seen.server_pods().all(trusts_them);
-        deployment.files = if swapped {
-            files.clone()
-        } else {
-            copy.clone().into_iter().filter(|(key, _)| is_serving_file(key)).collect()
-        };
-        deployment.leaves = leaves(&deployment.files);
-
-        let held =
-            copy.get(names::CA_KEY).and_then(|pem| Certificate::parse_all(pem.as_bytes()).ok()).unwrap_or_default();
-        let outgoing: Vec<_> = held.into_iter().filter(|old| !anchors.contains(old)).collect();
-        let all_serve =
-            swapped && self.pods_serving_another(&deployment.leaves).is_empty() && self.seen.whole_for.is_some();
-        deployment.is_final = swapped && (outgoing.is_empty() || nothing_to_lose || all_serve);
-        if !deployment.is_final {
-            anchors.extend(outgoing);
-        }
-        deployment.files.insert(names::CA_KEY.into(), bundle(&anchors));
-        deployment.mounted.anchors = anchors
-            .iter()
-            .map(Certificate::fingerprint)
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect();
-
-        // MinIO looks for further pairs only when it starts, so the directories that are to come are mounted at once.
-        let directories = material
-            .serving
-            .iter()
-            .filter(|_| material.serving.len() > 1)
-            .map(|(directory, _)| format!("{directory}/"));
-        let paths = |directory: String| ["public.crt", "private.key"].map(|name| format!("{directory}{name}"));
-        deployment.mounted.files = std::iter::once(String::new()).chain(directories).flat_map(paths).collect();
-        for key in deployment.mounted.files.iter().map(|path| certificate_key(path)) {
-            if let Some(content) = files.remove(&key) {
-                deployment.files.entry(key).or_insert(content);
+            if material.serving.len() > 1 {
+                paths.extend(["public.crt", "private.key"].map(|name| format!("{directory}/{name}")));
             }
         }
-        anchors
+        Ok(Goal { files, paths, anchors })
     }
 
-    fn pods_serving_another(&self, leaves: &[Certificate]) -> Vec<String> {
+    /// The next stage from `copy` towards `goal`. It adds the authorities that the servers need for it to `trusted`.
+    fn stage(&self, goal: Goal, copy: StringMap, fresh: bool, trusted: &mut Vec<Certificate>) -> Deployment {
+        let Goal { mut files, paths, mut anchors } = goal;
+        let held =
+            |key: &str| copy.get(key).and_then(|pem| Certificate::parse_all(pem.as_bytes()).ok()).unwrap_or_default();
+        let nothing_to_lose = fresh || !held("public.crt").first().is_some_and(|leaf| leaf.is_current(self.seen.now));
+        let outgoing: Vec<_> = held(names::CA_KEY).into_iter().filter(|old| !anchors.contains(old)).collect();
+        let trusts_them =
+            |pod| anchors.iter().all(|it| pods::annotation(pod, pods::ANCHORS).contains(&it.fingerprint()));
+        let swapped = nothing_to_lose || self.seen.server_pods().all(trusts_them);
+        if !swapped {
+            // MinIO looks for further pairs only when it starts, so a new directory is mounted already. It holds the old
+            // pair for now, since its own could be offered to a peer that does not trust it yet.
+            let old_lead = |key: &str| copy.get(key.rsplit('_').next()?);
+            let interim =
+                files.iter().map(|(key, new)| (key.clone(), copy.get(key).or(old_lead(key)).unwrap_or(new).clone()));
+            files = copy.clone().into_iter().filter(|(key, _)| is_serving_file(key)).chain(interim).collect();
+        }
+
+        let leaves = leaves(&files);
+        let all_serve = self.pods_serving_another(&leaves).is_empty() && self.seen.whole().is_some();
+        let is_final = swapped && (outgoing.is_empty() || nothing_to_lose || all_serve);
+        if !is_final {
+            anchors.extend(outgoing);
+        }
+        files.insert(names::CA_KEY.into(), bundle(&anchors));
+        let fingerprints: BTreeSet<_> = anchors.iter().map(Certificate::fingerprint).collect();
+        trusted.extend(anchors);
+        let mounted = Mounted { files: paths, anchors: fingerprints.into_iter().collect(), ..Mounted::default() };
+        Deployment { mounted, files, leaves, is_final, ..Deployment::default() }
+    }
+
+    pub(super) fn pods_serving_another(&self, leaves: &[Certificate]) -> Vec<String> {
         let serves_one = |name: &String| {
             self.seen.servers.served.get(name).is_some_and(|it| it.as_ref().is_ok_and(|it| leaves.contains(it)))
         };
@@ -200,108 +189,5 @@ impl Planner<'_> {
             .map(|pod| pods::name(pod).to_owned())
             .filter(|name| !serves_one(name))
             .collect()
-    }
-
-    /// Compares what the servers serve with what they should.
-    pub(super) fn judge_certificates(&mut self, workload: &Workload, material: &Material) {
-        let Deployment { leaves, is_final, problem, .. } = &workload.certificates;
-        let mut problems = Vec::new();
-        // A pending change to TLS or to the servers' names explains it, and is reported in its own right.
-        let (settings, wanted) = (&workload.settings, self.wanted_domains());
-        let is_leaving = !self.tenant.spec.tls()
-            || (&wanted.peer_domain, &wanted.cluster_domain) != (&settings.peer_domain, &settings.cluster_domain);
-        problems.extend(problem.clone().filter(|_| material.problems.is_empty() && !is_leaving));
-        let behind = if settings.tls { self.pods_serving_another(leaves) } else { Vec::new() };
-        if let Some(first) = behind.first() {
-            let error =
-                self.seen.servers.served.get(first).and_then(|it| it.clone().err()).map(|error| format!(" ({error})"));
-            problems.push(Reason::CertificateReloading.because(format!(
-                "{} do not serve the current certificate yet{}; the kubelet and MinIO each take up to a minute or two to load it",
-                some_of(&behind),
-                error.unwrap_or_default()
-            )));
-        } else if !is_final && problem.is_none() {
-            problems.push(
-                Reason::CertificateReloading
-                    .because("the certificate's CA is changing: every server must trust the new one first"),
-            );
-        }
-        if problems.is_empty() && material.problems.is_empty() && self.plan.certificate_problems.is_empty() {
-            self.record.mounted.fulfilled = Some(self.certificate_fields());
-        }
-        for problem in problems {
-            self.report_certificate_problem(problem);
-        }
-        let first_expiry = leaves.iter().map(|leaf| leaf.not_after).min();
-        first_expiry.into_iter().for_each(|expiry| self.revisit_at(expiry));
-        self.plan.certificates =
-            Some(CertificatesStatus { not_after: first_expiry.map(Time), ..CertificatesStatus::default() });
-    }
-
-    fn certificate_fields(&self) -> String {
-        let spec = &self.tenant.spec;
-        let external = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
-        let config = trimmed(json!(spec.cert_config));
-        let names = json!([spec.service_name(), non_empty(&spec.peer_domain), non_empty(&spec.cluster_domain)]);
-        digest(&json!([spec.issuer(), config, external, spec.external_client_cert_secret, names]))
-    }
-
-    /// Trouble with a renewal leaves the Tenant ready, as the servers still run what this spec asks for.
-    fn report_certificate_problem(&mut self, mut problem: Problem) {
-        problem.blocks &= self.record.mounted.fulfilled != Some(self.certificate_fields());
-        self.plan.certificate_problems.push(problem.clone());
-        self.report(problem);
-    }
-
-    pub(super) fn report_certificates(&mut self, material: Material) {
-        self.remove_finished_request();
-        for problem in material.problems {
-            self.report_certificate_problem(problem);
-        }
-        let serving = material
-            .serving
-            .iter()
-            .filter(|(directory, _)| directory != OWN)
-            .map(|(_, it)| (&it.secret, &it.pair.leaf));
-        let clients = material.clients.values().map(|it| (&it.secret, &it.pair.leaf));
-        let authorities = material
-            .authorities
-            .iter()
-            .filter_map(|(secret, found)| Some((secret, found.iter().min_by_key(|it| it.not_after)?)));
-        let custom = CustomCertificates {
-            minio: self.describe(serving),
-            client: self.describe(clients),
-            minio_cas: self.describe(authorities),
-        };
-        let status = self.plan.certificates.get_or_insert_default();
-        status.auto_cert_enabled = Some(self.tenant.spec.issuer().is_some());
-        status.custom_certificates = Some(custom).filter(|custom| *custom != CustomCertificates::default());
-    }
-
-    /// The user's own certificates, with a warning for each that is close to its end.
-    fn describe<'c>(
-        &mut self,
-        certificates: impl Iterator<Item = (&'c String, &'c Certificate)>,
-    ) -> Option<Vec<CertificateStatus>> {
-        let days = |count: i32| SignedDuration::from_hours(i64::from(count) * 24);
-        let mut described = Vec::new();
-        for (secret, certificate) in certificates {
-            let (expiry, left) = (certificate.not_after, certificate.not_after.duration_since(self.seen.now));
-            let usual = days(30).min(expiry.duration_since(certificate.not_before) / 4);
-            if left < self.tenant.spec.cert_expiry_alert_threshold.map_or(usual, days) {
-                self.report(
-                    Reason::CertificateExpiring
-                        .because(format!("the certificate in Secret {secret} expires at {expiry}; renew it")),
-                );
-            }
-            described.push(CertificateStatus {
-                cert_name: Some(secret.clone()),
-                domains: Some(certificate.names.clone()),
-                expiry: Some(expiry.to_string()),
-                expires_in: Some(format!("{} days", left.as_hours() / 24)),
-                serial_no: Some(certificate.serial.clone()),
-            });
-        }
-        Some(described).filter(|described| !described.is_empty())
     }
 }

@@ -1,6 +1,7 @@
 //! Every decision of the controller. It reads only [`Observed`], and does no I/O.
 
 mod action;
+mod certificate_report;
 mod certificates;
 mod children;
 mod decommission;
@@ -11,10 +12,12 @@ pub mod issuance;
 mod material;
 pub mod monitoring;
 mod ownership;
+mod parity;
 mod pools;
 mod preflight;
 mod readiness;
 mod replacement;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod together;
@@ -114,6 +117,7 @@ impl Planner<'_> {
         self.refuse_foreign_workload()?;
         self.note_what_the_servers_say();
         let joining = self.review_pools()?;
+        self.note_warmth();
         self.want_service_account();
         let material = self.gather_certificates();
         let (workload, gate) = self.choose_workload(&joining, &material);

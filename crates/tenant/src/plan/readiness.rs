@@ -16,10 +16,17 @@ impl Planner<'_> {
         self.seen.servers.cluster.as_ref().is_some_and(|cluster| cluster.health.ok)
     }
 
-    pub(super) fn judge_readiness(&mut self, workload: &Workload) {
+    pub(super) fn note_warmth(&mut self) {
+        let epoch = self.record.settings.as_ref().map(|settings| settings.epoch.to_string());
         if self.seen.pods.is_empty() {
-            self.record.settled = None;
+            (self.record.warm, self.record.settled) = (false, None);
+        } else if self.seen.server_pods().all(|pod| Some(pods::annotation(pod, pods::EPOCH)) == epoch.as_deref()) {
+            self.record.warm =
+                self.record.warm || !self.record.has_peers() || self.has_been_whole_for(PEERS_FIND_EACH_OTHER);
         }
+    }
+
+    pub(super) fn judge_readiness(&mut self, workload: &Workload) {
         if self.tenant.spec.hibernates() {
             if !self.seen.pods.is_empty() {
                 self.report(Reason::Hibernating.because("the servers are stopping"));
@@ -36,8 +43,7 @@ impl Planner<'_> {
                 current += usize::from(pod.is_some_and(|pod| pods::annotation(pod, pods::REVISION) == member.revision));
             }
         }
-        let warm_up = if self.record.has_peers() { PEERS_FIND_EACH_OTHER } else { NODES_LEARN_OF_IT };
-        if current == all && self.is_writable() && self.has_been_whole_for(warm_up) {
+        if current == all && self.record.warm && self.is_writable() && self.has_been_whole_for(NODES_LEARN_OF_IT) {
             self.record.settled = Some(workload.digest());
         }
 

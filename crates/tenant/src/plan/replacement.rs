@@ -13,8 +13,10 @@ use super::{
 use crate::{kinds::Kind, pods, problem::Reason, render::layout};
 
 /// Peers try a returned server's drives again after pauses of up to 30 seconds, and no call shows whether they have.
-/// Stopping the next server sooner fails writes. The rest of the 30 passes while that pod leaves its Services.
+/// Stopping the next server sooner fails writes. Five of the 30 pass while that pod leaves its Services.
 const STEADY: Duration = Duration::from_secs(25);
+/// With the default readiness probe, most of the rest have passed before the pod is ready.
+const STEADY_AFTER_DEFAULT_PROBE: Duration = Duration::from_secs(8);
 /// A StatefulSet makes a pod's claims just before the pod, and we may have listed in between.
 const CLAIM_LAG_SECONDS: i64 = 5;
 
@@ -110,6 +112,7 @@ impl<'a> Planner<'a> {
         if broken.is_some() && (others_are_ready || !all.iter().flatten().any(|pod| pods::is_ready(pod))) {
             return Some(Ok(next));
         }
+        let steady = if self.tenant.spec.readiness.is_some() { STEADY } else { STEADY_AFTER_DEFAULT_PROBE };
         let cluster = self.seen.servers.cluster.as_ref();
         Some(match cluster {
             _ if !others_are_ready => Err("every other server is ready"),
@@ -117,7 +120,9 @@ impl<'a> Planner<'a> {
             _ if all.len() == 1 && cluster.is_none_or(|it| it.health.healing_drives == 0) => Ok(next),
             None => Err("a server answers the operator"),
             Some(cluster) if cluster.health.healing_drives > 0 => Err("no drive is healing"),
-            Some(_) if !self.has_been_whole_for(STEADY) => Err("every drive has been online for a while"),
+            Some(_) if !self.record.warm || !self.has_been_whole_for(steady) => {
+                Err("every drive has been online for a while")
+            }
             Some(_) => Ok(next),
         })
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenantry_api::{Pool, StringMap, erasure::Geometry, names};
 
-use super::{Action, Planner, action::Target, certificates::Deployment, material::Material};
+use super::{Action, Planner, action::Target, certificates::Deployment, material::Material, parity::geometry};
 use crate::{
     kinds::Kind,
     pods,
@@ -42,14 +42,7 @@ impl Workload {
     }
 }
 
-/// The erasure sets that MinIO makes of a pool under `variables`.
-pub(super) fn geometry(pool: &Pool, variables: &StringMap) -> Option<Geometry> {
-    let forced = variables.get("MINIO_ERASURE_SET_DRIVE_COUNT").and_then(|count| count.trim().parse().ok());
-    Geometry::of(pool.servers, pool.volumes_per_server, forced)
-}
-
 impl Planner<'_> {
-    /// `fresh` says that no running server has to cope with the result.
     pub(super) fn workload(
         &self,
         settings: Settings,
@@ -60,11 +53,12 @@ impl Planner<'_> {
     ) -> Workload {
         let certificates = self.deployment(&settings, material, fresh);
         let copied = environment.clone().unwrap_or_default();
+        let among_peers = self.record.warm && self.record.has_peers();
         let newcomers = joining.iter().map(|pool| (pool, !settings.pools.contains(&pool.name)));
         let pools = self.pools_of(&settings).into_iter().map(|pool| (pool, false));
         let member = |(pool, joining): (&Pool, bool)| {
             let (tenant, settings, mounted) = (&*self.tenant, &settings, &certificates.mounted);
-            let server = Server { tenant, pool, settings, mounted, copied: &copied, joining };
+            let server = Server { tenant, pool, settings, mounted, copied: &copied, joining, among_peers };
             Member { pool: pool.clone(), joining, revision: server.revision(), set: statefulset::statefulset(&server) }
         };
         let members = pools
@@ -93,7 +87,9 @@ impl Planner<'_> {
         }
 
         let budgets = self.tenant.spec.disruption_budget.as_ref().and_then(|it| it.enabled) != Some(false);
-        for member in members {
+        // A stopped tenant is not started on Secrets that do not exist yet.
+        let can_start = !self.is_stopped() || (environment.is_some() && certificates.problem.is_none());
+        for member in members.iter().filter(|_| can_start) {
             self.want(Kind::StatefulSet, member.set.clone());
             let spare = self.servers_to_spare(workload, &member.pool);
             if budgets && !member.joining && spare > 0 {

@@ -30,6 +30,8 @@ pub struct Server<'a> {
     pub copied: &'a StringMap,
     /// Whether the pod only shows that it can run, and exits.
     pub joining: bool,
+    /// Whether a pod that starts now finds its peers serving.
+    pub among_peers: bool,
 }
 
 /// The key, in the certificates copy, of a file under the certificates directory.
@@ -201,11 +203,15 @@ impl Server<'_> {
     }
 
     /// `live` answers 200 on a server that is stuck in boot. Under OrderedReady it must do, as one pod has no quorum.
+    ///
+    /// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then
+    /// it fails writes, and answers 404 for objects that it missed. So while peers can serve, it is kept out that long.
     fn default_readiness(&self) -> Value {
         let path = if self.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" };
         json!({
             "httpGet": {"path": path, "port": names::SERVER_PORT, "scheme": names::scheme(self.settings.tls).to_uppercase()},
             "periodSeconds": 2,
+            "successThreshold": if self.among_peers { 10 } else { 1 },
             "timeoutSeconds": 15,
             "failureThreshold": 3,
         })

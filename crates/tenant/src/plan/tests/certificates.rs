@@ -1,10 +1,13 @@
+use std::time::Duration;
+
 use jiff::SignedDuration;
 use serde_json::json;
-use tenantry_pki::Certificate;
+use tenantry_pki::{Authority, Certificate, Subject};
 
 use super::world::{World, stops};
 use crate::{
     kinds::Kind,
+    observe::Sources,
     plan::Action,
     pods,
     problem::Reason,
@@ -55,6 +58,30 @@ fn through_a_change_of_ca_every_pod_trusts_whatever_any_pod_may_serve() {
     assert_ne!(leaf(&world), old_leaf);
     assert!(world.seen.pods.iter().all(|pod| !pods::annotation(pod, pods::ANCHORS).contains(&old_authority)));
     assert_eq!(stops(&world.log).len(), 8);
+}
+
+#[test]
+fn renewing_a_leaf_whose_issuer_is_not_given_is_a_change_of_ca() {
+    let mut world = internal();
+    let authority = Authority::generate("elsewhere", world.seen.now).unwrap();
+    let supply = |world: &mut World, secret: &str, name: &str| {
+        let subject = Subject { names: vec![name.into()], ..Subject::default() };
+        let pair = authority.issue(&subject, world.seen.now, Duration::from_hours(9000)).unwrap();
+        let values = [("tls.crt", &*pair.chain_pem()), ("tls.key", pair.key_pem())];
+        world.seen.sources.secrets.extend(Sources::of(&[(secret, &values)]).secrets);
+        let (reasons, log) = world.settle();
+        (reasons, stops(&log).len())
+    };
+    // No peer is ever offered a certificate that has only public names.
+    world.spec()["externalCertSecret"] = json!([{"name": "public"}]);
+    assert_eq!(supply(&mut world, "public", "s3.example.com"), (vec![], 4));
+    assert_eq!(supply(&mut world, "public", "s3.example.com"), (vec![], 0));
+
+    world.spec()["requestAutoCert"] = false.into();
+    world.spec()["externalCertSecret"] = json!([{"name": "pinned"}]);
+    for _ in 0..2 {
+        assert_eq!(supply(&mut world, "pinned", "*.acme-hl.ns.svc.cluster.local"), (vec![], 8));
+    }
 }
 
 #[test]

@@ -140,7 +140,16 @@ fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
 #[test]
 fn ready_waits_until_peers_can_have_found_each_others_drives() {
     let mut world = World::settled(json!({}));
-    world.seen.record.as_mut().unwrap().settled = None;
+    let threshold = |world: &World| {
+        let set = world.seen.children.get(Kind::StatefulSet, "acme-a").unwrap();
+        set.number("/spec/template/spec/containers/0/readinessProbe/successThreshold")
+    };
+    assert_eq!(threshold(&world), 10, "a pod that starts among peers stays out of the Service until it has");
+
+    world.delete_tenant();
+    world.carry_out(world.plan());
+    world.react();
+    assert_eq!(threshold(&world), 1, "with no peer serving, that would only lengthen the outage");
     world.seen.whole_for = Some(Duration::from_secs(10));
     let plan = world.plan();
     assert_eq!(plan.problems[0].reason, Reason::ServersStarting);
@@ -154,7 +163,7 @@ fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
     world.carry_out(world.plan());
     world.react();
     assert_eq!(world.plan().replacements.len(), 1);
-    world.seen.whole_for = Some(Duration::from_secs(20));
+    world.seen.whole_for = Some(Duration::from_secs(7));
     assert_eq!(world.plan().replacements, []);
     world.react();
     world.seen.servers.cluster.as_mut().unwrap().health.healing_drives = 1;
