@@ -161,6 +161,11 @@ fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
             path,
             format!("MinIO refuses a name under another, as it could be a bucket of {host}; remove one"),
         )?;
+        require(
+            non_empty(&spec.peer_domain).is_none_or(|peers| !format!(".{peers}").ends_with(&format!(".{host}"))),
+            "spec.peerDomain",
+            format!("MinIO would take each server's name for a bucket of {host}; choose a domain outside that one"),
+        )?;
     }
     require(
         non_empty(&domains.console).is_none_or(|url| {
