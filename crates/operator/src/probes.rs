@@ -76,3 +76,16 @@ fn answer(path: &str, metrics: &Metrics, ready: bool) -> Response<String> {
         .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
     response
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_readiness_waits_for_the_tenants_to_be_listed() {
+        let metrics = Metrics::new().unwrap();
+        let codes = |ready| ["/metrics", "/healthz", "/readyz", "/"].map(|path| answer(path, &metrics, ready).status());
+        assert_eq!(codes(false), [200, 200, 503, 404]);
+        assert_eq!(codes(true), [200, 200, 200, 404]);
+    }
+}

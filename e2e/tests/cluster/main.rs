@@ -7,6 +7,8 @@ mod admission;
 mod causes;
 mod healing;
 mod lifecycle;
+mod monitoring;
+mod networking;
 mod restarts;
 mod start;
 mod storage;

@@ -5,5 +5,7 @@
 mod iam;
 
 mod cert_manager;
+mod monitoring;
+mod interruption;
 mod nodes;
 mod operator;
