@@ -1,4 +1,4 @@
-use tenantry_minio::iam::{AccessKey, Limits};
+use tenantry_minio::iam::{AccessKey, Limits, confining};
 
 use super::{Item, Plan, Situation, Step};
 use crate::{
@@ -82,12 +82,14 @@ impl Item for Key {
 impl Key {
     fn limiting_document(&self, situation: &Situation<'_>) -> Result<Option<Document>, Problem> {
         let Some(name) = &self.policy else { return Ok(None) };
-        match (situation.references.get(Kind::Policy, name)?, &self.document) {
-            (_, Some(declared)) => Ok(Some(declared.clone())),
-            (stored, None) => Document::parse(stored.unwrap_or_default(), Scope::Identity)
-                .map(Some)
-                .map_err(|error| Reason::InvalidPolicy.because(format!("policy {name} cannot limit a key: {error}"))),
-        }
+        let document = match (situation.references.get(Kind::Policy, name)?, &self.document) {
+            (_, Some(declared)) => Ok(declared.clone()),
+            (stored, None) => Document::parse(stored.unwrap_or_default(), Scope::Identity),
+        };
+        document
+            .and_then(|document| Document::parse(&confining(document.to_json()), Scope::Identity))
+            .map(Some)
+            .map_err(|error| Reason::InvalidPolicy.because(format!("policy {name} cannot limit a key: {error}")))
     }
 
     /// Every update states the policy, because MinIO erases one that is left out.

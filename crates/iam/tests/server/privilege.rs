@@ -85,6 +85,25 @@ async fn a_prefix_never_becomes_a_pattern() {
 }
 
 #[tokio::test]
+async fn a_limited_key_cannot_make_itself_a_wider_one() {
+    let minio = Minio::start().await;
+    let mut tenant = Tenant::new(&minio);
+    let spec =
+        "users: [{name: alice, policies: [readwrite], accessKeys: [{name: reader, policy: readonly}, {name: free}]}]";
+    tenant.login("free", "free", PASSWORD);
+    synced(tenant.apply(spec).await);
+    assert!(minio.login("free", PASSWORD).can("admin accesskey create m"));
+
+    let reader = minio.login("reader", PASSWORD);
+    for escape in
+        ["accesskey create m", "accesskey edit m free --secret-key known-to-me", "user add m alice known-to-me"]
+    {
+        assert!(!reader.can(&format!("admin {escape}")), "{escape}");
+    }
+    assert_eq!(synced(tenant.sweep().await), [""; 0]);
+}
+
+#[tokio::test]
 async fn no_rotation_widens_an_access_key() {
     let minio = Minio::start().await;
     let (mut tenant, root) = (Tenant::new(&minio), minio.root());

@@ -30,6 +30,36 @@ pub struct Limits {
     pub expires: Option<Timestamp>,
 }
 
+/// MinIO lets a key do these for its own user unless they are denied, and a key made that way has all the user's rights.
+const SELF_SERVICE: [&str; 7] = [
+    "admin:CreateServiceAccount",
+    "admin:CreateUser",
+    "admin:GetUser",
+    "admin:ListServiceAccounts",
+    "admin:ListTemporaryAccounts",
+    "admin:RemoveServiceAccount",
+    "admin:UpdateServiceAccount",
+];
+
+/// A policy that really limits a key: it also denies the ways around it that it does not itself allow. Its
+/// `Statement` and each `Action` must be lists.
+pub fn confining(mut policy: Value) -> Value {
+    if let Some(Value::Array(statements)) = policy.get_mut("Statement") {
+        let allowing = statements.iter().filter(|statement| statement.get("Effect").is_some_and(|it| it == "Allow"));
+        let allowed: Vec<_> =
+            allowing.filter_map(|it| it.get("Action")?.as_array()).flatten().filter_map(Value::as_str).collect();
+        let covers = |pattern: &str, action: &str| {
+            pattern.strip_suffix('*').map_or(pattern == action, |it| action.starts_with(it))
+        };
+        let denied: Vec<_> =
+            SELF_SERVICE.into_iter().filter(|action| !allowed.iter().any(|it| covers(it, action))).collect();
+        if !denied.is_empty() {
+            statements.push(json!({"Effect": "Deny", "Action": denied, "Resource": ["arn:aws:s3:::*"]}));
+        }
+    }
+    policy
+}
+
 /// MinIO writes "never" as the year 1970 or the year 1.
 fn expiry<'de, D: Deserializer<'de>>(d: D) -> Result<Option<Timestamp>, D::Error> {
     Ok(Option::<Timestamp>::deserialize(d)?.filter(|time| *time > Timestamp::UNIX_EPOCH))

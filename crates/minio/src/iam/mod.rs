@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 pub use archive::Export;
 pub use groups::Group;
-pub use keys::{AccessKey, Limits};
+pub use keys::{AccessKey, Limits, confining};
 pub use mappings::Holder;
 use serde::{Deserialize, Deserializer};
 pub use users::{Login, User};

@@ -1,7 +1,10 @@
 //! Actions that involve MinIO.
 
 use serde_json::json;
-use tenantry_minio::{Client, Credentials, Error, Probe, iam::Limits};
+use tenantry_minio::{
+    Client, Credentials, Error, Probe,
+    iam::{Limits, confining},
+};
 
 use super::{Applier, Setback, objects};
 use crate::{
@@ -37,23 +40,12 @@ impl Applier<'_> {
     }
 }
 
-/// MinIO lets a key do these for its own user unless they are denied, and a key made that way has all of root's rights.
-const SELF_SERVICE: [&str; 7] = [
-    "admin:CreateServiceAccount",
-    "admin:CreateUser",
-    "admin:GetUser",
-    "admin:ListServiceAccounts",
-    "admin:ListTemporaryAccounts",
-    "admin:RemoveServiceAccount",
-    "admin:UpdateServiceAccount",
-];
-
 /// It is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root disables such
 /// a key, so it is made anew, with the same keys and so the same token.
 pub(super) async fn grant_metrics(server: &Client, identity: &Credentials) -> Result<(), Error> {
     let allow = json!({"Effect": "Allow", "Action": ["admin:Prometheus"], "Resource": ["arn:aws:s3:::*"]});
-    let deny = json!({"Effect": "Deny", "Action": SELF_SERVICE, "Resource": ["arn:aws:s3:::*"]});
-    let limits = Limits { policy: Some(json!({"Version": "2012-10-17", "Statement": [allow, deny]})), expires: None };
+    let policy = confining(json!({"Version": "2012-10-17", "Statement": [allow]}));
+    let limits = Limits { policy: Some(policy), expires: None };
     server.remove_access_key(&identity.access_key).await?;
     server.create_access_key(&server.credentials().access_key, identity, &limits).await
 }
