@@ -82,10 +82,14 @@ impl Cluster {
 
     /// Server-side apply, with strict validation. The object needs no `apiVersion`.
     pub fn apply(&self, namespace: &str, mut object: Value) -> Result<(), String> {
-        let (kind, name) = (object["kind"].as_str().unwrap().to_owned(), object["metadata"]["name"].as_str().unwrap().to_owned());
+        let (kind, name) =
+            (object["kind"].as_str().unwrap().to_owned(), object["metadata"]["name"].as_str().unwrap().to_owned());
         object["apiVersion"] = resource(&kind).api_version.into();
         let params = PatchParams::apply("e2e").force().validation_strict();
-        self.runtime.block_on(self.api(namespace, &kind).patch(&name, &params, &Patch::Apply(object))).map(drop).map_err(refusal)
+        self.runtime
+            .block_on(self.api(namespace, &kind).patch(&name, &params, &Patch::Apply(object)))
+            .map(drop)
+            .map_err(refusal)
     }
 
     /// Reads, changes and writes an object, as `kubectl edit` does.

@@ -51,7 +51,9 @@ impl Mc {
     /// Goes on from the objects that another identity, or an earlier load, stored.
     #[track_caller]
     pub fn resume_load(&self) -> Load<'_> {
-        self.sh(&format!("rm -f /tmp/load/stop*; cat >/tmp/load/loop <<'END'{LOOP}END\nsh /tmp/load/loop >/dev/null 2>&1 &"));
+        self.sh(&format!(
+            "rm -f /tmp/load/stop*; cat >/tmp/load/loop <<'END'{LOOP}END\nsh /tmp/load/loop >/dev/null 2>&1 &"
+        ));
         Load(self)
     }
 

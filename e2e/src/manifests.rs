@@ -16,7 +16,8 @@ pub fn pool(name: &str, servers: u32, drives: u32) -> Value {
 
 /// One pool, `pool-0`, with TLS off and generated root credentials. `more` overrides fields of the spec.
 pub fn spec(servers: u32, drives: u32, more: Value) -> Value {
-    let mut spec = json!({"image": images::minio(), "requestAutoCert": false, "pools": [pool("pool-0", servers, drives)]});
+    let mut spec =
+        json!({"image": images::minio(), "requestAutoCert": false, "pools": [pool("pool-0", servers, drives)]});
     spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     spec
 }

@@ -24,7 +24,8 @@ impl Story {
             let mut pod = plain_pod(&name, &images::client(), &["sleep", "86400"]);
             pod["spec"]["containers"][0]["env"] = json!([{"name": "SSL_CERT_FILE", "value": "/ca/ca.crt"}]);
             pod["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "ca", "mountPath": "/ca"}]);
-            pod["spec"]["volumes"] = json!([{"name": "ca", "configMap": {"name": format!("{}-ca", self.name), "optional": true}}]);
+            pod["spec"]["volumes"] =
+                json!([{"name": "ca", "configMap": {"name": format!("{}-ca", self.name), "optional": true}}]);
             wait("the namespace's default ServiceAccount", || self.find("ServiceAccount", "default").is_some());
             self.apply(pod);
         }
@@ -101,6 +102,9 @@ impl Mc {
 
     /// Whether this identity can store an object in `bucket` and read it back.
     pub fn can_store(&self, bucket: &str) -> bool {
-        self.try_sh(&format!("echo hello >/tmp/hello; mc -q cp /tmp/hello s3/{bucket}/ >/dev/null; mc cat s3/{bucket}/hello")).is_ok_and(|it| it == "hello\n")
+        self.try_sh(&format!(
+            "echo hello >/tmp/hello; mc -q cp /tmp/hello s3/{bucket}/ >/dev/null; mc cat s3/{bucket}/hello"
+        ))
+        .is_ok_and(|it| it == "hello\n")
     }
 }

@@ -1,6 +1,10 @@
 //! Certificates as users make them, with `openssl`.
 
-use std::{fs, io::{BufRead, BufReader}, process::{Command, Stdio}};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+};
 
 use crate::{Cluster, Story, run};
 
@@ -21,7 +25,9 @@ pub enum Key {
 /// With no `names` it is an authority. With no `issuer` it is self-signed, and then marked as a CA whatever it is for.
 pub fn certificate(common_name: &str, key: Key, names: &[&str], issuer: Option<&Pem>) -> Pem {
     let directory = tempfile::tempdir().unwrap();
-    let openssl = |arguments: &str| run(Command::new("openssl").current_dir(&directory).args(arguments.split_whitespace()), b"").unwrap();
+    let openssl = |arguments: &str| {
+        run(Command::new("openssl").current_dir(&directory).args(arguments.split_whitespace()), b"").unwrap()
+    };
     let key = openssl(match key {
         Key::RsaPkcs1 => "genrsa -traditional 2048",
         Key::EcSec1 => "ecparam -genkey -name prime256v1",

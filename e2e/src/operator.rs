@@ -11,14 +11,17 @@ fn kubectl(arguments: &str) -> String {
 
 /// The lines of the operator's log that mention `text`.
 pub fn log_about(text: &str) -> String {
-    let log = Cluster::get().kubectl(&["--namespace", NAMESPACE, "logs", "deployment/tenantry"], b"").unwrap_or_else(|error| error);
+    let log = Cluster::get()
+        .kubectl(&["--namespace", NAMESPACE, "logs", "deployment/tenantry"], b"")
+        .unwrap_or_else(|error| error);
     log.lines().filter(|line| line.contains(text)).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// The operator's `/metrics`, or another of its paths.
 #[track_caller]
 pub fn fetch(path: &str) -> String {
-    let pod = kubectl("get pods --selector app.kubernetes.io/name=tenantry --output jsonpath={.items[0].metadata.name}");
+    let pod =
+        kubectl("get pods --selector app.kubernetes.io/name=tenantry --output jsonpath={.items[0].metadata.name}");
     kubectl(&format!("get --raw /api/v1/namespaces/{NAMESPACE}/pods/{pod}:8080/proxy{path}"))
 }
 
@@ -30,7 +33,9 @@ pub struct Stopped(());
 #[track_caller]
 pub fn stop() -> Stopped {
     kubectl("scale deployment/tenantry --replicas 0");
-    wait("the operator to stop", || Cluster::get().list(NAMESPACE, "Pod", "app.kubernetes.io/name=tenantry").is_empty());
+    wait("the operator to stop", || {
+        Cluster::get().list(NAMESPACE, "Pod", "app.kubernetes.io/name=tenantry").is_empty()
+    });
     Stopped(())
 }
 

@@ -35,7 +35,9 @@ impl Story {
         let words: String = test.chars().take(24).collect();
         let namespace = format!("e2e-{words}{:06x}", jiff::Timestamp::now().as_microsecond() & 0xff_ffff);
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        Cluster::get().apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}})).unwrap();
+        Cluster::get()
+            .apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}))
+            .unwrap();
         Self { name: "acme".into(), scene: Arc::new(Scene { namespace }) }
     }
 
@@ -102,7 +104,8 @@ impl Scene {
 
     #[track_caller]
     pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
-        let data: BTreeMap<String, ByteString> = serde_json::from_value(self.get("Secret", name)["data"].take()).unwrap();
+        let data: BTreeMap<String, ByteString> =
+            serde_json::from_value(self.get("Secret", name)["data"].take()).unwrap();
         data.into_iter().map(|(key, value)| (key, String::from_utf8(value.0).unwrap())).collect()
     }
 
@@ -110,7 +113,10 @@ impl Scene {
     pub fn operator_writes(&self) -> Option<Vec<String>> {
         let log = std::fs::read(Cluster::get().kubeconfig.with_file_name("log").join("audit")).ok()?;
         let log = String::from_utf8_lossy(&log);
-        let entries = log.lines().filter(|line| line.contains(&self.namespace)).filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let entries = log
+            .lines()
+            .filter(|line| line.contains(&self.namespace))
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let is_write = |entry: &Value| {
             entry["user"]["username"] == "system:serviceaccount:tenantry-system:tenantry"
                 && !["get", "list", "watch"].iter().any(|verb| entry["verb"] == *verb)
@@ -132,7 +138,10 @@ impl Drop for Scene {
             }
         }
         // The servers go first and at once, as the next test needs their processor time.
-        for arguments in [format!("delete namespace {} --wait=false", self.namespace), "delete pods --all --grace-period=1 --wait=false".into()] {
+        for arguments in [
+            format!("delete namespace {} --wait=false", self.namespace),
+            "delete pods --all --grace-period=1 --wait=false".into(),
+        ] {
             drop(self.try_kubectl(&arguments.split(' ').collect::<Vec<_>>(), b""));
         }
     }

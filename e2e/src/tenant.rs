@@ -43,7 +43,8 @@ impl Story {
     /// A condition, once it describes the current generation.
     pub fn condition(&self, kind: &str) -> Option<Value> {
         let tenant = self.get("Tenant", &self.name);
-        let is_current = |it: &&Value| it["type"] == kind && it["observedGeneration"] == tenant["metadata"]["generation"];
+        let is_current =
+            |it: &&Value| it["type"] == kind && it["observedGeneration"] == tenant["metadata"]["generation"];
         tenant["status"]["conditions"].as_array()?.iter().find(is_current).cloned()
     }
 
@@ -54,7 +55,8 @@ impl Story {
     /// Waits for a condition to have a reason, and returns its message.
     #[track_caller]
     pub fn reports(&self, kind: &str, reason: &str) -> String {
-        let found = wait(&format!("{kind} with reason {reason}"), || self.condition(kind).filter(|it| it["reason"] == reason));
+        let found =
+            wait(&format!("{kind} with reason {reason}"), || self.condition(kind).filter(|it| it["reason"] == reason));
         found["message"].as_str().unwrap().into()
     }
 
@@ -79,9 +81,16 @@ impl Story {
     /// The Tenant's Events, as `Reason: message`.
     pub fn events(&self) -> Vec<String> {
         let mut events = self.list("Event", "");
-        events.retain(|event| event["involvedObject"]["kind"] == "Tenant" && event["involvedObject"]["name"] == self.name);
-        events.sort_by_key(|event| event["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap_or_default());
-        events.iter().map(|event| format!("{}: {}", event["reason"].as_str().unwrap(), event["message"].as_str().unwrap())).collect()
+        events.retain(|event| {
+            event["involvedObject"]["kind"] == "Tenant" && event["involvedObject"]["name"] == self.name
+        });
+        events.sort_by_key(|event| {
+            event["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap_or_default()
+        });
+        events
+            .iter()
+            .map(|event| format!("{}: {}", event["reason"].as_str().unwrap(), event["message"].as_str().unwrap()))
+            .collect()
     }
 
     pub fn count_events(&self, reason: &str) -> usize {
@@ -96,7 +105,10 @@ impl Story {
     pub fn processes(&self) -> BTreeMap<String, String> {
         let process = |pod: &Value| {
             let (metadata, restarts) = (&pod["metadata"], &pod["status"]["containerStatuses"][0]["restartCount"]);
-            (metadata["name"].as_str().unwrap().into(), format!("{} {restarts} {}", metadata["uid"], metadata["deletionTimestamp"]))
+            (
+                metadata["name"].as_str().unwrap().into(),
+                format!("{} {restarts} {}", metadata["uid"], metadata["deletionTimestamp"]),
+            )
         };
         self.pods().iter().map(process).collect()
     }
@@ -104,8 +116,12 @@ impl Story {
     /// Waits until every one of `before` has been replaced, and the Tenant is ready again.
     #[track_caller]
     pub fn restarted(&self, before: &BTreeMap<String, String>) {
-        wait("every server to restart", || self.processes().iter().all(|(name, now)| before.get(name) != Some(now) && now.ends_with("null")));
-        wait("the servers to be ready", || self.pods().iter().all(|pod| pod["status"]["containerStatuses"][0]["ready"] == true));
+        wait("every server to restart", || {
+            self.processes().iter().all(|(name, now)| before.get(name) != Some(now) && now.ends_with("null"))
+        });
+        wait("the servers to be ready", || {
+            self.pods().iter().all(|pod| pod["status"]["containerStatuses"][0]["ready"] == true)
+        });
         self.ready();
     }
 }

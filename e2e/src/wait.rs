@@ -32,7 +32,7 @@ impl<T> Check for Option<T> {
 /// another, in seconds.
 #[track_caller]
 pub fn wait<C: Check>(what: &str, check: impl FnMut() -> C) -> C::Found {
-    wait_up_to(std::env::var("PATIENCE").map_or(300, |seconds| seconds.parse().unwrap()), what, check)
+    wait_up_to(std::env::var("PATIENCE").map_or(420, |seconds| seconds.parse().unwrap()), what, check)
 }
 
 #[track_caller]

@@ -68,7 +68,11 @@ fn an_untidy_manifest_runs() {
 #[test]
 fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
     let story = Story::begin();
-    story.declare(spec(1, 1, json!({"kes": {"kesSecret": {"name": "kes"}}, "users": [{"name": "app", "generate": true}]})));
+    story.declare(spec(
+        1,
+        1,
+        json!({"kes": {"kesSecret": {"name": "kes"}}, "users": [{"name": "app", "generate": true}]}),
+    ));
     assert!(story.reports("Stalled", "Unsupported").contains("spec.kes"));
 
     // The schema takes any integer here, and the operator's types do not.
@@ -79,6 +83,31 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
 
     broken.edit(|spec| spec["liveness"] = Value::Null);
     broken.ready();
+}
+
+/// Other stories run most of the examples. Kinds that need another project's CRD are left out.
+#[test]
+fn every_example_is_accepted() {
+    let story = Story::begin();
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let files = std::fs::read_dir(root.join("examples")).unwrap().map(|entry| manifests::read(entry.unwrap().path()));
+    let readme = std::fs::read_to_string(root.join("README.md")).unwrap();
+    let in_readme =
+        serde_saphyr::from_str(readme.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap();
+    let mut tenants = 0;
+    for mut object in files.flatten().chain([in_readme]).filter(|object: &Value| object["kind"] != "Namespace") {
+        object["metadata"]["namespace"] = story.namespace.clone().into();
+        let verdict =
+            story.try_kubectl(&["create", "--dry-run=server", "--filename", "-"], object.to_string().as_bytes());
+        if object["kind"] == "Tenant" {
+            tenantry_api::validate::validate(&serde_json::from_value(object).unwrap()).unwrap();
+            verdict.unwrap();
+            tenants += 1;
+        } else if let Err(refusal) = verdict {
+            assert!(refusal.contains("no matches for kind"), "{refusal}");
+        }
+    }
+    assert!(tenants > 1);
 }
 
 /// Installing our CRD over upstream's must prune nothing, and make no stored Tenant invalid.
@@ -100,7 +129,9 @@ fn the_crd_holds_everything_that_upstreams_does() {
             compare(&format!("{path}[]"), &theirs[key], &ours[key], faults);
         }
     }
-    let Some(path) = upstream("crds/minio.min.io_tenants.yaml") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let Some(path) = upstream("crds/minio.min.io_tenants.yaml") else {
+        return eprintln!("TENANTRY_UPSTREAM is not set");
+    };
     let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
     let mut faults = Vec::new();
     compare("", &schema(&manifests::read(path)[0]), &schema(&tenantry_api::crd::tenant()), &mut faults);

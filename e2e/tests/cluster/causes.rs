@@ -36,7 +36,8 @@ fn each_obstacle_is_named_in_turn() {
 fn someone_elses_statefulset_is_left_alone() {
     let story = Story::begin();
     let labels = json!({"v1.min.io/tenant": "acme", "v1.min.io/pool": "pool-0"});
-    let template = json!({"metadata": {"labels": labels}, "spec": story.plain_pod("x", &images::client(), &["true"])["spec"]});
+    let template =
+        json!({"metadata": {"labels": labels}, "spec": story.plain_pod("x", &images::client(), &["true"])["spec"]});
     story.apply(json!({
         "kind": "StatefulSet",
         "metadata": {"name": "acme-pool-0", "labels": labels},

@@ -6,7 +6,8 @@ use tenantry_e2e::{Story, Value, images, json, manifests::spec, wait};
 fn tenant() -> Story {
     let story = Story::begin();
     let container = |name: &str, script: &str, volume: &str| -> Value {
-        let mut container = story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take();
+        let mut container =
+            story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take();
         (container["name"], container["volumeMounts"]) = (name.into(), json!([{"name": volume, "mountPath": "/mnt"}]));
         container
     };

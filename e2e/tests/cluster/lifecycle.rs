@@ -27,8 +27,13 @@ fn hibernating_and_deleting_keep_the_data_and_the_credentials() {
         story.ready();
     }
     story.kubectl("delete tenant acme");
-    wait("the workload to go", || story.pods().is_empty() && story.names("Service").is_empty() && story.names("Secret").len() == 5);
-    assert_eq!(story.names("Secret"), ["acme-iam-record", "acme-internal-ca", "acme-root", "acme-tenant-record", "app"]);
+    wait("the workload to go", || {
+        story.pods().is_empty() && story.names("Service").is_empty() && story.names("Secret").len() == 5
+    });
+    assert_eq!(
+        story.names("Secret"),
+        ["acme-iam-record", "acme-internal-ca", "acme-root", "acme-tenant-record", "app"]
+    );
     story.declare(with_user());
     story.ready();
     story.synced();
@@ -47,7 +52,9 @@ fn a_paused_tenant_is_left_alone() {
     story.kubectl("annotate tenant acme tenantry.dev/paused=true");
     story.kubectl("delete service acme-console");
     story.edit(|spec| spec["users"] = json!([{"name": "app", "generate": true}]));
-    holds_for(3, "neither controller acts", || story.find("Service", "acme-console").or(story.find("Secret", "app")).is_none());
+    holds_for(3, "neither controller acts", || {
+        story.find("Service", "acme-console").or(story.find("Secret", "app")).is_none()
+    });
 
     story.kubectl("annotate tenant acme tenantry.dev/paused-");
     story.ready();
@@ -61,8 +68,10 @@ fn orphaned_and_restored_objects_are_taken_back() {
     story.synced();
     let app = story.user("app");
     let (load, before) = (app.start_load(), story.processes());
-    let children = "statefulset/acme-pool-0 service/minio service/acme-hl configmap/acme-ca secret/acme-tls secret/acme-certs";
-    let owners = || story.kubectl(&format!("get {children} --output jsonpath={{.items[*].metadata.ownerReferences[*].uid}}"));
+    let children =
+        "statefulset/acme-pool-0 service/minio service/acme-hl configmap/acme-ca secret/acme-tls secret/acme-certs";
+    let owners =
+        || story.kubectl(&format!("get {children} --output jsonpath={{.items[*].metadata.ownerReferences[*].uid}}"));
 
     story.kubectl("delete tenant acme --cascade=orphan");
     assert_eq!(owners(), "");
@@ -78,7 +87,8 @@ fn orphaned_and_restored_objects_are_taken_back() {
 fn children_are_repaired_and_other_controllers_fields_are_kept() {
     let story = Story::running(spec(1, 1, json!({"services": {"s3": {"type": "NodePort"}}})));
     let before = story.processes();
-    let [service, set] = [("Service", "minio"), ("StatefulSet", "acme-pool-0")].map(|(kind, name)| story.get(kind, name)["spec"].take());
+    let [service, set] =
+        [("Service", "minio"), ("StatefulSet", "acme-pool-0")].map(|(kind, name)| story.get(kind, name)["spec"].take());
 
     story.kubectl("delete service/acme-console serviceaccount/acme-sa");
     story.edit_object("Service", "minio", |service| {
@@ -90,8 +100,12 @@ fn children_are_repaired_and_other_controllers_fields_are_kept() {
         let server = &mut set["spec"]["template"]["spec"]["containers"][0];
         (server["image"], server["env"]) = ("other".into(), json!([{"name": "MINIO_EXTRA", "value": "1"}]));
     });
-    wait("the repairs", || story.get("Service", "minio")["spec"] == service && story.get("StatefulSet", "acme-pool-0")["spec"] == set);
-    wait("the replacements", || story.find("Service", "acme-console").and(story.find("ServiceAccount", "acme-sa")).is_some());
+    wait("the repairs", || {
+        story.get("Service", "minio")["spec"] == service && story.get("StatefulSet", "acme-pool-0")["spec"] == set
+    });
+    wait("the replacements", || {
+        story.find("Service", "acme-console").and(story.find("ServiceAccount", "acme-sa")).is_some()
+    });
     assert_eq!(story.get("Service", "minio")["metadata"]["annotations"]["cloud/id"], "7");
 
     story.kubectl("delete statefulset acme-pool-0 --cascade=orphan");

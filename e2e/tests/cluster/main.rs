@@ -2,10 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
 
-mod iam;
 mod admission;
 mod causes;
 mod healing;
+mod iam;
 mod lifecycle;
 mod monitoring;
 mod networking;

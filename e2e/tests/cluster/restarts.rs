@@ -3,7 +3,9 @@
 use tenantry_e2e::{Story, Value, holds_for, images, json, manifests::spec, wait};
 
 fn not_ready(story: &Story) -> usize {
-    let is_ready = |pod: &&Value| pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null();
+    let is_ready = |pod: &&Value| {
+        pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
+    };
     4 - story.pods().iter().filter(is_ready).count()
 }
 
@@ -56,7 +58,14 @@ fn a_layout_that_cannot_lose_a_server_still_rolls_and_says_so() {
 fn an_upgrade_is_tried_first_and_then_restarts_all_servers_together() {
     let story = Story::running(spec(4, 1, json!({"image": images::old_minio(), "requestAutoCert": true})));
     let root = story.root();
-    let versions = || root.json("admin info s3")["info"]["servers"].as_array().unwrap().iter().map(|it| it["version"].to_string()).collect::<Vec<_>>();
+    let versions = || {
+        root.json("admin info s3")["info"]["servers"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["version"].to_string())
+            .collect::<Vec<_>>()
+    };
     let (old, before, load) = (versions(), story.processes(), root.start_load());
 
     story.edit(|spec| spec["image"] = "localhost/minio:no-such-tag".into());
@@ -163,7 +172,10 @@ fn edits_that_need_no_restart_cause_none() {
     story.synced();
 
     // What the operator made is made again as it was.
-    let (password, copy) = (story.secret("acme-root"), story.list("Secret", "tenantry.dev/role=environment")[0]["metadata"]["name"].take());
+    let (password, copy) = (
+        story.secret("acme-root"),
+        story.list("Secret", "tenantry.dev/role=environment")[0]["metadata"]["name"].take(),
+    );
     for lost in [copy.as_str().unwrap(), "acme-root", "acme-certs", "acme-tenant-record"] {
         story.kubectl(&format!("delete secret {lost}"));
         wait("the Secret to return", || story.find("Secret", lost).is_some());

@@ -13,7 +13,8 @@ fn the_quickstart_serves_its_user_and_then_causes_no_writes() {
     story.ready();
     story.synced();
 
-    let nodes: std::collections::BTreeSet<_> = story.pods().iter().map(|pod| pod["spec"]["nodeName"].to_string()).collect();
+    let nodes: std::collections::BTreeSet<_> =
+        story.pods().iter().map(|pod| pod["spec"]["nodeName"].to_string()).collect();
     assert_eq!(nodes.len(), story.list("Node", "").len().min(4), "servers spread over the nodes");
     let status = story.status();
     assert_eq!(status["currentState"], "Initialized");
@@ -22,7 +23,10 @@ fn the_quickstart_serves_its_user_and_then_causes_no_writes() {
     assert!(story.is("CertificatesReady") && !story.is("Reconciling") && !story.is("Stalled"));
     let table = story.kubectl("get tenants");
     let columns: Vec<_> = table.split_whitespace().collect();
-    assert_eq!(columns[..11], ["NAME", "READY", "HEALTH", "SERVERS", "IAM", "AGE", "acme", "True", "green", "4/4", "True"]);
+    assert_eq!(
+        columns[..11],
+        ["NAME", "READY", "HEALTH", "SERVERS", "IAM", "AGE", "acme", "True", "green", "4/4", "True"]
+    );
 
     // A label on a child starts a full pass, and the time spans several ticks.
     wait("the Event that comes last", || story.count_events("Ready") == 1);
@@ -73,10 +77,14 @@ fn every_pod_setting_reaches_the_pod() {
     let class = story.namespace.clone();
     let owner = json!([{"apiVersion": "v1", "kind": "Namespace", "name": class, "uid": story.get("Namespace", &class)["metadata"]["uid"]}]);
     story.apply(json!({"kind": "PriorityClass", "metadata": {"name": class, "ownerReferences": owner}, "value": 7}));
-    story.apply(json!({"kind": "RuntimeClass", "metadata": {"name": class, "ownerReferences": owner}, "handler": "runc"}));
+    story.apply(
+        json!({"kind": "RuntimeClass", "metadata": {"name": class, "ownerReferences": owner}, "handler": "runc"}),
+    );
     story.apply(json!({"kind": "ServiceAccount", "metadata": {"name": "mine"}}));
     story.apply(json!({"kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"region": "north-1"}}));
-    let helper = |name: &str, script: &str| story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take();
+    let helper = |name: &str, script: &str| {
+        story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take()
+    };
     let named = |mut container: Value, name: &str| {
         container["name"] = name.into();
         container
@@ -98,7 +106,8 @@ fn every_pod_setting_reaches_the_pod() {
     own["tolerations"] = json!([{"key": "storage", "operator": "Exists"}]);
     own["securityContext"] = json!({"runAsUser": 1234});
     own["containerSecurityContext"] = json!({"runAsGroup": 4321});
-    (own["labels"], own["annotations"], own["selectorLabels"]) = (json!({"a": "pool"}), json!({"b": "pool"}), json!({"app": "minio"}));
+    (own["labels"], own["annotations"], own["selectorLabels"]) =
+        (json!({"a": "pool"}), json!({"b": "pool"}), json!({"app": "minio"}));
     let more = json!({
         "pools": [own],
         "poolsMetadata": {"labels": {"a": "all", "c": "all"}, "annotations": {"d": "all"}},
@@ -128,10 +137,19 @@ fn every_pod_setting_reaches_the_pod() {
     assert_eq!(["a", "c", "app"].map(|key| &metadata["labels"][key]), ["pool", "all", "minio"]);
     assert_eq!(["b", "d"].map(|key| &metadata["annotations"][key]), ["pool", "all"]);
     assert_eq!(story.get("StatefulSet", "acme-pool-0")["spec"]["selector"]["matchLabels"]["app"], "minio");
-    assert_eq!([&pod["priority"], &pod["securityContext"]["runAsUser"], &server["securityContext"]["runAsGroup"]], [7, 1234, 4321]);
-    assert_eq!([&pod["tolerations"][0]["key"], &pod["serviceAccountName"], &server["env"][0]["name"]], ["storage", "mine", "NODE"]);
+    assert_eq!(
+        [&pod["priority"], &pod["securityContext"]["runAsUser"], &server["securityContext"]["runAsGroup"]],
+        [7, 1234, 4321]
+    );
+    assert_eq!(
+        [&pod["tolerations"][0]["key"], &pod["serviceAccountName"], &server["env"][0]["name"]],
+        ["storage", "mine", "NODE"]
+    );
     assert_eq!(pod["imagePullSecrets"], json!([{"name": "one"}, {"name": "two"}]));
-    assert_eq!(["livenessProbe", "readinessProbe", "startupProbe"].map(|probe| &server[probe]["periodSeconds"]), [3, 3, 3]);
+    assert_eq!(
+        ["livenessProbe", "readinessProbe", "startupProbe"].map(|probe| &server[probe]["periodSeconds"]),
+        [3, 3, 3]
+    );
     assert!(server["args"].as_array().unwrap().contains(&json!("--json")));
     assert_eq!(story.kubectl("exec acme-pool-0-0 --container beside -- cat /shared/note"), "prepared\n");
     assert_eq!(story.root().json("admin info s3")["info"]["region"], "north-1");
@@ -151,10 +169,13 @@ fn root_credentials_come_from_any_source() {
     let sources = [
         ("file", json!({"configuration": {"name": "file"}})),
         ("plain", json!({"rootCredentials": {"name": "plain", "userKey": "id", "passwordKey": "pw"}})),
-        ("vars", json!({"env": [
-            {"name": "MINIO_ROOT_USER", "value": "vars"},
-            {"name": "MINIO_ROOT_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "plain", "key": "pw"}}},
-        ]})),
+        (
+            "vars",
+            json!({"env": [
+                {"name": "MINIO_ROOT_USER", "value": "vars"},
+                {"name": "MINIO_ROOT_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "plain", "key": "pw"}}},
+            ]}),
+        ),
     ];
     for (name, mut more) in sources.clone() {
         more["serviceName"] = name.into();
@@ -174,6 +195,7 @@ fn root_credentials_come_from_any_source() {
         assert!(tenant.mc("minioadmin", "minioadmin").try_sh("mc ls s3").is_err());
         assert!(story.find("Secret", &format!("{name}-root")).is_none());
     }
-    let public = story.kubectl("get tenants,statefulsets,pods,events --output json") + &tenantry_e2e::operator::log_about(&story.namespace);
+    let public = story.kubectl("get tenants,statefulsets,pods,events --output json")
+        + &tenantry_e2e::operator::log_about(&story.namespace);
     assert!(!public.contains("$HOME"), "the password is nowhere but in Secrets");
 }

@@ -22,16 +22,25 @@ fn volumes_grow_with_no_restart_and_never_shrink() {
 
     story.edit(|spec| *size(spec) = "2048Mi".into());
     story.ready();
-    let template_size = || story.find("StatefulSet", "acme-pool-0").map(|mut set| set["spec"]["volumeClaimTemplates"][1]["spec"]["resources"].take());
+    let template_size = || {
+        story
+            .find("StatefulSet", "acme-pool-0")
+            .map(|mut set| set["spec"]["volumeClaimTemplates"][1]["spec"]["resources"].take())
+    };
     wait("the template to follow", || template_size() == Some(json!({"requests": {"storage": "2Gi"}})));
-    assert!(story.list("PersistentVolumeClaim", "").iter().all(|claim| claim["status"]["capacity"]["storage"] == "2Gi"));
+    assert!(
+        story.list("PersistentVolumeClaim", "").iter().all(|claim| claim["status"]["capacity"]["storage"] == "2Gi")
+    );
 
     story.edit(|spec| *size(spec) = "1Gi".into());
     assert!(story.reports("Stalled", "VolumeCannotShrink").contains("restore the size"));
     story.edit(|spec| *size(spec) = "2Gi".into());
     story.ready();
     assert_eq!((story.processes(), load.finish().failures), (before, String::new()));
-    assert_eq!(story.pods()[0]["metadata"]["ownerReferences"][0]["uid"], story.get("StatefulSet", "acme-pool-0")["metadata"]["uid"]);
+    assert_eq!(
+        story.pods()[0]["metadata"]["ownerReferences"][0]["uid"],
+        story.get("StatefulSet", "acme-pool-0")["metadata"]["uid"]
+    );
 }
 
 #[test]
@@ -64,7 +73,9 @@ fn a_new_pool_costs_no_outage_until_it_can_run() {
     assert!(story.reports("Stalled", "StorageClassNotFound").starts_with("pool more cannot join yet"));
     story.edit(|spec| spec["pools"] = json!([first]));
     story.ready();
-    wait("the withdrawn pools to go", || story.names("StatefulSet") == ["acme-pool-0"] && story.names("PersistentVolumeClaim").len() == 4);
+    wait("the withdrawn pools to go", || {
+        story.names("StatefulSet") == ["acme-pool-0"] && story.names("PersistentVolumeClaim").len() == 4
+    });
 
     story.edit(|spec| spec["pools"] = json!([misspelt, first]));
     story.reports("Stalled", "StorageClassNotFound");
@@ -107,9 +118,20 @@ fn the_first_pool_drains_and_a_drain_can_be_cancelled() {
 
     story.edit(|spec| spec["pools"][0]["decommission"] = true.into());
     story.ready();
-    assert!(story.condition("Ready").unwrap()["message"].as_str().unwrap().contains("pool old is drained; remove its entry"));
-    wait("its servers and claims to go", || story.names("StatefulSet") == ["acme-new"] && story.names("PersistentVolumeClaim").len() == 4);
-    assert_eq!(root.json("admin info s3")["info"]["backend"]["standardSCParity"], 1, "parity stays that of the first pool");
+    assert!(
+        story.condition("Ready").unwrap()["message"]
+            .as_str()
+            .unwrap()
+            .contains("pool old is drained; remove its entry")
+    );
+    wait("its servers and claims to go", || {
+        story.names("StatefulSet") == ["acme-new"] && story.names("PersistentVolumeClaim").len() == 4
+    });
+    assert_eq!(
+        root.json("admin info s3")["info"]["backend"]["standardSCParity"],
+        1,
+        "parity stays that of the first pool"
+    );
 
     let remaining = story.processes();
     story.edit(|spec| drop(spec["pools"].as_array_mut().unwrap().remove(0)));
@@ -134,7 +156,9 @@ fn a_pool_that_is_removed_keeps_serving_until_it_is_drained() {
     wait("the servers to stop", || story.pods().is_empty());
     story.declare(without);
     story.reports("Stalled", "PoolMissing");
-    wait("both pools to serve again", || story.status()["healthStatus"] == "green" && story.status()["servers"] == "2/2");
+    wait("both pools to serve again", || {
+        story.status()["healthStatus"] == "green" && story.status()["servers"] == "2/2"
+    });
     load.makes_progress();
 
     let argument = root.sh("mc admin decommission status s3 --json | grep -o 'http://acme-b[^\"]*' | head -n 1");

@@ -1,8 +1,7 @@
 //! Certificates from each source, their renewal, and a change of CA. `mc` verifies chain and name throughout.
 
 use tenantry_e2e::{
-    Story, Value, holds_for, json,
-    images,
+    Story, Value, holds_for, images, json,
     manifests::{pool, spec},
     openssl::{self, Key, Pem},
     wait,
@@ -15,18 +14,28 @@ fn requests(story: &Story) -> Vec<String> {
 
 fn put_pair(story: &Story, name: &str, pair: &Pem, authority: Option<&Pem>) {
     let authority = authority.map(|it| ("ca.crt", it.certificate.as_str()));
-    story.put_secret(name, &[&[("tls.crt", pair.certificate.as_str()), ("tls.key", &pair.key)], authority.as_slice()].concat());
+    story.put_secret(
+        name,
+        &[&[("tls.crt", pair.certificate.as_str()), ("tls.key", &pair.key)], authority.as_slice()].concat(),
+    );
 }
 
 fn external(servers: u32, secret: &str) -> Value {
-    spec(servers, 1, json!({"externalCertSecret": [{"name": secret, "type": "kubernetes.io/tls"}], "serviceName": secret}))
+    spec(
+        servers,
+        1,
+        json!({"externalCertSecret": [{"name": secret, "type": "kubernetes.io/tls"}], "serviceName": secret}),
+    )
 }
 
 #[test]
 fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
     let story = Story::running(json!({"image": images::minio(), "pools": [pool("pool-0", 2, 1)]}));
     story.root().fill(1);
-    assert_eq!(story.get("ConfigMap", "acme-ca")["data"]["ca.crt"], story.get("ConfigMap", "kube-root-ca.crt")["data"]["ca.crt"]);
+    assert_eq!(
+        story.get("ConfigMap", "acme-ca")["data"]["ca.crt"],
+        story.get("ConfigMap", "kube-root-ca.crt")["data"]["ca.crt"]
+    );
     assert_eq!(requests(&story), [""; 0]);
     let before = story.processes();
 
@@ -36,7 +45,9 @@ fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
         wait("one request", || <[String; 1]>::try_from(requests(&story)).ok())[0].clone()
     };
     let request = pending("minio.kube-system.svc");
-    holds_for(2, "the operator does not approve it", || story.get("CertificateSigningRequest", &request)["status"] == json!({}));
+    holds_for(2, "the operator does not approve it", || {
+        story.get("CertificateSigningRequest", &request)["status"] == json!({})
+    });
     story.kubectl(&format!("certificate deny {request}"));
     assert!(story.reports("Stalled", "CertificateNotIssued").contains("Internal or CertManager"));
 
@@ -52,7 +63,11 @@ fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
 
 #[test]
 fn a_certificate_is_renewed_in_time_with_no_restart() {
-    let story = Story::running(spec(2, 1, json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal", "duration": "5m"}})));
+    let story = Story::running(spec(
+        2,
+        1,
+        json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal", "duration": "5m"}}),
+    ));
     let root = story.root();
     root.fill(1);
     let (before, first) = (story.processes(), story.served());
@@ -81,7 +96,8 @@ fn certificates_of_every_usual_make_are_served() {
     };
 
     let mut chain = make("chain", Key::RsaPkcs1, Some(&intermediate));
-    chain.certificate = format!("subject=chain\r\n{}{}", chain.certificate.replace('\n', "\r\n"), intermediate.certificate);
+    chain.certificate =
+        format!("subject=chain\r\n{}{}", chain.certificate.replace('\n', "\r\n"), intermediate.certificate);
     put_pair(&story, "chain", &chain, Some(&authority));
     put_pair(&story, "pinned", &make("pinned", Key::EcPkcs8, Some(&authority)), None);
     let own = make("own", Key::EcSec1, None);
@@ -108,16 +124,23 @@ fn a_bad_certificate_reaches_no_pod() {
     put_pair(&story, "tls", &leaf(&[&service]), Some(&authority));
     story.declare(external(2, "tls"));
     let message = story.reports("CertificatesReady", "CertificateInvalid");
-    assert!(message.contains("lacks the servers' names acme-pool-0-0.acme-hl.") && message.contains("acme-pool-0-1."), "{message}");
+    assert!(
+        message.contains("lacks the servers' names acme-pool-0-0.acme-hl.") && message.contains("acme-pool-0-1."),
+        "{message}"
+    );
     assert!(story.pods().is_empty());
 
     let good = leaf(&[&servers, &service]);
     put_pair(&story, "tls", &good, Some(&authority));
     story.ready();
     let (before, copy) = (story.processes(), story.secret("acme-certs"));
-    for (bad, expected) in [(Pem { key: authority.key.clone(), ..good.clone() }, "does not match"), (leaf(&[&service]), "lacks")] {
+    for (bad, expected) in
+        [(Pem { key: authority.key.clone(), ..good.clone() }, "does not match"), (leaf(&[&service]), "lacks")]
+    {
         put_pair(&story, "tls", &bad, Some(&authority));
-        wait("the cause", || story.condition("CertificatesReady").is_some_and(|it| it["message"].as_str().unwrap().contains(expected)));
+        wait("the cause", || {
+            story.condition("CertificatesReady").is_some_and(|it| it["message"].as_str().unwrap().contains(expected))
+        });
         assert!(story.is("Ready"));
         assert_eq!((&story.processes(), &story.secret("acme-certs")), (&before, &copy));
     }
@@ -131,7 +154,8 @@ fn a_bad_certificate_reaches_no_pod() {
 fn a_public_certificate_is_served_beside_the_internal_one_and_tls_can_be_switched() {
     let story = Story::running(spec(2, 1, json!({})));
     story.root().fill(3);
-    let public = openssl::certificate("public", Key::EcPkcs8, &["s3.example.com"], Some(&openssl::authority("public-ca")));
+    let public =
+        openssl::certificate("public", Key::EcPkcs8, &["s3.example.com"], Some(&openssl::authority("public-ca")));
     put_pair(&story, "public", &public, None);
     put_pair(&story, "identity", &openssl::certificate("me", Key::EcPkcs8, &["me"], None), None);
     story.put_secret("ldap-ca", &[("company.pem", &openssl::authority("company").certificate)]);

@@ -11,7 +11,8 @@ use tenantry_e2e::{
 fn the_operator_writes_a_certificate_and_waits_for_its_secret() {
     let story = Story::begin();
     let issuer = json!({"name": "company", "kind": "ClusterIssuer"});
-    let config = json!({"issuer": "CertManager", "issuerRef": issuer, "duration": "2160h", "organizationName": ["Acme"]});
+    let config =
+        json!({"issuer": "CertManager", "issuerRef": issuer, "duration": "2160h", "organizationName": ["Acme"]});
     story.declare(spec(2, 1, json!({"requestAutoCert": true, "certConfig": config})));
     assert!(story.reports("CertificatesReady", "CrdMissing").contains("install cert-manager"));
 

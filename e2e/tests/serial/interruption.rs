@@ -31,7 +31,8 @@ fn measure(story: &Story, change: impl Fn(&mut Value)) -> (f64, usize) {
 #[test]
 #[ignore = "a measurement, for `make soak`"]
 fn how_long_changes_interrupt_writes() {
-    let put = json!({"Effect": "Allow", "Principal": "*", "Action": ["s3:PutObject"], "Resource": ["arn:aws:s3:::open/*"]});
+    let put =
+        json!({"Effect": "Allow", "Principal": "*", "Action": ["s3:PutObject"], "Resource": ["arn:aws:s3:::open/*"]});
     let bucket = json!({"name": "open", "policy": {"Version": "2012-10-17", "Statement": [put]}});
     let story = Story::running(spec(4, 1, json!({"image": images::old_minio(), "buckets": [bucket]})));
     story.synced();

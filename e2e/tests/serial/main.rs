@@ -2,10 +2,9 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "tests")]
 
-mod iam;
-
 mod cert_manager;
-mod monitoring;
+mod iam;
 mod interruption;
+mod monitoring;
 mod nodes;
 mod operator;

@@ -3,6 +3,7 @@
 pub mod layout;
 pub mod monitor;
 pub mod pod;
+mod revision;
 pub mod security;
 pub mod services;
 pub mod statefulset;

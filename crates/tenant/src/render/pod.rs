@@ -40,51 +40,6 @@ pub fn certificate_key(path: &str) -> String {
 }
 
 impl Server<'_> {
-    /// A digest of what the user chose, not of what is rendered from it: a newer operator that renders differently
-    /// finds every pod current. So an input may be added here only if it is empty for every Tenant that exists.
-    pub fn revision(&self) -> String {
-        let (spec, pool) = (&self.tenant.spec, self.pool);
-        let side_cars = spec.side_cars.clone().unwrap_or_default();
-        let inputs = json!({
-            "additionalVolumeMounts": spec.additional_volume_mounts,
-            "additionalVolumes": spec.additional_volumes,
-            "affinity": trimmed(json!(pool.affinity)),
-            "annotations": self.own_annotations(),
-            "certificates": self.mounted.files,
-            "containerSecurityContext": pool.container_security_context,
-            "env": self.env(),
-            "environment": self.settings.environment,
-            "image": self.settings.image,
-            "imagePullPolicy": non_empty(&spec.image_pull_policy).filter(|policy| *policy != "IfNotPresent"),
-            "imagePullSecrets": pull_secrets(self.tenant),
-            "initContainers": spec.init_containers,
-            "labels": self.own_labels(),
-            "lifecycle": spec.lifecycle,
-            "liveness": spec.liveness,
-            "logging": self.logging_flags(),
-            "nodeSelector": pool.node_selector,
-            "noIds": security::sets_no_ids(pool).then_some(true),
-            "ordered": (self.is_ordered() && spec.readiness.is_none()).then_some(true),
-            "priorityClassName": spec.priority_class_name,
-            "readiness": spec.readiness,
-            "resources": trimmed(json!(pool.resources)),
-            "runtimeClassName": pool.runtime_class_name,
-            "schedulerName": self.scheduler(),
-            "scraped": self.is_scraped().then_some(true),
-            "securityContext": pool.security_context,
-            "serviceAccountName": spec.service_account_name,
-            "sideCarClaims": side_cars.volume_claim_templates.iter().map(|claim| claim.name()).collect::<Vec<_>>(),
-            "sideCars": side_cars.containers,
-            "sideCarVolumes": side_cars.volumes,
-            "startup": spec.startup,
-            "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
-            "tolerations": pool.tolerations,
-            "topologySpreadConstraints": pool.topology_spread_constraints,
-            "trust": self.mounted.trust,
-        });
-        tenantry_runtime::digest(&trimmed(inputs))
-    }
-
     pub fn is_ordered(&self) -> bool {
         !self.joining && non_empty(&self.tenant.spec.pod_management_policy) == Some("OrderedReady")
     }
@@ -158,7 +113,7 @@ impl Server<'_> {
     }
 
     /// Annotations invite a scrape only once the servers would answer it.
-    fn is_scraped(&self) -> bool {
+    pub(super) fn is_scraped(&self) -> bool {
         self.tenant.spec.public_metrics()
             && self.copied.get("MINIO_PROMETHEUS_AUTH_TYPE").is_some_and(|it| it == "public")
     }
@@ -240,7 +195,7 @@ impl Server<'_> {
     }
 
     /// The last of several variables with one name counts, and server-side apply refuses the others.
-    fn env(&self) -> Vec<&EnvVar> {
+    pub(super) fn env(&self) -> Vec<&EnvVar> {
         let mut kept: Vec<&EnvVar> = Vec::new();
         for variable in &self.tenant.spec.env {
             kept.retain(|earlier| earlier.name != variable.name);
@@ -251,13 +206,13 @@ impl Server<'_> {
         kept
     }
 
-    fn logging_flags(&self) -> Vec<&'static str> {
+    pub(super) fn logging_flags(&self) -> Vec<&'static str> {
         let logging = self.tenant.spec.logging.clone().unwrap_or_default();
         let flags = [("--json", logging.json), ("--anonymous", logging.anonymous), ("--quiet", logging.quiet)];
         flags.into_iter().filter(|(_, on)| *on == Some(true)).map(|(flag, _)| flag).collect()
     }
 
-    fn scheduler(&self) -> Option<&str> {
+    pub(super) fn scheduler(&self) -> Option<&str> {
         non_empty(&self.pool.scheduler_name).or(self.tenant.scheduler.as_ref().map(|scheduler| scheduler.name.as_str()))
     }
 
@@ -317,7 +272,7 @@ fn surroundings(tenant: &Tenant, pool: &Pool) -> Value {
     })
 }
 
-fn pull_secrets(tenant: &Tenant) -> Vec<Value> {
+pub(super) fn pull_secrets(tenant: &Tenant) -> Vec<Value> {
     let references = tenant.spec.image_pull_secret.iter().chain(&tenant.spec.image_pull_secrets);
     let names: std::collections::BTreeSet<_> = references.filter_map(NameRef::get).collect();
     names.into_iter().map(|name| json!({"name": name})).collect()
