@@ -19,12 +19,13 @@ async fn users_and_strangers_have_no_rights_but_those_listed() {
     synced(tenant.apply(spec).await);
     assert!(["private/a", "site/a", "inbox/a"].into_iter().all(|object| root.can_write(object)));
 
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    // MinIO may close a connection after a request whose body it did not read, so none is used twice.
+    let client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build().unwrap();
     let mut allowed = Vec::new();
     for bucket in ["private", "site", "inbox"] {
         for (method, path) in [("GET", ""), ("GET", "a"), ("PUT", "b"), ("DELETE", "a")] {
             let request = client.request(method.parse().unwrap(), format!("http://{}/{bucket}/{path}", minio.address));
-            let status = request.body("x").send().await.unwrap().status();
+            let status = request.body(if method == "PUT" { "x" } else { "" }).send().await.unwrap().status();
             allowed.extend((status != 403).then(|| format!("{method} {bucket}/{path} {}", status.as_u16())));
         }
     }
