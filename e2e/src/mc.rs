@@ -43,6 +43,15 @@ impl Story {
         plain_pod(name, image, command)
     }
 
+    /// A side car or init container that runs a script, with volumes mounted by name.
+    pub fn container(&self, name: &str, script: &str, mounts: &[(&str, &str)]) -> Value {
+        let mut container = plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take();
+        container["name"] = name.into();
+        container["volumeMounts"] =
+            mounts.iter().map(|(name, path)| json!({"name": name, "mountPath": path})).collect();
+        container
+    }
+
     #[track_caller]
     pub fn mc(&self, access_key: &str, secret_key: &str) -> Mc {
         static IDENTITIES: AtomicU32 = AtomicU32::new(0);

@@ -63,6 +63,10 @@ impl IamController {
                 }
                 (status(cx, &report), next)
             }
+            Err(Interrupted::Kubernetes(Error::NoServer(_))) if cx.tenant.spec.hibernates() => {
+                self.schedule.interrupted();
+                (unknown(cx, "ServersNotReady", "the Tenant hibernates; set hibernate to false to go on"), IDLE)
+            }
             Err(cause) => (self.interrupted(cx, &cause), Next::Retry),
         }
     }

@@ -41,8 +41,8 @@ reasons! {
         PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
         StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
         DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued;
-    Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, ApiUnavailable,
-        MinioRefused, CrdMissing;
+    Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
+        ApiUnavailable, MinioRefused, CrdMissing;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
         Decommissioning, VolumesGrowing, CertificateReloading, Hibernating;
     Note: CertificateExpiring, MonitorUnavailable, PoolRemovable;

@@ -1,16 +1,11 @@
 //! A server that was away, or lost its drive, gets its share of every object back.
 
-use tenantry_e2e::{Story, Value, images, json, manifests::spec, wait};
+use tenantry_e2e::{Story, Value, json, manifests::spec, wait};
 
 /// Three servers, each with a side car that sees its drive, and each starting only while ConfigMap `gate` is open.
 fn tenant() -> Story {
     let story = Story::begin();
-    let container = |name: &str, script: &str, volume: &str| -> Value {
-        let mut container =
-            story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take();
-        (container["name"], container["volumeMounts"]) = (name.into(), json!([{"name": volume, "mountPath": "/mnt"}]));
-        container
-    };
+    let container = |name, script, volume| story.container(name, script, &[(volume, "/mnt")]);
     set_gate(&story, "open");
     let more = json!({
         "healing": {"settle": "5s"},

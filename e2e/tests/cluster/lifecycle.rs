@@ -17,8 +17,12 @@ fn hibernating_and_deleting_keep_the_data_and_the_credentials() {
     story.edit(|spec| spec["hibernate"] = true.into());
     story.reports("Ready", "Hibernated");
     assert!(story.pods().is_empty() && !story.is("Reconciling"));
+    wait("IAM to rest too", || {
+        story.condition("IAMSynced").is_some_and(|it| it["message"].to_string().contains("hibernates"))
+    });
     story.edit(|spec| spec["hibernate"] = false.into());
     story.ready();
+    story.synced();
     assert_eq!(app.verify(), 10);
 
     // Having asked for Delete once must not count.
@@ -86,7 +90,8 @@ fn orphaned_and_restored_objects_are_taken_back() {
 #[test]
 fn children_are_repaired_and_other_controllers_fields_are_kept() {
     let story = Story::running(spec(1, 1, json!({"services": {"s3": {"type": "NodePort"}}})));
-    let before = story.processes();
+    let root = story.root();
+    let (load, before) = (root.start_load(), story.processes());
     let [service, set] =
         [("Service", "minio"), ("StatefulSet", "acme-pool-0")].map(|(kind, name)| story.get(kind, name)["spec"].take());
 
@@ -112,4 +117,5 @@ fn children_are_repaired_and_other_controllers_fields_are_kept() {
     wait("the StatefulSet", || story.find("StatefulSet", "acme-pool-0").is_some());
     story.ready();
     assert_eq!(story.processes(), before);
+    assert!(load.finish().objects > 20);
 }

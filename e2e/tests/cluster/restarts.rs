@@ -154,7 +154,8 @@ fn a_manual_restart_waits_and_a_pod_deleted_meanwhile_rejoins() {
 fn edits_that_need_no_restart_cause_none() {
     let declared = spec(1, 1, json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal"}}));
     let story = Story::running(declared.clone());
-    let before = story.processes();
+    let root = story.root();
+    let (load, before) = (root.start_load(), story.processes());
 
     story.declare(declared);
     story.kubectl("label tenant acme team=storage");
@@ -183,4 +184,5 @@ fn edits_that_need_no_restart_cause_none() {
     story.kubectl(r#"patch tenant acme --subresource status --type merge --patch {"status":null}"#);
     story.ready();
     assert_eq!((story.secret("acme-root"), story.processes()), (password, before));
+    assert_eq!(load.finish().failures, "");
 }

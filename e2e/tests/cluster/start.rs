@@ -1,7 +1,7 @@
 //! A Tenant becomes a running cluster.
 
 use tenantry_e2e::{
-    Story, Value, holds_for, images, json,
+    Story, holds_for, json,
     manifests::{example, pool, spec},
     wait,
 };
@@ -82,13 +82,6 @@ fn every_pod_setting_reaches_the_pod() {
     );
     story.apply(json!({"kind": "ServiceAccount", "metadata": {"name": "mine"}}));
     story.apply(json!({"kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"region": "north-1"}}));
-    let helper = |name: &str, script: &str| {
-        story.plain_pod(name, &images::client(), &["sh", "-c", script])["spec"]["containers"][0].take()
-    };
-    let named = |mut container: Value, name: &str| {
-        container["name"] = name.into();
-        container
-    };
     let probe = json!({"httpGet": {"path": "/minio/health/live", "port": 9000, "scheme": "HTTP"}, "periodSeconds": 3, "failureThreshold": 60});
     let as_given = json!({
         "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}},
@@ -120,8 +113,8 @@ fn every_pod_setting_reaches_the_pod() {
         "priorityClassName": class,
         "serviceAccountName": "mine",
         "imagePullSecret": {"name": "one"}, "imagePullSecrets": [{"name": "two"}],
-        "initContainers": [named(helper("first", "echo prepared >/shared/note"), "first")],
-        "sideCars": {"containers": [named(helper("beside", "sleep 3600"), "beside")]},
+        "initContainers": [story.container("first", "echo prepared >/shared/note", &[])],
+        "sideCars": {"containers": [story.container("beside", "sleep 3600", &[])]},
         "additionalVolumes": [{"name": "shared", "emptyDir": {}}],
         "additionalVolumeMounts": [{"name": "shared", "mountPath": "/shared"}],
     });

@@ -48,12 +48,13 @@ fn a_class_that_cannot_expand_is_explained() {
     let mut fixed = spec(1, 1, json!({}));
     fixed["pools"][0]["volumeClaimTemplate"]["spec"]["storageClassName"] = "fixed-size".into();
     let story = Story::running(fixed);
-    let before = story.processes();
+    let root = story.root();
+    let (load, before) = (root.start_load(), story.processes());
     story.edit(|spec| *size(spec) = "2Gi".into());
     assert!(story.reports("Stalled", "VolumeCannotGrow").contains("allowVolumeExpansion"));
     story.edit(|spec| *size(spec) = "1Gi".into());
     story.ready();
-    assert_eq!(story.processes(), before);
+    assert_eq!((story.processes(), load.finish().failures), (before, String::new()));
 }
 
 #[test]

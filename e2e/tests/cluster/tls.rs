@@ -152,7 +152,11 @@ fn a_bad_certificate_reaches_no_pod() {
 
 #[test]
 fn a_public_certificate_is_served_beside_the_internal_one_and_tls_can_be_switched() {
-    let story = Story::running(spec(2, 1, json!({})));
+    let story = Story::begin();
+    let mounts = [("tenantry-certificates", "/certs")];
+    let side_car = story.container("files", "trap exit TERM; sleep 3600 & wait", &mounts);
+    story.declare(spec(2, 1, json!({"sideCars": {"containers": [side_car]}})));
+    story.ready();
     story.root().fill(3);
     let public =
         openssl::certificate("public", Key::EcPkcs8, &["s3.example.com"], Some(&openssl::authority("public-ca")));
@@ -172,8 +176,10 @@ fn a_public_certificate_is_served_beside_the_internal_one_and_tls_can_be_switche
     assert_eq!(story.root().verify(), 3);
     assert_eq!(story.served_as("s3.example.com"), [public.certificate.as_str(); 2]);
     assert_eq!(story.served(), [story.secret("acme-tls")["public.crt"].as_str(); 2]);
-    let trust = story.pods()[0]["metadata"]["annotations"]["tenantry.dev/trust"].take();
-    assert!(story.secret(trust.as_str().unwrap())["ca.crt"].contains(&story.secret("ldap-ca")["company.pem"]));
+    let mounted = |path: &str| story.kubectl(&format!("exec acme-pool-0-0 --container files -- cat /certs/{path}"));
+    assert!(mounted("CAs/tenant.crt").contains(&story.secret("ldap-ca")["company.pem"]));
+    assert_eq!(mounted("CAs/cluster.crt"), story.get("ConfigMap", "kube-root-ca.crt")["data"]["ca.crt"]);
+    assert_eq!(mounted("client-0/client.key"), story.secret("identity")["tls.key"]);
 
     let before = story.processes();
     story.edit(|spec| (spec["requestAutoCert"], spec["externalCertSecret"]) = (false.into(), Value::Null));

@@ -15,6 +15,8 @@ use crate::{
 
 /// Waits for a volume or a node are routine for this long after a pod is made.
 const ROUTINE_SECONDS: i64 = 5;
+/// A kubelet that is there ends a pod well within this long of its grace period.
+const OVERDUE_SECONDS: i64 = 60;
 
 impl<'a> Planner<'a> {
     pub(super) fn trouble_in(&self, pool: &Pool) -> Option<Problem> {
@@ -27,7 +29,16 @@ impl<'a> Planner<'a> {
 
     pub(super) fn trouble_with(&self, pod: &Pod) -> Option<Problem> {
         let (name, status) = (pods::name(pod), pod.status.as_ref()?);
-        if pods::is_ready(pod) || pods::is_stopping(pod) {
+        if let Some(deadline) = &pod.metadata.deletion_timestamp {
+            return (self.seen.now.duration_since(deadline.0).as_secs() > OVERDUE_SECONDS).then(|| {
+                Reason::PodNotStopping.because(format!(
+                    "pod {name} should have stopped by {}; bring node {} back, or delete the Node if it is gone for good",
+                    deadline.0,
+                    pods::node(pod).unwrap_or_default()
+                ))
+            });
+        }
+        if pods::is_ready(pod) {
             return None;
         }
         if pods::node(pod).is_none() {

@@ -130,6 +130,27 @@ fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
 }
 
 #[test]
+fn a_pod_that_does_not_stop_is_named() {
+    let mut world = World::settled(json!({}));
+    world.seen.pods[3].metadata.deletion_timestamp = Some(world.seen.now.into());
+    world.spec()["env"] = variable("MINIO_A");
+    assert_eq!(world.settle().0, [Reason::Restarting, Reason::ServersStarting]);
+    world.seen.now += Duration::from_mins(2);
+    assert!(world.settle().0.contains(&Reason::PodNotStopping));
+}
+
+#[test]
+fn the_tenants_scheduler_and_a_side_cars_claims_reach_the_pods() {
+    let mut world = World::settled(json!({}));
+    world.tenant["scheduler"] = json!({"name": "packer"});
+    world.spec()["sideCars"] = json!({"volumeClaimTemplates": [{"metadata": {"name": "logs"}}]});
+    let (reasons, log) = world.settle();
+    assert_eq!((reasons, &*stops(&log)), (vec![], &ONE_BY_ONE[..]));
+    assert!(world.seen.pods.iter().all(|pod| pod.spec.as_ref().unwrap().scheduler_name.as_deref() == Some("packer")));
+    assert!(world.seen.claim("logs-acme-a-3").is_some());
+}
+
+#[test]
 fn ready_waits_until_peers_can_have_found_each_others_drives() {
     let mut world = World::settled(json!({}));
     let threshold = |world: &World| {
