@@ -13,6 +13,56 @@ pub struct HealProgress {
     pub failure: Option<String>,
     /// Buckets and objects looked at.
     pub checked: usize,
+    /// Those of them that are still damaged or missing on some drive.
+    pub unhealed: usize,
+    /// Whether the server that heals could not reach a drive. It goes on, and calls the heal finished.
+    pub skipped_a_drive: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Status {
+    summary: String,
+    #[serde(default)]
+    detail: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    items: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default, deserialize_with = "null_as_default")]
+    after: Drives,
+}
+
+#[derive(Default, Deserialize)]
+struct Drives {
+    #[serde(default, deserialize_with = "null_as_default")]
+    drives: Vec<Drive>,
+}
+
+#[derive(Deserialize)]
+struct Drive {
+    #[serde(default)]
+    state: String,
+}
+
+impl Item {
+    fn ends(&self, states: &[&str]) -> bool {
+        self.after.drives.iter().any(|drive| states.contains(&drive.state.as_str()))
+    }
+}
+
+impl From<Status> for HealProgress {
+    fn from(Status { summary, detail, items }: Status) -> Self {
+        Self {
+            finished: summary == "finished",
+            failure: (summary == "stopped").then_some(detail),
+            checked: items.len(),
+            unhealed: items.iter().filter(|item| item.ends(&["missing", "corrupt"])).count(),
+            skipped_a_drive: items.iter().any(|item| item.ends(&["offline"])),
+        }
+    }
 }
 
 impl Client {
@@ -30,20 +80,27 @@ impl Client {
 
     /// Collects a heal's results. MinIO pauses a heal whose results nobody collects.
     pub async fn heal_progress(&self, token: &str) -> Result<HealProgress, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Status {
-            summary: String,
-            #[serde(default)]
-            detail: String,
-            #[serde(default, deserialize_with = "null_as_default")]
-            items: Vec<serde::de::IgnoredAny>,
-        }
         let status: Status = self.admin(Method::POST, "heal/").query("clientToken", token).send().await?.json()?;
-        Ok(HealProgress {
-            finished: status.summary == "finished",
-            failure: (status.summary == "stopped").then_some(status.detail),
-            checked: status.items.len(),
-        })
+        Ok(status.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_finished_heal_may_have_healed_nothing() {
+        let item = |state: &str| json!({"type": "object", "after": {"drives": [{"state": "ok"}, {"state": state}]}});
+        let progress =
+            |items| HealProgress::from(Status::deserialize(json!({"Summary": "finished", "Items": items})).unwrap());
+        let finished = HealProgress { finished: true, ..HealProgress::default() };
+        assert_eq!(progress(json!(null)), finished);
+        assert_eq!(
+            progress(json!([item("ok"), item("offline"), item("missing"), {"after": {"drives": null}}])),
+            HealProgress { checked: 4, unhealed: 1, skipped_a_drive: true, ..finished }
+        );
     }
 }

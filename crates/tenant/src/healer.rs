@@ -27,7 +27,13 @@ pub struct Healer {
 
 struct Job {
     task: JoinHandle<()>,
-    result: oneshot::Receiver<Result<usize, String>>,
+    result: oneshot::Receiver<Result<Tally, String>>,
+}
+
+#[derive(Default)]
+struct Tally {
+    checked: usize,
+    unhealed: usize,
 }
 
 impl Drop for Job {
@@ -49,14 +55,18 @@ impl Healer {
         if let Some(result) = self.job.as_mut().and_then(|job| job.result.try_recv().ok()) {
             self.job = None;
             (self.healed, self.failed_at) = (result.is_ok(), result.is_err().then(Instant::now));
-            match result {
-                Ok(count) => {
-                    context.event(Severity::Normal, "HealFinished", &format!("The heal checked {count} items")).await
+            let (severity, reason, message) = match result {
+                Ok(Tally { checked, unhealed: 0 }) => {
+                    (Severity::Normal, "HealFinished", format!("The heal checked {checked} items"))
                 }
-                Err(why) => {
-                    context.event(Severity::Warning, "HealFailed", &format!("The heal will start again: {why}")).await
+                Ok(Tally { checked, unhealed }) => {
+                    let message =
+                        format!("The heal could not repair {unhealed} of {checked} items; `mc admin heal` lists them");
+                    (Severity::Warning, "HealFinished", message)
                 }
-            }
+                Err(why) => (Severity::Warning, "HealFailed", format!("The heal will start again: {why}")),
+            };
+            context.event(severity, reason, &message).await;
         }
         (self.whole.as_ref().map(|(_, since)| since.elapsed()), self.healed)
     }
@@ -82,18 +92,23 @@ impl Healer {
     }
 }
 
-async fn run(server: &Client) -> Result<usize, String> {
+async fn run(server: &Client) -> Result<Tally, String> {
     let text = |error: Error| error.to_string();
     let token = server.start_heal().await.map_err(text)?;
-    let (mut checked, mut failures) = (0, 0);
+    let (mut tally, mut failures) = (Tally::default(), 0);
     loop {
         tokio::time::sleep(POLL).await;
         match server.heal_progress(&token).await {
             Ok(progress) => {
-                (checked, failures) = (checked + progress.checked, 0);
+                failures = 0;
+                tally.checked += progress.checked;
+                tally.unhealed += progress.unhealed;
                 match progress.failure {
                     Some(why) => return Err(why),
-                    None if progress.finished => return Ok(checked),
+                    None if progress.skipped_a_drive => {
+                        return Err("the server that heals does not reach every drive yet".into());
+                    }
+                    None if progress.finished => return Ok(tally),
                     None => {}
                 }
             }
