@@ -60,6 +60,13 @@ impl Story {
         found["message"].as_str().unwrap().into()
     }
 
+    /// Waits for a condition to have a reason, and `text` in its message. One reason can pass through several messages.
+    #[track_caller]
+    pub fn says(&self, kind: &str, reason: &str, text: &str) {
+        let matches = |it: Value| it["reason"] == reason && it["message"].as_str().unwrap().contains(text);
+        wait(&format!("{kind} with reason {reason} to say {text:?}"), || self.condition(kind).is_some_and(matches));
+    }
+
     /// Waits until the Tenant is ready, with every server and drive online.
     #[track_caller]
     pub fn ready(&self) {

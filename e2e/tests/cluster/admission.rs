@@ -73,12 +73,12 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
         1,
         json!({"kes": {"kesSecret": {"name": "kes"}}, "users": [{"name": "app", "generate": true}]}),
     ));
-    assert!(story.reports("Stalled", "Unsupported").contains("spec.kes"));
+    story.says("Stalled", "Unsupported", "spec.kes");
 
     // The schema takes any integer here, and the operator's types do not.
     let broken = story.named("broken");
     broken.declare(spec(1, 1, json!({"liveness": {"httpGet": {"port": 4_000_000_000_u32}}})));
-    assert!(broken.reports("Stalled", "Undecodable").contains("4000000000"));
+    broken.says("Stalled", "Undecodable", "4000000000");
     assert_eq!([story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat(), [""; 0]);
 
     broken.edit(|spec| spec["liveness"] = Value::Null);

@@ -11,17 +11,17 @@ fn each_obstacle_is_named_in_turn() {
     broken["pools"][0]["nodeSelector"] = json!({"disk": "none"});
     story.declare(broken);
 
-    assert!(story.reports("Stalled", "PodRefused").contains("serviceaccount \"absent\" not found"));
+    story.says("Stalled", "PodRefused", "serviceaccount \"absent\" not found");
     story.edit(|spec| spec["serviceAccountName"] = Value::Null);
 
     let message = story.reports("Ready", "StorageClassNotFound");
     assert!(message.starts_with("claim data0-acme-pool-0-0: storage class fats not found"), "{message}");
     story.edit(|spec| spec["pools"][0]["volumeClaimTemplate"]["spec"]["storageClassName"] = Value::Null);
 
-    assert!(story.reports("Ready", "Unschedulable").contains("didn't match Pod's node affinity/selector"));
+    story.says("Ready", "Unschedulable", "didn't match Pod's node affinity/selector");
     story.edit(|spec| spec["pools"][0]["nodeSelector"] = Value::Null);
 
-    assert!(story.reports("Ready", "ImagePullFailed").contains("localhost/minio:no-such-tag"));
+    story.says("Ready", "ImagePullFailed", "localhost/minio:no-such-tag");
     story.edit(|spec| spec["image"] = images::minio().into());
 
     let message = story.reports("Ready", "ServerCrashed");
@@ -45,7 +45,7 @@ fn someone_elses_statefulset_is_left_alone() {
     }));
     story.declare(spec(1, 1, json!({})));
 
-    assert!(story.reports("Stalled", "NameTaken").starts_with("StatefulSet acme-pool-0 was not made by Tenantry"));
+    story.says("Stalled", "NameTaken", "StatefulSet acme-pool-0 was not made by Tenantry");
     holds_for(2, "it is untouched", || {
         let metadata = &story.get("StatefulSet", "acme-pool-0")["metadata"];
         metadata["generation"] == 1 && metadata["ownerReferences"].is_null() && story.names("Service").is_empty()

@@ -25,8 +25,8 @@ fn set_gate(story: &Story, state: &str) {
 }
 
 fn objects_on_drive(story: &Story) -> usize {
-    let script = ["exec", "acme-pool-0-2", "--container", "drive", "--", "sh", "-c", "ls /mnt/load/*/xl.meta"];
-    story.try_kubectl(&script, b"").unwrap_or_default().lines().count()
+    let script = ["exec", "acme-pool-0-2", "--container", "drive", "--", "sh", "-c", "ls /mnt/load/*/xl.meta || true"];
+    story.try_kubectl(&script, b"").unwrap().lines().count()
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn objects_written_during_an_outage_reach_the_server_and_an_empty_volume_is_rebu
 
     set_gate(&story, "shut");
     story.kubectl("delete pod acme-pool-0-2");
-    assert!(story.reports("Degraded", "DrivesOffline").starts_with("1 of 3 drives are offline"));
+    story.says("Degraded", "DrivesOffline", "1 of 3 drives are offline");
     wait("the outage to show in full", || story.is("Ready") && story.status()["heal"] == "Waiting");
     assert_eq!([&story.status()["drivesOnline"], &story.status()["healthStatus"]], [&json!(2), &json!("yellow")]);
     root.fill(30);

@@ -58,7 +58,7 @@ fn services_follow_the_spec_and_no_edit_restarts_a_server() {
 
     let other_family = if first["ipFamilies"][0] == "IPv4" { "IPv6" } else { "IPv4" };
     story.edit(|spec| spec["services"]["s3"]["ipFamilies"] = json!([other_family]));
-    assert!(story.reports("Stalled", "ApiRefused").contains("ipFamilies"));
+    story.says("Stalled", "ApiRefused", "ipFamilies");
 
     story.edit(|spec| {
         spec["services"] = json!({"console": {"enabled": false}});
@@ -133,13 +133,13 @@ fn a_name_stays_with_the_tenant_that_has_it() {
     let message = second.reports("Stalled", "NameTaken");
     assert!(message.contains("Service minio belongs to Tenant acme") && message.contains("spec.serviceName"));
     second.edit(|spec| spec["serviceName"] = "acme-console".into());
-    assert!(second.reports("Stalled", "NameTaken").contains("Service acme-console belongs to Tenant acme"));
+    second.says("Stalled", "NameTaken", "Service acme-console belongs to Tenant acme");
     assert!(!second.is("Ready"));
 
     // acme-pool and 0 give the same StatefulSet name as acme and pool-0.
     let third = first.named("acme-pool");
     third.declare(spec(1, 1, json!({"serviceName": "third", "pools": [pool("0", 1, 1)]})));
-    assert!(third.reports("Stalled", "NameTaken").contains("StatefulSet acme-pool-0"));
+    third.says("Stalled", "NameTaken", "StatefulSet acme-pool-0");
 
     second.edit(|spec| spec["serviceName"] = "second".into());
     second.ready();
@@ -176,7 +176,7 @@ fn servers_are_named_by_the_clusters_domain_or_by_peer_domain() {
         spec["peerDomain"] = json!(inside);
         spec["features"] = json!({"domains": {"minio": [inside]}});
     });
-    assert!(story.reports("Stalled", "InvalidSpec").starts_with("spec.peerDomain: MinIO would take each server's"));
+    story.says("Stalled", "InvalidSpec", "spec.peerDomain: MinIO would take each server's");
     story.edit(|spec| spec["features"] = json!({"domains": {"console": "console.example.com"}}));
     let message = story.reports("Ready", "CertificateNotApproved");
     assert_eq!(story.processes(), before, "the servers keep their names until a certificate has the new ones");

@@ -26,7 +26,7 @@ fn a_rolling_change_fails_no_request_and_a_bad_one_stops_after_one_pod() {
         spec["pools"][0]["resources"] = json!({"requests": {"cpu": 1000}});
         spec["env"] = json!([{"name": "MINIO_SITE_NAME", "value": "one"}]);
     });
-    assert!(story.reports("Ready", "Unschedulable").contains("Insufficient cpu"));
+    story.says("Ready", "Unschedulable", "Insufficient cpu");
     story.edit(|spec| spec["env"] = Value::Null);
     story.reports("Ready", "Unschedulable");
     holds_for(5, "only one pod was replaced", || replaced(&story, &before) == ["acme-pool-0-0"]);
@@ -49,7 +49,7 @@ fn a_layout_that_cannot_lose_a_server_still_rolls_and_says_so() {
     let load = root.start_load();
     let before = story.processes();
     story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
-    assert!(story.reports("Ready", "RollingRestart").contains("interrupts service"));
+    story.says("Ready", "RollingRestart", "interrupts service");
     story.restarted(&before);
     assert!(load.finish().objects > 20);
 }
@@ -69,7 +69,7 @@ fn an_upgrade_is_tried_first_and_then_restarts_all_servers_together() {
     let (old, before, load) = (versions(), story.processes(), root.start_load());
 
     story.edit(|spec| spec["image"] = "localhost/minio:no-such-tag".into());
-    assert!(story.reports("Stalled", "PreflightFailed").contains("cannot pull image localhost/minio:no-such-tag"));
+    story.says("Stalled", "PreflightFailed", "cannot pull image localhost/minio:no-such-tag");
     story.edit(|spec| spec["image"] = images::old_minio().into());
     story.ready();
     wait("the preflight pods to go", || story.list("Pod", "tenantry.dev/preflight").is_empty());
@@ -93,11 +93,11 @@ fn a_setting_that_crashes_the_servers_is_undone_by_reverting_it() {
     let before = story.processes();
 
     story.edit(|spec| spec["env"] = json!([{"name": "MINIO_STORAGE_CLASS_STANDARD", "value": "EC:3"}]));
-    assert!(story.reports("Stalled", "InvalidParity").contains("EC:1"));
+    story.says("Stalled", "InvalidParity", "EC:1");
     assert_eq!(story.processes(), before);
 
     story.edit(|spec| spec["env"] = json!([{"name": "MINIO_BROWSER", "value": "maybe"}]));
-    assert!(story.reports("Stalled", "ServerCrashed").contains("MINIO_BROWSER"));
+    story.says("Stalled", "ServerCrashed", "MINIO_BROWSER");
     story.edit(|spec| spec["env"] = Value::Null);
     story.ready();
     assert!(load.finish().objects > 20);
@@ -115,7 +115,7 @@ fn rotating_root_restarts_the_servers_once_and_users_stay_in_sync() {
     let (load, before) = (app.start_load(), story.processes());
 
     story.put_secret("root", &[("username", "second"), ("password", "short")]);
-    assert!(story.reports("Stalled", "InvalidRootCredentials").contains("8 characters"));
+    story.says("Stalled", "InvalidRootCredentials", "8 characters");
     assert_eq!(story.processes(), before);
     story.put_secret("root", &[("username", "second"), ("password", "second-password")]);
     story.restarted(&before);

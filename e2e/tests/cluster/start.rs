@@ -174,8 +174,8 @@ fn root_credentials_come_from_any_source() {
         more["serviceName"] = name.into();
         story.named(name).declare(spec(1, 1, more));
     }
-    assert!(story.named("file").reports("Ready", "SecretNotFound").contains("Secret file not found"));
-    assert!(story.named("vars").reports("Ready", "SecretNotFound").contains("Secret plain not found"));
+    story.named("file").says("Ready", "SecretNotFound", "Secret file not found");
+    story.named("vars").says("Ready", "SecretNotFound", "Secret plain not found");
     assert_eq!(story.names("StatefulSet"), [""; 0]);
 
     let file = format!("\u{feff}# root\r\nexport MINIO_ROOT_USER='file'\r\n\r\nMINIO_ROOT_PASSWORD=\"{password}\"\r\n");

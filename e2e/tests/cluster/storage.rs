@@ -33,7 +33,7 @@ fn volumes_grow_with_no_restart_and_never_shrink() {
     );
 
     story.edit(|spec| *size(spec) = "1Gi".into());
-    assert!(story.reports("Stalled", "VolumeCannotShrink").contains("restore the size"));
+    story.says("Stalled", "VolumeCannotShrink", "restore the size");
     story.edit(|spec| *size(spec) = "2Gi".into());
     story.ready();
     assert_eq!((story.processes(), load.finish().failures), (before, String::new()));
@@ -51,7 +51,7 @@ fn a_class_that_cannot_expand_is_explained() {
     let root = story.root();
     let (load, before) = (root.start_load(), story.processes());
     story.edit(|spec| *size(spec) = "2Gi".into());
-    assert!(story.reports("Stalled", "VolumeCannotGrow").contains("allowVolumeExpansion"));
+    story.says("Stalled", "VolumeCannotGrow", "allowVolumeExpansion");
     story.edit(|spec| *size(spec) = "1Gi".into());
     story.ready();
     assert_eq!((story.processes(), load.finish().failures), (before, String::new()));
@@ -66,12 +66,12 @@ fn a_new_pool_costs_no_outage_until_it_can_run() {
     let is_untouched = || story.processes()["acme-pool-0-0"] == before["acme-pool-0-0"];
 
     story.edit(|spec| spec["pools"] = json!([first, pool("small", 1, 2)]));
-    assert!(story.reports("Stalled", "InvalidParity").contains("pool small has erasure sets of 2 drives"));
+    story.says("Stalled", "InvalidParity", "pool small has erasure sets of 2 drives");
 
     let mut misspelt = pool("more", 2, 2);
     misspelt["volumeClaimTemplate"]["spec"]["storageClassName"] = "fats".into();
     story.edit(|spec| spec["pools"] = json!([first, misspelt]));
-    assert!(story.reports("Stalled", "StorageClassNotFound").starts_with("pool more cannot join yet"));
+    story.says("Stalled", "StorageClassNotFound", "pool more cannot join yet");
     story.edit(|spec| spec["pools"] = json!([first]));
     story.ready();
     wait("the withdrawn pools to go", || {
@@ -150,7 +150,7 @@ fn a_pool_that_is_removed_keeps_serving_until_it_is_drained() {
     let without = spec(1, 1, json!({"pools": [pool("a", 1, 2)]}));
 
     story.declare(without.clone());
-    assert!(story.reports("Stalled", "PoolMissing").contains("add it back"));
+    story.says("Stalled", "PoolMissing", "add it back");
     holds_for(2, "both pools serve", || story.processes() == before);
 
     story.kubectl("delete tenant acme --cascade=foreground");

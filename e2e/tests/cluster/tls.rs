@@ -41,7 +41,7 @@ fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
 
     let pending = |name: &str| {
         story.edit(|spec| spec["certConfig"] = json!({"dnsNames": [name]}));
-        assert!(story.reports("CertificatesReady", "CertificateNotApproved").contains(name));
+        story.says("CertificatesReady", "CertificateNotApproved", name);
         wait("one request", || <[String; 1]>::try_from(requests(&story)).ok())[0].clone()
     };
     let request = pending("minio.kube-system.svc");
@@ -49,7 +49,7 @@ fn the_clusters_signer_is_the_default_and_outside_names_wait_for_an_approver() {
         story.get("CertificateSigningRequest", &request)["status"] == json!({})
     });
     story.kubectl(&format!("certificate deny {request}"));
-    assert!(story.reports("Stalled", "CertificateNotIssued").contains("Internal or CertManager"));
+    story.says("Stalled", "CertificateNotIssued", "Internal or CertManager");
 
     story.kubectl(&format!("certificate approve {}", pending("s3.example.com")));
     story.ready();

@@ -14,10 +14,10 @@ fn the_operator_writes_a_certificate_and_waits_for_its_secret() {
     let config =
         json!({"issuer": "CertManager", "issuerRef": issuer, "duration": "2160h", "organizationName": ["Acme"]});
     story.declare(spec(2, 1, json!({"requestAutoCert": true, "certConfig": config})));
-    assert!(story.reports("CertificatesReady", "CrdMissing").contains("install cert-manager"));
+    story.says("CertificatesReady", "CrdMissing", "install cert-manager");
 
     let _crd = OtherCrd::install("cert-manager.io", "Certificate");
-    assert!(story.reports("Ready", "CertificatePending").contains("waiting for cert-manager"));
+    story.says("Ready", "CertificatePending", "waiting for cert-manager");
     let certificate = wait("the Certificate", || story.find("Certificate", "acme-tls"))["spec"].take();
     assert_eq!((&certificate["issuerRef"], &certificate["duration"]), (&issuer, &json!("2160h")));
     assert!(story.pods().is_empty());

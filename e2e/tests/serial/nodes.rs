@@ -19,15 +19,17 @@ fn draining_a_second_node_waits_while_quorum_is_at_risk() {
     let root = story.root();
     let load = root.start_load();
     let node = |index: usize| Node(story.pods()[index]["spec"]["nodeName"].as_str().unwrap().into());
+    let selector = "--pod-selector=v1.min.io/tenant=drained";
     let drain = |node: &Node, timeout: &str| {
-        story.try_kubectl(&["drain", &node.0, "--pod-selector", "v1.min.io/tenant=drained", "--timeout", timeout], b"")
+        story.try_kubectl(&["drain", &node.0, "--delete-emptydir-data", selector, "--timeout", timeout], b"")
     };
     let (first, second) = (node(0), node(1));
 
     // Its volume is on that node, so the evicted server cannot start elsewhere.
     drain(&first, "120s").unwrap();
     assert!(drain(&second, "6s").unwrap_err().contains("violate the pod's disruption budget"));
-    assert!(story.reports("Degraded", "DrivesOffline").contains("has no node") && story.is("Ready"));
+    story.says("Degraded", "DrivesOffline", "has no node");
+    assert!(story.is("Ready"));
 
     drop(first);
     drain(&second, "240s").unwrap();

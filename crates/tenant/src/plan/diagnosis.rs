@@ -69,6 +69,10 @@ impl<'a> Planner<'a> {
     }
 
     fn trouble_scheduling(&self, pod: &Pod) -> Option<Problem> {
+        // It is about to be replaced, along with that claim.
+        if self.lost_a_claim(pod) {
+            return None;
+        }
         let is_routine = self.age(&pod.metadata) <= ROUTINE_SECONDS;
         for claim in pods::claims(pod).filter_map(|name| self.seen.claim(name)).filter(|claim| !is_bound(claim)) {
             let name = claim.metadata.name.as_deref().unwrap_or_default();

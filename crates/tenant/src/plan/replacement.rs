@@ -15,8 +15,8 @@ use crate::{kinds::Kind, pods, problem::Reason, render::layout};
 /// Peers try a returned server's drives again after pauses of up to 30 seconds, and no call shows whether they have.
 /// Stopping the next server sooner fails writes. Five of the 30 pass while that pod leaves its Services.
 const STEADY: Duration = Duration::from_secs(25);
-/// With the default readiness probe, most of the rest have passed before the pod is ready.
-const STEADY_AFTER_DEFAULT_PROBE: Duration = Duration::from_secs(8);
+/// With the default readiness probe, the rest have passed before the pod is ready.
+const STEADY_AFTER_DEFAULT_PROBE: Duration = Duration::from_secs(2);
 /// A StatefulSet makes a pod's claims just before the pod, and we may have listed in between.
 const CLAIM_LAG_SECONDS: i64 = 5;
 
@@ -128,7 +128,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A StatefulSet makes claims only along with a pod.
-    fn lost_a_claim(&self, pod: &Pod) -> bool {
+    pub(super) fn lost_a_claim(&self, pod: &Pod) -> bool {
         let own = format!("-{}", pods::name(pod));
         pods::node(pod).is_none()
             && self.age(&pod.metadata) > CLAIM_LAG_SECONDS

@@ -109,7 +109,8 @@ impl Server<'_> {
             names::CLUSTER_DOMAIN: self.settings.cluster_domain,
         });
         let prometheus = self.is_scraped().then(|| super::monitor::annotations(super::monitor::NODE_PATH, tls));
-        merged([json!(prometheus), self.own_annotations(), trimmed(ours)])
+        let scratch = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "tenantry-tmp"});
+        merged([scratch, json!(prometheus), self.own_annotations(), trimmed(ours)])
     }
 
     /// Annotations invite a scrape only once the servers would answer it.
@@ -160,13 +161,14 @@ impl Server<'_> {
     /// `live` answers 200 on a server that is stuck in boot. Under OrderedReady it must do, as one pod has no quorum.
     ///
     /// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then
-    /// it fails writes, and answers 404 for objects that it missed. So while peers can serve, it is kept out that long.
+    /// it fails writes, and answers 404 for objects that it missed. Its peers take up to 30 to use its drives again, and a
+    /// disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
     fn default_readiness(&self) -> Value {
         let path = if self.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" };
         json!({
             "httpGet": {"path": path, "port": names::SERVER_PORT, "scheme": names::scheme(self.settings.tls).to_uppercase()},
             "periodSeconds": 2,
-            "successThreshold": if self.among_peers { 10 } else { 1 },
+            "successThreshold": if self.among_peers { 15 } else { 1 },
             "timeoutSeconds": 15,
             "failureThreshold": 3,
         })

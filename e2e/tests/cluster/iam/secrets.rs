@@ -18,7 +18,7 @@ fn a_user_follows_its_secret_from_late_arrival_to_loss() {
     let users = json!([{"name": "late", "policies": ["readwrite"]}, {"name": "early"}]);
     declare(&story, NEVER, json!({"users": users, "buckets": [{"name": "logs"}]}));
     story.ready();
-    assert!(story.reports("IAMSynced", "SecretNotFound").contains("Secret late not found"));
+    story.says("IAMSynced", "SecretNotFound", "Secret late not found");
     await_event(&story, "SecretNotFound: User late");
     story.mc("administrator-key", "early-password").sh("mc admin user list s3");
     let status = story.status();

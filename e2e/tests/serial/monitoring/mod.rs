@@ -21,7 +21,7 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
     story.apply_all(vec![tenant]);
     story.ready();
     story.synced();
-    assert!(story.reports("Ready", "Serving").contains("there is no ServiceMonitor, as its CRD is not installed"));
+    story.says("Ready", "Serving", "there is no ServiceMonitor, as its CRD is not installed");
     let (before, root) = (story.processes(), story.root());
     assert!(root.can_store("photos") && root.try_sh("mc cat s3/photos/missing").is_err());
 
@@ -79,7 +79,7 @@ fn upstreams_switch_and_annotations_are_scraped_too() {
     story.kubectl("delete pod prometheus");
 
     story.edit(|spec| spec["monitoring"] = json!({"serviceMonitor": {"labels": {"release": "not a label"}}}));
-    assert!(story.reports("Ready", "Serving").contains("Note: cannot apply ServiceMonitor acme"));
+    story.says("Ready", "Serving", "Note: cannot apply ServiceMonitor acme");
 
     let before = story.processes();
     story.edit(|spec| spec["monitoring"] = json!({"serviceMonitor": {"enabled": false}, "annotations": true}));

@@ -157,7 +157,7 @@ fn ready_waits_until_peers_can_have_found_each_others_drives() {
         let set = world.seen.children.get(Kind::StatefulSet, "acme-a").unwrap();
         set.number("/spec/template/spec/containers/0/readinessProbe/successThreshold")
     };
-    assert_eq!(threshold(&world), 10, "a pod that starts among peers stays out of the Service until it has");
+    assert_eq!(threshold(&world), 15, "a pod that starts among peers stays out of the Service until it has");
 
     world.delete_tenant();
     world.carry_out(world.plan());
@@ -176,7 +176,7 @@ fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
     world.carry_out(world.plan());
     world.react();
     assert_eq!(world.plan().replacements.len(), 1);
-    world.seen.whole_for = Some(Duration::from_secs(7));
+    world.seen.whole_for = Some(Duration::from_secs(1));
     assert_eq!(world.plan().replacements, []);
     world.react();
     world.seen.servers.cluster.as_mut().unwrap().health.healing_drives = 1;
