@@ -6,6 +6,8 @@
 
 KUBERNETES_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES_VERSION")
 PROGRAM_PACKAGES=(minio-server=2025.01.20.14.49.07 minio-client coredns jq shellcheck socat)
+CLIENT_PACKAGES=(awscli=2 openssh)
+PACKAGING_PACKAGES=(kubernetes-helm=4 actionlint cargo-deny=0.19 skopeo)
 OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
 DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
   ldap-utils slapd)
@@ -15,10 +17,12 @@ part_path() { echo "$CLUSTER_TOOLS/$1-$(sha256sum <<<"${*:2}" | cut -c1-10)"; }
 
 KUBERNETES=$(part_path kubernetes "${KUBERNETES_PACKAGES[@]}")
 PROGRAMS=$(part_path programs "${PROGRAM_PACKAGES[@]}")
+CLIENTS=$(part_path clients "${CLIENT_PACKAGES[@]}")
+PACKAGING=$(part_path packaging "${PACKAGING_PACKAGES[@]}")
 OLDER_MINIO=$(part_path older-minio "${OLDER_MINIO_PACKAGES[@]}")
 DEBIAN=$(part_path debian "${DEBIAN_PACKAGES[@]}")
 PROMETHEUS=$(part_path prometheus "${PROMETHEUS_PACKAGES[@]}")
-BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}")
+BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}" "${CLIENTS##*/}" "${PACKAGING##*/}")
 IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" "${PROMETHEUS##*/}" \
   "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
 
@@ -89,7 +93,8 @@ unpack_daemons() {
 
 link_programs() {
   mkdir "$1"
-  ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$PROMETHEUS/usr/bin/promtool" "$1"
+  ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$PROMETHEUS/usr/bin/promtool" \
+    "$CLIENTS"/bin/{aws,sftp,ssh,ssh-keygen} "$PACKAGING"/bin/{actionlint,cargo-deny,helm,skopeo} "$1"
 }
 
 debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
@@ -104,7 +109,10 @@ install_dev_tools() {
   install_part "$PROGRAMS" "fetching MinIO, mc, CoreDNS and small programs from conda-forge" \
     from_conda "${PROGRAM_PACKAGES[@]}"
   install_part "$PROMETHEUS" "unpacking Prometheus from Debian's package" from_debian "${PROMETHEUS_PACKAGES[@]}"
-  install_part "$BIN" "linking kubectl, mc, minio, jq, promtool and shellcheck" link_programs
+  install_part "$CLIENTS" "fetching the AWS CLI and OpenSSH from conda-forge" from_conda "${CLIENT_PACKAGES[@]}"
+  install_part "$PACKAGING" "fetching Helm, skopeo, actionlint and cargo-deny from conda-forge" \
+    from_conda "${PACKAGING_PACKAGES[@]}"
+  install_part "$BIN" "linking the programs into one directory" link_programs
 }
 
 install_tools() {
