@@ -1,5 +1,6 @@
 //! The `minio.min.io/v2` Tenant API: types, derived names, validation and the CRD. No I/O.
 
+pub mod binding;
 pub mod conditions;
 pub mod crd;
 pub mod duration;

@@ -27,6 +27,10 @@ pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 pub const PAUSED: &str = "tenantry.dev/paused";
 /// Annotation on a Tenant: the ID of the restart that may go ahead under `restartPolicy: Manual`.
 pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
+/// Annotation on a Tenant: each new value restarts its servers, one at a time.
+pub const RESTART: &str = "tenantry.dev/restart";
+/// Annotation on a Tenant: `true` says that MinIO's operator no longer runs it.
+pub const TAKE_OVER: &str = "tenantry.dev/take-over";
 /// Annotation on a server pod: the Secret that it read its environment from.
 pub const ENVIRONMENT: &str = "tenantry.dev/environment";
 /// Annotation on a server pod: the Secret with its certificates. Absent with TLS off.
@@ -153,6 +157,11 @@ impl<'a> Names<'a> {
     /// The Secret from which the servers read their certificates.
     pub fn certificates_copy(self) -> String {
         self.child("certs")
+    }
+
+    /// The Secret that marks a tenant as taken over from MinIO's operator.
+    pub fn takeover_secret(self) -> String {
+        self.child("takeover")
     }
 
     /// The Secret with the identity and the token that read metrics.

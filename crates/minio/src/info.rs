@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use http::Method;
 use serde::{Deserialize, Deserializer};
 
@@ -92,7 +94,10 @@ pub struct Server {
     pub drives: Vec<Drive>,
     /// Each peer, `online` or `offline` as this server reaches it.
     #[serde(deserialize_with = "null_as_default")]
-    pub network: std::collections::BTreeMap<String, String>,
+    pub network: BTreeMap<String, String>,
+    /// The server's `MINIO_*` variables. It replaces the values of those that it takes for secrets.
+    #[serde(rename = "minio_env_vars", deserialize_with = "null_as_default")]
+    pub variables: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -9,9 +9,9 @@ use kube::{Api, Resource, api::PostParams};
 use tenantry_api::{StringMap, Tenant, names};
 
 use crate::{
-    Doing, Error, Metrics, Source,
+    Doing, Error, Metrics, Owner, Relay, Source,
     sources::{Key, Kind},
-    worker::Worker,
+    worker::{Seen, Worker},
 };
 
 /// One controller's view of one Tenant, for one pass.
@@ -22,9 +22,21 @@ pub struct Context {
     pub is_tick: bool,
     pub(crate) worker: Arc<Worker>,
     pub(crate) metrics: Metrics,
+    pub(crate) relay: Option<Relay>,
 }
 
 impl Context {
+    /// A view of `tenant` outside any controller's loop. Nothing tells it of changes, so it serves one look.
+    pub fn detached(client: kube::Client, tenant: Arc<Tenant>, owner: Owner, metrics: Metrics) -> Self {
+        let worker = Arc::new(Worker::new(owner, client, Seen { tenant: tenant.clone(), undecodable: None }));
+        Self { tenant, is_tick: false, worker, metrics, relay: None }
+    }
+
+    /// Reaches the servers through `relay`, from outside the cluster's network.
+    pub fn with_relay(self, relay: Relay) -> Self {
+        Self { relay: Some(relay), ..self }
+    }
+
     /// The connection to the API server.
     pub fn client(&self) -> kube::Client {
         self.worker.client.clone()

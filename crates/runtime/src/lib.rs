@@ -20,7 +20,7 @@ pub use events::Severity;
 pub use fleet::Fleet;
 pub use metrics::Metrics;
 pub use record::{Record, Stored};
-pub use servers::{Connection, is_ready};
+pub use servers::{Connection, Relay, Trust, is_ready};
 pub use sources::Source;
 pub use status::Owner;
 pub use worker::{Controller, Next};

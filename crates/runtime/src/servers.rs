@@ -1,8 +1,12 @@
 //! Clients for a Tenant's servers. Each is dialled by its address, verified by its name, and signed with the root
 //! credentials that this very pod runs with, so a rotation under way confuses nothing.
 
-use std::net::IpAddr;
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
 
+use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::ListParams};
 use tenantry_api::names::{self, Names};
@@ -12,6 +16,18 @@ use crate::{Context, Doing, Error};
 
 /// How many servers are tried before a Tenant counts as away.
 const ATTEMPTS: usize = 3;
+
+/// Given a pod's name, opens a local address that leads to its server port.
+pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
+
+/// How a server with TLS proves who it is.
+#[derive(Clone, Debug)]
+pub struct Trust {
+    /// A name in its certificate.
+    pub name: String,
+    /// The authorities that vouch for it, as PEM.
+    pub roots: String,
+}
 
 /// A server that has finished booting.
 #[derive(Clone, Debug)]
@@ -58,14 +74,21 @@ impl Context {
 
     /// A root client for one server.
     pub async fn server(&self, pod: &Pod) -> Result<Client, Error> {
+        let (credentials, trust) = self.access(pod).await?;
+        self.server_as(pod, credentials, trust).await
+    }
+
+    /// A client for one server, which need not be of the operator's making.
+    pub async fn server_as(&self, pod: &Pod, credentials: Credentials, trust: Option<Trust>) -> Result<Client, Error> {
         let address = pod.status.as_ref().and_then(|status| status.pod_ip.as_deref()?.parse().ok());
         let address = address.ok_or_else(|| unusable(pod, "it has no address yet"))?;
-        self.dial(pod, address, names::SERVER_PORT).await
+        self.dial(pod, SocketAddr::new(address, names::SERVER_PORT), credentials, trust).await
     }
 
     /// A root client that goes through the S3 Service at `address`, to servers that run as `pod` does.
     pub async fn service(&self, address: IpAddr, pod: &Pod) -> Result<Client, Error> {
-        self.dial(pod, address, names::service_port(has_tls(pod))).await
+        let (credentials, trust) = self.access(pod).await?;
+        self.dial(pod, SocketAddr::new(address, names::service_port(has_tls(pod))), credentials, trust).await
     }
 
     async fn greet(&self, pod: &Pod) -> Result<Connection, Error> {
@@ -78,7 +101,7 @@ impl Context {
         Ok(Connection { client: client.in_region(&info.region), info, url })
     }
 
-    async fn dial(&self, pod: &Pod, address: IpAddr, port: u16) -> Result<Client, Error> {
+    async fn access(&self, pod: &Pod) -> Result<(Credentials, Option<Trust>), Error> {
         let read = async |annotation: &str, key: &str| -> Result<String, Error> {
             let name = pod.annotations().get(annotation).map(String::as_str).unwrap_or_default();
             let value = self.secret(name).await?.and_then(|secret| secret.text(key).map(String::from));
@@ -86,13 +109,31 @@ impl Context {
         };
         let user = read(names::ENVIRONMENT, names::ROOT_USER).await?;
         let password = read(names::ENVIRONMENT, names::ROOT_PASSWORD).await?;
-        let (host, trust) = if has_tls(pod) {
-            let trust = read(names::CERTIFICATES, names::CA_KEY).await?;
-            (read(names::CERTIFICATES, names::SERVER_NAME_KEY).await?, Some(trust.into_bytes()))
+        let trust = if has_tls(pod) {
+            let name = read(names::CERTIFICATES, names::SERVER_NAME_KEY).await?;
+            Some(Trust { name, roots: read(names::CERTIFICATES, names::CA_KEY).await? })
         } else {
-            (address.to_string(), None)
+            None
         };
-        Client::new(&Endpoint { host, port, address: Some(address), trust }, Credentials::new(user, password))
+        Ok((Credentials::new(user, password), trust))
+    }
+
+    async fn dial(
+        &self,
+        pod: &Pod,
+        address: SocketAddr,
+        credentials: Credentials,
+        trust: Option<Trust>,
+    ) -> Result<Client, Error> {
+        let address = match &self.relay {
+            Some(relay) => relay(pod.name_any()).await.map_err(|error| unusable(pod, error))?,
+            None => address,
+        };
+        let (host, trust) = match trust {
+            Some(Trust { name, roots }) => (name, Some(roots.into_bytes())),
+            None => (address.ip().to_string(), None),
+        };
+        Client::new(&Endpoint { host, port: address.port(), address: Some(address.ip()), trust }, credentials)
             .map_err(|error| unusable(pod, error))
     }
 }

@@ -84,7 +84,7 @@ impl Worker {
         loop {
             let started = Instant::now();
             let Seen { tenant, undecodable } = self.seen.lock().clone();
-            let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone() };
+            let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
             // Boxed, so that a Tenant at rest does not hold the memory of a pass.
             let pass = match &undecodable {
                 None => controller.reconcile(&context).boxed(),

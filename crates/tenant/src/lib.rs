@@ -2,6 +2,8 @@
 //!
 //! A pass observes, validates, plans, applies and reports. Every decision is in `plan`, which does no I/O.
 
+pub mod preview;
+
 mod apply;
 mod controller;
 mod environment;

@@ -4,7 +4,10 @@
 
 mod cert_manager;
 mod iam;
+mod install;
 mod interruption;
+mod leader;
 mod monitoring;
 mod nodes;
 mod operator;
+mod scope;

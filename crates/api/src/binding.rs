@@ -1,0 +1,1 @@
+//! The `sts.min.io` PolicyBinding API.

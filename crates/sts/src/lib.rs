@@ -1,0 +1,1 @@
+//! ServiceAccount tokens exchanged for temporary credentials.

@@ -1,0 +1,1 @@
+//! Remote tiers and bucket replication.

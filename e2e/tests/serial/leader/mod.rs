@@ -1,0 +1,1 @@
+//! Two replicas and a Lease.

@@ -1,0 +1,1 @@
+//! An operator that is confined to some namespaces.
