@@ -6817,6 +6817,7 @@ spec:
     subresources:
       status: {}
 ---
+# docs/security.md gives the reason for each rule.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -6833,6 +6834,7 @@ metadata:
   labels:
     app.kubernetes.io/name: tenantry
 ---
+# Namespaced resources only, so that the same rules serve as a Role in each namespace of a scoped install.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6840,20 +6842,27 @@ metadata:
   labels:
     app.kubernetes.io/name: tenantry
 rules:
-  # A Tenant's spec is never written.
   - apiGroups: [minio.min.io]
     resources: [tenants]
     verbs: [get, list, watch]
   - apiGroups: [minio.min.io]
     resources: [tenants/status]
     verbs: [patch]
-  # What a Tenant consists of, and the Secrets and ConfigMaps that it refers to.
+  - apiGroups: [sts.min.io]
+    resources: [policybindings]
+    verbs: [list, watch]
+  - apiGroups: [sts.min.io]
+    resources: [policybindings/status]
+    verbs: [patch]
   - apiGroups: [""]
-    resources: [configmaps, pods, secrets, serviceaccounts, services]
+    resources: [secrets, serviceaccounts, services]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, pods]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
@@ -6863,25 +6872,18 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [servicemonitors]
     verbs: [get, list, watch, create, patch, delete]
-  # To grow claims, and for volumeDeletionPolicy.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, patch, delete]
-  # Some reasons why a pod cannot start are only in Events.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
-  # For certConfig.issuer Kubernetes. Add the signer here if you set --csr-signer.
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests]
-    verbs: [get, list, watch, create, delete]
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests/approval]
-    verbs: [patch]
-  - apiGroups: [certificates.k8s.io]
-    resources: [signers]
-    resourceNames: [kubernetes.io/kubelet-serving, beta.eks.amazonaws.com/app-serving]
-    verbs: [approve]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, roles]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -6897,6 +6899,140 @@ subjects:
   - kind: ServiceAccount
     name: tenantry
     namespace: tenantry-system
+---
+# What no Role can grant. The operator runs without it, except for certConfig.issuer Kubernetes and STS.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenantry-cluster
+  labels:
+    app.kubernetes.io/name: tenantry
+rules:
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [patch]
+  # Add the signer here if you set --csr-signer.
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kubelet-serving, beta.eks.amazonaws.com/app-serving]
+    verbs: [approve]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenantry-cluster
+  labels:
+    app.kubernetes.io/name: tenantry
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tenantry-cluster
+subjects:
+  - kind: ServiceAccount
+    name: tenantry
+    namespace: tenantry-system
+---
+# The operator's own state. Its name differs from the Role that it needs where it also watches this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tenantry-operator
+  namespace: tenantry-system
+  labels:
+    app.kubernetes.io/name: tenantry
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [tenantry]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [sts-tls]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [tenantry-sts-tls]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tenantry-operator
+  namespace: tenantry-system
+  labels:
+    app.kubernetes.io/name: tenantry
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tenantry-operator
+subjects:
+  - kind: ServiceAccount
+    name: tenantry
+    namespace: tenantry-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenantry-view
+  labels:
+    app.kubernetes.io/name: tenantry
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [minio.min.io]
+    resources: [tenants]
+    verbs: [get, list, watch]
+  - apiGroups: [sts.min.io]
+    resources: [policybindings]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenantry-edit
+  labels:
+    app.kubernetes.io/name: tenantry
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [minio.min.io]
+    resources: [tenants]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [sts.min.io]
+    resources: [policybindings]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: sts
+  namespace: tenantry-system
+  labels:
+    app.kubernetes.io/name: tenantry
+spec:
+  selector:
+    app.kubernetes.io/name: tenantry
+  ports:
+    - {name: https, appProtocol: https, port: 4223, targetPort: sts}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tenantry
+  namespace: tenantry-system
+  labels:
+    app.kubernetes.io/name: tenantry
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tenantry
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -6925,13 +7061,30 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tenantry
       containers:
         - name: tenantry
           image: localhost/tenantry:0.1.0
           imagePullPolicy: IfNotPresent
+          env:
+            - name: TENANTRY_POD_NAME
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            - name: TENANTRY_POD_UID
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.uid}
           ports:
             - name: metrics
               containerPort: 8080
+            - name: sts
+              containerPort: 4223
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
@@ -6942,6 +7095,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
