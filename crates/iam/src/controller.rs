@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use tenantry_api::{
     TenantStatus, conditions,
+    names::Names,
     validate::{Invalid, validate},
 };
 use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
@@ -77,13 +78,24 @@ impl IamController {
         let roster = Roster::of(spec);
         let mut store = SecretStore { cx, stored: cx.load_record().await? };
         let mut record = store.stored.get().cloned().unwrap_or_default();
+        note_takeover(cx, &mut record).await?;
         if roster.is_empty() && record.is_empty() {
+            // That no user came with the takeover is worth keeping: the first to be added is an ordinary one.
+            if record.inherited.is_some() {
+                store.save(&record).await?;
+            }
             return Ok(IDLE);
         }
         record.declare(metadata.uid.as_deref().unwrap_or_default(), &roster);
         store.save(&record).await?;
 
         let connection = cx.connect().await?;
+        if !record.is_bound_to(&connection.info.deployment_id) {
+            // The mark is made before the servers can be found, but the watch may not have told of it yet.
+            cx.forget_secret(&Names::of(&cx.tenant).takeover_secret());
+            record.bind(&connection.info.deployment_id);
+            note_takeover(cx, &mut record).await?;
+        }
         let sources = Sources::read(cx, &connection, &record).await;
         let interval = sync_interval(spec);
         let depth = self.schedule.depth(metadata.generation, interval, began);
@@ -105,6 +117,13 @@ impl IamController {
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
     }
+}
+
+async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
+    if cx.secret(&Names::of(&cx.tenant).takeover_secret()).await?.is_some() {
+        record.inherit(&cx.tenant.spec);
+    }
+    Ok(())
 }
 
 fn status(cx: &Context, report: &Report) -> TenantStatus {

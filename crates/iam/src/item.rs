@@ -60,6 +60,7 @@ pub enum Reason {
     ServerError,
     NotApplied,
     Administrator,
+    LeftAsFound,
     Expired,
 }
 

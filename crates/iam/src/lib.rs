@@ -22,6 +22,7 @@ mod report;
 mod roster;
 mod schedule;
 mod sources;
+mod takeover;
 mod validate;
 
 pub use controller::IamController;
@@ -32,3 +33,4 @@ pub use record::Record;
 pub use report::{Change, Event, Outcome, Report, Verb};
 pub use roster::Roster;
 pub use sources::Sources;
+pub use takeover::{Difference, differing_users, differing_users_in};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenantry_minio::{
-    Client, Error,
+    Client, Credentials, Error,
     bucket::ObjectLock,
     iam::{self, AccessKey, Login},
 };
@@ -88,26 +88,30 @@ impl Observe for Group {
 }
 
 impl Observe for User {
-    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        // For a user that should work already, one request both tries the password and describes the user.
-        let mut login = None;
-        if self.enabled && at.entry.is_some() {
-            match by.client.try_login(&self.credentials).await? {
-                Login::Accepted(Some(user)) => return Ok(Some(StoredUser::User { user, password_works: Some(true) })),
-                other => login = Some(other),
-            }
-        }
-        let user = match by.client.user(name).await {
-            Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => return Ok(Some(StoredUser::AccessKey)),
-            answer => answer?,
-        };
-        let Some(user) = user else { return Ok(None) };
-        if user.enabled && login.is_none() {
-            login = Some(by.client.try_login(&self.credentials).await?);
-        }
-        let password_works = user.enabled.then_some(matches!(login, Some(Login::Accepted(_))));
-        Ok(Some(StoredUser::User { user, password_works }))
+    async fn observe(&self, _: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
+        user(by.client, &self.credentials, self.enabled && at.entry.is_some()).await
     }
+}
+
+/// For a user that `should_work` already, one request both tries the password and describes the user.
+pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Seen<User> {
+    let mut login = None;
+    if should_work {
+        match client.try_login(credentials).await? {
+            Login::Accepted(Some(user)) => return Ok(Some(StoredUser::User { user, password_works: Some(true) })),
+            other => login = Some(other),
+        }
+    }
+    let user = match client.user(&credentials.access_key).await {
+        Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => return Ok(Some(StoredUser::AccessKey)),
+        answer => answer?,
+    };
+    let Some(user) = user else { return Ok(None) };
+    if user.enabled && login.is_none() {
+        login = Some(client.try_login(credentials).await?);
+    }
+    let password_works = user.enabled.then_some(matches!(login, Some(Login::Accepted(_))));
+    Ok(Some(StoredUser::User { user, password_works }))
 }
 
 impl Observe for Key {

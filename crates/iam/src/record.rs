@@ -8,9 +8,10 @@ use std::{
 use aws_lc_rs::digest;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use tenantry_api::TenantSpec;
 use tenantry_minio::iam::Limits;
 
-use crate::{Kind, Roster};
+use crate::{Difference, Kind, Roster, takeover::Inherited};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,10 +22,13 @@ pub struct Record {
     tenant_uid: String,
     /// By kind, then by name in MinIO.
     items: BTreeMap<Kind, BTreeMap<String, Entry>>,
+    /// Set once, when the Tenant is found to be taken over from MinIO's operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) inherited: Option<Inherited>,
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// One managed item. Defaults are left out, since thousands of these share one Secret.
@@ -45,6 +49,11 @@ pub(crate) struct Entry {
     /// An administrator that is being created, and is still owed its policy.
     #[serde(skip_serializing_if = "is_false")]
     pub creating: bool,
+    /// An administrator that came with a takeover, and is never written to.
+    #[serde(skip_serializing_if = "is_false")]
+    pub inherited: bool,
+    /// How such a one was last seen to differ from its Secret.
+    pub difference: Option<Difference>,
     /// The limits of an access key that is being replaced, until its successor has them.
     pub limits: Option<Limits>,
     /// The declaration that was last carried out. A difference from it is drift, not an edit.
@@ -118,14 +127,25 @@ impl Record {
 
     /// Ties the record to some data. What it said of other data is forgotten.
     pub fn bind(&mut self, deployment_id: &str) {
-        if self.deployment_id != deployment_id {
+        if !self.is_bound_to(deployment_id) {
+            self.inherited.take_if(|_| !self.deployment_id.is_empty());
             deployment_id.clone_into(&mut self.deployment_id);
             self.items.clear();
         }
     }
 
+    pub(crate) fn is_bound_to(&self, deployment_id: &str) -> bool {
+        self.deployment_id == deployment_id
+    }
+
+    /// Notes that the Tenant was taken over from MinIO's operator, with the users that `spec` has. Only the first call
+    /// counts, so entries that are added later are ordinary ones.
+    pub fn inherit(&mut self, spec: &TenantSpec) {
+        self.inherited.get_or_insert_with(|| Inherited::of(spec));
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.items.values().all(BTreeMap::is_empty)
+        self.items.values().all(BTreeMap::is_empty) && self.inherited.iter().all(Inherited::is_empty)
     }
 
     pub(crate) fn get(&self, kind: Kind, name: &str) -> Option<&Entry> {
@@ -171,6 +191,26 @@ mod tests {
     fn version_1_is_read_and_written_unchanged() {
         let expected: serde_json::Value = serde_json::from_str(STORED).unwrap();
         assert_eq!(serde_json::to_value(stored()).unwrap(), expected);
+    }
+
+    #[test]
+    fn version_2_is_read_and_written_unchanged() {
+        let stored = serde_json::json!({"deploymentId": "d", "tenantUid": "first",
+            "items": {"User": {"alice": {"secret": "admin", "inherited": true, "difference": "OtherPassword"}}},
+            "inherited": {"admin": "0123456789abcdef", "unseen": null}});
+        let record: Record = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(record).unwrap(), stored);
+    }
+
+    #[test]
+    fn a_takeover_noted_before_the_first_connection_stands() {
+        let mut record = Record::default();
+        record.inherit(&spec("users: [{name: admin}]"));
+        record.bind("d");
+        record.inherit(&spec("{}"));
+        assert!(!record.is_empty());
+        record.bind("other");
+        assert!(record.inherited.is_none());
     }
 
     #[test]

@@ -73,6 +73,9 @@ impl Report {
     }
 
     pub fn status(&self) -> IamStatus {
+        let mut warnings: Vec<_> = self.outcomes.iter().filter_map(|it| Some((it, it.warning.as_ref()?))).collect();
+        // Every user from MinIO's operator has this one, which must not crowd out the rest.
+        warnings.sort_by_key(|(_, warning)| warning.reason == crate::Reason::Administrator);
         IamStatus {
             policies: self.count(Kind::Policy),
             groups: self.count(Kind::Group),
@@ -82,7 +85,7 @@ impl Report {
             buckets: self.count(Kind::Bucket),
             pending_count: Some(number(self.pending().count())),
             pending: notes(self.pending()),
-            warnings: notes(self.outcomes.iter().filter_map(|it| Some((it, it.warning.as_ref()?)))),
+            warnings: notes(warnings.into_iter()),
         }
     }
 

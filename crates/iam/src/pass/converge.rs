@@ -142,6 +142,10 @@ impl<S: Store> Pass<'_, S> {
         if self.record.get(T::KIND, job.name).is_none() && plan.entry.adopted {
             self.report.changes.push(Change::whole(Verb::Adopted, T::KIND, job.label));
         }
+        // Not before there is a plan: an edit that fails and is taken back must not bring a deleted user back.
+        if T::KIND == Kind::User && !plan.entry.inherited {
+            self.record.inherited.iter_mut().for_each(|inherited| inherited.release(job.label));
+        }
         let deletion = self.inputs.roster.deletion(T::KIND, job.label);
         self.record.insert(T::KIND, job.name, Entry { deletion, ..plan.entry.clone() });
     }

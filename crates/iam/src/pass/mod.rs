@@ -72,6 +72,7 @@ pub async fn sync(
         client.await_iam().await.map_err(Interrupted::Loading)?;
     }
     record.bind(&info.deployment_id);
+    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
     let server = Server {
         root_user: client.credentials().access_key.clone(),
         region: info.region.clone(),

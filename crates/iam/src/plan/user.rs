@@ -1,7 +1,7 @@
 use tenantry_minio::iam::{self, Holder, Names};
 
 use super::{Item, Plan, Situation, Step};
-use crate::{Kind, Problem, Reason, record::Entry, validate::User};
+use crate::{Difference, Kind, Problem, Reason, record::Entry, validate::User};
 
 const ADMINISTRATOR_POLICY: &str = "consoleAdmin";
 
@@ -10,6 +10,20 @@ pub enum StoredUser {
     User { user: iam::User, password_works: Option<bool> },
     /// The name is an access key's.
     AccessKey,
+}
+
+impl StoredUser {
+    /// The gravest way in which `found` is not the administrator that its Secret would make.
+    pub fn difference(found: Option<&Self>) -> Option<Difference> {
+        match found {
+            None | Some(Self::AccessKey) => Some(Difference::Missing),
+            Some(Self::User { password_works: None, .. }) => Some(Difference::Disabled),
+            Some(Self::User { password_works: Some(false), .. }) => Some(Difference::OtherPassword),
+            Some(Self::User { user, .. }) => {
+                (!user.policies.contains(ADMINISTRATOR_POLICY)).then_some(Difference::OtherPolicies)
+            }
+        }
+    }
 }
 
 impl Item for User {
@@ -34,6 +48,13 @@ impl Item for User {
         let mut plan = situation.claim(Self::KIND, exists);
         let mut history = situation.entry.into_iter().chain(situation.predecessor.map(|(_, entry)| entry));
         plan.entry.administrator = self.by_name_alone && history.all(|entry| entry.administrator);
+        plan.entry.inherited = self.by_name_alone
+            && situation.record.inherited.iter().any(|it| it.holds(situation.label, &self.credentials));
+        plan.entry.difference = StoredUser::difference(found).filter(|_| plan.entry.inherited);
+        if plan.entry.inherited {
+            plan.entry.adopted |= exists;
+            return Ok(plan);
+        }
         plan.entry.creating = plan.entry.administrator && (plan.entry.creating || !exists);
         let references = situation.references;
         let ready = (references.require(Kind::Policy, &self.policies, &user.policies))
@@ -61,6 +82,18 @@ impl Item for User {
     }
 
     fn warning(&self, entry: &Entry) -> Option<Problem> {
+        if let Some(difference) = entry.difference {
+            let remedy = match difference {
+                Difference::OtherPolicies => "list its policies to say what it may do",
+                _ => {
+                    "to make it follow its Secret, change the password there or list its policies; or remove the entry"
+                }
+            };
+            return Some(Reason::LeftAsFound.because(format!(
+                "the user {difference}, and is left so because it dates from MinIO's operator, under which that may be \
+                 deliberate; {remedy}"
+            )));
+        }
         entry.administrator.then(|| {
             Reason::Administrator.because(
                 "a user declared by name alone, with CONSOLE_* keys, gets consoleAdmin when it is created, and its \

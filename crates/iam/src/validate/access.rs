@@ -69,9 +69,12 @@ pub fn user(entry: &iam::User, login: Login) -> Result<User, Problem> {
         enabled: entry.disabled != Some(true),
         policies: names("policy", entry.policies.as_deref().unwrap_or_default())?,
         groups: names("group", entry.groups.as_deref().unwrap_or_default())?,
-        by_name_alone: login.under_console_keys
-            && *entry == iam::User { name: entry.name.clone(), ..Default::default() },
+        by_name_alone: login.under_console_keys && has_only_a_name(entry),
     })
+}
+
+pub fn has_only_a_name(entry: &iam::User) -> bool {
+    *entry == iam::User { name: entry.name.clone(), ..Default::default() }
 }
 
 pub fn key(

@@ -80,6 +80,13 @@ pub fn resolve(spec: &TenantSpec, sources: &Sources, server: &Server, record: &R
     references.iter().zip(logins).enumerate().map(declare).collect()
 }
 
+/// What MinIO's own operator would read from a user's Secret.
+pub fn console_credentials(name: &str, sources: &Sources) -> Option<Credentials> {
+    let reference = Reference { kind: Kind::User, name, keys: None, generate: false };
+    let login = read(&reference, sources.secret(name).ok()?).ok()?;
+    login.under_console_keys.then_some(login.credentials)
+}
+
 fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
     let name = reference.name;
     let any_case = |wanted| secret.data.keys().find(|key| key.eq_ignore_ascii_case(wanted)).map_or("", String::as_str);

@@ -7,9 +7,9 @@ mod policies;
 
 use std::collections::BTreeSet;
 
-pub use access::{Binding, Group, Key, User};
+pub use access::{Binding, Group, Key, User, has_only_a_name};
 pub use buckets::{Bucket, Setting};
-pub use credentials::{AWS_KEYS, Reference, secret_references};
+pub use credentials::{AWS_KEYS, Reference, console_credentials, secret_references};
 use jiff::Timestamp;
 pub use policies::Policy;
 use tenantry_api::TenantSpec;

@@ -10,3 +10,4 @@ mod privilege;
 mod removal;
 mod scale;
 mod support;
+mod takeover;

@@ -18,6 +18,8 @@ pub struct Tenant {
     pub spec: TenantSpec,
     pub sources: Sources,
     pub store: Memory,
+    /// Whether it came from MinIO's operator.
+    pub taken_over: bool,
 }
 
 /// Holds the record as JSON, so that only what was saved reaches the next pass.
@@ -46,7 +48,7 @@ impl Tenant {
     /// A Tenant with Secrets `alice`, `bob`, `carol` and `reader`, each of which has its own name as access key.
     pub fn new(minio: &Minio) -> Self {
         let (spec, sources, store) = Default::default();
-        let mut tenant = Self { address: minio.address, uid: "first", spec, sources, store };
+        let mut tenant = Self { address: minio.address, uid: "first", spec, sources, store, taken_over: false };
         for name in ["alice", "bob", "carol", "reader"] {
             tenant.login(name, name, PASSWORD);
         }
@@ -80,6 +82,9 @@ impl Tenant {
         let roster = Roster::of(&self.spec);
         let mut record: Record =
             self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default();
+        if self.taken_over {
+            record.inherit(&self.spec);
+        }
         record.declare(self.uid, &roster);
         self.store.save(&record).await?;
         let client = Minio::client(self.address);
