@@ -21,6 +21,7 @@ pub struct Metrics {
     registry: Registry,
     passes: IntCounterVec,
     durations: HistogramVec,
+    leader: IntGauge,
     tenants: Arc<Mutex<BTreeMap<Key, Watched>>>,
 }
 
@@ -53,14 +54,21 @@ impl Metrics {
         let build = Opts::new("tenantry_build_info", "Always 1, with the operator's version.");
         let build = IntGauge::with_opts(build.const_label("version", env!("CARGO_PKG_VERSION")))?;
         build.set(1);
+        let leader = IntGauge::new("tenantry_leader", "1 on the replica that runs the controllers, 0 on a standby.")?;
 
         let registry = Registry::new();
         registry.register(Box::new(passes.clone()))?;
         registry.register(Box::new(durations.clone()))?;
         registry.register(Box::new(build))?;
+        registry.register(Box::new(leader.clone()))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        Ok(Self { registry, passes, durations, tenants: Arc::default() })
+        Ok(Self { registry, passes, durations, leader, tenants: Arc::default() })
+    }
+
+    /// Says whether this replica runs the controllers.
+    pub fn set_leader(&self, leads: bool) {
+        self.leader.set(leads.into());
     }
 
     /// Everything, in Prometheus' text format.
@@ -230,6 +238,14 @@ mod tests {
         metrics.forget(&key(&acme));
         metrics.count_repairs(&acme, Owner::Iam, 1);
         assert_eq!(about_acme(&metrics), [""; 0]);
+    }
+
+    #[test]
+    fn a_replica_is_a_standby_until_it_leads() {
+        let metrics = Metrics::new().unwrap();
+        assert!(metrics.render().unwrap().contains("tenantry_leader 0"));
+        metrics.set_leader(true);
+        assert!(metrics.render().unwrap().contains("tenantry_leader 1"));
     }
 
     #[test]
