@@ -1,0 +1,3 @@
+{{- if .Values.podDisruptionBudget }}
+{{- include "tenantry.object" (list . "tenantry.poddisruptionbudget") }}
+{{- end }}

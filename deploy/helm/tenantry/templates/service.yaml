@@ -1,0 +1,3 @@
+{{- if .Values.sts.enabled }}
+{{- include "tenantry.object" (list . "sts.service") }}
+{{- end }}

@@ -1,0 +1,5 @@
+# No other base includes the CRDs, since deleting them deletes every Tenant.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - generated.yaml
