@@ -1,9 +1,10 @@
 # Variables given to make, such as FILTER or NODES, reach the scripts through the environment.
 CLUSTER := e2e/cluster/cluster
+WITH_TOOLS = PATH="$$($(CLUSTER) bin):$$PATH"
 SCRIPTS = $(shell grep -rlIE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci deploy e2e)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit e2e soak image deploy generate dev-tools
+.PHONY: help demo demo-down test lint unit e2e soak rehearse image push install deploy generate dev-tools
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '  %-10s %s\n' "$$name" "$$text"; done
@@ -16,10 +17,12 @@ demo-down: ## End the local cluster and delete its data
 
 test: lint unit e2e ## Run lint, unit and e2e
 
-lint: dev-tools ## Check format, clippy, shell scripts, alert rules and generated files
+lint: dev-tools ## Check format, clippy, scripts, the workflow, alert rules, dependencies and generated files
 	cargo fmt --all --check
 	@echo shellcheck; "$$($(CLUSTER) bin)/shellcheck" --external-sources $(SCRIPTS)
-	PATH="$$($(CLUSTER) bin):$$PATH" deploy/monitoring/test-alerts
+	$(WITH_TOOLS) actionlint .github/workflows/*.yaml
+	$(WITH_TOOLS) deploy/monitoring/test-alerts
+	$(WITH_TOOLS) cargo-deny --locked check licenses bans sources
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo run --locked --bin tenantry-generate -- --check
 
@@ -32,13 +35,22 @@ e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 KEEP=1 E2E_KUBECONFIG=pat
 soak: ## Run the long variants of those tests, with the same settings
 	@e2e/run-tests --ignored
 
-image: ## Write the operator's image to dist/tenantry-image.tar [PROFILE=release]
+rehearse: ## Try the slow parts of a release: `make install` from a registry, arm64, and `cargo install`
+	@e2e/rehearse
+
+image: ## Write the operator's image to dist/tenantry-image.tar [PROFILE=release ARCH=arm64]
 	@deploy/build-image $(or $(PROFILE),release)
+
+push: ## Build the image, push it, and write dist/install.yaml, which names it [REGISTRY=host/path]
+	@deploy/push-image "$$REGISTRY"
+
+install: ## Push the image, and install from it in kubectl's current context [REGISTRY=host/path]
+	@deploy/push-image --install "$$REGISTRY"
 
 deploy: ## Run this tree's operator in the local cluster, booting it if need be [PROFILE=dev]
 	@e2e/deploy
 
-generate: ## Rewrite deploy/install.yaml from the Rust types
+generate: ## Rewrite the manifests, charts, bundle and API reference from their sources
 	cargo run --locked --bin tenantry-generate
 
 dev-tools:

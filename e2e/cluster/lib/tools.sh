@@ -7,7 +7,7 @@
 KUBERNETES_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES_VERSION")
 PROGRAM_PACKAGES=(minio-server=2025.01.20.14.49.07 minio-client coredns jq shellcheck socat)
 CLIENT_PACKAGES=(awscli=2 openssh)
-PACKAGING_PACKAGES=(kubernetes-helm=4 actionlint cargo-deny=0.19 skopeo)
+PACKAGING_PACKAGES=(kubernetes-helm=4 actionlint cargo-deny=0.19 skopeo lua=5.1)
 OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
 DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
   ldap-utils slapd)
@@ -94,7 +94,7 @@ unpack_daemons() {
 link_programs() {
   mkdir "$1"
   ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$PROMETHEUS/usr/bin/promtool" \
-    "$CLIENTS"/bin/{aws,sftp,ssh,ssh-keygen} "$PACKAGING"/bin/{actionlint,cargo-deny,helm,skopeo} "$1"
+    "$CLIENTS"/bin/{aws,sftp,ssh,ssh-keygen} "$PACKAGING"/bin/{actionlint,cargo-deny,helm,lua,skopeo} "$1"
 }
 
 debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
@@ -110,7 +110,7 @@ install_dev_tools() {
     from_conda "${PROGRAM_PACKAGES[@]}"
   install_part "$PROMETHEUS" "unpacking Prometheus from Debian's package" from_debian "${PROMETHEUS_PACKAGES[@]}"
   install_part "$CLIENTS" "fetching the AWS CLI and OpenSSH from conda-forge" from_conda "${CLIENT_PACKAGES[@]}"
-  install_part "$PACKAGING" "fetching Helm, skopeo, actionlint and cargo-deny from conda-forge" \
+  install_part "$PACKAGING" "fetching Helm, skopeo, Lua and two linters from conda-forge" \
     from_conda "${PACKAGING_PACKAGES[@]}"
   install_part "$BIN" "linking the programs into one directory" link_programs
 }
