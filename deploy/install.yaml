@@ -7052,14 +7052,11 @@ rules:
     resources: [policybindings/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [secrets, serviceaccounts, services]
-    verbs: [get, list, watch, create, update, patch, delete]
-  - apiGroups: [""]
-    resources: [configmaps, pods]
+    resources: [configmaps, pods, secrets, serviceaccounts, services]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
@@ -7240,10 +7237,10 @@ metadata:
     app.kubernetes.io/name: tenantry
     app.kubernetes.io/version: "0.1.0"
 spec:
-  # There is no leader election, so two must not run at once.
-  replicas: 1
+  replicas: 2
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: tenantry

@@ -5,7 +5,8 @@ tests:
   - name: an operator that fails and then goes
     interval: 1m
     input_series:
-      - {series: 'tenantry_build_info', values: 1x60}
+      - {series: 'tenantry_leader', values: 1x60}
+      - {series: 'tenantry_leader{pod="standby"}', values: 0x90}
       - {series: 'tenantry_reconciles_total{controller="iam", result="error"}', values: 0+2x60}
       - {series: 'tenantry_reconciles_total{controller="iam", result="success"}', values: 0+2x60}
       - {series: 'tenantry_reconciles_total{controller="tenant", result="error"}', values: 0+1x60}
@@ -25,7 +26,7 @@ tests:
   - name: Tenants in trouble, beside those that are well, hibernated or paused
     interval: 1m
     input_series:
-      - {series: 'tenantry_build_info', values: 1x90}
+      - {series: 'tenantry_leader', values: 1x90}
       - {series: 'tenantry_tenant_health{namespace="n", tenant="down", health="red"}', values: 1x90}
       - {series: 'tenantry_tenant_condition{namespace="n", tenant="down", condition="Ready"}', values: 0x90}
       - {series: 'tenantry_tenant_condition{namespace="n", tenant="down", condition="Stalled"}', values: 1x90}
@@ -72,7 +73,7 @@ tests:
   - name: a certificate near its end, beside a short-lived one that is renewed and one with 30 days left
     interval: 1m
     input_series:
-      - {series: 'tenantry_build_info', values: 1x90}
+      - {series: 'tenantry_leader', values: 1x90}
       - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="old"}', values: 432000x90}
       - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="short"}', values: 3600x29 7200x60}
       - {series: 'tenantry_tenant_certificate_expiration_timestamp_seconds{tenant="new"}', values: 2592000x90}
@@ -85,7 +86,7 @@ tests:
   - name: servers in trouble, beside a single drive, which never has one to spare
     interval: 1m
     input_series:
-      - {series: 'tenantry_build_info', values: 1x40}
+      - {series: 'tenantry_leader', values: 1x40}
       - {series: 'up{tenant="four", metrics_path="/minio/v2/metrics/node", pod="a"}', values: 0x40}
       - {series: 'up{tenant="four", metrics_path="/minio/v2/metrics/node", pod="b"}', values: 1x40}
       - {series: 'up{tenant="unrelated", metrics_path="/metrics"}', values: 0x40}

@@ -11,11 +11,11 @@ spec:
     - name: tenantry-operator
       rules:
         - alert: TenantryDown
-          expr: absent(tenantry_build_info)
+          expr: absent(tenantry_leader == 1)
           for: 10m
           labels: {severity: critical}
           annotations:
-            summary: The operator is down or not scraped, so no certificate is renewed and no Tenant's status is current.
+            summary: No replica of the operator leads or is scraped, so no certificate is renewed and no Tenant's status is current.
         - alert: TenantryReconcileErrors
           expr: |
             sum by (controller) (rate(tenantry_reconciles_total{result="error"}[10m]))

@@ -5,12 +5,14 @@
 mod cluster;
 mod crd;
 pub mod images;
+pub mod inside;
 mod load;
 pub mod manifests;
 mod mc;
 pub mod openssl;
 pub mod operator;
 mod story;
+pub mod sts;
 mod tenant;
 mod wait;
 

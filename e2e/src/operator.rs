@@ -1,28 +1,68 @@
 //! The operator's own Deployment. Only the serial tests may disturb it.
 
+use serde_json::Value;
+
 use crate::{Cluster, wait};
 
 pub const NAMESPACE: &str = "tenantry-system";
+pub const SELECTOR: &str = "app.kubernetes.io/name=tenantry";
+pub const REPLICAS: usize = 2;
 
-#[track_caller]
-fn kubectl(arguments: &str) -> String {
-    Cluster::get().kubectl(&format!("--namespace {NAMESPACE} {arguments}").split(' ').collect::<Vec<_>>(), b"").unwrap()
+fn try_kubectl(arguments: &str) -> crate::Output {
+    Cluster::get().kubectl(&format!("--namespace {NAMESPACE} {arguments}").split(' ').collect::<Vec<_>>(), b"")
 }
 
-/// The lines of the operator's log that mention `text`.
+#[track_caller]
+pub fn kubectl(arguments: &str) -> String {
+    try_kubectl(arguments).unwrap()
+}
+
+/// The lines of all replicas' logs that mention `text`.
 pub fn log_about(text: &str) -> String {
-    let log = Cluster::get()
-        .kubectl(&["--namespace", NAMESPACE, "logs", "deployment/tenantry"], b"")
-        .unwrap_or_else(|error| error);
+    let log = try_kubectl(&format!("logs --selector {SELECTOR} --tail -1")).unwrap_or_else(|error| error);
     log.lines().filter(|line| line.contains(text)).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// The operator's `/metrics`, or another of its paths.
+pub fn pods() -> Vec<Value> {
+    Cluster::get().list(NAMESPACE, "Pod", SELECTOR)
+}
+
+/// The Lease's spec, or null if there is none.
+pub fn lease() -> Value {
+    serde_json::from_str(&kubectl("get lease tenantry --ignore-not-found --output jsonpath={.spec}"))
+        .unwrap_or_default()
+}
+
+/// The name of the pod that holds the Lease, once one does.
+#[track_caller]
+pub fn leader() -> String {
+    wait("a leader", || {
+        let name = lease()["holderIdentity"].as_str()?.split_once('_')?.0.to_owned();
+        Cluster::get().find(NAMESPACE, "Pod", &name).map(|_| name)
+    })
+}
+
+/// The leader's `/metrics`, or another of its paths.
 #[track_caller]
 pub fn fetch(path: &str) -> String {
-    let pod =
-        kubectl("get pods --selector app.kubernetes.io/name=tenantry --output jsonpath={.items[0].metadata.name}");
+    fetch_from(&leader(), path)
+}
+
+#[track_caller]
+pub fn fetch_from(pod: &str, path: &str) -> String {
     kubectl(&format!("get --raw /api/v1/namespaces/{NAMESPACE}/pods/{pod}:8080/proxy{path}"))
+}
+
+/// Waits until every replica is ready, and no other is left.
+#[track_caller]
+pub fn whole() {
+    let is_ready = |pod: &Value| {
+        pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
+    };
+    wait("every replica of the operator", || {
+        let pods = pods();
+        pods.len() == REPLICAS && pods.iter().all(is_ready)
+    });
 }
 
 /// The operator stays stopped until this is dropped.
@@ -33,9 +73,7 @@ pub struct Stopped(());
 #[track_caller]
 pub fn stop() -> Stopped {
     kubectl("scale deployment/tenantry --replicas 0");
-    wait("the operator to stop", || {
-        Cluster::get().list(NAMESPACE, "Pod", "app.kubernetes.io/name=tenantry").is_empty()
-    });
+    wait("the operator to stop", || pods().is_empty());
     Stopped(())
 }
 
@@ -46,7 +84,7 @@ pub fn restart() {
 
 impl Drop for Stopped {
     fn drop(&mut self) {
-        kubectl("scale deployment/tenantry --replicas 1");
+        kubectl(&format!("scale deployment/tenantry --replicas {REPLICAS}"));
         kubectl("rollout status deployment/tenantry --timeout 120s");
     }
 }

@@ -13,6 +13,7 @@ mod info;
 mod metrics;
 mod pools;
 mod request;
+mod sts;
 mod xml;
 
 pub use client::{Client, Endpoint};
@@ -22,3 +23,4 @@ pub use heal::HealProgress;
 pub use health::{Health, Probe};
 pub use info::{Backend, Drive, Info, Server, Services};
 pub use pools::{DrainState, PoolDrain};
+pub use sts::Session;

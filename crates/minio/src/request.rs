@@ -29,6 +29,7 @@ pub(crate) struct Request<'a> {
     headers: Vec<(&'static str, String)>,
     body: Vec<u8>,
     deadline: Duration,
+    service: &'static str,
 }
 
 pub(crate) struct Response {
@@ -41,7 +42,8 @@ pub(crate) struct Response {
 impl Client {
     /// A request for `path`, which is sent as it is.
     pub(crate) fn request(&self, method: Method, path: &str) -> Request<'_> {
-        Request { client: self, method, target: path.into(), headers: Vec::new(), body: Vec::new(), deadline: DEADLINE }
+        let (headers, body) = Default::default();
+        Request { client: self, method, target: path.into(), headers, body, deadline: DEADLINE, service: "s3" }
     }
 
     /// A request for a route of the admin API, such as `pools/list`.
@@ -87,11 +89,17 @@ impl Request<'_> {
         self
     }
 
+    /// Signs for another service than S3.
+    pub(crate) fn service(mut self, service: &'static str) -> Self {
+        self.service = service;
+        self
+    }
+
     /// Signs and sends. An answer other than 2xx is an error.
     pub(crate) async fn send(self) -> Result<Response, Error> {
-        let client = self.client;
+        let (client, service) = (self.client, self.service);
         let mut request = self.build()?;
-        add_signature(client, &mut request)?;
+        add_signature(client, service, &mut request)?;
         let response = exchange(client, request).await?;
         if response.status.is_success() { Ok(response) } else { Err(Error::refusal(response.status, &response.body)) }
     }
@@ -150,7 +158,7 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
     Ok(Option::deserialize(d)?.unwrap_or_default())
 }
 
-fn add_signature(client: &Client, request: &mut reqwest::Request) -> Result<(), Error> {
+fn add_signature(client: &Client, service: &str, request: &mut reqwest::Request) -> Result<(), Error> {
     let failed = |error: &dyn std::error::Error| Error::Request(root_cause(error));
     let credentials = client.credentials();
     let identity = aws_credential_types::Credentials::new(
@@ -168,7 +176,7 @@ fn add_signature(client: &Client, request: &mut reqwest::Request) -> Result<(), 
     let params = SigningParams::builder()
         .identity(&identity)
         .region(&client.region)
-        .name("s3")
+        .name(service)
         .time(SystemTime::now())
         .settings(settings)
         .build()

@@ -1,20 +1,59 @@
 //! The connection to Kubernetes, and what can be found out about the cluster.
 
-use std::{error::Error, time::Duration};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
 
-use kube::{Client, Config, client::ClientBuilder};
+use futures::{FutureExt, future};
+use kube::{Client, Config, api::ListParams, client::ClientBuilder};
+use tenantry_api::Tenant;
+use tenantry_runtime::{Reach, Scope};
+use tokio::{net::TcpListener, time};
 use tower::{limit::ConcurrencyLimitLayer, timeout::TimeoutLayer};
 
 /// Each call in flight holds a connection, with its buffers.
 const CALLS_AT_ONCE: usize = 16;
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(2);
 
-pub async fn connect() -> Result<Client, Box<dyn Error>> {
-    let builder = ClientBuilder::try_from(Config::infer().await?)?;
+pub fn connect(config: &Config) -> kube::Result<Client> {
+    let builder = ClientBuilder::try_from(config.clone())?;
     Ok(builder
         .with_layer(&TimeoutLayer::new(CALL_DEADLINE))
         .with_layer(&ConcurrencyLimitLayer::new(CALLS_AT_ONCE))
         .build())
+}
+
+pub async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener, String> {
+    let listener = match TcpListener::bind(address).await {
+        // A node may have no IPv6.
+        Err(_) if address.ip().is_unspecified() => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
+        bound => bound,
+    };
+    listener.map_err(|error| format!("cannot listen on {address}: {error}; choose another {flag}"))
+}
+
+/// Waits until Tenants can be listed somewhere in the scope. One namespace that lacks its Role holds up no other.
+pub async fn wait_for_tenants(client: &Client, scope: &Scope) {
+    let list = |reach: Reach<'_>| {
+        let api = reach.api::<Tenant>(client);
+        let complaint = "cannot list Tenants; check that the CRD and the RBAC are installed, and --namespaces";
+        async move { persist(complaint, async || api.list_metadata(&ListParams::default().limit(1)).await).await }
+            .boxed_local()
+    };
+    future::select_all(scope.reaches().into_iter().map(list)).await;
+}
+
+/// An exit would leave the pod backing off for minutes after the API server is back.
+async fn persist<T>(complaint: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
+    loop {
+        match call().await {
+            Ok(value) => return value,
+            Err(error) => tracing::warn!(%error, "{complaint}"),
+        }
+        time::sleep(RETRY).await;
+    }
 }
 
 pub fn find_domain() -> String {
@@ -32,9 +71,9 @@ fn domain_in(resolver: &str) -> Option<&str> {
     candidates.filter_map(|domain| domain.strip_prefix("svc.")).map(|domain| domain.trim_end_matches('.')).next()
 }
 
-pub async fn find_signer(client: &Client) -> Result<String, Box<dyn Error>> {
-    let version = client.apiserver_version().await.map_err(|error| format!("cannot reach the API server: {error}"))?;
-    Ok(signer_of(&version.git_version).into())
+pub async fn find_signer(client: &Client) -> String {
+    signer_of(&persist("cannot reach the API server", async || client.apiserver_version().await).await.git_version)
+        .into()
 }
 
 /// EKS approves requests to the usual signer, and signs only its nodes' own.

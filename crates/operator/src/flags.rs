@@ -1,11 +1,16 @@
 use std::net::SocketAddr;
 
-use clap::{Parser, ValueEnum};
+use clap::{ArgAction, Parser, ValueEnum};
+use tenantry_runtime::Scope;
 
 /// A Kubernetes operator for MinIO tenants.
 #[derive(Debug, Parser)]
 #[command(version)]
 pub struct Flags {
+    /// The namespaces to serve, with commas between them. Empty means all
+    #[arg(long, env = "TENANTRY_NAMESPACES", default_value = "")]
+    pub namespaces: Scope,
+
     /// The image of a new Tenant that names none. A Tenant that runs keeps the image it has
     #[arg(long, env = "TENANTRY_DEFAULT_IMAGE", default_value = "docker.io/pgsty/silo:RELEASE.2026-11-12T00-00-00Z")]
     pub default_image: String,
@@ -21,6 +26,26 @@ pub struct Flags {
     /// Names for which any Tenant's request is approved. *.example.com allows every name below example.com
     #[arg(long, env = "TENANTRY_CSR_ALLOWED_NAMES", value_delimiter = ',')]
     pub csr_allowed_names: Vec<String>,
+
+    /// Whether ServiceAccount tokens are exchanged for temporary credentials
+    #[arg(long, env = "TENANTRY_STS", default_value_t = true, action = ArgAction::Set)]
+    pub sts: bool,
+
+    /// Where STS is served
+    #[arg(long, env = "TENANTRY_STS_LISTEN", default_value = "[::]:4223")]
+    pub sts_listen: SocketAddr,
+
+    /// More names for the certificate that the operator obtains for STS
+    #[arg(long, env = "TENANTRY_STS_NAMES", value_delimiter = ',')]
+    pub sts_names: Vec<String>,
+
+    /// The name by which this replica holds the Lease [default: the host's name]
+    #[arg(long, env = "TENANTRY_POD_NAME")]
+    pub pod_name: Option<String>,
+
+    /// The pod's UID, with which a restarted container takes its Lease back at once
+    #[arg(long, env = "TENANTRY_POD_UID")]
+    pub pod_uid: Option<String>,
 
     /// Where /metrics, /healthz and /readyz are served
     #[arg(long, env = "TENANTRY_LISTEN", default_value = "[::]:8080")]

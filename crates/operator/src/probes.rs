@@ -1,71 +1,62 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::{
-    convert::Infallible,
-    net::{Ipv4Addr, SocketAddr},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
 use hyper::{Response, StatusCode, header, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tenantry_runtime::Metrics;
 use tokio::{net::TcpListener, time};
 
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
 
-pub struct Server {
-    listener: TcpListener,
-    metrics: Metrics,
-    ready: Arc<AtomicBool>,
+/// What a replica must have done once, whether it leads or not, before it may replace another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Check {
+    Tenants,
+    Lease,
+    Certificate,
 }
 
-impl Server {
-    pub async fn bind(address: SocketAddr, metrics: Metrics) -> Result<Self, String> {
-        let listener = match TcpListener::bind(address).await {
-            // A node may have no IPv6.
-            Err(_) if address.ip().is_unspecified() => TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await,
-            bound => bound,
+#[derive(Clone, Default)]
+pub struct Readiness(Arc<Mutex<BTreeSet<Check>>>);
+
+impl Readiness {
+    pub fn pass(&self, check: Check) {
+        self.0.lock().insert(check);
+    }
+
+    fn lack(&self) -> Option<&'static str> {
+        let checks = [
+            (Check::Tenants, "Tenants have not been listed yet\n"),
+            (Check::Lease, "the Lease has not been read yet\n"),
+            (Check::Certificate, "the certificate of STS has not been looked for yet\n"),
+        ];
+        checks.into_iter().find(|(check, _)| !self.0.lock().contains(check)).map(|(_, lack)| lack)
+    }
+}
+
+pub async fn serve(listener: TcpListener, metrics: Metrics, readiness: Readiness) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            time::sleep(Duration::from_millis(100)).await;
+            continue;
         };
-        let listener =
-            listener.map_err(|error| format!("cannot listen on {address}: {error}; choose another --listen"))?;
-        Ok(Self { listener, metrics, ready: Arc::default() })
-    }
-
-    /// The switch that makes `/readyz` succeed.
-    pub fn ready(&self) -> Arc<AtomicBool> {
-        self.ready.clone()
-    }
-
-    pub async fn serve(self) {
-        loop {
-            let Ok((stream, _)) = self.listener.accept().await else {
-                time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let (metrics, ready) = (self.metrics.clone(), self.ready.clone());
-            let service = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(answer(
-                    request.uri().path(),
-                    &metrics,
-                    ready.load(Ordering::Relaxed),
-                )))
-            });
-            let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(time::timeout(CONNECTION_DEADLINE, connection));
-        }
+        let (metrics, readiness) = (metrics.clone(), readiness.clone());
+        let service = service_fn(move |request| {
+            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &metrics, &readiness)))
+        });
+        let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(time::timeout(CONNECTION_DEADLINE, connection));
     }
 }
 
-fn answer(path: &str, metrics: &Metrics, ready: bool) -> Response<String> {
+fn answer(path: &str, metrics: &Metrics, readiness: &Readiness) -> Response<String> {
     let (status, body) = match path {
         "/metrics" => metrics
             .render()
             .map_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()), |text| (StatusCode::OK, text)),
-        "/readyz" if !ready => (StatusCode::SERVICE_UNAVAILABLE, "Tenants have not been listed yet\n".into()),
+        "/readyz" if let Some(lack) = readiness.lack() => (StatusCode::SERVICE_UNAVAILABLE, lack.into()),
         "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
         _ => (StatusCode::NOT_FOUND, "not found\n".into()),
     };
@@ -82,10 +73,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_readiness_waits_for_the_tenants_to_be_listed() {
-        let metrics = Metrics::new().unwrap();
-        let codes = |ready| ["/metrics", "/healthz", "/readyz", "/"].map(|path| answer(path, &metrics, ready).status());
-        assert_eq!(codes(false), [200, 200, 503, 404]);
-        assert_eq!(codes(true), [200, 200, 200, 404]);
+    fn only_readiness_waits_and_it_waits_for_every_check() {
+        let (metrics, readiness) = (Metrics::new().unwrap(), Readiness::default());
+        let codes = || ["/metrics", "/healthz", "/readyz", "/"].map(|path| answer(path, &metrics, &readiness).status());
+        for check in [Check::Lease, Check::Tenants, Check::Certificate] {
+            assert_eq!(codes(), [200, 200, 503, 404]);
+            readiness.pass(check);
+        }
+        assert_eq!(codes(), [200, 200, 200, 404]);
     }
 }

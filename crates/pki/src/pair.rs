@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rustls::{
-    RootCertStore,
+    RootCertStore, ServerConfig,
     client::verify_server_cert_signed_by_trust_anchor,
     pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
     server::ParsedCertificate,
@@ -50,6 +50,14 @@ impl Pair {
     /// The key as PEM and nothing else.
     pub fn key_pem(&self) -> &str {
         &self.key
+    }
+
+    /// The TLS settings of a server that presents this pair.
+    pub fn server_config(&self) -> Result<ServerConfig, Error> {
+        let chain = std::iter::once(&self.leaf).chain(&self.intermediates).map(|it| it.der.clone()).collect();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(|_| Error::NoKey)?;
+        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        builder.and_then(|it| it.with_no_client_auth().with_single_cert(chain, key)).map_err(|_| Error::Damaged)
     }
 
     /// What a client must trust to accept this pair: those of `authorities` that vouch for it, or else the top of its

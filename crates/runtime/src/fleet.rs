@@ -6,10 +6,19 @@ use std::{
     sync::Arc,
 };
 
-use futures::{FutureExt, StreamExt, future};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use futures::{
+    FutureExt, StreamExt,
+    future::{self, BoxFuture},
+};
+use k8s_openapi::{
+    Resource,
+    api::{
+        certificates::v1::CertificateSigningRequest,
+        core::v1::{ConfigMap, Secret},
+    },
+};
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::ApiResource,
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
@@ -20,13 +29,13 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::{
-    Controller, Metrics, Owner,
+    Controller, Metrics, Owner, Reach, Scope, Term,
     sources::{Key, Kind},
-    triggers::{self, Change},
+    triggers::{self, Change, Refusal},
     worker::{Seen, Worker},
 };
 
-type Start = Box<dyn Fn(Seen) -> Running + Send + Sync>;
+type Start = Box<dyn Fn(Seen) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
 
 /// A worker, which stops when this is dropped.
 struct Running {
@@ -40,19 +49,32 @@ impl Drop for Running {
     }
 }
 
-/// Runs controllers for every Tenant in the cluster.
+/// Runs controllers for every Tenant in its scope.
 pub struct Fleet {
     client: kube::Client,
     metrics: Metrics,
+    scope: Scope,
+    term: Option<Term>,
     controllers: Vec<Start>,
     /// By namespace and name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
 impl Fleet {
-    /// A fleet with no controllers yet.
+    /// A fleet for all namespaces, with no controllers yet.
     pub fn new(client: kube::Client, metrics: Metrics) -> Self {
-        Self { client, metrics, controllers: Vec::new(), tenants: Mutex::default() }
+        let (scope, term, controllers, tenants) = Default::default();
+        Self { client, metrics, scope, term, controllers, tenants }
+    }
+
+    /// Serves only the namespaces of `scope`.
+    pub fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// Lets no controller take another step once `term` is over.
+    pub fn during(self, term: Term) -> Self {
+        Self { term: Some(term), ..self }
     }
 
     /// Adds a controller. `make` is called once for each Tenant.
@@ -62,14 +84,13 @@ impl Fleet {
             let (namespace, tenant) = (seen.tenant.as_ref().namespace(), seen.tenant.name());
             let span = tracing::info_span!("reconcile", controller = C::OWNER.name(), namespace, tenant);
             let worker = Arc::new(Worker::new(C::OWNER, client.clone(), seen));
-            let task = tokio::spawn(worker.clone().run(make.clone(), metrics.clone()).instrument(span));
-            Running { worker, task }
+            (worker.clone(), worker.run(make.clone(), metrics.clone()).instrument(span).boxed())
         }));
         self
     }
 
     /// Runs until it is dropped. A change to one of `children` that the operator made starts a pass of the tenant
-    /// controller. `on_listed` is called whenever all Tenants have been listed.
+    /// controller. `on_listed` is called whenever all Tenants, or those of one namespace on a list, have been listed.
     pub async fn run(self, children: Vec<ApiResource>, on_listed: impl Fn() + Send + Sync) {
         let ours = format!("{}={}", names::MANAGED_BY, names::OPERATOR);
         let sources = [
@@ -78,15 +99,23 @@ impl Fleet {
         ];
         let children = children.into_iter().map(|resource| (resource, ours.as_str(), None));
         let fleet = &self;
-        let watches = sources.into_iter().chain(children).map(|(resource, selector, kind)| {
-            let api = Api::all_with(fleet.client.clone(), &resource);
-            triggers::follow(api, selector, move |change| fleet.notify(kind, &change)).boxed()
-        });
-        future::join(future::join_all(watches), self.follow_tenants(on_listed)).await;
+        let mut watches = Vec::new();
+        for (resource, selector, kind) in sources.into_iter().chain(children) {
+            let (reaches, refusal) = match resource.kind == CertificateSigningRequest::KIND {
+                true => (vec![Reach(None)], Refusal::Expected),
+                false => (self.scope.reaches(), Refusal::Fault),
+            };
+            watches.extend(reaches.into_iter().map(|reach| {
+                let api = reach.api_with(&fleet.client, &resource);
+                triggers::follow(api, selector, refusal, move |change| fleet.notify(reach, kind, &change)).boxed()
+            }));
+        }
+        watches.extend(self.scope.reaches().into_iter().map(|reach| self.follow_tenants(reach, &on_listed).boxed()));
+        future::join_all(watches).await;
     }
 
-    async fn follow_tenants(&self, on_listed: impl Fn()) {
-        let api = Api::<DeserializeGuard<Tenant>>::all(self.client.clone());
+    async fn follow_tenants(&self, reach: Reach<'_>, on_listed: impl Fn()) {
+        let api = reach.api::<DeserializeGuard<Tenant>>(&self.client);
         let mut events = pin!(watcher(api, watcher::Config::default().page_size(20)).default_backoff());
         let mut listed = BTreeSet::new();
         while let Some(event) = events.next().await {
@@ -102,12 +131,14 @@ impl Fleet {
                     self.see(tenant);
                 }
                 Ok(watcher::Event::InitDone) => {
-                    self.tenants.lock().retain(|key, _| listed.contains(key));
-                    self.metrics.retain(|key| listed.contains(key));
+                    let exists = |key: &(String, String)| !reach.covers(&key.0) || listed.contains(key);
+                    self.tenants.lock().retain(|key, _| exists(key));
+                    self.metrics.retain(exists);
                     on_listed();
                 }
                 Err(error) => {
-                    tracing::warn!(%error, "cannot watch Tenants; check that the CRD and the RBAC are installed")
+                    let namespace = reach.0;
+                    tracing::warn!(%error, namespace, "cannot watch Tenants; check that the CRD and the RBAC are installed")
                 }
             }
         }
@@ -134,17 +165,27 @@ impl Fleet {
             running.iter().for_each(|it| it.worker.see(seen.clone()));
             tenants.insert(key, running);
         } else {
-            tenants.insert(key, self.controllers.iter().map(|start| start(seen.clone())).collect());
+            tenants.insert(key, self.controllers.iter().map(|start| self.spawn(start, seen.clone())).collect());
         }
     }
 
-    fn notify(&self, kind: Option<Kind>, change: &Change<'_>) {
+    fn spawn(&self, start: &Start, seen: Seen) -> Running {
+        let (worker, work) = start(seen);
+        let task = match self.term.clone() {
+            Some(term) => tokio::spawn(async move { term.fence(work).await }),
+            None => tokio::spawn(work),
+        };
+        Running { worker, task }
+    }
+
+    fn notify(&self, reach: Reach<'_>, kind: Option<Kind>, change: &Change<'_>) {
         let tenants = self.tenants.lock();
         let (metadata, version) = match change {
             Change::Written(metadata) => (metadata, metadata.resource_version.as_deref()),
             Change::Deleted(metadata) => (metadata, None),
             Change::Unknown => {
-                for Running { worker, .. } in tenants.values().flatten() {
+                let covered = tenants.iter().filter(|((namespace, _), _)| reach.covers(namespace));
+                for Running { worker, .. } in covered.flat_map(|(_, running)| running) {
                     if kind.is_some() {
                         worker.sources.forget_all();
                     }

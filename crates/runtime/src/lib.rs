@@ -1,12 +1,16 @@
 //! What both controllers share: the loop that runs them, and their ways to Kubernetes and to a Tenant's servers.
 
+pub mod csr;
+
 mod context;
 mod digest;
 mod error;
 mod events;
 mod fleet;
+mod lease;
 mod metrics;
 mod record;
+mod scope;
 mod servers;
 mod sources;
 mod status;
@@ -18,8 +22,10 @@ pub use digest::{digest, random_text};
 pub use error::{Doing, Error};
 pub use events::Severity;
 pub use fleet::Fleet;
+pub use lease::{Deposed, Elector, Term};
 pub use metrics::Metrics;
 pub use record::{Record, Stored};
+pub use scope::{Reach, Scope, is_namespace};
 pub use servers::{Connection, Relay, Trust, is_ready};
 pub use sources::Source;
 pub use status::Owner;

@@ -25,8 +25,16 @@ pub(crate) enum Change<'a> {
     Unknown,
 }
 
+/// What it means if RBAC does not allow a watch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Fault,
+    /// The right is optional, and may be given later.
+    Expected,
+}
+
 /// Reports changes to the objects that `selector` matches, for ever.
-pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, notify: impl Fn(Change<'_>)) {
+pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, refusal: Refusal, notify: impl Fn(Change<'_>)) {
     let mut version = None;
     let mut failures = 0;
     loop {
@@ -34,7 +42,9 @@ pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, notify: impl
             Ok(()) => failures = 0,
             Err(kube::Error::Api(status)) if status.code == 410 => version = None,
             // The kind's CRD is not installed, and may be later.
-            Err(kube::Error::Api(status)) if status.code == 404 => {
+            Err(kube::Error::Api(status))
+                if status.code == 404 || (status.code == 403 && refusal == Refusal::Expected) =>
+            {
                 version = None;
                 time::sleep(LOOK_FOR_CRD).await;
             }

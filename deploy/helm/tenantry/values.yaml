@@ -54,7 +54,7 @@ monitoring:
   labels: {}
 
 # One replica leads, and the others stand by.
-replicas: 1
+replicas: 2
 podDisruptionBudget: true
 resources:
   limits:

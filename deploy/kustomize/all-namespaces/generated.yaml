@@ -44,22 +44,11 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - pods
   - secrets
   - serviceaccounts
   - services
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  - pods
   verbs:
   - get
   - list
@@ -76,7 +65,6 @@ rules:
   - list
   - watch
   - create
-  - update
   - patch
   - delete
 - apiGroups:

@@ -37,22 +37,11 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - pods
   - secrets
   - serviceaccounts
   - services
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  - pods
   verbs:
   - get
   - list
@@ -69,7 +58,6 @@ rules:
   - list
   - watch
   - create
-  - update
   - patch
   - delete
 - apiGroups:

@@ -356,12 +356,15 @@ spec:
           app.kubernetes.io/version: "0.1.0"
         name: tenantry
         spec:
-          replicas: 1
+          replicas: 2
           selector:
             matchLabels:
               app.kubernetes.io/name: tenantry
           strategy:
-            type: Recreate
+            rollingUpdate:
+              maxSurge: 1
+              maxUnavailable: 0
+            type: RollingUpdate
           template:
             metadata:
               labels:
@@ -463,22 +466,11 @@ spec:
         - apiGroups:
           - ""
           resources:
+          - configmaps
+          - pods
           - secrets
           - serviceaccounts
           - services
-          verbs:
-          - get
-          - list
-          - watch
-          - create
-          - update
-          - patch
-          - delete
-        - apiGroups:
-          - ""
-          resources:
-          - configmaps
-          - pods
           verbs:
           - get
           - list
@@ -495,7 +487,6 @@ spec:
           - list
           - watch
           - create
-          - update
           - patch
           - delete
         - apiGroups:

@@ -36,22 +36,11 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - pods
   - secrets
   - serviceaccounts
   - services
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - update
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
-  - pods
   verbs:
   - get
   - list
@@ -68,7 +57,6 @@ rules:
   - list
   - watch
   - create
-  - update
   - patch
   - delete
 - apiGroups:

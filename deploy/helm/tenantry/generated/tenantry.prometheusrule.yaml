@@ -13,9 +13,9 @@ spec:
     - alert: TenantryDown
       annotations:
         summary: >-
-          The operator is down or not scraped, so no certificate is renewed and no
-          Tenant's status is current.
-      expr: absent(tenantry_build_info)
+          No replica of the operator leads or is scraped, so no certificate is renewed
+          and no Tenant's status is current.
+      expr: absent(tenantry_leader == 1)
       for: 10m
       labels:
         severity: critical

@@ -1,1 +1,86 @@
-//! Two replicas and a Lease.
+//! One replica leads, and another takes over when it is replaced, dies, hangs or is cut off.
+
+mod replica;
+
+use std::time::Instant;
+
+use replica::{Replica, time};
+use tenantry_e2e::{Story, inside, json, manifests::spec, operator, wait};
+
+/// How long a standby waits for a silent leader.
+const LEASE_SECONDS: f64 = 15.0;
+
+/// Declares a bucket, and waits for some leader to make it. The harness would swallow `println!`.
+fn work_resumes(story: &Story, bucket: &str, fault: Instant) {
+    story.edit(|spec| spec["buckets"] = json!([{"name": bucket}]));
+    story.synced();
+    let line = format!("leader {bucket}: work was done {:.1} s after the fault\n", fault.elapsed().as_secs_f64());
+    std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).unwrap();
+}
+
+/// The seconds from `old`'s last write of the Lease to its successor's first.
+fn vacancy(old: &Replica) -> f64 {
+    let last = old.writes().into_iter().filter(|(_, write)| write.contains("/leases/")).map(|(at, _)| at).max();
+    time(&operator::lease()["acquireTime"]).duration_since(last.unwrap()).as_secs_f64()
+}
+
+#[test]
+fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
+    if !inside::is_open() {
+        return;
+    }
+    let story = Story::running(spec(1, 1, json!({})));
+    let servers = story.processes();
+
+    let old = Replica::leader();
+    for pod in operator::pods() {
+        let name = pod["metadata"]["name"].as_str().unwrap();
+        let (metrics, leads) = (operator::fetch_from(name, "/metrics"), name == old.name);
+        assert!(metrics.contains(&format!("\ntenantry_leader {}\n", u8::from(leads))));
+        assert_eq!(metrics.contains(&story.namespace), leads);
+    }
+    let fault = Instant::now();
+    operator::kubectl(&format!("delete pod {} --wait=false", old.name));
+    work_resumes(&story, "replaced", fault);
+    wait("a successor", || operator::leader() != old.name);
+    assert!(vacancy(&old) < LEASE_SECONDS - 3.0, "it hands over, and the standby does not wait out the Lease");
+    drop(old);
+
+    // Either its own container comes back first, or the standby takes over.
+    let old = Replica::leader();
+    let fault = Instant::now();
+    old.signal("KILL");
+    work_resumes(&story, "killed", fault);
+    assert_eq!(old.exit_code(), 137);
+    drop(old);
+
+    let old = Replica::leader();
+    let fault = Instant::now();
+    old.signal("STOP");
+    work_resumes(&story, "frozen", fault);
+    assert!(vacancy(&old) >= LEASE_SECONDS);
+    let succession = time(&operator::lease()["acquireTime"]);
+    // It wakes to an edit that it has not acted on, and to timers that are all due.
+    old.signal("CONT");
+    assert_eq!(old.exit_code(), 1);
+    assert_eq!(old.writes().into_iter().filter(|(at, _)| *at > succession).collect::<Vec<_>>(), []);
+    drop(old);
+
+    let old = Replica::leader();
+    let fault = Instant::now();
+    old.cut_off();
+    work_resumes(&story, "cut-off", fault);
+    assert!(vacancy(&old) >= LEASE_SECONDS);
+    assert_eq!(old.exit_code(), 1);
+    let last_words = old.last_words();
+    assert!(last_words["message"].as_str().unwrap().contains("was not renewed"), "{last_words}");
+    assert!(time(&last_words["timestamp"]) < time(&operator::lease()["acquireTime"]));
+    drop(old);
+
+    let leader = Replica::leader();
+    operator::kubectl("delete lease tenantry");
+    work_resumes(&story, "without-its-lease", Instant::now());
+    assert_eq!((operator::leader(), story.processes()), (leader.name.clone(), servers));
+    drop(leader);
+    operator::whole();
+}

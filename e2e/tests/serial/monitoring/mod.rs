@@ -36,14 +36,16 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
     let own = OperatorMonitor::apply();
     let prometheus = Prometheus::start(&story, &[monitor, own.monitor()], Vec::new());
     let (service, targets) = (format!("minio.{}.svc:443", story.namespace), prometheus.targets(4));
-    assert!(targets[0].starts_with("/metrics tenantry-"), "{targets:?}");
+    let (replicas, targets) = targets.split_at(operator::REPLICAS);
+    assert!(replicas.iter().all(|target| target.starts_with("/metrics tenantry-")), "{replicas:?}");
     let expected = [("bucket", &*service), ("cluster", &service), ("node", "acme-pool-0-0"), ("node", "acme-pool-0-1")];
-    assert_eq!(targets[1..], expected.map(|(path, target)| format!("/minio/v2/metrics/{path} {target}")));
+    assert_eq!(targets, expected.map(|(path, target)| format!("/minio/v2/metrics/{path} {target}")));
 
     for query in queries::dashboard(&story.namespace).into_iter().chain(queries::alert_selectors()) {
         wait(&format!("an answer to {query}"), || !prometheus.query(&query).is_empty());
     }
     for (metric, count) in [
+        ("tenantry_leader == 1", 1),
         ("minio_cluster_nodes_online_total", 1),
         ("minio_cluster_capacity_usable_total_bytes", 1),
         ("minio_bucket_usage_total_bytes", 1),
@@ -118,12 +120,13 @@ impl OperatorMonitor {
         let file = format!("{}/operator.yaml", queries::DIRECTORY);
         Cluster::get().kubectl(&["create", "--validate=strict", "--filename", &file], b"").unwrap();
         let applied = Self(file);
-        wait("the operator's endpoint", || {
+        operator::whole();
+        wait("the operator's endpoints", || {
             let selector = "kubernetes.io/service-name=tenantry-metrics";
             Cluster::get()
                 .list(operator::NAMESPACE, "EndpointSlice", selector)
                 .iter()
-                .any(|it| it["endpoints"][0].is_object())
+                .any(|it| it["endpoints"][operator::REPLICAS - 1].is_object())
         });
         applied
     }

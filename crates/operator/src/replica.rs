@@ -1,0 +1,131 @@
+//! The life of one replica: it serves probes and STS throughout, and runs the controllers while it holds the Lease.
+
+use std::{error::Error, pin::pin, sync::Arc, time::Duration};
+
+use futures::future;
+use kube::{Client, Config};
+use tenantry_iam::IamController;
+use tenantry_runtime::{Elector, Fleet, Metrics, Scope, Term, random_text};
+use tenantry_sts::Sts;
+use tenantry_tenant::{Options, TenantController};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time,
+};
+
+use crate::{
+    cluster,
+    flags::Flags,
+    probes::{self, Check, Readiness},
+};
+
+/// Nodes go on sending connections to a pod for a moment after it was told to stop.
+const LINGER: Duration = Duration::from_secs(2);
+
+pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+    let (metrics, readiness) = (Metrics::new()?, Readiness::default());
+    tokio::spawn(probes::serve(cluster::listen(flags.listen, "--listen").await?, metrics.clone(), readiness.clone()));
+
+    let config = Config::infer().await?;
+    let (client, namespace, scope) = (cluster::connect(&config)?, &config.default_namespace, &flags.namespaces);
+    let options = tokio::select! {
+        options = options(&flags, &client) => Arc::new(options),
+        () = &mut stop => return Ok(()),
+    };
+    let identity = identity(&flags)?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), identity, ?scope, ?options, "starting");
+
+    // STS and the Lease have connections of their own, so that neither queues behind the controllers.
+    let sts = match flags.sts {
+        true => {
+            let settings = tenantry_sts::Settings {
+                namespace: namespace.clone(),
+                scope: scope.clone(),
+                cluster_domain: options.cluster_domain.clone(),
+                signer: options.signer.clone(),
+                more_names: flags.sts_names.clone(),
+            };
+            let sts = Sts::new(cluster::connect(&config)?, metrics.clone(), settings);
+            let (listener, readiness) = (cluster::listen(flags.sts_listen, "--sts-listen").await?, readiness.clone());
+            tokio::spawn(sts.clone().serve(listener, move || readiness.pass(Check::Certificate)));
+            Some(sts)
+        }
+        false => {
+            readiness.pass(Check::Certificate);
+            None
+        }
+    };
+    let mut elector = Elector::new(cluster::connect(&config)?, namespace, identity);
+
+    let work = Work { client: &client, metrics: &metrics, scope, options, sts: sts.as_ref() };
+    let lead = async {
+        cluster::wait_for_tenants(&client, scope).await;
+        readiness.pass(Check::Tenants);
+        let term = elector.win(|| readiness.pass(Check::Lease)).await;
+        tracing::info!("leading");
+        tokio::select! {
+            deposed = elector.keep() => Err(deposed),
+            () = term.fence(work.run(term.clone())) => Ok(()),
+        }
+    };
+    // Every step is recorded before it is taken, so stopping at any moment is safe.
+    tokio::select! {
+        outcome = lead => outcome?,
+        () = &mut stop => {}
+    }
+    metrics.set_leader(false);
+    future::join(elector.resign(), time::sleep(if sts.is_some() { LINGER } else { Duration::ZERO })).await;
+    Ok(())
+}
+
+/// What only the leader does.
+struct Work<'a> {
+    client: &'a Client,
+    metrics: &'a Metrics,
+    scope: &'a Scope,
+    options: Arc<Options>,
+    sts: Option<&'a Sts>,
+}
+
+impl Work<'_> {
+    async fn run(self, term: Term) {
+        let Self { client, metrics, scope, options, sts } = self;
+        metrics.set_leader(true);
+        let fleet = Fleet::new(client.clone(), metrics.clone())
+            .within(scope.clone())
+            .during(term)
+            .with(move || TenantController::new(options.clone()))
+            .with(IamController::default);
+        tokio::join!(
+            fleet.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
+            tenantry_tenant::sweep_requests(client.clone()),
+            future::OptionFuture::from(sts.map(Sts::lead)),
+        );
+    }
+}
+
+async fn options(flags: &Flags, client: &Client) -> Options {
+    Options {
+        default_image: flags.default_image.clone(),
+        cluster_domain: flags.cluster_domain.clone().unwrap_or_else(cluster::find_domain),
+        signer: match &flags.csr_signer {
+            Some(signer) => signer.clone(),
+            None => cluster::find_signer(client).await,
+        },
+        allowed_names: flags.csr_allowed_names.clone(),
+    }
+}
+
+/// A pod runs one operator at a time, so a restarted container may go on under the same name.
+fn identity(flags: &Flags) -> Result<String, Box<dyn Error>> {
+    let name = flags.pod_name.clone().or_else(|| std::env::var("HOSTNAME").ok()).unwrap_or("tenantry".into());
+    let unique = flags.pod_uid.clone().filter(|uid| !uid.is_empty()).map_or_else(|| random_text(16), Ok)?;
+    Ok(format!("{name}_{unique}"))
+}

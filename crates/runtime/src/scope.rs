@@ -1,0 +1,102 @@
+//! The namespaces that the operator serves.
+
+use std::{collections::BTreeSet, str::FromStr};
+
+use futures::future;
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource, api::ApiResource};
+use tenantry_api::names;
+
+use crate::triggers::{self, Refusal};
+
+/// All namespaces, which is the default, or those on a list.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope(BTreeSet<String>);
+
+/// What one list or watch can cover: all namespaces, or one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reach<'a>(pub Option<&'a str>);
+
+impl Scope {
+    /// Whether every namespace is served.
+    pub fn is_all(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether `namespace` is served.
+    pub fn contains(&self, namespace: &str) -> bool {
+        self.is_all() || self.0.contains(namespace)
+    }
+
+    /// The calls that cover the scope between them.
+    pub fn reaches(&self) -> Vec<Reach<'_>> {
+        if self.is_all() { vec![Reach(None)] } else { self.0.iter().map(|name| Reach(Some(name))).collect() }
+    }
+
+    /// Calls `notify` whenever an object of a kind may have changed, for ever.
+    pub async fn watch(&self, client: &Client, resource: &ApiResource, notify: impl Fn()) {
+        let follow =
+            |reach: Reach<'_>| triggers::follow(reach.api_with(client, resource), "", Refusal::Fault, |_| notify());
+        future::join_all(self.reaches().into_iter().map(follow)).await;
+    }
+}
+
+/// Whether a namespace can have this name.
+pub fn is_namespace(name: &str) -> bool {
+    names::is_object_name(name) && name.len() <= 63 && !name.contains('.') && !name.ends_with('-')
+}
+
+impl FromStr for Scope {
+    type Err = String;
+
+    /// Names with commas between them. Only an empty text means all namespaces, as it does to OLM.
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let check = |name: &str| match is_namespace(name) {
+            true => Ok(name.to_owned()),
+            false => {
+                Err(format!("{name:?} cannot be a namespace; give names with commas between them, or nothing for all"))
+            }
+        };
+        text.split(',').map(str::trim).map(check).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Reach<'_> {
+    /// Whether objects in `namespace` are covered.
+    pub fn covers(self, namespace: &str) -> bool {
+        self.0.is_none_or(|own| own == namespace)
+    }
+
+    /// A kind of object, within this reach.
+    pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(self, client: &Client) -> Api<K> {
+        self.0.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+    }
+
+    pub(crate) fn api_with(self, client: &Client, resource: &ApiResource) -> Api<kube::api::DynamicObject> {
+        match self.0 {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+            None => Api::all_with(client.clone(), resource),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_empty_list_means_every_namespace() {
+        for all in ["", " "] {
+            assert_eq!(all.parse::<Scope>().unwrap().reaches(), [Reach(None)]);
+        }
+        let two: Scope = "b, a,b".parse().unwrap();
+        assert_eq!(two.reaches(), [Reach(Some("a")), Reach(Some("b"))]);
+        assert!(two.contains("a") && !two.contains("c"));
+        for mistake in [",", "a,", "*", "a b", "A", "a/b", "a.b", "a-"] {
+            assert!(mistake.parse::<Scope>().is_err(), "{mistake}");
+        }
+    }
+}

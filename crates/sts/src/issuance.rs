@@ -1,0 +1,191 @@
+//! The leader obtains the certificate from the cluster's signer, whose CA every pod has.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, Patch, PatchParams},
+};
+use serde_json::json;
+use tenantry_api::names;
+use tenantry_pki::Pair;
+use tenantry_runtime::{
+    Doing, Error,
+    csr::{self, Submission, Verdict},
+    digest,
+};
+use tokio::time::{self, Instant};
+
+use crate::{
+    Settings, State,
+    certificate::{GIVEN, LOOK_EVERY, OWN, usable_pair},
+};
+
+/// Where MinIO's operator runs, and so where its clients call.
+const UPSTREAM_NAMESPACE: &str = "minio-operator";
+/// An annotation with a digest of what was asked for.
+const ORDER: &str = "tenantry.dev/order";
+const SIGNING_DEADLINE: Duration = Duration::from_secs(30);
+const LAST_RETRY: Duration = Duration::from_secs(600);
+/// The signer backdates by five minutes. One that cuts lifetimes short must not cause a storm of requests.
+const LEAST_AGE_AT_RENEWAL: SignedDuration = SignedDuration::from_mins(6);
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(
+        "the operator has no right to CertificateSigningRequests; have an administrator bind ClusterRole \
+         tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users"
+    )]
+    Forbidden,
+    #[error("{0}; give the operator a --csr-signer that this cluster has, or put a certificate in Secret {GIVEN}")]
+    NotSigned(String),
+    #[error(transparent)]
+    Kube(#[from] Error),
+    #[error(transparent)]
+    Pki(#[from] tenantry_pki::Error),
+}
+
+impl State {
+    pub async fn keep_certificate(&self) {
+        let mut pause = LOOK_EVERY;
+        loop {
+            let failure = self.renew_if_due().await.err();
+            pause = match &failure {
+                Some(Failure::Kube(error)) if error.needs_a_person() => (pause * 2).min(LAST_RETRY),
+                Some(Failure::NotSigned(_) | Failure::Pki(_)) => (pause * 2).min(LAST_RETRY),
+                _ => LOOK_EVERY,
+            };
+            let message = failure.map(|failure| failure.to_string());
+            let before = std::mem::replace(&mut *self.issuance_failure.lock(), message.clone());
+            if let Some(message) = message.filter(|message| before.as_ref() != Some(message)) {
+                tracing::warn!("cannot obtain a certificate for STS: {message}");
+            }
+            time::sleep(pause).await;
+        }
+    }
+
+    async fn renew_if_due(&self) -> Result<(), Failure> {
+        let (names, now) = (names(&self.settings), Timestamp::now());
+        let order = digest(&(&names, &self.settings.signer));
+        if self.secret(OWN).await?.is_some_and(|own| is_fulfilled(&own, &order, now))
+            || self.secret(GIVEN).await?.is_some_and(|given| usable_pair(&given, now).is_ok())
+        {
+            return Ok(());
+        }
+        // One name, so that a request left by a leader that died is replaced. Its key died with it.
+        let name = format!("{}-sts-{}", names::OPERATOR, self.settings.namespace);
+        match csr::find(self.client.clone(), &name).await?.map(|request| request.verdict) {
+            Some(Verdict::Forbidden) => return Err(Failure::Forbidden),
+            Some(_) => self.withdraw(&name).await?,
+            None => {}
+        }
+        let pair = self.ask_signer(&name, names).await;
+        self.withdraw(&name).await?;
+        self.store(&pair?, &order).await
+    }
+
+    async fn ask_signer(&self, name: &str, names: Vec<String>) -> Result<Pair, Failure> {
+        let (key, signer) = (tenantry_pki::new_key()?, self.settings.signer.as_str());
+        let pem = tenantry_pki::signing_request(&key, &csr::subject(names))?;
+        let labels =
+            [(names::MANAGED_BY, names::OPERATOR), (names::ROLE, "sts")].map(|(key, it)| (key.into(), it.into()));
+        let submission = Submission { name, pem, signer, lifetime: None, approve: true };
+        match csr::submit(self.client.clone(), labels.into(), submission).await {
+            Err(error) if error.needs_a_person() => return Err(Failure::NotSigned(error.to_string())),
+            outcome => outcome?,
+        }
+        let deadline = Instant::now() + SIGNING_DEADLINE;
+        while Instant::now() < deadline {
+            time::sleep(Duration::from_millis(250)).await;
+            match csr::find(self.client.clone(), name).await?.map(|request| request.verdict) {
+                Some(Verdict::Signed(chain)) => return Ok(Pair::parse(&chain, key.as_bytes())?),
+                Some(Verdict::Refused(why)) => return Err(Failure::NotSigned(format!("it was refused ({why})"))),
+                _ => {}
+            }
+        }
+        Err(Failure::NotSigned(format!("signer {signer} did not sign the request")))
+    }
+
+    async fn withdraw(&self, name: &str) -> Result<(), Error> {
+        let deleted = csr::api(self.client.clone()).delete_opt(name, &DeleteParams::default()).await;
+        deleted.map(drop).doing(|| format!("delete CertificateSigningRequest {name}"))
+    }
+
+    async fn store(&self, pair: &Pair, order: &str) -> Result<(), Failure> {
+        let bytes = |text: &str| k8s_openapi::ByteString(text.into());
+        let labels = json!({names::MANAGED_BY: names::OPERATOR, names::ROLE: "sts"});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": OWN, "labels": labels, "annotations": {ORDER: order}},
+            "type": "kubernetes.io/tls",
+            "data": {"tls.crt": bytes(&pair.chain_pem()), "tls.key": bytes(pair.key_pem())},
+        });
+        let stored =
+            self.secrets().patch(OWN, &PatchParams::apply("tenantry-sts").force(), &Patch::Apply(secret)).await;
+        stored.doing(|| format!("write Secret {OWN}"))?;
+        self.issued.notify_one();
+        Ok(())
+    }
+}
+
+fn names(settings: &Settings) -> Vec<String> {
+    let forms =
+        |namespace| [format!("sts.{namespace}.svc"), format!("sts.{namespace}.svc.{}", settings.cluster_domain)];
+    let more = settings.more_names.iter().map(|name| name.trim().to_ascii_lowercase()).filter(|name| !name.is_empty());
+    let mut names: Vec<_> = [&settings.namespace, UPSTREAM_NAMESPACE].into_iter().flat_map(forms).chain(more).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// Whether the stored certificate is what `order` asks for, and has more than a third of its life left.
+fn is_fulfilled(secret: &Secret, order: &str, now: Timestamp) -> bool {
+    let is_fresh =
+        |Pair { leaf, .. }: Pair| now < leaf.renew_at() || now.duration_since(leaf.not_before) < LEAST_AGE_AT_RENEWAL;
+    secret.annotations().get(ORDER).is_some_and(|it| it == order) && usable_pair(secret, now).is_ok_and(is_fresh)
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::ByteString;
+    use tenantry_pki::Authority;
+
+    use super::*;
+
+    #[test]
+    fn the_names_follow_the_install_and_include_those_that_existing_clients_call() {
+        let settings = Settings {
+            namespace: "operators".into(),
+            scope: Default::default(),
+            cluster_domain: "k8s.example".into(),
+            signer: String::new(),
+            more_names: vec![String::new(), " STS.example.com".into()],
+        };
+        let expected = [
+            "sts.example.com",
+            "sts.minio-operator.svc",
+            "sts.minio-operator.svc.k8s.example",
+            "sts.operators.svc",
+            "sts.operators.svc.k8s.example",
+        ];
+        assert_eq!(names(&settings), expected);
+    }
+
+    #[test]
+    fn a_certificate_is_replaced_after_two_thirds_of_its_life_or_for_other_names() {
+        let day = |number: i64| Timestamp::from_second(1_800_000_000 + number * 86_400).unwrap();
+        let authority = Authority::generate("ca", day(0)).unwrap();
+        let pair = authority.issue(&csr::subject(vec!["sts".into()]), day(0), Duration::from_hours(90 * 24)).unwrap();
+        let data = [("public.crt", pair.chain_pem()), ("private.key", pair.key_pem().into())];
+        let data = data.map(|(key, value)| (key.into(), ByteString(value.into())));
+        let mut secret = Secret { data: Some(data.into()), ..Secret::default() };
+        secret.annotations_mut().insert(ORDER.into(), "a".into());
+
+        assert_eq!([59, 61, 91].map(|number| is_fulfilled(&secret, "a", day(number))), [true, false, false]);
+        assert!(!is_fulfilled(&secret, "b", day(1)));
+        assert!(usable_pair(&secret, day(61)).is_ok() && usable_pair(&secret, day(91)).is_err());
+    }
+}

@@ -1,0 +1,98 @@
+//! The one policy that limits a session. Sessions derive from root, so it is all that stands between a caller and root.
+
+use serde_json::{Value, json};
+
+/// MinIO's limit for a session's policy.
+const MAX_BYTES: usize = 2048;
+/// MinIO lets any identity do these for itself unless a policy denies them. Here "itself" is root, whose keys last.
+const OWN_KEYS: [&str; 2] = ["admin:CreateServiceAccount", "admin:ListServiceAccounts"];
+
+/// Why some policies make no session.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unusable {
+    #[error("none of the bound policies exists in MinIO and allows anything; declare them in the Tenant")]
+    Empty,
+    #[error("the bound policies come to {0} bytes, and MinIO takes {MAX_BYTES}; bind fewer or shorter ones")]
+    TooLarge(usize),
+}
+
+/// Every statement of `documents`, once.
+pub fn merge<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Result<String, Unusable> {
+    let mut statements = Vec::new();
+    for statement in documents.into_iter().flat_map(|document| each(document, "Statement")) {
+        let mut statement = statement.clone();
+        statement.as_object_mut().map(|fields| fields.remove("Sid"));
+        if !statements.contains(&statement) {
+            statements.push(statement);
+        }
+    }
+    let allowing: Vec<_> = statements.iter().filter(|it| it.get("Effect").is_some_and(|it| it == "Allow")).collect();
+    if allowing.is_empty() {
+        return Err(Unusable::Empty);
+    }
+    let is_granted = |action: &str| {
+        let always = allowing.iter().filter(|statement| statement.get("Condition").is_none());
+        always.flat_map(|statement| each(statement, "Action")).any(|it| it == action || it == "admin:*")
+    };
+    let denied: Vec<_> = OWN_KEYS.into_iter().filter(|action| !is_granted(action)).collect();
+    if !denied.is_empty() {
+        statements.push(json!({"Effect": "Deny", "Action": denied}));
+    }
+    let text = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
+    if text.len() > MAX_BYTES { Err(Unusable::TooLarge(text.len())) } else { Ok(text) }
+}
+
+/// A field that is a list, or one value in place of a list.
+fn each<'a>(object: &'a Value, field: &str) -> &'a [Value] {
+    match object.get(field) {
+        None | Some(Value::Null) => &[],
+        Some(Value::Array(values)) => values,
+        Some(value) => std::slice::from_ref(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn statement(effect: &str, action: &str) -> Value {
+        json!({"Effect": effect, "Action": [action]})
+    }
+
+    fn merged(statements: &[Value]) -> Result<Value, Unusable> {
+        let documents: Vec<_> = statements.iter().map(|it| json!({"Statement": it})).collect();
+        merge(&documents).map(|text| serde_json::from_str::<Value>(&text).unwrap()["Statement"].take())
+    }
+
+    #[test]
+    fn statements_are_kept_once_and_denials_with_them() {
+        let (get, no_put) = (statement("Allow", "s3:GetObject"), statement("Deny", "s3:PutObject"));
+        let named = json!({"Sid": "a", "Effect": "Allow", "Action": ["s3:GetObject"]});
+        assert_eq!(
+            merged(&[json!([named, no_put]), get.clone()]),
+            Ok(json!([get, no_put, json!({"Effect": "Deny", "Action": OWN_KEYS})]))
+        );
+    }
+
+    #[test]
+    fn what_allows_nothing_makes_no_session() {
+        for statements in [vec![], vec![Value::Null], vec![json!([])], vec![json!(7)], vec![statement("Deny", "s3:*")]]
+        {
+            assert_eq!(merged(&statements), Err(Unusable::Empty));
+        }
+    }
+
+    #[test]
+    fn only_an_administrator_may_make_lasting_keys() {
+        let mut admin = statement("Allow", "admin:*");
+        assert_eq!(merged(&[admin.clone()]), Ok(json!([admin])));
+        admin["Condition"] = json!({"IpAddress": {"aws:SourceIp": ["10.0.0.0/8"]}});
+        assert_eq!(merged(&[admin]).unwrap()[1], json!({"Effect": "Deny", "Action": OWN_KEYS}));
+    }
+
+    #[test]
+    fn too_much_is_refused_and_never_cut() {
+        let many: Vec<_> = (0..60).map(|number| statement("Allow", &format!("s3:{number}"))).collect();
+        assert!(matches!(merged(&many), Err(Unusable::TooLarge(_))));
+    }
+}

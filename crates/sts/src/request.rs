@@ -1,0 +1,115 @@
+//! What a caller asks for.
+
+use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+
+use tenantry_api::names;
+use tenantry_minio::Secret;
+use tenantry_runtime::is_namespace;
+
+use crate::answer::Refusal;
+
+/// For the head of a request, and again for its body. AWS takes tokens of up to 20,000 characters.
+pub const MAX_BYTES: usize = 32 * 1024;
+const SECONDS: RangeInclusive<u64> = 900..=365 * 86_400;
+const DEFAULT_LIFETIME: Duration = Duration::from_hours(1);
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Request {
+    pub namespace: String,
+    pub tenant: Option<String>,
+    pub token: Secret,
+    pub lifetime: Duration,
+}
+
+impl Request {
+    /// AWS's SDKs put the parameters in the body, and some of MinIO's in the query.
+    pub fn parse(path: &str, query: &str, body: &[u8]) -> Result<Self, Refusal> {
+        let (namespace, tenant) = target(path).ok_or(Refusal::Path)?;
+        let mut parameters = BTreeMap::new();
+        let given = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(body));
+        for (name, value) in given.filter(|(_, value)| !value.is_empty()) {
+            // Ignoring it would give the caller more than it asked for.
+            if name.to_ascii_lowercase().starts_with("policy") {
+                return Err(Refusal::Parameter("Policy and PolicyArns are not accepted: PolicyBindings decide"));
+            }
+            if parameters.insert(name, value.clone()).is_some_and(|earlier| earlier != value) {
+                return Err(Refusal::Parameter("a parameter is given twice, with different values"));
+            }
+        }
+        let required = |name: &'static str| parameters.get(name).ok_or(Refusal::Missing(name));
+        if required("Action")? != "AssumeRoleWithWebIdentity" {
+            return Err(Refusal::Parameter("Action must be AssumeRoleWithWebIdentity"));
+        }
+        if parameters.get("Version").is_some_and(|version| version != "2011-06-15") {
+            return Err(Refusal::Parameter("Version must be 2011-06-15"));
+        }
+        let lifetime = parameters.get("DurationSeconds").map_or(Some(DEFAULT_LIFETIME), |seconds| {
+            seconds.parse().ok().filter(|seconds| SECONDS.contains(seconds)).map(Duration::from_secs)
+        });
+        Ok(Self {
+            namespace: namespace.into(),
+            tenant: tenant.map(Into::into),
+            token: Secret::new(required("WebIdentityToken")?.trim()),
+            lifetime: lifetime.ok_or(Refusal::Parameter("DurationSeconds must be from 900 to 31536000"))?,
+        })
+    }
+}
+
+fn target(path: &str) -> Option<(&str, Option<&str>)> {
+    let rest = path.strip_prefix("/sts/")?.trim_end_matches('/');
+    let (namespace, tenant) = rest.split_once('/').map_or((rest, None), |(first, second)| (first, Some(second)));
+    (is_namespace(namespace) && tenant.is_none_or(names::is_object_name)).then_some((namespace, tenant))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORM: &str = "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&WebIdentityToken=abc%0A&RoleArn=any";
+
+    fn with(more: &str) -> Result<Request, Refusal> {
+        Request::parse("/sts/team", "", format!("{FORM}&{more}").as_bytes())
+    }
+
+    #[test]
+    fn parameters_may_be_in_the_query_or_the_body() {
+        let expected = || Request {
+            namespace: "team".into(),
+            tenant: None,
+            token: Secret::new("abc"),
+            lifetime: DEFAULT_LIFETIME,
+        };
+        assert_eq!(with("Policy="), Ok(expected()));
+        assert_eq!(Request::parse("/sts/team/", FORM, b""), Ok(expected()));
+        assert_eq!(Request::parse("/sts/team/acme/", FORM, FORM.as_bytes()).unwrap().tenant.unwrap(), "acme");
+    }
+
+    #[test]
+    fn a_path_holds_only_names() {
+        for path in ["/", "/sts", "/sts/", "/sts//a", "/sts/..", "/sts/a/..", "/sts/a/b/c", "/sts/a%2Fb", "/sts/A"] {
+            assert_eq!(Request::parse(path, FORM, b""), Err(Refusal::Path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_callers_own_policy_is_refused_wherever_it_stands() {
+        for policy in ["Policy=%7B%7D", "policy=x", "%50olicy=x", "PolicyArns.member.1.arn=x", "Policy=&Policy=x"] {
+            assert!(with(policy).unwrap_err().to_string().starts_with("Policy and"), "{policy}");
+            assert!(Request::parse("/sts/team", policy, FORM.as_bytes()).is_err(), "{policy}");
+        }
+    }
+
+    #[test]
+    fn other_mistakes_are_named() {
+        for (seconds, is_fine) in
+            [("899", false), ("900", true), ("31536000", true), ("31536001", false), ("-1", false)]
+        {
+            assert_eq!(with(&format!("DurationSeconds={seconds}")).is_ok(), is_fine, "{seconds}");
+        }
+        let error = |form: &str| Request::parse("/sts/team", form, b"").unwrap_err().to_string();
+        assert_eq!(error("Action=AssumeRoleWithWebIdentity"), "WebIdentityToken is missing");
+        assert!(error("Action=AssumeRole").starts_with("Action must"));
+        assert!(error(&FORM.replace("2011", "2012")).starts_with("Version must"));
+        assert!(error(&format!("{FORM}&WebIdentityToken=other")).contains("twice"));
+    }
+}
