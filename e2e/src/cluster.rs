@@ -117,6 +117,7 @@ fn resource(kind: &str) -> ApiResource {
     let (group, version) = match kind {
         "Tenant" => ("minio.min.io", "v2"),
         "StatefulSet" | "Deployment" => ("apps", "v1"),
+        "Role" | "RoleBinding" => ("rbac.authorization.k8s.io", "v1"),
         "Job" => ("batch", "v1"),
         "PodDisruptionBudget" => ("policy", "v1"),
         "PriorityClass" => ("scheduling.k8s.io", "v1"),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::Cluster;
+use crate::{Cluster, wait};
 
 /// A path under `TENANTRY_UPSTREAM`, a directory with other projects' CRDs and examples, if there is one.
 pub fn upstream(path: &str) -> Option<PathBuf> {
@@ -34,7 +34,9 @@ impl OtherCrd {
         let real = upstream(&format!("crds/{group}_{plural}.yaml")).map(|path| std::fs::read(path).unwrap());
         // `create` fails where the cluster has the CRD already, which this must then not delete.
         Cluster::get().kubectl(&["create", "--filename", "-"], &real.unwrap_or(lenient.to_string().into())).unwrap();
-        Cluster::get().kubectl(&["wait", "--for", "condition=Established", "crd", &name], b"").unwrap();
+        // `kubectl wait` fails on a CRD that has no conditions yet.
+        let arguments = ["wait", "--for", "condition=Established", "crd", &name];
+        wait("the CRD to be established", || Cluster::get().kubectl(&arguments, b"").is_ok());
         Self(name)
     }
 }

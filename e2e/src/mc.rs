@@ -54,10 +54,16 @@ impl Story {
 
     #[track_caller]
     pub fn mc(&self, access_key: &str, secret_key: &str) -> Mc {
+        let url = wait("the Tenant's endpoint", || self.status()["endpoint"].as_str().map(String::from));
+        self.mc_at(&url, (access_key, secret_key), "on")
+    }
+
+    /// With `path` "off", a bucket is addressed by host name.
+    #[track_caller]
+    pub fn mc_at(&self, url: &str, (access_key, secret_key): (&str, &str), path: &str) -> Mc {
         static IDENTITIES: AtomicU32 = AtomicU32::new(0);
         let config = format!("/tmp/mc-{}", IDENTITIES.fetch_add(1, Ordering::Relaxed));
-        let url = wait("the Tenant's endpoint", || self.status()["endpoint"].as_str().map(String::from));
-        let alias = json!({"url": url, "accessKey": access_key, "secretKey": secret_key, "api": "S3v4", "path": "on"});
+        let alias = json!({"url": url, "accessKey": access_key, "secretKey": secret_key, "api": "S3v4", "path": path});
         let file = json!({"version": "10", "aliases": {"s3": alias}});
         self.sh(&format!("mkdir -p {config}; cat >{config}/config.json <<'END'\n{file}\nEND\n"));
         Mc { story: self.clone(), config }

@@ -1,12 +1,8 @@
 //! Certificates as users make them, with `openssl`.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    process::{Command, Stdio},
-};
+use std::{fs, process::Command};
 
-use crate::{Cluster, Story, run};
+use crate::{Story, run};
 
 #[derive(Clone)]
 pub struct Pem {
@@ -20,6 +16,7 @@ pub enum Key {
     RsaPkcs1,
     EcSec1,
     EcPkcs8,
+    Ed25519,
 }
 
 /// With no `names` it is an authority. With no `issuer` it is self-signed, and then marked as a CA whatever it is for.
@@ -32,6 +29,7 @@ pub fn certificate(common_name: &str, key: Key, names: &[&str], issuer: Option<&
         Key::RsaPkcs1 => "genrsa -traditional 2048",
         Key::EcSec1 => "ecparam -genkey -name prime256v1",
         Key::EcPkcs8 => "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-384",
+        Key::Ed25519 => "genpkey -algorithm ed25519",
     });
     fs::write(directory.path().join("key"), &key).unwrap();
     let mut request = format!("req -x509 -key key -days 90 -subj /CN={common_name}");
@@ -54,6 +52,12 @@ pub fn describe(certificate: &str) -> String {
     run(Command::new("openssl").args(["x509", "-noout", "-text"]), certificate.as_bytes()).unwrap()
 }
 
+/// The SHA-256 of a certificate's public key info, by which KES knows a client.
+pub fn identity(certificate: &str) -> String {
+    let script = "openssl x509 -noout -pubkey | openssl pkey -pubin -outform DER | openssl dgst -sha256 -r";
+    run(Command::new("sh").args(["-ec", script]), certificate.as_bytes()).unwrap().split(' ').next().unwrap().into()
+}
+
 pub fn expiry(certificate: &str) -> jiff::Timestamp {
     let arguments = ["x509", "-noout", "-enddate", "-dateopt", "iso_8601"];
     let line = run(Command::new("openssl").args(arguments), certificate.as_bytes()).unwrap();
@@ -73,14 +77,9 @@ impl Story {
 
     fn leaves(&self, options: &[&str]) -> Vec<String> {
         let leaf = |pod: &String| {
-            let mut relay = Cluster::get().command(&["--namespace", &self.namespace, "port-forward", pod, ":9000"]);
-            let mut relay = relay.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-            let mut lines = BufReader::new(relay.stdout.take().unwrap()).lines();
-            let notice = lines.next().unwrap().unwrap();
-            let address = notice.split(' ').nth(2).unwrap();
-            let handshake = run(Command::new("openssl").args(["s_client", "-connect", address]).args(options), b"");
-            relay.kill().unwrap();
-            relay.wait().unwrap();
+            let relay = self.relay(pod, 9000);
+            let handshake =
+                run(Command::new("openssl").args(["s_client", "-connect", &relay.address]).args(options), b"");
             run(Command::new("openssl").arg("x509"), handshake.unwrap_or_else(|output| output).as_bytes()).unwrap()
         };
         self.processes().keys().map(leaf).collect()

@@ -80,6 +80,16 @@ impl Story {
         }
     }
 
+    /// Waits for a restart that needs approval, and gives it. Returns what was pending.
+    #[track_caller]
+    pub fn approve(&self) -> Value {
+        self.reports("Stalled", "RestartPending");
+        let pending = self.status()["pendingRestart"].take();
+        let id = pending["id"].as_str().unwrap();
+        self.kubectl(&format!("annotate --overwrite tenant {} tenantry.dev/approve-restart={id}", self.name));
+        pending
+    }
+
     #[track_caller]
     pub fn synced(&self) {
         wait("IAMSynced", || self.is("IAMSynced"));

@@ -14,25 +14,25 @@ use crate::{CertificateSecret, NameRef, StringMap};
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("required" = ["kesSecret"]))]
 pub struct Kes {
-    /// The Secret with KES's configuration.
+    /// The Secret with KES's configuration, in key `server-config.yaml`. Changing it replaces KES's pods.
     pub kes_secret: NameRef,
-    /// The number of KES pods.
+    /// The number of KES pods. Defaults to 2.
     pub replicas: Option<i32>,
-    /// The KES image.
+    /// The KES image. Defaults to the one that runs, or else `minio/kes:2025-03-12T09-35-18Z`.
     pub image: Option<String>,
     /// When the image is pulled.
     pub image_pull_policy: Option<String>,
     /// The pods' ServiceAccount.
     pub service_account_name: Option<String>,
-    /// KES's serving certificate.
+    /// KES's serving certificate, in place of one that the operator obtains.
     pub external_cert_secret: Option<CertificateSecret>,
-    /// KES's client certificate towards its key store.
+    /// KES's client certificate towards its key store. Each key of the Secret becomes a file in `/tmp/kes`.
     pub client_cert_secret: Option<CertificateSecret>,
-    /// The Secret with Google Cloud credentials.
+    /// The Secret with Google Cloud's credential configuration, in key `config`.
     pub gcp_credential_secret_name: Option<String>,
     /// The Google Cloud workload identity pool.
     pub gcp_workload_identity_pool: Option<String>,
-    /// The name of the default encryption key.
+    /// The name of the default encryption key. Defaults to `my-minio-key`.
     pub key_name: Option<String>,
     /// Annotations for the pods.
     pub annotations: StringMap,

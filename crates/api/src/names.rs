@@ -10,6 +10,8 @@ pub const TENANT: &str = "v1.min.io/tenant";
 pub const POOL: &str = "v1.min.io/pool";
 /// Label: the console Service's name. It is part of every StatefulSet's selector.
 pub const CONSOLE: &str = "v1.min.io/console";
+/// Label: the KES StatefulSet that a pod belongs to. Such a pod lacks [`TENANT`], which the S3 Service selects.
+pub const KES: &str = "v1.min.io/kes";
 /// Label: holds [`OPERATOR`] on what the operator made.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The operator's name in labels and Events.
@@ -42,6 +44,10 @@ pub const CLUSTER_DOMAIN: &str = "tenantry.dev/cluster-domain";
 pub const CONTAINER: &str = "minio";
 /// The port on which a server takes S3 and admin calls.
 pub const SERVER_PORT: u16 = 9000;
+/// The port on which a server takes SFTP.
+pub const SFTP_PORT: u16 = 8022;
+/// The port on which KES serves.
+pub const KES_PORT: u16 = 7373;
 /// The variable, and the Secret key, of the root user.
 pub const ROOT_USER: &str = "MINIO_ROOT_USER";
 /// The variable, and the Secret key, of the root password.
@@ -141,7 +147,7 @@ impl<'a> Names<'a> {
 
     /// A Service's full host name.
     pub fn service_host(self, service: &str, cluster_domain: &str) -> String {
-        format!("{service}.{}.svc.{cluster_domain}", self.namespace)
+        format!("{service}.{}", self.service_domain(cluster_domain))
     }
 
     /// The Secret in which cert-manager delivers a certificate.
@@ -157,6 +163,46 @@ impl<'a> Names<'a> {
     /// The Secret from which the servers read their certificates.
     pub fn certificates_copy(self) -> String {
         self.child("certs")
+    }
+
+    /// The domain in which each Service of the namespace has a name.
+    pub fn service_domain(self, cluster_domain: &str) -> String {
+        format!("{}.svc.{cluster_domain}", self.namespace)
+    }
+
+    /// The Secret with the key by which SFTP clients know the servers.
+    pub fn sftp_secret(self) -> String {
+        self.child("sftp-host-key")
+    }
+
+    /// KES's StatefulSet.
+    pub fn kes(self) -> String {
+        self.child("kes")
+    }
+
+    /// The Service through which the servers reach KES.
+    pub fn kes_service(self) -> String {
+        self.child("kes-hl-svc")
+    }
+
+    /// The URL at which the servers reach KES.
+    pub fn kes_url(self, cluster_domain: &str) -> String {
+        format!("https://{}:{KES_PORT}", self.service_host(&self.kes_service(), cluster_domain))
+    }
+
+    /// The Secret with the certificate that the operator obtained for KES.
+    pub fn kes_tls_secret(self) -> String {
+        self.child("kes-tls")
+    }
+
+    /// The Secret from which KES reads its certificate.
+    pub fn kes_certificates_copy(self) -> String {
+        self.child("kes-certs")
+    }
+
+    /// The Secret with the key that is the servers' identity at KES.
+    pub fn kes_identity_secret(self) -> String {
+        self.child("client-tls")
     }
 
     /// The Secret that marks a tenant as taken over from MinIO's operator.
@@ -181,6 +227,15 @@ pub fn made_for(object: &ObjectMeta) -> Option<&str> {
 pub fn is_object_name(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     name.len() <= 253 && name.starts_with(plain) && name.chars().all(|c| plain(c) || c == '-' || c == '.')
+}
+
+/// Whether a Service can have this name.
+pub fn is_service_name(name: &str) -> bool {
+    is_object_name(name)
+        && name.len() <= 63
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && !name.ends_with('-')
+        && !name.contains('.')
 }
 
 /// The URL scheme, which also starts every port's name.

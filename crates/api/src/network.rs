@@ -80,10 +80,11 @@ pub struct ServiceMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Features {
-    /// A Service for each bucket, for virtual-host requests. Not supported yet.
+    /// A Service for each bucket, so that `<bucket>.<namespace>.svc.<domain>` addresses it inside the cluster. Changing
+    /// it restarts all servers together.
     #[serde(rename = "bucketDNS")]
     pub bucket_dns: bool,
-    /// Serve SFTP on port 8022. Not supported yet.
+    /// Serve SFTP on port 8022 of the headless Service.
     #[serde(rename = "enableSFTP")]
     pub enable_sftp: bool,
     /// The names by which the tenant is reached from outside the cluster. Changing them restarts all servers together.

@@ -106,7 +106,7 @@ pub struct TenantSpec {
     pub service_metadata: Option<ServiceMetadata>,
     /// Public names, bucket DNS and SFTP.
     pub features: Option<Features>,
-    /// A KES key server for the tenant. Not supported yet.
+    /// A KES key server, with which MinIO encrypts objects and its own configuration.
     pub kes: Option<Kes>,
     /// How Prometheus finds the servers' metrics.
     pub monitoring: Option<Monitoring>,
@@ -115,7 +115,8 @@ pub struct TenantSpec {
     /// The paths that the ServiceMonitor scrapes. Defaults to the cluster, bucket and node paths under /minio/v2/metrics.
     pub prometheus_operator_scrape_metrics_paths: Vec<String>,
 
-    /// Whether changes that replace pods go ahead by themselves. Defaults to Automatic.
+    /// Whether changes that replace pods go ahead by themselves. Defaults to Automatic, and to Manual for a tenant
+    /// that was taken over from MinIO's operator.
     pub restart_policy: Option<RestartPolicy>,
     /// Stops every server and keeps the volumes.
     pub hibernate: Option<bool>,
@@ -176,6 +177,16 @@ impl TenantSpec {
     pub fn issuer(&self) -> Option<Issuer> {
         let issuer = self.cert_config.as_ref().and_then(|config| config.issuer).unwrap_or_default();
         self.request_auto_cert.unwrap_or(true).then_some(issuer)
+    }
+
+    /// Whether each bucket has a Service.
+    pub fn bucket_dns(&self) -> bool {
+        self.features.as_ref().is_some_and(|features| features.bucket_dns)
+    }
+
+    /// Whether the servers take SFTP.
+    pub fn sftp(&self) -> bool {
+        self.features.as_ref().is_some_and(|features| features.enable_sftp)
     }
 
     /// Whether the tenant should have no pods.

@@ -49,10 +49,6 @@ fn require(holds: bool, path: impl Into<String>, problem: impl Into<String>) -> 
 /// Checks everything but the IAM lists, whose items fail one by one.
 pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
     let spec = &tenant.spec;
-    let unsupported = unsupported(spec);
-    if !unsupported.is_empty() {
-        return Err(Invalid::Unsupported(unsupported));
-    }
     require(
         is_label(tenant.name()) && tenant.name().starts_with(|c: char| c.is_ascii_lowercase()),
         "metadata.name",
@@ -91,6 +87,8 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
         require(is_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
     }
     check_network(spec)?;
+    check_bucket_dns(tenant)?;
+    check_kes(tenant)?;
     Ok(Valid { tenant, heal_after: heal_after(spec)?, certificate_lifetime: check_issuer(spec)? })
 }
 
@@ -215,17 +213,46 @@ fn heal_after(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
     Ok(settle.filter(|_| healing.after_outage != Some(false)))
 }
 
-/// The fields that the schema accepts and the operator cannot honour.
-fn unsupported(spec: &TenantSpec) -> Vec<&'static str> {
-    let features = spec.features.clone().unwrap_or_default();
-    [
-        ("spec.features.bucketDNS", features.bucket_dns),
-        ("spec.features.enableSFTP", features.enable_sftp),
-        ("spec.kes", spec.kes.is_some()),
-    ]
-    .into_iter()
-    .filter_map(|(field, used)| used.then_some(field))
-    .collect()
+fn check_kes(tenant: &Tenant) -> Result<(), Invalid> {
+    let Some(kes) = &tenant.spec.kes else { return Ok(()) };
+    let set = names::Names::of(tenant).kes();
+    require(kes.kes_secret.get().is_some(), "spec.kes.kesSecret.name", "name the Secret with KES's configuration")?;
+    require(kes.replicas.is_none_or(|count| count >= 0), "spec.kes.replicas", "it is negative; set it to 1 or more")?;
+    require(
+        set.len() <= names::MAX_STATEFULSET_NAME,
+        "spec.kes",
+        format!(
+            "StatefulSet name {set} has over {} characters; use a shorter Tenant name",
+            names::MAX_STATEFULSET_NAME
+        ),
+    )?;
+    require(
+        tenant.spec.pools.iter().all(|pool| pool.name != "kes"),
+        "spec.kes",
+        format!("pool kes needs StatefulSet name {set} too; give the pool another name"),
+    )?;
+    require(
+        non_empty(&kes.gcp_credential_secret_name).is_none() || non_empty(&kes.gcp_workload_identity_pool).is_some(),
+        "spec.kes.gcpWorkloadIdentityPool",
+        "gcpCredentialSecretName needs it; set it, or remove that",
+    )
+}
+
+/// MinIO takes every name in the namespace's domain for a bucket's, except `minio`.
+fn check_bucket_dns(tenant: &Tenant) -> Result<(), Invalid> {
+    let spec = &tenant.spec;
+    let Some(features) = spec.features.as_ref().filter(|features| features.bucket_dns) else { return Ok(()) };
+    require(
+        spec.service_name() == "minio",
+        "spec.features.bucketDNS",
+        format!("MinIO would take Service {} for a bucket; remove serviceName or bucketDNS", spec.service_name()),
+    )?;
+    let inside = format!(".{}.svc.", tenant.namespace());
+    require(
+        !features.domains.s3_hosts().iter().any(|host| format!(".{host}").contains(&inside)),
+        "spec.features.domains.minio",
+        "bucketDNS adds the namespace's domain, and MinIO refuses another name in it; list only outside names",
+    )
 }
 
 fn is_label(name: &str) -> bool {
@@ -267,15 +294,6 @@ mod tests {
     }
 
     #[test]
-    fn every_unsupported_field_is_named() {
-        let error = check(|spec| {
-            spec["kes"] = json!({"kesSecret": {"name": "kes"}});
-            spec["features"] = json!({"enableSFTP": true});
-        });
-        assert!(error.unwrap_err().contains("spec.features.enableSFTP, spec.kes"));
-    }
-
-    #[test]
     fn errors_give_the_fields_path() {
         for (pointer, value, path) in [
             ("/pools/0/name", json!("Pool_0"), "spec.pools[0].name:"),
@@ -299,11 +317,15 @@ mod tests {
                 "spec.features.domains.minio:",
             ),
             ("features", json!({"domains": {"console": "a b"}}), "spec.features.domains.console:"),
+            ("kes", json!({"kesSecret": {}}), "spec.kes.kesSecret.name:"),
+            ("kes", json!({"kesSecret": {"name": "k"}, "gcpCredentialSecretName": "g"}), "spec.kes.gcpWorkload"),
         ] {
             let error = check(|spec| spec[field] = value).unwrap_err();
             assert!(error.starts_with(path), "{error}");
         }
         assert!(check(|spec| spec["subPath"] = json!("a b")).unwrap_err().starts_with("spec.subPath:"));
         assert!(check(|spec| spec["serviceName"] = json!("acme-hl")).unwrap_err().starts_with("spec.serviceName:"));
+        let renamed = check(|spec| (spec["serviceName"], spec["features"]) = (json!("s3"), json!({"bucketDNS": true})));
+        assert!(renamed.unwrap_err().starts_with("spec.features.bucketDNS:"));
     }
 }

@@ -27,7 +27,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    fn params(&self) -> Result<CertificateParams, Error> {
+    pub(crate) fn params(&self) -> Result<CertificateParams, Error> {
         let mut params = CertificateParams::new(self.names.clone())?;
         params.distinguished_name = DistinguishedName::new();
         if let Some(organisation) = &self.organisation {
@@ -84,7 +84,7 @@ impl Authority {
     }
 }
 
-fn set_validity(params: &mut CertificateParams, now: Timestamp, lifetime: Duration) -> Result<(), Error> {
+pub(crate) fn set_validity(params: &mut CertificateParams, now: Timestamp, lifetime: Duration) -> Result<(), Error> {
     let date = |at: Result<Timestamp, jiff::Error>| {
         let date = at.ok().and_then(|at| OffsetDateTime::from_unix_timestamp(at.as_second()).ok());
         date.ok_or_else(|| Error::Generate("its lifetime is too long".into()))

@@ -1,6 +1,7 @@
 //! Keys, signing requests, a certificate authority and certificate checks. No I/O.
 
 mod certificate;
+mod identity;
 mod issue;
 mod pair;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 mod verifier;
 
 pub use certificate::{Certificate, bundle};
+pub use identity::client_certificate;
 pub use issue::{Authority, Subject, new_key, signing_request};
 pub use pair::Pair;
 pub use verifier::client_config;

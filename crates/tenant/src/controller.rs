@@ -10,7 +10,7 @@ use tenantry_api::{
     TenantStatus,
     conditions::{DEGRADED, READY, RECONCILING, STALLED},
 };
-use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, random_text};
+use tenantry_runtime::{Context, Controller, Error, Next, Owner, Predecessor, Severity, random_text};
 
 use crate::{
     Options,
@@ -20,6 +20,7 @@ use crate::{
     plan::{self, Heal, Plan},
     problem::{Problem, Reason, Weight},
     status::{self, Verdict},
+    takeover,
 };
 
 /// How often the servers are asked, at the least. Kubernetes is watched, and MinIO cannot be.
@@ -31,10 +32,13 @@ const REST: Duration = Duration::from_secs(300);
 /// Runs one Tenant's servers.
 pub struct TenantController {
     options: Arc<Options>,
+    predecessor: Arc<Predecessor>,
     probes: Probes,
     healer: Healer,
     /// While the Tenant is settled: how to ask its servers, and until when that is enough.
     resting: Option<(Line, Instant)>,
+    /// The buckets as of the last pass, with `bucketDNS`.
+    buckets: Option<BTreeSet<String>>,
     /// When something last changed. Passes come less often the longer ago that is.
     stirred: Instant,
     /// The problems for which there is an Event, or `None` before the first pass.
@@ -67,13 +71,22 @@ impl Controller for TenantController {
 impl TenantController {
     /// A controller for one Tenant.
     pub fn new(options: Arc<Options>) -> Self {
-        let (probes, healer) = Default::default();
-        Self { options, probes, healer, resting: None, stirred: Instant::now(), told: None }
+        let (predecessor, probes, healer) = Default::default();
+        Self { options, predecessor, probes, healer, resting: None, buckets: None, stirred: Instant::now(), told: None }
+    }
+
+    /// Sets where MinIO's operator is looked for before a takeover. The default is every namespace.
+    pub fn after(self, predecessor: Arc<Predecessor>) -> Self {
+        Self { predecessor, ..self }
     }
 
     async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
         let (mut observed, mut stored) = observe::kubernetes(context).await?;
+        if observed.awaits_takeover() {
+            takeover::inquire(context, &self.options, &self.predecessor, &mut observed).await?;
+        }
         let (servers, line) = self.probes.servers(context, &observed).await;
+        self.buckets = servers.cluster.as_ref().and_then(|cluster| cluster.buckets.clone());
         observed.servers = servers;
         (observed.whole_for, observed.healed) = self.healer.observe(context, &observed).await;
 
@@ -126,7 +139,8 @@ impl TenantController {
         let (line, until) = self.resting.as_ref().filter(|(_, until)| Instant::now() < *until)?;
         let cluster = line.again().await.filter(|cluster| cluster.service_fault.is_none())?;
         let status = context.status();
-        let is_same = status::with_health(status.clone(), Some(&cluster), "") == status;
+        let is_same =
+            status::with_health(status.clone(), Some(&cluster), "") == status && cluster.buckets == self.buckets;
         is_same.then(|| until.saturating_duration_since(Instant::now()).min(TICK))
     }
 

@@ -19,6 +19,8 @@ pub enum Kind {
     Pod,
     PersistentVolumeClaim,
     CertificateSigningRequest,
+    Role,
+    RoleBinding,
 }
 
 impl Kind {
@@ -41,6 +43,7 @@ impl Kind {
             Self::Certificate => "cert-manager.io",
             Self::ServiceMonitor => "monitoring.coreos.com",
             Self::CertificateSigningRequest => "certificates.k8s.io",
+            Self::Role | Self::RoleBinding => "rbac.authorization.k8s.io",
             _ => "",
         };
         ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", &format!("{self:?}")))

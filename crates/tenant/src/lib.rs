@@ -3,6 +3,7 @@
 //! A pass observes, validates, plans, applies and reports. Every decision is in `plan`, which does no I/O.
 
 pub mod preview;
+pub mod takeover;
 
 mod apply;
 mod controller;

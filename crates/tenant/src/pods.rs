@@ -15,6 +15,19 @@ pub const REVISION: &str = "tenantry.dev/revision";
 pub const TRUST: &str = "tenantry.dev/trust";
 /// Annotation: [`crate::record::Mounted::anchors`], joined by commas.
 pub const ANCHORS: &str = "tenantry.dev/anchors";
+/// Annotation: MinIO's operator made this pod's template, or this StatefulSet's immutable fields.
+pub const INHERITED: &str = "tenantry.dev/inherited";
+
+pub fn has_sidecar(pod: &Pod) -> bool {
+    pod.annotations().contains_key(INHERITED)
+}
+
+/// The Secrets in the pod's projected volumes.
+pub fn projected_secrets(pod: &Pod) -> impl Iterator<Item = &str> {
+    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let sources = volumes.filter_map(|volume| volume.projected.as_ref()?.sources.as_ref()).flatten();
+    sources.filter_map(|source| Some(source.secret.as_ref()?.name.as_str()))
+}
 
 pub fn annotation<'a>(pod: &'a Pod, key: &str) -> &'a str {
     pod.annotations().get(key).map(String::as_str).unwrap_or_default()

@@ -37,15 +37,16 @@ macro_rules! reasons {
 }
 
 reasons! {
-    Stalled: InvalidSpec, Unsupported, InvalidEnvironment, InvalidRootCredentials, NameTaken, RecordUnreadable, ApiRefused,
+    Stalled: InvalidSpec, InvalidEnvironment, InvalidRootCredentials, NameTaken, RecordUnreadable, ApiRefused,
         PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
         StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
-        DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued;
+        DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued,
+        TakeoverMismatch, TakeoverNotApproved;
     Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
-        ApiUnavailable, MinioRefused, CrdMissing;
+        ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
-        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating;
-    Note: CertificateExpiring, MonitorUnavailable, PoolRemovable;
+        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver;
+    Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService;
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,8 +72,7 @@ impl Problem {
 
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
-        let reason = if matches!(invalid, Invalid::Unsupported(_)) { Reason::Unsupported } else { Reason::InvalidSpec };
-        reason.because(invalid.to_string())
+        Reason::InvalidSpec.because(invalid.to_string())
     }
 }
 

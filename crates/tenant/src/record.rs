@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tenantry_api::{Pool, StringMap};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,9 +33,30 @@ pub struct Record {
     pub whole: Option<String>,
     /// Whether a server may have missed writes that no heal has made up for.
     pub heal_due: bool,
+    /// The last value of the annotation that asks for a restart. Removing the annotation restarts nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<String>,
+    /// The pod revisions that this request led to, which need no other approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested: Option<String>,
+    /// What is left to do of a takeover from MinIO's operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub takeover: Option<Takeover>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Takeover {
+    /// Some objects are still as MinIO's operator left them.
+    Adopting,
+    /// Pods with its sidecar remain, or the Role that they need.
+    Sidecars,
 }
 
 impl Record {
+    pub fn inherited(&self) -> Option<&Inherited> {
+        self.settings.as_ref()?.inherited.as_ref()
+    }
+
     /// Whether there is more than one server.
     pub fn has_peers(&self) -> bool {
         self.pools.values().map(|pool| i64::from(pool.servers)).sum::<i64>() > 1
@@ -63,6 +85,35 @@ pub struct Settings {
     pub generated: StringMap,
     /// The Secret with the servers' environment.
     pub environment: String,
+    /// Set if MinIO's operator built the tenant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
+}
+
+impl Settings {
+    pub fn keeps_sidecar(&self) -> bool {
+        self.inherited.as_ref().is_some_and(|inherited| inherited.keeps_sidecar)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inherited {
+    /// Whether running servers confirmed the settings. If none ran, the pods that were found all start anew.
+    pub verified: bool,
+    /// Whether the settings need the sidecar, so that the templates stay as they were found until all pods restart.
+    pub keeps_sidecar: bool,
+    /// By pool: the user and groups that own its files.
+    pub ids: BTreeMap<String, Ids>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ids {
+    /// A digest of the IDs in the pool's spec. Once the user changes them, the spec counts.
+    pub chosen: String,
+    pub pod: Map<String, Value>,
+    pub container: Map<String, Value>,
 }
 
 /// The certificates that pod templates refer to, so that they render the same while a source is missing.

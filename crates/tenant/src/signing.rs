@@ -49,8 +49,8 @@ pub fn is_approvable(name: &str, namespace: &str, options: &Options) -> bool {
     };
     let short = name.strip_suffix(&format!(".{}", options.cluster_domain)).unwrap_or(name);
     let service = short.strip_suffix(&format!(".{namespace}.svc")).and_then(|rest| rest.rsplit('.').next());
-    let is_own = service
-        .is_some_and(|service| !["", "*"].contains(&service) && (service, namespace) != ("kubernetes", "default"));
+    let is_api_server = |service: &str| namespace == "default" && ["kubernetes", "*"].contains(&service);
+    let is_own = service.is_some_and(|service| !service.is_empty() && !is_api_server(service));
     // Clients of MinIO's own operator use this short form.
     is_own || name == format!("minio.{namespace}") || options.allowed_names.iter().any(is_listed)
 }
@@ -163,6 +163,7 @@ mod tests {
         };
         for name in [
             "*.acme-hl.team.svc.cluster.local",
+            "*.team.svc.cluster.local",
             "minio.team.svc",
             "minio.team",
             "a.b.s3.example.com",
@@ -174,7 +175,7 @@ mod tests {
         for name in [
             "minio.other.svc.cluster.local",
             "minio.my-team.svc",
-            "*.team.svc.cluster.local",
+            "*.svc.cluster.local",
             "minio.team.svc.example.org",
             "bank.team",
             "minio",
@@ -187,5 +188,6 @@ mod tests {
             assert!(!is_approvable(name, "team", &options), "{name}");
         }
         assert!(!is_approvable("kubernetes.default.svc", "default", &options));
+        assert!(!is_approvable("*.default.svc.cluster.local", "default", &options));
     }
 }

@@ -188,7 +188,7 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: |-
-          Whether changes that replace pods go ahead by themselves. Defaults to Automatic.
+          Whether changes that replace pods go ahead by themselves. Defaults to Automatic, and to Manual for a tenant that was taken over from MinIO's operator.
           - Automatic: Pods are replaced as soon as it is safe.
           - Manual: Pods are replaced once annotation tenantry.dev/approve-restart holds the ID in status.pendingRestart.
         displayName: Restart policy

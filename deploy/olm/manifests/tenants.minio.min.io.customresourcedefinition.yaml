@@ -1356,7 +1356,9 @@ spec:
                 description: Public names, bucket DNS and SFTP.
                 properties:
                   bucketDNS:
-                    description: A Service for each bucket, for virtual-host requests. Not supported yet.
+                    description: >-
+                      A Service for each bucket, so that `<bucket>.<namespace>.svc.<domain>`
+                      addresses it inside the cluster. Changing it restarts all servers together.
                     type: boolean
                   domains:
                     description: >-
@@ -1375,7 +1377,7 @@ spec:
                         type: array
                     type: object
                   enableSFTP:
-                    description: Serve SFTP on port 8022. Not supported yet.
+                    description: Serve SFTP on port 8022 of the headless Service.
                     type: boolean
                 type: object
               groups:
@@ -2120,7 +2122,7 @@ spec:
                   type: object
                 type: array
               kes:
-                description: A KES key server for the tenant. Not supported yet.
+                description: A KES key server, with which MinIO encrypts objects and its own configuration.
                 properties:
                   affinity:
                     description: The pods' affinity.
@@ -2515,7 +2517,9 @@ spec:
                     description: Annotations for the pods.
                     type: object
                   clientCertSecret:
-                    description: KES's client certificate towards its key store.
+                    description: >-
+                      KES's client certificate towards its key store. Each key of the Secret becomes
+                      a file in `/tmp/kes`.
                     properties:
                       name:
                         description: The Secret's name.
@@ -2671,7 +2675,7 @@ spec:
                       type: object
                     type: array
                   externalCertSecret:
-                    description: KES's serving certificate.
+                    description: KES's serving certificate, in place of one that the operator obtains.
                     properties:
                       name:
                         description: The Secret's name.
@@ -2683,26 +2687,30 @@ spec:
                     - name
                     type: object
                   gcpCredentialSecretName:
-                    description: The Secret with Google Cloud credentials.
+                    description: The Secret with Google Cloud's credential configuration, in key `config`.
                     type: string
                   gcpWorkloadIdentityPool:
                     description: The Google Cloud workload identity pool.
                     type: string
                   image:
-                    description: The KES image.
+                    description: >-
+                      The KES image. Defaults to the one that runs, or else
+                      `minio/kes:2025-03-12T09-35-18Z`.
                     type: string
                   imagePullPolicy:
                     description: When the image is pulled.
                     type: string
                   kesSecret:
-                    description: The Secret with KES's configuration.
+                    description: >-
+                      The Secret with KES's configuration, in key `server-config.yaml`. Changing it
+                      replaces KES's pods.
                     properties:
                       name:
                         description: The object's name. Empty means none.
                         type: string
                     type: object
                   keyName:
-                    description: The name of the default encryption key.
+                    description: The name of the default encryption key. Defaults to `my-minio-key`.
                     type: string
                   labels:
                     additionalProperties:
@@ -2715,7 +2723,7 @@ spec:
                     description: Labels that a node must have.
                     type: object
                   replicas:
-                    description: The number of KES pods.
+                    description: The number of KES pods. Defaults to 2.
                     format: int32
                     type: integer
                   resources:
@@ -4285,7 +4293,7 @@ spec:
                 type: boolean
               restartPolicy:
                 description: |-
-                  Whether changes that replace pods go ahead by themselves. Defaults to Automatic.
+                  Whether changes that replace pods go ahead by themselves. Defaults to Automatic, and to Manual for a tenant that was taken over from MinIO's operator.
                   - Automatic: Pods are replaced as soon as it is safe.
                   - Manual: Pods are replaced once annotation tenantry.dev/approve-restart holds the ID in status.pendingRestart.
                 enum:

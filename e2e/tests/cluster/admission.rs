@@ -3,7 +3,6 @@
 use tenantry_e2e::{
     Story, Value, json,
     manifests::{self, pool, spec},
-    upstream,
 };
 
 #[test]
@@ -68,12 +67,8 @@ fn an_untidy_manifest_runs() {
 #[test]
 fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
     let story = Story::begin();
-    story.declare(spec(
-        1,
-        1,
-        json!({"kes": {"kesSecret": {"name": "kes"}}, "users": [{"name": "app", "generate": true}]}),
-    ));
-    story.says("Stalled", "Unsupported", "spec.kes");
+    story.declare(spec(1, 1, json!({"kes": {"kesSecret": {}}})));
+    story.says("Stalled", "InvalidSpec", "spec.kes.kesSecret.name");
 
     // The schema takes any integer here, and the operator's types do not.
     let broken = story.named("broken");
@@ -108,44 +103,4 @@ fn every_example_is_accepted() {
         }
     }
     assert!(tenants > 1);
-}
-
-/// Installing our CRD over upstream's must prune nothing, and make no stored Tenant invalid.
-#[test]
-fn the_crd_holds_everything_that_upstreams_does() {
-    fn compare(path: &str, theirs: &Value, ours: &Value, faults: &mut Vec<String>) {
-        if ours.is_null() || (theirs["type"] != ours["type"] && ours["x-kubernetes-int-or-string"] != true) {
-            return faults.push(format!("{path}: {} against our {}", theirs["type"], ours["type"]));
-        }
-        for field in ours["required"].as_array().into_iter().flatten() {
-            if !theirs["required"].as_array().is_some_and(|required| required.contains(field)) {
-                faults.push(format!("{path}: only we require {field}"));
-            }
-        }
-        for (name, property) in theirs["properties"].as_object().into_iter().flatten() {
-            compare(&format!("{path}.{name}"), property, &ours["properties"][name], faults);
-        }
-        for key in ["items", "additionalProperties"].into_iter().filter(|key| theirs[key].is_object()) {
-            compare(&format!("{path}[]"), &theirs[key], &ours[key], faults);
-        }
-    }
-    let Some(path) = upstream("crds/minio.min.io_tenants.yaml") else {
-        return eprintln!("TENANTRY_UPSTREAM is not set");
-    };
-    let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
-    let mut faults = Vec::new();
-    compare("", &schema(&manifests::read(path)[0]), &schema(&tenantry_api::crd::tenant()), &mut faults);
-    assert_eq!(faults, [""; 0]);
-}
-
-#[test]
-fn upstreams_base_example_becomes_ready() {
-    let Some(base) = upstream("examples/base") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
-    let story = Story::begin().named("myminio");
-    for file in ["tenant-config.yaml", "storage-user.yaml", "tenant.yaml"] {
-        story.apply_all(manifests::read(base.join(file)));
-    }
-    story.ready();
-    story.synced();
-    assert_eq!(story.status()["drivesOnline"], 16);
 }

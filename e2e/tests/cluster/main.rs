@@ -4,6 +4,8 @@
 
 mod admission;
 mod causes;
+mod compatibility;
+mod features;
 mod healing;
 mod iam;
 mod lifecycle;
@@ -15,4 +17,5 @@ mod sites;
 mod start;
 mod storage;
 mod sts;
+mod takeover;
 mod tls;

@@ -110,6 +110,7 @@ fn every_pod_setting_reaches_the_pod() {
         ],
         "liveness": probe, "readiness": probe, "startup": probe,
         "logging": {"json": true},
+        "lifecycle": {"preStop": {"sleep": {"seconds": 1}}},
         "priorityClassName": class,
         "serviceAccountName": "mine",
         "imagePullSecret": {"name": "one"}, "imagePullSecrets": [{"name": "two"}],
@@ -128,6 +129,7 @@ fn every_pod_setting_reaches_the_pod() {
         assert_eq!(if field == "resources" { &server[field] } else { &pod[field] }, expected, "{field}");
     }
     assert_eq!(["a", "c", "app"].map(|key| &metadata["labels"][key]), ["pool", "all", "minio"]);
+    assert_eq!(server["lifecycle"], json!({"preStop": {"sleep": {"seconds": 1}}}));
     assert_eq!(["b", "d"].map(|key| &metadata["annotations"][key]), ["pool", "all"]);
     assert_eq!(story.get("StatefulSet", "acme-pool-0")["spec"]["selector"]["matchLabels"]["app"], "minio");
     assert_eq!(

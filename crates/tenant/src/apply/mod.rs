@@ -1,5 +1,6 @@
 //! Carries a plan out.
 
+mod adoption;
 mod objects;
 mod servers;
 
@@ -112,6 +113,9 @@ impl Applier<'_> {
                 return Ok(if after == *generation { Effect::None } else { Effect::Changed });
             }
             Action::Create { kind, name, object } => objects::create(context, *kind, name, object).await?,
+            Action::Adopt { target, object } => adoption::adopt(context, target, object).await?,
+            Action::ClearStatus => adoption::clear_status(context).await?,
+            Action::Amend { target, change } => objects::amend(context, target, change).await?,
             Action::Vacate { target, object } => objects::vacate(context, target, object).await?,
             Action::Delete(target) => objects::delete(context, target, None).await?,
             Action::SetOwners { target, owners } => objects::set_owners(context, target, owners).await?,

@@ -112,6 +112,15 @@ pub async fn set_owners(context: &Context, target: &Target, owners: &Value) -> R
     patch(context, target, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
 }
 
+pub async fn amend(context: &Context, target: &Target, change: &Value) -> Result<(), Error> {
+    let metadata = merged([change.get("metadata").cloned().unwrap_or_default(), preconditions(target)]);
+    patch(context, target, &Patch::Merge(merged([change.clone(), json!({"metadata": metadata})]))).await?;
+    if target.kind == Kind::Secret {
+        context.forget_secret(&target.name);
+    }
+    Ok(())
+}
+
 pub async fn grow(context: &Context, target: &Target, size: &str) -> Result<(), Setback> {
     let change = json!({"metadata": preconditions(target), "spec": {"resources": {"requests": {"storage": size}}}});
     match patch(context, target, &Patch::Merge(change)).await {

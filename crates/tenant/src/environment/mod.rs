@@ -2,15 +2,25 @@
 
 mod config_env;
 pub mod root;
+pub mod sidecar;
+
+use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource};
-use tenantry_api::{NameRef, StringMap, Tenant, names};
+use tenantry_api::{
+    NameRef, StringMap, Tenant,
+    names::{self, Names},
+    non_empty,
+};
 
 use crate::{
     observe::Sources,
     problem::{Problem, Reason},
+    render::pod::{CERTIFICATES_DIRECTORY, KES_AUTHORITY},
 };
 
+pub const KES_ENDPOINT: &str = "MINIO_KMS_KES_ENDPOINT";
+const DOMAIN: &str = "MINIO_DOMAIN";
 const FILE: &str = "config.env";
 /// Variables through which a server would read settings that its peers may lack.
 const REFUSED: [(&str, &str); 6] = [
@@ -27,6 +37,12 @@ pub fn is_shared(name: &str) -> bool {
     name.starts_with("MINIO_")
 }
 
+/// Whether two values of a variable mean the same.
+pub fn means_the_same(name: &str, left: Option<&String>, right: Option<&String>) -> bool {
+    let hosts = |list: &String| list.split(',').map(str::to_ascii_lowercase).collect::<BTreeSet<_>>();
+    left == right || (name == DOMAIN && left.map(hosts) == right.map(hosts))
+}
+
 /// Whether a variable goes into the environment copy. The others stay in the pod's own `env`.
 pub fn is_copied(variable: &EnvVar) -> bool {
     let from = variable.value_from.as_ref();
@@ -36,9 +52,9 @@ pub fn is_copied(variable: &EnvVar) -> bool {
 
 /// Every variable for the copy that the user chose, but for [`root::settle`]. `config.env` overrides `spec.env`, which
 /// overrides what other fields imply.
-pub fn resolve(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Problem> {
+pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Result<StringMap, Problem> {
     let file = configuration(tenant, sources)?;
-    let mut variables = implied(tenant);
+    let mut variables = implied(tenant, cluster_domain);
     for variable in tenant.spec.env.iter().filter(|it| is_copied(it) && !file.contains_key(&it.name)) {
         let invalid =
             |problem: &str| Reason::InvalidEnvironment.because(format!("spec.env {}: {problem}", variable.name));
@@ -73,17 +89,30 @@ fn configuration(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Proble
 }
 
 /// MINIO_SERVER_URL is left unset: the console would log in through it, and pods often cannot resolve a public name.
-fn implied(tenant: &Tenant) -> StringMap {
-    let spec = &tenant.spec;
+fn implied(tenant: &Tenant, cluster_domain: &str) -> StringMap {
+    let (spec, names) = (&tenant.spec, Names::of(tenant));
     let domains = spec.features.clone().unwrap_or_default().domains;
-    [
-        ("MINIO_DOMAIN", Some(domains.s3_hosts().join(",")).filter(|hosts| !hosts.is_empty())),
+    let inside = spec.bucket_dns().then(|| names.service_domain(cluster_domain));
+    let hosts: Vec<_> = inside.into_iter().chain(domains.s3_hosts()).collect();
+    let plain = [
+        (DOMAIN, Some(hosts.join(",")).filter(|hosts| !hosts.is_empty())),
         ("MINIO_BROWSER_REDIRECT_URL", domains.console_url(names::scheme(spec.tls()))),
         ("MINIO_PROMETHEUS_AUTH_TYPE", spec.public_metrics().then(|| "public".into())),
-    ]
-    .into_iter()
-    .filter_map(|(name, value)| Some((name.into(), value?)))
-    .collect()
+    ];
+    let file = |path: &str| format!("{CERTIFICATES_DIRECTORY}/{path}");
+    let kes = spec.kes.iter().flat_map(|kes| {
+        [
+            (KES_ENDPOINT, names.kes_url(cluster_domain)),
+            ("MINIO_KMS_KES_KEY_NAME", non_empty(&kes.key_name).unwrap_or("my-minio-key").into()),
+            ("MINIO_KMS_KES_CERT_FILE", file("client.crt")),
+            ("MINIO_KMS_KES_KEY_FILE", file("client.key")),
+            // Releases differ in which of the two they read.
+            ("MINIO_KMS_KES_CAPATH", file(KES_AUTHORITY)),
+            ("MINIO_KMS_KES_CA_PATH", file(KES_AUTHORITY)),
+        ]
+    });
+    let set = plain.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    set.chain(kes).map(|(name, value)| (name.into(), value)).collect()
 }
 
 fn look_up(
@@ -114,7 +143,7 @@ mod tests {
     use super::*;
 
     fn resolved(spec: Value, secrets: &[(&str, &[(&str, &str)])]) -> Result<StringMap, Problem> {
-        resolve(&serde_json::from_value(json!({"spec": spec})).unwrap(), &Sources::of(secrets))
+        resolve(&serde_json::from_value(json!({"spec": spec})).unwrap(), &Sources::of(secrets), "cluster.local")
     }
 
     fn from_secret(name: &str, optional: bool) -> Value {

@@ -19,7 +19,7 @@ pub enum Root {
     ToGenerate,
 }
 
-pub(super) fn rename_legacy(variables: &mut StringMap) {
+pub fn rename_legacy(variables: &mut StringMap) {
     for (old, new) in [("MINIO_ACCESS_KEY", ROOT_USER), ("MINIO_SECRET_KEY", ROOT_PASSWORD)] {
         if let Some(value) = variables.remove(old) {
             variables.entry(new.into()).or_insert(value);
@@ -105,7 +105,7 @@ mod tests {
     fn root(spec: Value, secrets: &[(&str, &[(&str, &str)])]) -> Result<Option<String>, Problem> {
         let tenant = serde_json::from_value(json!({"metadata": {"name": "acme"}, "spec": spec})).unwrap();
         let sources = Sources::of(secrets);
-        let mut variables = super::super::resolve(&tenant, &sources)?;
+        let mut variables = super::super::resolve(&tenant, &sources, "cluster.local")?;
         let settled = settle(&tenant, &sources, &mut variables)? == Root::Settled;
         Ok(settled.then(|| format!("{}:{}", variables[ROOT_USER], variables[ROOT_PASSWORD])))
     }

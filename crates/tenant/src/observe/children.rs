@@ -21,11 +21,18 @@ pub struct Child {
     pub metadata: ObjectMeta,
     /// Everything but the type and the metadata.
     pub body: Value,
+    /// Whether it is still as MinIO's operator left it.
+    pub inherited: bool,
 }
 
 impl Child {
     pub fn new(kind: Kind, object: DynamicObject) -> Self {
-        Self { kind, metadata: ObjectMeta { managed_fields: None, ..object.metadata }, body: object.data }
+        Self {
+            kind,
+            metadata: ObjectMeta { managed_fields: None, ..object.metadata },
+            body: object.data,
+            inherited: false,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -45,6 +52,12 @@ impl Child {
         self.body.pointer("/spec/template/metadata/annotations")?.get(key)?.as_str()
     }
 
+    /// A StatefulSet's container of this name.
+    pub fn container(&self, name: &str) -> Option<&Value> {
+        let containers = self.body.pointer("/spec/template/spec/containers")?.as_array()?;
+        containers.iter().find(|container| container.get("name").is_some_and(|it| it == name))
+    }
+
     pub fn number(&self, pointer: &str) -> i64 {
         self.body.pointer(pointer).and_then(Value::as_i64).unwrap_or_default()
     }
@@ -58,7 +71,7 @@ impl Child {
 
 #[derive(Default)]
 pub struct Children {
-    /// What the operator made for this Tenant.
+    /// What the operator made for this Tenant, or is taking over.
     pub ours: Vec<Child>,
     /// StatefulSets and Services of someone else's, under names that the Tenant needs.
     pub taken: BTreeSet<(Kind, String)>,
@@ -73,6 +86,12 @@ impl Children {
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Child> {
         self.ours.iter().filter(move |child| child.kind == kind)
+    }
+
+    /// The StatefulSets of servers.
+    pub fn pool_sets(&self) -> impl Iterator<Item = &Child> {
+        let selects_a_pool = |set: &&Child| set.body.pointer("/spec/selector/matchLabels")?.get(names::POOL).map(drop);
+        self.of_kind(Kind::StatefulSet).filter(move |set| selects_a_pool(set).is_some())
     }
 
     pub fn secret(&self, name: &str) -> Option<StringMap> {

@@ -1,6 +1,7 @@
 //! Everything that a plan is made from. Kubernetes is read live, so a pass never acts on what an earlier one outdated.
 
 mod children;
+mod legacy;
 mod servers;
 mod sources;
 
@@ -11,9 +12,10 @@ use futures::future;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
 use kube::api::{ListParams, ObjectMeta};
+pub use legacy::{Inquiry, Legacy};
 pub use servers::{Cluster, Line, Probes, Servers};
 pub use sources::{CLUSTER_AUTHORITY, Sources};
-use tenantry_api::names;
+use tenantry_api::names::{self, Names};
 use tenantry_runtime::{Context, Doing, Error, Stored};
 
 use crate::{
@@ -32,6 +34,10 @@ pub struct Observed {
     pub kept: Vec<ObjectMeta>,
     pub pods: Vec<Pod>,
     pub preflights: Vec<Pod>,
+    pub kes_pods: Vec<Pod>,
+    /// With `bucketDNS`: the names of Services that are not the Tenant's.
+    pub others_services: BTreeSet<String>,
+    pub legacy: Legacy,
     /// Every claim in the namespace, as one that the user made ahead of the pods has no label of ours.
     pub claims: Vec<PersistentVolumeClaim>,
     /// Events about claims, pods and StatefulSets, while one of them is stuck.
@@ -105,6 +111,12 @@ pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>),
         sources,
         ..Observed::default()
     };
+    legacy::find(context, &mut observed).await?;
+    let names = Names::of(&context.tenant);
+    if observed.children.get(Kind::StatefulSet, &names.kes()).is_some() {
+        let params = ListParams::default().labels(&format!("{}={}", names::KES, names.kes()));
+        observed.kes_pods = context.api::<Pod>().list(&params).await.doing(|| "list pods".into())?.items;
+    }
     observed.events = events(context, &observed).await?;
     Ok((observed, stored))
 }
@@ -112,7 +124,8 @@ pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>),
 /// Some causes are recorded nowhere but in Events.
 async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Error> {
     let mut selectors = BTreeSet::new();
-    for pod in observed.pods.iter().chain(&observed.preflights).filter(|pod| pods::phase(pod) == "Pending") {
+    let all = observed.pods.iter().chain(&observed.preflights).chain(&observed.kes_pods);
+    for pod in all.filter(|pod| pods::phase(pod) == "Pending") {
         selectors.insert(match pods::node(pod) {
             Some(_) => "involvedObject.kind=Pod,type=Warning",
             None => "involvedObject.kind=PersistentVolumeClaim",

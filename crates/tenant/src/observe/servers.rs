@@ -1,6 +1,6 @@
 //! What the servers say of themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, future, stream};
 use k8s_openapi::api::core::v1::Pod;
@@ -36,6 +36,8 @@ pub struct Cluster {
     pub health: Health,
     /// Why the S3 Service does not lead to a server that takes writes.
     pub service_fault: Option<String>,
+    /// With `bucketDNS`, if they could be listed.
+    pub buckets: Option<BTreeSet<String>>,
 }
 
 impl Cluster {
@@ -50,6 +52,7 @@ impl Cluster {
 pub struct Line {
     pub server: Client,
     service: Result<Client, String>,
+    lists_buckets: bool,
 }
 
 impl Line {
@@ -64,7 +67,8 @@ impl Line {
             if health.ok { Ok(()) } else { Err("the server that it leads to has no write quorum".to_owned()) }
         };
         let (health, service) = future::join(self.server.health(Probe::Write), through_service).await;
-        Cluster { info, health: health.unwrap_or_default(), service_fault: service.err() }
+        let buckets = if self.lists_buckets { self.server.buckets().await.ok() } else { None };
+        Cluster { info, health: health.unwrap_or_default(), service_fault: service.err(), buckets }
     }
 }
 
@@ -83,7 +87,8 @@ impl Probes {
             Ok(connection) => connection,
             Err(error) => return (Servers { silence: error.to_string(), served, ..Servers::default() }, None),
         };
-        let line = Line { server: client, service: service(context, observed).await };
+        let lists_buckets = context.tenant.spec.bucket_dns();
+        let line = Line { server: client, service: service(context, observed).await, lists_buckets };
         let drains = if info.backend.sets.len() > 1 { line.server.pools().await.ok() } else { None };
         let token = observed.sources.secret(&Names::of(&context.tenant).metrics_secret()).and_then(|it| it.text(TOKEN));
         let token_works = match token {

@@ -63,12 +63,18 @@ impl Sources {
 fn secret_names(tenant: &Tenant) -> Vec<String> {
     let (spec, names) = (&tenant.spec, Names::of(tenant));
     let certificates = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
-    let mut wanted = vec![names.root_secret(), names.metrics_secret()];
+    let mut wanted = vec![names.root_secret(), names.metrics_secret(), names.takeover_secret()];
+    wanted.extend(spec.sftp().then(|| names.sftp_secret()));
     wanted.extend(spec.configuration.as_ref().and_then(NameRef::get).map(String::from));
     wanted.extend(spec.root_credentials.iter().map(|it| it.name.clone()));
     wanted.extend(spec.env.iter().filter_map(|it| Some(it.value_from.as_ref()?.secret_key_ref.as_ref()?.name.clone())));
     wanted
         .extend(certificates.into_iter().flatten().chain(&spec.external_client_cert_secret).map(|it| it.name.clone()));
+    if let Some(kes) = &spec.kes {
+        wanted.extend([names.kes_identity_secret(), names.authority_secret()]);
+        wanted.extend(kes.kes_secret.get().map(String::from));
+        wanted.extend(kes.external_cert_secret.iter().map(|it| it.name.clone()));
+    }
     match spec.issuer() {
         Some(Issuer::Internal) => wanted.push(names.authority_secret()),
         Some(Issuer::CertManager) => wanted.push(names.cert_manager_secret()),

@@ -52,6 +52,18 @@ pub enum Action {
         /// Whether this very object was applied before, so that someone else has changed it since.
         is_repair: bool,
     },
+    /// Applies the object in place of what MinIO's operator wrote.
+    Adopt {
+        target: Target,
+        object: Value,
+    },
+    /// Removes the status that MinIO's operator wrote.
+    ClearStatus,
+    /// Merges `change` into an object that is not rendered.
+    Amend {
+        target: Target,
+        change: Value,
+    },
     /// Deletes a StatefulSet and leaves its pods, if `object` is fit to take its place.
     Vacate {
         target: Target,
@@ -108,11 +120,14 @@ impl fmt::Debug for Action {
         let mut on = |verb: &str, target: &Target| write!(f, "{verb} {:?} {}", target.kind, target.name);
         match self {
             Self::Update { target, .. } => on("update", target),
+            Self::Adopt { target, .. } => on("adopt", target),
+            Self::Amend { target, .. } => on("amend", target),
             Self::Vacate { target, .. } => on("vacate", target),
             Self::Delete(target) => on("delete", target),
             Self::SetOwners { target, .. } => on("set owners of", target),
             Self::GrowClaim { target, .. } => on("grow", target),
             Self::StopPod { target, .. } => on("stop", target),
+            Self::ClearStatus => f.write_str("clear the status"),
             Self::Create { kind, name, .. } => write!(f, "create {kind:?} {name}"),
             Self::Keep { name, .. } => write!(f, "create Secret {name}"),
             Self::StopPods { targets, .. } => write!(f, "stop {} pods", targets.len()),

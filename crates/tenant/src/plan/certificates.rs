@@ -111,6 +111,11 @@ impl Planner<'_> {
             deployment.files.extend(files_of(prefix, ("client.crt", "client.key"), supplied));
             deployment.mounted.files.extend(["client.crt", "client.key"].map(|name| format!("{prefix}{name}")));
         }
+        for (path, content) in &material.files {
+            deployment.files.insert(certificate_key(path), content.clone());
+            deployment.mounted.files.push(path.clone());
+        }
+        trusted.extend(material.kes.iter().flat_map(|kes| kes.trusted.iter().cloned()));
         deployment
             .files
             .extend(material.authorities.iter().map(|(secret, found)| (authority_key(secret), bundle(found))));
@@ -126,13 +131,15 @@ impl Planner<'_> {
     fn goal(&self, settings: &Settings, material: &Material) -> Result<Goal, Problem> {
         let (hosts, now) = (self.hosts(settings, &self.pools_of(settings)), self.seen.now);
         let (lead, server_name) = material.lead(&hosts, now)?;
-        let known: Vec<_> =
-            material.authorities.iter().flat_map(|(_, found)| found).chain(&material.cluster).cloned().collect();
+        // With bucketDNS, MinIO takes every other name in the namespace for a bucket's.
+        let service = self.names.service_host(self.tenant.spec.service_name(), &settings.cluster_domain);
+        let is_served = material.serving.iter().any(|(_, it)| it.pair.leaf.covers(&service));
+        let server_name = if is_served && self.has_bucket_names(settings) { service } else { server_name };
         // A certificate that only has public names is never seen by a peer, so its renewal must restart nothing.
         let inside = [hosts.all, self.service_names(settings)].concat();
         let is_inside = |it: &&Supplied| it.pair == lead.pair || inside.iter().any(|name| it.pair.leaf.covers(name));
         let pairs = material.serving.iter().map(|(_, supplied)| supplied).filter(is_inside);
-        let anchors = pairs.flat_map(|it| it.pair.anchors(&[&it.authorities[..], &known].concat(), now)).collect();
+        let anchors = pairs.flat_map(|it| material.anchors(it, now)).collect();
 
         let mut files = StringMap::from([(names::SERVER_NAME_KEY.into(), server_name)]);
         files

@@ -9,6 +9,7 @@ use crate::{
     kinds::Kind,
     observe::Child,
     pods,
+    record::Settings,
     render::{merged, statefulset::SHAPE},
 };
 
@@ -28,7 +29,7 @@ impl<'a> Planner<'a> {
 
     /// The write that makes a child what is wanted, if it needs one.
     pub(super) fn write(&mut self, kind: Kind, object: Value) -> Option<Step> {
-        let (name, object) = self.complete(kind, object);
+        let (name, mut object) = self.complete(kind, object);
         self.retain(kind, &name);
         self.rendered.insert((kind, name.clone()));
         let Some(live) = self.seen.children.get(kind, &name) else {
@@ -36,6 +37,12 @@ impl<'a> Planner<'a> {
         };
         if live.metadata.deletion_timestamp.is_some() {
             return None;
+        }
+        if kind == Kind::StatefulSet {
+            self.keep_inherited_shape(live, &mut object);
+        }
+        if live.inherited {
+            return Some(Action::Adopt { target: Target::exact(kind, &live.metadata), object }.into());
         }
         if live.annotation(SHAPE) != annotation(&object, SHAPE) {
             let message = format!("Replacing StatefulSet {name}, to change an immutable field; its pods keep running");
@@ -96,7 +103,8 @@ impl<'a> Planner<'a> {
     pub(super) fn want_service_account(&mut self) {
         let name = self.names.service_account();
         if non_empty(&self.tenant.spec.service_account_name).is_none_or(|chosen| chosen == name) {
-            self.want(Kind::ServiceAccount, json!({"metadata": {"name": name}, "automountServiceAccountToken": false}));
+            let token = self.record.settings.as_ref().is_some_and(Settings::keeps_sidecar);
+            self.want(Kind::ServiceAccount, json!({"metadata": {"name": name}, "automountServiceAccountToken": token}));
         }
     }
 
@@ -104,19 +112,29 @@ impl<'a> Planner<'a> {
     pub(super) fn prune(&mut self) {
         let (pods, children) = (&self.seen.pods, &self.seen.children);
         let is_in_use = |child: &Child| match child.kind {
-            Kind::Secret => [names::ENVIRONMENT, names::CERTIFICATES, pods::TRUST].iter().any(|key| {
-                pods.iter().any(|pod| pods::annotation(pod, key) == child.name())
-                    || children.of_kind(Kind::StatefulSet).any(|set| set.pod_annotation(key) == Some(child.name()))
-            }),
+            Kind::Secret => {
+                let is_named = [names::ENVIRONMENT, names::CERTIFICATES, pods::TRUST].iter().any(|key| {
+                    pods.iter().any(|pod| pods::annotation(pod, key) == child.name())
+                        || children.pool_sets().any(|set| set.pod_annotation(key) == Some(child.name()))
+                });
+                is_named
+                    || pods
+                        .iter()
+                        .chain(&self.seen.kes_pods)
+                        .flat_map(pods::projected_secrets)
+                        .any(|it| it == child.name())
+            }
             Kind::ServiceAccount => pods
                 .iter()
                 .filter_map(|pod| pod.spec.as_ref()?.service_account_name.as_deref())
                 .any(|it| it == child.name()),
             // Only `want_workload` knows which servers may go.
-            Kind::StatefulSet => true,
+            Kind::StatefulSet => children.pool_sets().any(|set| set.name() == child.name()),
             _ => false,
         };
-        for child in children.ours.iter().filter(|child| child.metadata.deletion_timestamp.is_none()) {
+        for child in
+            children.ours.iter().filter(|child| child.metadata.deletion_timestamp.is_none() && !child.inherited)
+        {
             let name = (child.kind, child.name().to_owned());
             if !self.wanted.contains(&name) && !is_in_use(child) {
                 self.step(Action::Delete(Target::new(child.kind, &child.metadata)));
@@ -132,6 +150,6 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object.pointer("/metadata/annotations")?.get(key)?.as_str()
 }

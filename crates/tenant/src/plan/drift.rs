@@ -37,7 +37,7 @@ pub fn repairs(kind: Kind, live: &Value, wanted: &Value) -> Vec<Value> {
         }
         Kind::Service => {
             patch.extend(restored("/spec/selector", both("/spec/selector")));
-            patch.extend(both("/spec/ports").and_then(|(live, wanted)| restored_port(live, wanted)));
+            patch.extend(both("/spec/ports").and_then(|(live, wanted)| restored_ports(live, wanted)));
         }
         _ => {}
     }
@@ -51,15 +51,15 @@ fn restored(path: &str, values: Option<(&Value, &Value)>) -> Option<Value> {
 }
 
 /// Ports are keyed by number, so applying ours beside an edited one would give two of one name. The node port stays.
-fn restored_port(live: &Value, wanted: &Value) -> Option<Value> {
-    let (live, mut wanted) = (live.as_array()?, wanted.get(0)?.as_object()?.clone());
-    if matches!(&live[..], [only] if only.get("port") == wanted.get("port")) {
+fn restored_ports(live: &Value, wanted: &Value) -> Option<Value> {
+    let (live, mut wanted) = (live.as_array()?, wanted.as_array()?.clone());
+    if live.iter().map(|it| it.get("port")).eq(wanted.iter().map(|it| it.get("port"))) {
         return None;
     }
     if let Some(node_port) = live.first().and_then(|port| port.get("nodePort")) {
-        wanted.entry("nodePort").or_insert_with(|| node_port.clone());
+        wanted.first_mut()?.as_object_mut()?.entry("nodePort").or_insert_with(|| node_port.clone());
     }
-    Some(json!({"op": "replace", "path": "/spec/ports", "value": [wanted]}))
+    Some(json!({"op": "replace", "path": "/spec/ports", "value": wanted}))
 }
 
 /// Kubernetes defaults no list in a pod's spec, and none of these objects.

@@ -8,7 +8,7 @@ use tenantry_api::{CertificateSecret, StringMap, names};
 use tenantry_pki::{Certificate, Pair};
 use tenantry_runtime::Source;
 
-use super::Planner;
+use super::{Planner, kes::KesMaterial};
 use crate::{
     observe::CLUSTER_AUTHORITY,
     problem::{Problem, Reason, some_of},
@@ -37,6 +37,11 @@ pub(super) struct Material {
     pub authorities: Vec<(String, Vec<Certificate>)>,
     /// The cluster's CA, which every server trusts.
     pub cluster: Vec<Certificate>,
+    /// What MinIO's operator was given to trust. One counts only where it vouches for a certificate of the tenant's.
+    pub inherited: Vec<Certificate>,
+    /// Further files for the certificates directory, by path.
+    pub files: StringMap,
+    pub kes: Option<KesMaterial>,
     pub problems: Vec<Problem>,
 }
 
@@ -51,6 +56,13 @@ pub(super) struct Hosts {
 pub(super) const OWN: &str = "hostname-0";
 
 impl Material {
+    /// What a client must trust to accept `supplied`.
+    pub fn anchors(&self, supplied: &Supplied, now: Timestamp) -> Vec<Certificate> {
+        let listed = self.authorities.iter().flat_map(|(_, found)| found);
+        let known = supplied.authorities.iter().chain(listed).chain(&self.cluster).chain(&self.inherited);
+        supplied.pair.anchors(&known.cloned().collect::<Vec<_>>(), now)
+    }
+
     /// The pair with which servers greet each other and the operator, and a name in it.
     pub fn lead(&self, hosts: &Hosts, now: Timestamp) -> Result<(&Supplied, String), Problem> {
         let current = || self.serving.iter().map(|(_, supplied)| supplied).filter(|it| it.pair.leaf.is_current(now));
@@ -84,7 +96,10 @@ impl Planner<'_> {
             .config_maps
             .get(CLUSTER_AUTHORITY)
             .and_then(|map| Certificate::parse_all(map.data.get(names::CA_KEY)?).ok());
-        let mut material = Material { cluster: cluster.unwrap_or_default(), ..Material::default() };
+        let inherited = self.inherited_authorities();
+        let mut material = Material { cluster: cluster.unwrap_or_default(), inherited, ..Material::default() };
+        // It comes first, as its names need no outside approver, and the signer is asked for one certificate at a time.
+        let for_kes = self.kes_certificate(&mut material.problems);
         let listed = |secrets: &[CertificateSecret]| -> Vec<_> {
             secrets.iter().map(|it| it.name.clone()).enumerate().filter(|(_, name)| !name.is_empty()).collect()
         };
@@ -105,12 +120,12 @@ impl Planner<'_> {
             material.serving.extend(supplied.map(|supplied| (OWN.into(), supplied)));
         }
 
-        let for_kes =
+        let identity =
             listed(spec.external_client_cert_secret.as_slice()).into_iter().map(|(_, name)| (String::new(), name));
         let others = listed(&spec.external_client_cert_secrets)
             .into_iter()
             .map(|(index, name)| (format!("client-{index}/"), name));
-        for (prefix, name) in for_kes.chain(others) {
+        for (prefix, name) in identity.chain(others) {
             let read =
                 sources.need_secret(&name, "spec.externalClientCertSecrets").and_then(|it| read_pair(&name, it, now));
             let supplied = read.map_err(|problem| material.problems.push(problem)).ok();
@@ -125,6 +140,8 @@ impl Planner<'_> {
             let found = found.or_else(|| Certificate::parse_all(copy.get(&authority_key(&name))?.as_bytes()).ok());
             material.authorities.extend(found.map(|found| (name, found)));
         }
+        self.gather_for_kes(for_kes, &copy, &mut material);
+        self.gather_for_sftp(&copy, &mut material);
         material
     }
 }
@@ -134,7 +151,7 @@ pub(super) fn authority_key(secret: &str) -> String {
     format!("authority-{}", tenantry_runtime::digest(&secret))
 }
 
-fn held(copy: &StringMap, secret: &str, prefix: &str, (chain, key): (&str, &str)) -> Option<Supplied> {
+pub(super) fn held(copy: &StringMap, secret: &str, prefix: &str, (chain, key): (&str, &str)) -> Option<Supplied> {
     let file = |name: &str| copy.get(&certificate_key(&format!("{prefix}{name}"))).map(String::as_bytes);
     let authorities = file("issuers.crt").and_then(|pem| Certificate::parse_all(pem).ok()).unwrap_or_default();
     Some(Supplied { secret: secret.into(), pair: Pair::parse(file(chain)?, file(key)?).ok()?, authorities })

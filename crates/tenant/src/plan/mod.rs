@@ -1,6 +1,8 @@
 //! Every decision of the controller. It reads only [`Observed`], and does no I/O.
 
 mod action;
+mod adoption;
+mod bucket_dns;
 mod certificate_report;
 mod certificates;
 mod children;
@@ -9,6 +11,7 @@ mod diagnosis;
 pub mod drift;
 mod healing;
 pub mod issuance;
+mod kes;
 mod material;
 pub mod monitoring;
 mod ownership;
@@ -18,6 +21,8 @@ mod preflight;
 mod readiness;
 mod replacement;
 mod settings;
+mod sftp;
+pub mod takeover;
 #[cfg(test)]
 mod tests;
 mod together;
@@ -31,7 +36,7 @@ pub use healing::Heal;
 use jiff::Timestamp;
 use tenantry_api::{
     CertificatesStatus, PendingRestart, PoolStatus, Tenant,
-    names::Names,
+    names::{self, Names},
     validate::{Valid, validate},
 };
 
@@ -93,28 +98,29 @@ struct Planner<'a> {
 
 /// `salt` is used if the Tenant has none yet.
 pub fn plan(tenant: &Tenant, options: &Options, seen: &Observed, salt: &str) -> Plan {
-    let refusal = match validate(tenant) {
-        Err(invalid) => invalid.into(),
-        Ok(valid) => {
-            let record = pools::recall(Names::of(tenant), seen, salt);
-            let (wanted, rendered, plan) = Default::default();
-            match (Planner { tenant: valid, names: Names::of(tenant), options, seen, record, wanted, rendered, plan })
-                .run()
-            {
-                Ok(plan) => return plan,
-                Err(problem) => problem,
-            }
-        }
+    let refusal = match Planner::new(tenant, options, seen, salt).and_then(Planner::run) {
+        Ok(plan) => return plan,
+        Err(problem) => problem,
     };
     // Whatever else is wrong, a Tenant that asks to keep its volumes must not take them along when it is deleted.
     let steps = if tenant.spec.deletes_volumes() { Vec::new() } else { ownership::steps(tenant, seen, None) };
     Plan { steps, problems: vec![refusal], ..Plan::default() }
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(tenant: &'a Tenant, options: &'a Options, seen: &'a Observed, salt: &str) -> Result<Self, Problem> {
+        let (names, (wanted, rendered, plan)) = (Names::of(tenant), Default::default());
+        let record = pools::recall(names, seen, salt);
+        Ok(Self { tenant: validate(tenant)?, names, options, seen, record, wanted, rendered, plan })
+    }
+
     /// An error leaves the Tenant untouched.
     fn run(mut self) -> Result<Plan, Problem> {
         self.refuse_foreign_workload()?;
+        let is_asked_to_restart = self.note_restart_request();
+        if self.seen.awaits_takeover() || self.has_unmarked_pods() {
+            return self.take_over();
+        }
         self.note_what_the_servers_say();
         let joining = self.review_pools()?;
         self.note_warmth();
@@ -124,19 +130,23 @@ impl Planner<'_> {
 
         let tls = workload.as_ref().map_or(self.tenant.spec.tls(), |workload| workload.settings.tls);
         for service in render::services::services(&self.tenant, tls) {
-            self.want(Kind::Service, service);
+            self.want(Kind::Service, self.with_inherited_exposure(service));
         }
         if let Some(workload) = &workload {
+            self.record.requested = is_asked_to_restart.then(|| workload.digest()).or(self.record.requested.take());
             self.want_workload(workload);
             self.replace_pods(workload, &gate);
+            self.name_buckets(workload);
             self.tend_claims(workload);
             self.drain_pools(workload);
             self.monitor(workload);
             self.judge_readiness(workload);
             self.judge_certificates(workload, &material);
         }
+        self.run_kes(&material);
         self.report_certificates(material);
         self.heal();
+        self.finish_takeover();
         self.prune();
         self.plan.steps.extend(ownership::steps(&self.tenant, self.seen, Some(&self.record)));
         self.plan.pools = self.pool_statuses();
@@ -150,6 +160,12 @@ impl Planner<'_> {
             "{kind:?} {name} was not made by Tenantry for this Tenant, so the Tenant is left untouched; \
              remove it, or give the Tenant or its pool another name"
         )))
+    }
+
+    /// Whether the request is new.
+    fn note_restart_request(&mut self) -> bool {
+        let request = self.tenant.annotation(names::RESTART).filter(|request| !request.is_empty());
+        request.is_some_and(|request| self.record.restart.replace(request.into()).as_deref() != Some(request))
     }
 
     fn note_what_the_servers_say(&mut self) {

@@ -21,7 +21,7 @@ use crate::{
 /// The record to plan from: none of one whose volumes are gone, and the StatefulSets' word over one that is lost or older.
 pub(super) fn recall(names: Names<'_>, seen: &Observed, salt: &str) -> Record {
     let mut record = seen.record.clone().unwrap_or_default();
-    let sets = || seen.children.of_kind(Kind::StatefulSet);
+    let sets = || seen.children.pool_sets();
     let has_claims = |pool| layout::claims(names, pool).iter().any(|name| seen.claim(name).is_some());
     if sets().next().is_none() && seen.pods.is_empty() && !record.pools.values().any(has_claims) {
         record = Record { salt: record.salt, ..Record::default() };
@@ -152,7 +152,7 @@ impl Planner<'_> {
     }
 
     /// Tenant `a` with pool `b-c` derives the same names as Tenant `a-b` with pool `c`.
-    fn refuse_others_claims(&self) -> Result<(), Problem> {
+    pub(super) fn refuse_others_claims(&self) -> Result<(), Problem> {
         let needed: BTreeSet<_> =
             self.tenant.spec.pools.iter().flat_map(|pool| layout::claims(self.names, pool)).collect();
         for claim in self.seen.claims.iter().filter(|claim| needed.contains(&claim.name_any())) {

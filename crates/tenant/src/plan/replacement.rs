@@ -135,7 +135,7 @@ impl<'a> Planner<'a> {
             && pods::claims(pod).any(|name| name.ends_with(&own) && self.seen.claim(name).is_none())
     }
 
-    fn stop(&mut self, pod: &Pod, ask: bool, why: &str) {
+    pub(super) fn stop(&mut self, pod: &Pod, ask: bool, why: &str) {
         let target = Target::new(Kind::Pod, &pod.metadata);
         let message = format!("Replacing pod {}: {why}", target.name);
         self.plan.replacements.push(Action::StopPod { target, ask }.announced("PodReplaced", message));

@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     environment::{
-        self, is_shared,
+        self, is_shared, means_the_same,
         root::{self, Root},
     },
     problem::Reason,
-    record::Settings,
+    record::{Inherited, Settings},
     render::layout,
 };
 
@@ -42,7 +42,8 @@ pub(super) struct Change {
 impl Planner<'_> {
     /// The user's variables, with the root credentials.
     pub(super) fn variables(&mut self, copy: Option<&StringMap>) -> Option<StringMap> {
-        let mut variables = self.or_report(environment::resolve(&self.tenant, &self.seen.sources))?;
+        let domain = self.wanted_domains().cluster_domain;
+        let mut variables = self.or_report(environment::resolve(&self.tenant, &self.seen.sources, &domain))?;
         if self.or_report(root::settle(&self.tenant, &self.seen.sources, &mut variables))? == Root::Settled {
             return Some(variables);
         }
@@ -77,7 +78,7 @@ impl Planner<'_> {
         self.workload(settings, environment, joining, material, self.seen.pods.is_empty())
     }
 
-    fn copy_name(&self, environment: &StringMap) -> String {
+    pub(super) fn copy_name(&self, environment: &StringMap) -> String {
         self.names.child(&format!("env-{}", digest(&(&self.record.salt, environment))))
     }
 
@@ -131,9 +132,13 @@ impl Planner<'_> {
                 .map(|path| path.trim_matches('/').to_owned())
                 .filter(|path| !path.is_empty()),
             pools: pools.iter().map(|pool| pool.name.clone()).collect(),
+            inherited: old.and_then(|old| Some(Inherited { keeps_sidecar: false, ..old.inherited.clone()? })),
             ..self.wanted_domains()
         };
         let old = old.filter(|_| self.record.formatted);
+        if let Some(old) = old.filter(|old| old.mount_path.trim_end_matches('/') == settings.mount_path) {
+            settings.mount_path.clone_from(&old.mount_path);
+        }
         if let Some(old) =
             old.filter(|old| (&old.mount_path, &old.sub_path) != (&settings.mount_path, &settings.sub_path))
         {
@@ -191,8 +196,11 @@ fn differences(running: &Workload, new: &Settings, variables: &StringMap) -> Vec
         Some(in_force) => {
             let wanted = overlay(&old.generated, variables);
             let names: BTreeSet<_> = in_force.keys().chain(wanted.keys()).collect();
-            summary.extend(names.into_iter().filter(|name| in_force.get(*name) != wanted.get(*name)).cloned());
+            let differs = |name: &&String| !means_the_same(name, in_force.get(*name), wanted.get(*name));
+            summary.extend(names.into_iter().filter(differs).cloned());
         }
     }
+    let is_held_back = running.serving().any(|member| member.is_held_back);
+    summary.extend(is_held_back.then(|| "pod settings, which end the sidecar that bucketDNS uses".into()));
     summary
 }

@@ -4,9 +4,8 @@
 use tenantry_api::{PendingRestart, Pool, RestartPolicy, names};
 use tenantry_runtime::digest;
 
-use super::{Planner, material::Material, settings::Change, workload::Workload};
+use super::{Planner, kes::loses_keys, material::Material, settings::Change, workload::Workload};
 use crate::{
-    kinds::Kind,
     pods,
     problem::{Reason, some_of},
 };
@@ -56,8 +55,7 @@ impl Planner<'_> {
 
     /// Whether no server runs or is about to, so that a change restarts nothing.
     pub(super) fn is_stopped(&self) -> bool {
-        self.seen.pods.is_empty()
-            && self.seen.children.of_kind(Kind::StatefulSet).all(|set| set.number("/spec/replicas") == 0)
+        self.seen.pods.is_empty() && self.seen.children.pool_sets().all(|set| set.number("/spec/replicas") == 0)
     }
 
     /// What the change still waits for.
@@ -68,9 +66,18 @@ impl Planner<'_> {
             self.report(problem);
             return Some(gate);
         }
+        if any_ready && self.waits_for_kes(change) {
+            return Some(Gate::Open);
+        }
         let can_wait = running.environment.is_some() || !self.is_stopped();
         let id = digest(&(&change.settings, running.digest()));
-        if can_wait && !self.is_approved(id, "Together", &change.summary) {
+        // Without its keys, MinIO can read neither the encrypted objects nor its own users.
+        if loses_keys(running, change) && self.record.deployment_id.is_some() {
+            let warning = "KES is removed, after which nothing that it encrypted can be read".to_owned();
+            if !self.has_approval(id, "Together", &[vec![warning], change.summary.clone()].concat()) {
+                return Some(Gate::Closed);
+            }
+        } else if can_wait && !self.is_approved(id, "Together", &change.summary) {
             return Some(Gate::Closed);
         }
         if !self.is_writable() {
@@ -100,8 +107,16 @@ impl Planner<'_> {
     /// Reports a restart that `restartPolicy: Manual` holds back.
     pub(super) fn is_approved(&mut self, id: String, class: &str, changes: &[String]) -> bool {
         let has_served = self.record.deployment_id.is_some() || self.seen.server_pods().any(pods::is_ready);
-        let is_manual = self.tenant.spec.restart_policy == Some(RestartPolicy::Manual);
-        if !is_manual || !has_served || self.tenant.annotation(names::APPROVE_RESTART) == Some(&id) {
+        let default = if self.record.inherited().is_some() { RestartPolicy::Manual } else { RestartPolicy::Automatic };
+        let is_manual = self.tenant.spec.restart_policy.unwrap_or(default) == RestartPolicy::Manual;
+        !is_manual
+            || !has_served
+            || self.record.requested.as_ref() == Some(&id)
+            || self.has_approval(id, class, changes)
+    }
+
+    fn has_approval(&mut self, id: String, class: &str, changes: &[String]) -> bool {
+        if self.tenant.annotation(names::APPROVE_RESTART) == Some(&id) {
             return true;
         }
         self.report(Reason::RestartPending.because(format!(

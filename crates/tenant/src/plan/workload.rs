@@ -25,6 +25,10 @@ pub(super) struct Member {
     pub joining: bool,
     pub revision: String,
     pub set: Value,
+    /// The annotations by which the operator knows what its pods run.
+    pub marks: Value,
+    /// Whether its template lacks settings that the spec asks for, since it has to keep the sidecar.
+    pub is_held_back: bool,
 }
 
 impl Workload {
@@ -58,8 +62,11 @@ impl Planner<'_> {
         let pools = self.pools_of(&settings).into_iter().map(|pool| (pool, false));
         let member = |(pool, joining): (&Pool, bool)| {
             let (tenant, settings, mounted) = (&*self.tenant, &settings, &certificates.mounted);
-            let server = Server { tenant, pool, settings, mounted, copied: &copied, joining, among_peers };
-            Member { pool: pool.clone(), joining, revision: server.revision(), set: statefulset::statefulset(&server) }
+            let restart = self.record.restart.as_deref();
+            let server = Server { tenant, pool, settings, mounted, copied: &copied, joining, among_peers, restart };
+            let (revision, set, marks) = (server.revision(), statefulset::statefulset(&server), server.marks());
+            let member = Member { pool: pool.clone(), joining, revision, set, marks, is_held_back: false };
+            if settings.keeps_sidecar() && !joining { self.with_sidecar(member) } else { member }
         };
         let members = pools
             .chain(newcomers.filter(|(pool, _)| !self.record.pools.contains_key(&pool.name)))
@@ -68,8 +75,9 @@ impl Planner<'_> {
         Workload { settings, environment, certificates, members }
     }
 
-    pub(super) fn want_workload(&mut self, workload: &Workload) {
-        let Workload { settings, environment, certificates, members } = workload;
+    /// Records the settings, once the Secrets that they refer to exist.
+    pub(super) fn put_in_force(&mut self, workload: &Workload) {
+        let Workload { settings, environment, certificates, .. } = workload;
         self.record.settings = Some(settings.clone());
         self.record.mounted = certificates.mounted.clone();
 
@@ -78,6 +86,11 @@ impl Planner<'_> {
             let step = self.write(Kind::Secret, secret);
             self.plan.groundwork.extend(step);
         }
+    }
+
+    pub(super) fn want_workload(&mut self, workload: &Workload) {
+        let Workload { settings, environment, certificates, members } = workload;
+        self.put_in_force(workload);
         certificates.mounted.trust.iter().for_each(|name| self.retain(Kind::Secret, name));
         if let Some(bundle) = certificates.files.get(names::CA_KEY).filter(|_| settings.tls) {
             self.want(
@@ -116,8 +129,7 @@ impl Planner<'_> {
                 || pods::is_stopping(pod)
                 || pods::annotation(pod, pods::EPOCH) == epoch
         });
-        for set in self.seen.children.of_kind(Kind::StatefulSet).filter(|set| set.metadata.deletion_timestamp.is_none())
-        {
+        for set in self.seen.children.pool_sets().filter(|set| set.metadata.deletion_timestamp.is_none()) {
             let pool = set.label(names::POOL).unwrap_or_default();
             let never_joined = !self.record.formatted || set.pod_annotation(pods::EPOCH) == Some(pods::JOINING);
             if workload.member(pool).is_none()

@@ -17,10 +17,15 @@ pub fn pods(names: Names<'_>, pool: &Pool) -> impl Iterator<Item = String> + use
 
 /// Each drive's claim template name and mount point.
 pub fn drives(pool: &Pool, mount_path: &str) -> Vec<(String, String)> {
-    let point = |index| if pool.volumes_per_server == 1 { mount_path.into() } else { format!("{mount_path}{index}") };
+    let point = |index: i32| drive_path(pool, mount_path, &index.to_string());
     (0..pool.volumes_per_server)
         .map(|index| (format!("{}{index}", pool.volume_claim_template.name()), point(index)))
         .collect()
+}
+
+/// MinIO's operator keeps a slash at the end of `mountPath` only where an index follows it.
+fn drive_path(pool: &Pool, mount_path: &str, index: &str) -> String {
+    if pool.volumes_per_server == 1 { mount_path.trim_end_matches('/').into() } else { format!("{mount_path}{index}") }
 }
 
 /// The claims of all the pool's drives.
@@ -38,9 +43,9 @@ pub fn is_alone(pools: &[&Pool]) -> bool {
 pub fn arguments(names: Names<'_>, settings: &Settings, pools: &[&Pool]) -> Vec<String> {
     let range = |count: i32| format!("{{0...{}}}", count - 1);
     let argument = |pool: &&Pool| {
-        let drives = if pool.volumes_per_server == 1 { String::new() } else { range(pool.volumes_per_server) };
+        let drives = drive_path(pool, &settings.mount_path, &range(pool.volumes_per_server));
         let below = settings.sub_path.as_ref().map(|path| format!("/{path}")).unwrap_or_default();
-        let path = format!("{}{drives}{below}", settings.mount_path);
+        let path = format!("{drives}{below}");
         if is_alone(pools) {
             return path;
         }

@@ -1,5 +1,6 @@
 //! The objects that a Tenant consists of, as JSON. Nothing here decides, and nothing here can fail.
 
+pub mod kes;
 pub mod layout;
 pub mod monitor;
 pub mod pod;

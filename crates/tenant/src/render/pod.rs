@@ -13,10 +13,14 @@ use crate::{
     environment,
     observe::CLUSTER_AUTHORITY,
     pods,
-    record::{Mounted, Settings},
+    record::{Ids, Mounted, Settings},
 };
 
-const CERTIFICATES_DIRECTORY: &str = "/tmp/certs";
+pub const CERTIFICATES_DIRECTORY: &str = "/tmp/certs";
+/// The path, under the certificates directory, of what vouches for KES.
+pub const KES_AUTHORITY: &str = "CAs/kes.crt";
+/// The path, under the certificates directory, of the SFTP host key. A pod that has it serves SFTP.
+pub const SFTP_KEY: &str = "sftp.key";
 /// Long enough for a pod to leave its Services before the server stops taking requests.
 const LEAVE_SECONDS: u32 = 5;
 
@@ -32,6 +36,8 @@ pub struct Server<'a> {
     pub joining: bool,
     /// Whether a pod that starts now finds its peers serving.
     pub among_peers: bool,
+    /// The last request for a restart.
+    pub restart: Option<&'a str>,
 }
 
 /// The key, in the certificates copy, of a file under the certificates directory.
@@ -89,6 +95,7 @@ impl Server<'_> {
             "schedulerName": self.scheduler(),
             "priorityClassName": spec.priority_class_name,
             "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
+            "securityContext": security::with_ids(security::pod(pool), self.inherited_ids().map(|ids| &ids.pod)),
         });
         let labels = merged([self.own_labels(), self.selector(), json!(names.labels())]);
         json!({
@@ -97,9 +104,22 @@ impl Server<'_> {
         })
     }
 
+    fn inherited_ids(&self) -> Option<&Ids> {
+        let ids = self.settings.inherited.as_ref()?.ids.get(&self.pool.name);
+        ids.filter(|ids| ids.chosen == security::chosen_ids(self.pool))
+    }
+
     fn annotations(&self) -> Value {
+        let prometheus =
+            self.is_scraped().then(|| super::monitor::annotations(super::monitor::NODE_PATH, self.settings.tls));
+        let scratch = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "tenantry-tmp"});
+        merged([scratch, json!(prometheus), self.own_annotations(), self.marks()])
+    }
+
+    /// The annotations by which the operator knows what a pod runs.
+    pub fn marks(&self) -> Value {
         let Settings { tls, epoch, .. } = *self.settings;
-        let ours = json!({
+        trimmed(json!({
             pods::EPOCH: if self.joining { pods::JOINING.into() } else { epoch.to_string() },
             pods::REVISION: self.revision(),
             pods::TRUST: self.mounted.trust,
@@ -107,10 +127,8 @@ impl Server<'_> {
             names::ENVIRONMENT: self.settings.environment,
             names::CERTIFICATES: tls.then(|| Names::of(self.tenant).certificates_copy()),
             names::CLUSTER_DOMAIN: self.settings.cluster_domain,
-        });
-        let prometheus = self.is_scraped().then(|| super::monitor::annotations(super::monitor::NODE_PATH, tls));
-        let scratch = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "tenantry-tmp"});
-        merged([scratch, json!(prometheus), self.own_annotations(), trimmed(ours)])
+            names::RESTART: self.restart,
+        }))
     }
 
     /// Annotations invite a scrape only once the servers would answer it.
@@ -129,11 +147,19 @@ impl Server<'_> {
         }
         let drives = layout::drives(self.pool, &self.settings.mount_path);
         mounts.extend(drives.iter().map(|(name, path)| json!({"name": name, "mountPath": path})));
+        let sftp = self.mounted.files.iter().any(|path| path == SFTP_KEY);
+        let ports = [
+            ("minio", Some(names::SERVER_PORT)),
+            ("console", Some(console)),
+            ("sftp", sftp.then_some(names::SFTP_PORT)),
+        ];
+        let port = |(name, number): (&str, Option<u16>)| {
+            Some(json!({"name": format!("{name}-port"), "containerPort": number?, "protocol": "TCP"}))
+        };
+        let ids = self.inherited_ids().map(|ids| &ids.container);
         let common = json!({
-            "ports": [
-                {"name": "minio-port", "containerPort": names::SERVER_PORT, "protocol": "TCP"},
-                {"name": "console-port", "containerPort": console, "protocol": "TCP"},
-            ],
+            "ports": ports.into_iter().filter_map(port).collect::<Value>(),
+            "securityContext": security::with_ids(security::container(self.pool), ids),
             "envFrom": [{"secretRef": {"name": self.settings.environment}}],
             "env": self.env(),
             "resources": trimmed(json!(self.pool.resources)),
@@ -142,8 +168,11 @@ impl Server<'_> {
         });
         let address = format!(":{console}");
         let arguments = ["server", "--certs-dir", CERTIFICATES_DIRECTORY, "--console-address", &address];
+        let sftp_options =
+            [format!("address=:{}", names::SFTP_PORT), format!("ssh-private-key={CERTIFICATES_DIRECTORY}/{SFTP_KEY}")];
+        let sftp_flags = sftp_options.iter().filter(|_| sftp).flat_map(|option| ["--sftp", option]);
         let serving = json!({
-            "args": arguments.into_iter().chain(self.logging_flags()).collect::<Value>(),
+            "args": arguments.into_iter().chain(sftp_flags).chain(self.logging_flags()).collect::<Value>(),
             "lifecycle": merged([json!({"preStop": {"sleep": {"seconds": self.leave_seconds()}}}), json!(spec.lifecycle)]),
             "livenessProbe": spec.liveness,
             "readinessProbe": spec.readiness,

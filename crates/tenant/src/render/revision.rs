@@ -37,6 +37,7 @@ impl Server<'_> {
             "priorityClassName": spec.priority_class_name,
             "readiness": spec.readiness,
             "resources": trimmed(json!(pool.resources)),
+            "restart": self.restart,
             "runtimeClassName": pool.runtime_class_name,
             "schedulerName": self.scheduler(),
             "scraped": self.is_scraped().then_some(true),
@@ -75,6 +76,7 @@ mod tests {
             copied: &StringMap::new(),
             joining: false,
             among_peers: false,
+            restart: None,
         }
         .revision()
     }

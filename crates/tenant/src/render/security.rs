@@ -1,12 +1,14 @@
 //! Security contexts: what the user set, completed to the restricted Pod Security Standard.
 
 use k8s_openapi::api::core::v1::PodSecurityContext;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tenantry_api::Pool;
 
 use super::{merged, trimmed};
 
 const ID: i64 = 1000;
+/// The fields of a security context that decide whose the files on a drive are.
+const ID_FIELDS: [&str; 5] = ["runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "fsGroupChangePolicy"];
 
 /// `securityContext: {}` leaves the IDs to the cluster, as OpenShift needs.
 pub fn sets_no_ids(pool: &Pool) -> bool {
@@ -33,6 +35,25 @@ pub fn container(pool: &Pool) -> Value {
     let escalation = (given.privileged != Some(true)).then_some(false);
     let defaults = json!({"allowPrivilegeEscalation": escalation, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true});
     merged([trimmed(defaults), json!(given)])
+}
+
+pub fn ids_in(context: Option<&Value>) -> Map<String, Value> {
+    ID_FIELDS.iter().filter_map(|&field| Some((field.into(), context?.get(field)?.clone()))).collect()
+}
+
+/// Changes when the user changes a pool's IDs.
+pub fn chosen_ids(pool: &Pool) -> String {
+    let contexts = [json!(pool.security_context), json!(pool.container_security_context)];
+    tenantry_runtime::digest(&(contexts.map(|context| ids_in(Some(&context))), sets_no_ids(pool)))
+}
+
+/// `context` with exactly `ids`, if there are any to keep to.
+pub fn with_ids(mut context: Value, ids: Option<&Map<String, Value>>) -> Value {
+    if let (Some(fields), Some(ids)) = (context.as_object_mut(), ids) {
+        fields.retain(|field, _| !ID_FIELDS.contains(&field.as_str()));
+        fields.extend(ids.clone());
+    }
+    context
 }
 
 #[cfg(test)]

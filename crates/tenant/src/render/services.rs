@@ -11,6 +11,16 @@ use super::{merged, monitor, trimmed};
 
 /// The headless Service's [`names::ROLE`].
 pub const HEADLESS: &str = "servers";
+/// A bucket's Service's [`names::ROLE`].
+pub const BUCKET: &str = "bucket";
+
+/// Another name for the S3 Service, whose host name is `target`.
+pub fn bucket(name: &str, target: &str) -> Value {
+    json!({
+        "metadata": {"name": name, "labels": {names::ROLE: BUCKET}},
+        "spec": {"type": "ExternalName", "externalName": target},
+    })
+}
 
 pub fn services(tenant: &Tenant, tls: bool) -> Vec<Value> {
     let (spec, names) = (&tenant.spec, Names::of(tenant));
@@ -29,10 +39,13 @@ pub fn services(tenant: &Tenant, tls: bool) -> Vec<Value> {
     };
 
     // Servers must find each other before any of them is ready.
+    let sftp =
+        json!({"name": "sftp-minio", "protocol": "TCP", "port": names::SFTP_PORT, "targetPort": names::SFTP_PORT});
+    let ports = [Some(port("minio", names::SERVER_PORT, names::SERVER_PORT)), spec.sftp().then_some(sftp)];
     let headless = json!({
         "clusterIP": "None",
         "publishNotReadyAddresses": true,
-        "ports": [port("minio", names::SERVER_PORT, names::SERVER_PORT)],
+        "ports": ports.into_iter().flatten().collect::<Value>(),
     });
     let scrape = spec.public_metrics().then(|| monitor::annotations(monitor::CLUSTER_PATH, tls));
     let mut services = vec![

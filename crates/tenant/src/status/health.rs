@@ -93,6 +93,7 @@ mod tests {
             info: serde_json::from_value(info).unwrap(),
             health: Health { ok: true, ..Health::default() },
             service_fault: None,
+            buckets: None,
         }
     }
 

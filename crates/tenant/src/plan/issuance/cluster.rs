@@ -1,11 +1,11 @@
 //! The cluster's signer: a key, then a request, then the certificate, each in a pass of its own.
 
 use jiff::SignedDuration;
-use tenantry_api::{Issuer, StringMap};
-use tenantry_pki::{Pair, Subject};
+use tenantry_api::StringMap;
+use tenantry_pki::Pair;
 use tenantry_runtime::digest;
 
-use super::{KEY, ORDER, failed};
+use super::{KEY, ORDER, Order, failed};
 use crate::{
     kinds::Kind,
     plan::{Action, Planner, Target, material::Supplied},
@@ -22,17 +22,25 @@ const LEAST_AGE_AT_RENEWAL: SignedDuration = SignedDuration::from_mins(6);
 impl Planner<'_> {
     pub(super) fn ask_the_cluster(
         &mut self,
-        subject: Subject,
+        Order { secret: target, subject, lasting, needed }: Order,
         supplied: Option<&Supplied>,
         stored: &StringMap,
     ) -> Result<(), Problem> {
         let (lifetime, signer) = (self.tenant.certificate_lifetime, &self.options.signer);
-        let order = digest(&(self.subject(Issuer::Kubernetes, None), lifetime.map(|it| it.as_secs()), signer));
-        if self.is_fulfilled(&order, supplied, stored, LEAST_AGE_AT_RENEWAL) {
+        let order = digest(&(lasting, lifetime.map(|it| it.as_secs()), signer));
+        // One that MinIO's operator obtained has no order, and clients trust it already.
+        let will_do = |it: &&Supplied| match stored.get(ORDER) {
+            Some(ordered) => *ordered == order,
+            None => needed.iter().all(|name| it.pair.leaf.covers(name)),
+        };
+        if self.is_fulfilled(supplied.filter(will_do), LEAST_AGE_AT_RENEWAL) {
             return Ok(());
         }
         let pending = |message: String| Reason::CertificatePending.because(message);
         let secret = self.names.request_secret();
+        if self.wanted.contains(&(Kind::Secret, secret.clone())) {
+            return Err(pending(format!("the certificate for Secret {target} is next")));
+        }
         let kept = self.seen.children.secret(&secret).filter(|kept| kept.get(ORDER) == Some(&order));
         let Some(key) = kept.and_then(|mut kept| kept.remove(KEY)).filter(|key| stored.get(KEY) != Some(key)) else {
             let data = [(KEY.into(), tenantry_pki::new_key().map_err(failed)?), (ORDER.into(), order)].into();
@@ -62,7 +70,7 @@ impl Planner<'_> {
             return Err(pending(format!("submitting CertificateSigningRequest {name}")));
         };
         Err(match &request.verdict {
-            Verdict::Signed(chain) => self.store(&Pair::parse(chain, key.as_bytes()).map_err(failed)?, None, &order),
+            Verdict::Signed(chain) => self.store(&target, &Pair::parse(chain, key.as_bytes()).map_err(failed)?, None, &order),
             Verdict::Refused(why) => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} was refused ({why}); delete it to ask again, or {otherwise}"
             )),

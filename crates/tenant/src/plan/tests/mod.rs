@@ -1,6 +1,10 @@
 //! The planner's promises.
 
 mod certificates;
+mod features;
+mod kes;
 mod pools;
 mod restarts;
+mod takeover;
+mod upstream;
 mod world;

@@ -125,7 +125,7 @@ fn volumes_are_released_even_by_a_spec_that_is_refused() {
     assert_eq!(world.plan().steps, []);
 
     world.spec()["volumeDeletionPolicy"] = "Retain".into();
-    world.spec()["kes"] = json!({"kesSecret": {"name": "kes"}});
+    world.spec()["mountPath"] = "relative".into();
     let plan = world.plan();
-    assert_eq!((plan.steps.len(), plan.problems[0].reason), (4, Reason::Unsupported));
+    assert_eq!((plan.steps.len(), plan.problems[0].reason), (4, Reason::InvalidSpec));
 }

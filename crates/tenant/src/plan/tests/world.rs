@@ -13,7 +13,7 @@ use tenantry_runtime::Source;
 use crate::{
     Options,
     kinds::Kind,
-    observe::{Child, Cluster, Observed, Servers},
+    observe::{Child, Cluster, Observed, Servers, Sources},
     plan::{Action, Plan, Target, plan},
     pods,
     problem::Reason,
@@ -34,6 +34,7 @@ pub struct World {
     /// The operator stops after this many more writes.
     pub writes_left: usize,
     pub drains: Vec<(String, DrainState)>,
+    pub buckets: BTreeSet<String>,
     /// Pods that do not become ready.
     pub is_stuck: fn(&Pod) -> bool,
     serial: u32,
@@ -43,8 +44,15 @@ impl World {
     /// A Tenant of four servers that has settled. `more` overrides fields of its spec.
     pub fn settled(more: Value) -> Self {
         let spec = merged([json!({"image": "minio:1", "requestAutoCert": false, "pools": [pool("a", 4, 1)]}), more]);
-        let mut world = Self {
-            tenant: json!({"metadata": {"name": "acme", "namespace": "ns", "uid": "tenant-1"}, "spec": spec}),
+        let mut world =
+            Self::empty(json!({"metadata": {"name": "acme", "namespace": "ns", "uid": "tenant-1"}, "spec": spec}));
+        assert_eq!(world.settle().0, []);
+        world
+    }
+
+    pub fn empty(tenant: Value) -> Self {
+        Self {
+            tenant,
             options: Options {
                 default_image: "minio:default".into(),
                 cluster_domain: "cluster.local".into(),
@@ -55,11 +63,22 @@ impl World {
             log: Vec::new(),
             writes_left: usize::MAX,
             drains: Vec::new(),
+            buckets: BTreeSet::new(),
             is_stuck: |_| false,
             serial: 0,
-        };
-        assert_eq!(world.settle().0, []);
-        world
+        }
+    }
+
+    pub fn give_secret(&mut self, name: &str, values: &[(&str, &str)]) {
+        self.seen.sources.secrets.extend(Sources::of(&[(name, values)]).secrets);
+    }
+
+    pub fn annotate(&mut self, key: &str, value: impl Into<Value>) {
+        self.tenant["metadata"]["annotations"][key] = value.into();
+    }
+
+    pub fn approve(&mut self) {
+        self.annotate(names::APPROVE_RESTART, self.plan().pending_restart.unwrap().id);
     }
 
     pub fn spec(&mut self) -> &mut Value {
@@ -108,7 +127,9 @@ impl World {
                 let pod = self.pod(&object["metadata"]["name"], &object, true);
                 self.seen.preflights.push(pod);
             }
-            Action::Create { kind, object, .. } | Action::Update { target: Target { kind, .. }, object, .. } => {
+            Action::Create { kind, object, .. }
+            | Action::Update { target: Target { kind, .. }, object, .. }
+            | Action::Adopt { target: Target { kind, .. }, object } => {
                 let child = Child::new(
                     kind,
                     from_value(merged([object, json!({"status": {"observedGeneration": 1}})])).unwrap(),
@@ -119,15 +140,20 @@ impl World {
                     .ours
                     .push(Child { metadata: kube::api::ObjectMeta { generation: Some(1), ..child.metadata }, ..child });
             }
-            Action::Keep { name, data, .. } => {
-                drop(self.seen.sources.secrets.insert(name, Arc::new(Source::from(data))))
+            Action::Keep { name, role, data } => {
+                if role == "kes-identity" {
+                    self.seen.kept.push(from_value(json!({"name": name})).unwrap());
+                }
+                self.seen.sources.secrets.insert(name, Arc::new(Source::from(data)));
             }
+            Action::ClearStatus => {}
+            Action::Amend { target, change } => self.amend(&target, &change),
             Action::Vacate { target, .. } | Action::StopPod { target, .. } => self.remove(target.kind, &target.name),
             Action::Delete(target) => {
                 self.remove(target.kind, &target.name);
-                self.seen
-                    .pods
-                    .retain(|pod| target.kind != Kind::StatefulSet || !pods::name(pod).starts_with(&target.name));
+                for list in [&mut self.seen.pods, &mut self.seen.kes_pods] {
+                    list.retain(|pod| target.kind != Kind::StatefulSet || !pods::name(pod).starts_with(&target.name));
+                }
             }
             Action::StopPods { targets, .. } => {
                 targets.iter().for_each(|target| self.remove(target.kind, &target.name))
@@ -138,9 +164,25 @@ impl World {
         }
     }
 
+    fn amend(&mut self, Target { kind, name, .. }: &Target, change: &Value) {
+        let seen = &mut self.seen;
+        seen.pods.extend(seen.legacy.pods.extract_if(.., |pod| pods::name(pod) == name));
+        for pod in seen.pods.iter_mut().chain(&mut seen.kes_pods).filter(|pod| pods::name(pod) == name) {
+            let annotations = merged([json!(pod.metadata.annotations), change["metadata"]["annotations"].clone()]);
+            pod.metadata.annotations = from_value(annotations).unwrap();
+        }
+        if *kind == Kind::Secret {
+            let changed = Child::new(*kind, from_value(merged([json!({"metadata": {}}), change.clone()])).unwrap());
+            let source = Arc::make_mut(seen.sources.secrets.get_mut(name).unwrap());
+            source.data.extend(Source::from(changed.secret_data()).data);
+            seen.kept.extend(seen.children.ours.extract_if(.., |it| it.name() == name).map(|it| it.metadata));
+        }
+    }
+
     pub fn remove(&mut self, kind: Kind, name: &str) {
         self.seen.children.ours.retain(|child| (child.kind, child.name()) != (kind, name));
-        for list in [&mut self.seen.pods, &mut self.seen.preflights] {
+        self.seen.legacy.grants.retain(|grant| (grant.kind, grant.name()) != (kind, name));
+        for list in [&mut self.seen.pods, &mut self.seen.preflights, &mut self.seen.kes_pods] {
             list.retain(|pod| (Kind::Pod, pods::name(pod)) != (kind, name));
         }
         self.seen
@@ -177,7 +219,7 @@ impl World {
         for set in self.seen.children.of_kind(Kind::StatefulSet).cloned().collect::<Vec<_>>() {
             let spec = &set.body["spec"];
             for name in (0..set.number("/spec/replicas")).map(|ordinal| format!("{}-{ordinal}", set.name())) {
-                for claim in spec["volumeClaimTemplates"].as_array().unwrap() {
+                for claim in spec["volumeClaimTemplates"].as_array().into_iter().flatten() {
                     let name = format!("{}-{name}", claim["metadata"]["name"].as_str().unwrap());
                     let metadata = json!({"name": name, "labels": spec["selector"]["matchLabels"]});
                     if self.seen.claim(&name).is_none() {
@@ -186,13 +228,18 @@ impl World {
                             .push(from_value(json!({"metadata": metadata, "status": {"phase": "Bound"}})).unwrap());
                     }
                 }
-                if self.seen.pods.iter().all(|pod| pods::name(pod) != name) {
+                let Observed { pods: marked, kes_pods, legacy, .. } = &self.seen;
+                if marked.iter().chain(kes_pods).chain(&legacy.pods).all(|pod| pods::name(pod) != name) {
                     let pod = self.pod(
                         &json!(name),
                         &spec["template"],
                         set.pod_annotation(pods::EPOCH) == Some(pods::JOINING),
                     );
-                    self.seen.pods.push(pod);
+                    match () {
+                        () if set.container("kes").is_some() => self.seen.kes_pods.push(pod),
+                        () if set.inherited => self.seen.legacy.pods.push(pod),
+                        () => self.seen.pods.push(pod),
+                    }
                 }
             }
         }
@@ -215,12 +262,13 @@ impl World {
             .seen
             .children
             .secret("acme-certs")
-            .map(|copy| Certificate::parse_all(copy["public.crt"].as_bytes()).unwrap());
+            .and_then(|copy| Certificate::parse_all(copy.get("public.crt")?.as_bytes()).ok());
         Servers {
             cluster: Some(Cluster {
                 info: from_value(info).unwrap(),
                 health: Health { ok: offline < 2, ..Health::default() },
                 service_fault: None,
+                buckets: Some(self.buckets.clone()),
             }),
             drains: environment(first).get("MINIO_ARGS").map(|arguments| arguments.split(' ').map(drain).collect()),
             served: self

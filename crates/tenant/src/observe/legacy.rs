@@ -1,0 +1,149 @@
+//! What MinIO's operator left behind. Its objects carry no label of ours, so they are found by name and by owner.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    ResourceExt,
+    api::{ListParams, ObjectMeta},
+};
+use serde_json::json;
+use tenantry_api::names::{self, Names};
+use tenantry_minio::{Error as Refusal, Info};
+use tenantry_pki::Certificate;
+use tenantry_runtime::{Context, Doing, Error, Sighting};
+
+use super::{Child, Observed};
+use crate::{kinds::Kind, pods, record::Takeover, render};
+
+/// An annotation of every pod template that MinIO's operator writes.
+const THEIR_REVISION: &str = "min.io/revision";
+
+#[derive(Default)]
+pub struct Legacy {
+    /// Server pods that lack the annotations by which the operator knows them.
+    pub pods: Vec<Pod>,
+    /// The Role and RoleBinding by which sidecars read the namespace's Secrets.
+    pub grants: Vec<Child>,
+    /// Set when a takeover is about to begin.
+    pub inquiry: Option<Inquiry>,
+}
+
+pub struct Inquiry {
+    pub sighting: Sighting,
+    /// What MinIO's operator was given to trust.
+    pub authorities: Vec<Certificate>,
+    /// What a running server said. `None` if none could be asked.
+    pub answer: Option<Result<Info, Refusal>>,
+}
+
+impl Observed {
+    /// Whether there are objects of MinIO's operator, and no record says yet that they are being taken over.
+    pub fn awaits_takeover(&self) -> bool {
+        let has_begun = self.record.as_ref().is_some_and(|record| record.takeover == Some(Takeover::Adopting));
+        let is_new = self.record.as_ref().is_none_or(|record| record.settings.is_none());
+        let inherited = |child: &Child| child.inherited;
+        let has_sets = self.children.pool_sets().any(inherited);
+        (has_sets && (is_new || !has_begun)) || (is_new && !has_begun && self.children.ours.iter().any(inherited))
+    }
+}
+
+pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), Error> {
+    let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
+    let stage = seen.record.as_ref().and_then(|record| record.takeover);
+    let rewritten = seen.children.pool_sets().any(|set| is_their_pool(names, set));
+    if !seen.children.taken.is_empty() || rewritten || stage == Some(Takeover::Adopting) {
+        let params = ListParams::default().labels(&names.selector());
+        let sets = Kind::StatefulSet.api(context).list(&params).await.doing(|| "list StatefulSets".into())?;
+        let sets = sets.into_iter().map(|set| Child::new(Kind::StatefulSet, set));
+        sets.filter(|set| is_their_pool(names, set)).for_each(|set| inherit(seen, set));
+
+        let services =
+            [names.headless_service(), spec.service_name().into(), names.console_service(), names.kes_service()];
+        let secrets = [names.tls_secret(), names.kes_tls_secret(), names.kes_identity_secret()];
+        let named = (services.map(|name| (Kind::Service, name)).into_iter())
+            .chain(secrets.map(|name| (Kind::Secret, name)))
+            .chain([(Kind::ServiceAccount, names.service_account()), (Kind::StatefulSet, names.kes())]);
+        let has_pools = stage.is_some() || seen.children.pool_sets().any(|set| set.inherited);
+        for (kind, name) in named {
+            let found = read(context, kind, &name).await?.filter(|it| names::made_for(&it.metadata).is_none());
+            let is_theirs = |it: &Child| is_owned(names, &it.metadata) || (has_pools && is_orphan(names, it));
+            found.filter(is_theirs).into_iter().for_each(|child| inherit(seen, child));
+        }
+
+        let all = context.api::<Pod>().list(&params).await.doing(|| "list pods".into())?;
+        let is_server = |pod: &Pod| {
+            let set = names.pool(pods::pool(pod));
+            pod.owner_references().iter().any(|owner| owner.kind == "StatefulSet" && owner.name == set)
+        };
+        let is_unmarked = |pod: &Pod| pods::annotation(pod, pods::EPOCH).is_empty() && is_server(pod);
+        seen.legacy.pods = all.into_iter().filter(is_unmarked).collect();
+        seen.pods.retain(|pod| !is_unmarked(pod));
+    }
+    if stage.is_some() {
+        let is_theirs = |it: &Child| is_owned(names, &it.metadata) || is_orphan(names, it);
+        let role = read(context, Kind::Role, &names.child("role")).await?;
+        // A binding to a Role of the user's own is the user's too.
+        if role.as_ref().is_none_or(is_theirs) {
+            let binding = read(context, Kind::RoleBinding, &names.child("binding")).await?;
+            seen.legacy.grants = binding.filter(is_theirs).into_iter().chain(role).collect();
+        }
+    }
+    if spec.bucket_dns() {
+        let all = Kind::Service.api(context).list(&ListParams::default()).await.doing(|| "list Services".into())?;
+        for service in all.into_iter().map(|service| Child::new(Kind::Service, service)) {
+            let is_alias = service.body.pointer("/spec/type").is_some_and(|kind| kind == "ExternalName");
+            match seen.children.get(Kind::Service, service.name()) {
+                Some(_) => {}
+                None if is_alias && is_owned(names, &service.metadata) => inherit(seen, service),
+                None => drop(seen.others_services.insert(service.name().into())),
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn read(context: &Context, kind: Kind, name: &str) -> Result<Option<Child>, Error> {
+    let found = kind.api(context).get_opt(name).await.doing(|| format!("read {kind:?} {name}"))?;
+    Ok(found.map(|object| Child::new(kind, object)))
+}
+
+fn inherit(seen: &mut Observed, child: Child) {
+    let children = &mut seen.children;
+    children.taken.remove(&(child.kind, child.name().into()));
+    children.ours.retain(|it| (it.kind, it.name()) != (child.kind, child.name()));
+    children.ours.push(Child { inherited: true, ..child });
+}
+
+/// The template decides, since a StatefulSet that went back to MinIO's operator may keep our labels.
+fn is_their_pool(names: Names<'_>, set: &Child) -> bool {
+    let selector = |label| set.body.pointer("/spec/selector/matchLabels")?.get(label)?.as_str();
+    let is_theirs = set.pod_annotation(THEIR_REVISION).is_some()
+        || (is_owned(names, &set.metadata) && names::made_for(&set.metadata).is_none());
+    is_theirs
+        && set.pod_annotation(pods::EPOCH).is_none()
+        && set.container(names::CONTAINER).is_some()
+        && selector(names::TENANT) == Some(names.tenant)
+        && selector(names::POOL).is_some()
+}
+
+/// The name decides, as a restore from backup gives the Tenant another UID.
+fn is_owned(names: Names<'_>, object: &ObjectMeta) -> bool {
+    object.owner_references.iter().flatten().any(|owner| owner.kind == "Tenant" && owner.name == names.tenant)
+}
+
+/// Whether an object has lost its owner, and is otherwise as MinIO's operator makes it.
+fn is_orphan(names: Names<'_>, child: &Child) -> bool {
+    let selectors = [json!({names::TENANT: names.tenant}), render::kes::selector(names)];
+    let is_selector = |pointer| child.body.pointer(pointer).is_some_and(|it| selectors.contains(it));
+    let about_tenants = |rule: &serde_json::Value| rule.get("resources") == Some(&json!(["tenants"]));
+    child.metadata.owner_references.as_ref().is_none_or(Vec::is_empty)
+        && match child.kind {
+            Kind::Service => is_selector("/spec/selector"),
+            Kind::StatefulSet => is_selector("/spec/selector/matchLabels"),
+            Kind::Secret => child.label(names::TENANT) == Some(names.tenant) || child.label(names::KES).is_some(),
+            Kind::Role => {
+                child.body.get("rules").and_then(|it| it.as_array()).is_some_and(|it| it.iter().any(about_tenants))
+            }
+            Kind::RoleBinding => child.body.pointer("/roleRef/name").is_some_and(|it| *it == names.child("role")),
+            _ => false,
+        }
+}
