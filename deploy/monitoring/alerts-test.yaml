@@ -115,3 +115,40 @@ tests:
           - {value: 1, labels: '{alertname="TenantQuorumAtRisk", tenant="four"}'}
           - {value: 1, labels: '{alertname="TenantFillingUp", tenant="four"}'}
           - {value: 1, labels: '{alertname="TenantBucketNearQuota", tenant="four", bucket="full"}'}
+
+  - name: a site that is lost, beside one that was away for minutes and a Tenant that is paused
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_build_info', values: 1x130}
+      - {series: 'tenantry_leader', values: 1x130}
+      - {series: 'tenantry_tier_reachable{tenant="lost", tier="COLD"}', values: 0x130}
+      - {series: 'tenantry_replication_reachable{tenant="lost", bucket="logs", rule="dr"}', values: 0x130}
+      - {series: 'tenantry_replication_backlog_versions{tenant="lost", bucket="logs", rule="dr"}', values: 1+1x130}
+      - {series: 'tenantry_replication_failed_versions{tenant="lost", bucket="logs", rule="dr"}', values: 60x130}
+      - {series: 'tenantry_tier_reachable{tenant="brief", tier="COLD"}', values: 0x3 1x126}
+      - {series: 'tenantry_replication_reachable{tenant="brief", bucket="logs", rule="dr"}', values: 0x9 1x120}
+      - {series: 'tenantry_replication_backlog_versions{tenant="brief", bucket="logs", rule="dr"}', values: 9x29 0x100}
+      - {series: 'tenantry_replication_failed_versions{tenant="brief", bucket="logs", rule="dr"}', values: 9x69 0x60}
+      - {series: 'tenantry_tier_reachable{tenant="paused", tier="COLD"}', values: 0x130}
+      - {series: 'tenantry_replication_backlog_versions{tenant="paused", bucket="logs", rule="dr"}', values: 9x130}
+      - {series: 'tenantry_tenant_hibernated{tenant="paused"}', values: 0x130}
+      - {series: 'tenantry_tenant_paused{tenant="paused"}', values: 1x130}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantTierUnreachable", tenant="lost"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationUnreachable", tenant="lost", bucket="logs"}'}
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantTierUnreachable", tenant="lost"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationUnreachable", tenant="lost", bucket="logs"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationBehind", tenant="lost", bucket="logs"}'}
+      - expr: *firing
+        eval_time: 125m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantTierUnreachable", tenant="lost"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationUnreachable", tenant="lost", bucket="logs"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationBehind", tenant="lost", bucket="logs"}'}
+          - {value: 1, labels: '{alertname="TenantReplicationFailing", tenant="lost", bucket="logs"}'}

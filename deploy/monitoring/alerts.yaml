@@ -128,3 +128,40 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is over 90% of its quota."
+
+    # Only Tenants with tiers or replication have these series.
+    - name: tenantry-sites
+      rules:
+        - alert: TenantTierUnreachable
+          expr: |
+            min by (namespace, tenant, tier) (tenantry_tier_reachable) == 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot use tier {{ $labels.tier }}. Read status.iam.tierUsage."
+        - alert: TenantReplicationUnreachable
+          expr: |
+            min by (namespace, tenant, bucket, rule) (tenantry_replication_reachable) == 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} cannot reach the target of rule {{ $labels.rule }}."
+        - alert: TenantReplicationBehind
+          expr: |
+            max by (namespace, tenant, bucket, rule) (tenantry_replication_backlog_versions) > 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} has a backlog for rule {{ $labels.rule }}. Read MinIO's log."
+        # One failure counts for an hour, so a single outage does not fire this.
+        - alert: TenantReplicationFailing
+          expr: |
+            max by (namespace, tenant, bucket, rule) (tenantry_replication_failed_versions) > 0
+              unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          for: 2h
+          labels: {severity: warning}
+          annotations:
+            summary: "Rule {{ $labels.rule }} of bucket {{ $labels.bucket }} in {{ $labels.namespace }}/{{ $labels.tenant }} keeps failing. Read MinIO's log."

@@ -144,6 +144,9 @@ pub struct TenantSpec {
     /// Buckets. Buckets that are not listed are left alone.
     #[schemars(length(max = iam::MAX_ITEMS))]
     pub buckets: Vec<iam::Bucket>,
+    /// Remote storage that lifecycle rules can move objects to. Tiers that are not listed are left alone.
+    #[schemars(length(max = 50))]
+    pub tiers: Vec<iam::Tier>,
 }
 
 impl TenantSpec {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::iam::IamStatus;
+use crate::iam::{IamStatus, TierStatus};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +65,16 @@ impl TenantStatus {
     /// The condition of a type.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+
+    /// What the IAM controller measured of the tiers, in the form of `usage.tiers`.
+    pub fn tier_usage(&self) -> Option<Vec<TierUsage>> {
+        let usage = |tier: &TierStatus| TierUsage {
+            name: Some(tier.name.clone()),
+            kind: Some(tier.kind.clone()),
+            total_size: Some(tier.bytes),
+        };
+        Some(self.iam.as_ref()?.tier_usage.as_ref()?.iter().map(usage).collect())
     }
 }
 

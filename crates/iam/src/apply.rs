@@ -2,7 +2,7 @@
 
 use tenantry_minio::{
     Client, Error,
-    bucket::{Contents, Versioning},
+    bucket::{Contents, ReplicationRule, Versioning},
 };
 
 use crate::{plan::Step, policy::Document, validate::Setting};
@@ -45,6 +45,26 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
             }
             other => other,
         },
+
+        Step::AddTier { tier, credentials, reclaim } => client.add_tier(name, tier, credentials, *reclaim).await,
+        Step::SetTierCredentials { credentials, .. } => client.set_tier_credentials(name, credentials).await,
+        Step::RemoveTier => client.remove_tier(name).await,
+
+        Step::SetRules(rules) => client.set_replication_rules(name, rules).await,
+        Step::Connect { arn, destination, credentials, rules, .. } => {
+            let arn = match arn {
+                Some(arn) => arn.clone(),
+                None => client.put_target(name, None, destination, credentials).await?,
+            };
+            let mut all = client.replication_rules(name).await?;
+            all.retain(|stored| rules.iter().all(|rule| rule.id != stored.id));
+            all.extend(rules.iter().map(|rule| ReplicationRule { arn: arn.clone(), ..rule.clone() }));
+            client.set_replication_rules(name, &all).await
+        }
+        Step::SetTargetCredentials { arn, destination, credentials, .. } => {
+            client.put_target(name, Some(arn), destination, credentials).await.map(drop)
+        }
+        Step::RemoveTarget(arn) => client.remove_target(name, arn).await,
     }
 }
 

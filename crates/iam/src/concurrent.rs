@@ -1,5 +1,7 @@
 use futures::{StreamExt, stream::FuturesUnordered};
 
+use crate::Kind;
+
 /// Enough to hide each call's latency, and few enough that a server keeps serving its users.
 const AT_ONCE: usize = 16;
 
@@ -8,11 +10,27 @@ pub async fn each<'a, T, R, E, F>(items: &'a [T], work: impl Fn(&'a T) -> F) -> 
 where
     F: Future<Output = Result<R, E>>,
 {
+    run(AT_ONCE, items, work).await
+}
+
+/// [`each`], for work that writes items of one kind.
+pub async fn each_write<'a, T, R, E, F>(kind: Kind, items: &'a [T], work: impl Fn(&'a T) -> F) -> Result<Vec<R>, E>
+where
+    F: Future<Output = Result<R, E>>,
+{
+    // MinIO loads, changes and saves all tiers as one file, with no lock around the three.
+    run(if kind == Kind::Tier { 1 } else { AT_ONCE }, items, work).await
+}
+
+async fn run<'a, T, R, E, F>(at_once: usize, items: &'a [T], work: impl Fn(&'a T) -> F) -> Result<Vec<R>, E>
+where
+    F: Future<Output = Result<R, E>>,
+{
     let mut waiting = items.iter().enumerate();
     let mut running = FuturesUnordered::new();
     let mut results = Vec::with_capacity(items.len());
     loop {
-        while running.len() < AT_ONCE
+        while running.len() < at_once
             && let Some((index, item)) = waiting.next()
         {
             let future = work(item);

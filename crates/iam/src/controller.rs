@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use tenantry_api::{
     TenantStatus, conditions,
+    iam::IamStatus,
     names::Names,
     validate::{Invalid, validate},
 };
 use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
-    Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
     report::Verb,
     schedule::{Schedule, sync_interval},
     sync,
@@ -25,6 +26,7 @@ const INTERRUPTIONS_OVERLOOKED: u32 = 2;
 #[derive(Default)]
 pub struct IamController {
     schedule: Schedule,
+    gauges: Gauges,
     /// Passes in a row that were interrupted.
     interruptions: u32,
 }
@@ -50,7 +52,8 @@ impl Controller for IamController {
 impl IamController {
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
         let mut report = Report::default();
-        let result = self.sync(cx, &mut report).await;
+        let mut figures = cx.status().iam.unwrap_or_default();
+        let result = self.sync(cx, &mut report, &mut figures).await;
         cx.count_repairs(report.changes.iter().filter(|change| change.verb == Verb::Repaired).count());
         for event in report.events() {
             cx.event(event.severity, event.reason, &event.message).await;
@@ -62,7 +65,7 @@ impl IamController {
                 if let Some((reason, message)) = report.cause().filter(|(reason, _)| is_new(reason)) {
                     cx.event(Severity::Warning, &reason, &message).await;
                 }
-                (status(cx, &report), next)
+                (status(cx, &report, figures), next)
             }
             Err(Interrupted::Kubernetes(Error::NoServer(_))) if cx.tenant.spec.hibernates() => {
                 self.schedule.interrupted();
@@ -72,7 +75,7 @@ impl IamController {
         }
     }
 
-    async fn sync(&mut self, cx: &Context, report: &mut Report) -> Result<Next, Interrupted> {
+    async fn sync(&mut self, cx: &Context, report: &mut Report, figures: &mut IamStatus) -> Result<Next, Interrupted> {
         let began = Instant::now();
         let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
         let roster = Roster::of(spec);
@@ -84,6 +87,7 @@ impl IamController {
             if record.inherited.is_some() {
                 store.save(&record).await?;
             }
+            *figures = IamStatus::default();
             return Ok(IDLE);
         }
         record.declare(metadata.uid.as_deref().unwrap_or_default(), &roster);
@@ -102,6 +106,11 @@ impl IamController {
         let (client, info) = (&connection.client, &connection.info);
         sync(Inputs { spec, roster: &roster, sources: &sources, client, info, depth }, &mut record, &mut store, report)
             .await?;
+        if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
+            for event in self.gauges.read(spec, &record, client, figures).await {
+                cx.event(event.severity, event.reason, &event.message).await;
+            }
+        }
         Ok(Next::After(self.schedule.finished(report, metadata.generation, interval, began)))
     }
 
@@ -126,14 +135,18 @@ async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
     Ok(())
 }
 
-fn status(cx: &Context, report: &Report) -> TenantStatus {
+fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
     let condition = match report.cause() {
         Some((reason, message)) => cx.condition(conditions::IAM_SYNCED, false, &reason, &message),
         None => cx.condition(conditions::IAM_SYNCED, true, "Synced", "MinIO holds everything as declared"),
     };
     TenantStatus {
         conditions: vec![condition],
-        iam: Some(report.status()),
+        iam: Some(IamStatus {
+            tier_usage: figures.tier_usage,
+            replication_rules: figures.replication_rules,
+            ..report.status()
+        }),
         provisioned_users: Some(report.all_in_sync(Kind::User)),
         provisioned_buckets: Some(report.all_in_sync(Kind::Bucket)),
         ..TenantStatus::default()

@@ -1,12 +1,13 @@
 //! Inputs for unit tests.
 
-use tenantry_api::TenantSpec;
+use tenantry_api::{StringMap, TenantSpec};
 use tenantry_minio::iam::Names;
 
 use crate::{
-    Kind, Problem, Record,
+    Kind, Problem, Record, Sources,
     plan::{Item, Plan, References, Situation},
     record::{Entry, Fingerprint},
+    validate::{Replication, replication},
 };
 
 pub fn spec(yaml: &str) -> TenantSpec {
@@ -17,7 +18,23 @@ pub fn names(names: &[&str]) -> Names {
     names.iter().map(ToString::to_string).collect()
 }
 
-/// An item's surroundings, in which policy `known` is ready and user `alice` is in sync.
+/// One Secret.
+pub fn sources(name: &str, data: &[(&str, &str)]) -> Sources {
+    let mut sources = Sources::default();
+    sources.add_secret(
+        name,
+        data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect::<StringMap>().into(),
+    );
+    sources
+}
+
+/// Replication rules, each from its fields but `credentials`.
+pub fn rules(entries: &[&str]) -> Replication {
+    let entry = |fields| serde_saphyr::from_str(&format!("{{credentials: {{name: s}}, {fields}}}")).unwrap();
+    replication(&Vec::from_iter(entries.iter().map(entry)), &sources("s", &[("username", "u"), ("password", "p")]))
+}
+
+/// An item's surroundings, in which policy `known` is ready, tier `LATE` is pending and user `alice` is in sync.
 pub struct Around {
     entry: Option<Entry>,
     predecessor: Option<Entry>,
@@ -44,7 +61,13 @@ impl Around {
             entry: self.entry.as_ref(),
             predecessor: self.predecessor.as_ref().map(|entry| ("old", entry)),
             unchanged: false,
-            references: &References([((Kind::Policy, "known".into()), Ok(None))].into()),
+            references: &References(
+                [
+                    ((Kind::Policy, "known".into()), Ok(None)),
+                    ((Kind::Tier, "LATE".into()), Err(crate::Reason::DependencyPending.because(""))),
+                ]
+                .into(),
+            ),
             record: &record,
         };
         wanted.plan(found, &situation)

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// In the order in which they are made, since each may refer to those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Policy,
@@ -14,6 +13,9 @@ pub enum Kind {
     #[serde(rename = "LDAPBinding")]
     LdapBinding,
     Bucket,
+    Tier,
+    /// All the replication rules of one bucket, under its name.
+    Replication,
 }
 
 impl Kind {
@@ -30,7 +32,7 @@ impl fmt::Display for Kind {
 }
 
 /// The fixed words in `status.iam`. The docs list each one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
     SecretNotFound,
     ConfigMapNotFound,
@@ -56,6 +58,12 @@ pub enum Reason {
     GroupInUse,
     BucketNotEmpty,
     BucketProtected,
+    TargetUnreachable,
+    TargetRefused,
+    VersioningRequired,
+    TierMismatch,
+    TierInUse,
+    TierNotEmpty,
     Refused,
     ServerError,
     NotApplied,
@@ -73,6 +81,11 @@ impl Reason {
     pub(crate) fn is_transient(self) -> bool {
         matches!(self, Self::ApiUnavailable | Self::ServerError | Self::NotApplied)
     }
+
+    /// Whether the cause may be mended at another site, of which no watch tells.
+    pub(crate) fn is_remote(self) -> bool {
+        matches!(self, Self::TargetUnreachable | Self::TargetRefused | Self::VersioningRequired)
+    }
 }
 
 impl fmt::Display for Reason {
@@ -87,7 +100,7 @@ impl fmt::Display for Reason {
 }
 
 /// What holds one item back. The message gives the cause and the remedy, and never an access key or a secret key.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[error("{reason}: {message}")]
 pub struct Problem {
     pub reason: Reason,

@@ -11,6 +11,7 @@ mod dn;
 mod explain;
 #[cfg(test)]
 mod fixtures;
+mod gauges;
 mod generate;
 mod item;
 mod observe;
@@ -26,6 +27,7 @@ mod takeover;
 mod validate;
 
 pub use controller::IamController;
+pub use gauges::Gauges;
 pub use item::{Kind, Problem, Reason};
 pub use pass::{Depth, Inputs, Interrupted, Store, sync};
 pub use policy::{Document, Scope};

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenantry_minio::{
-    Client, Credentials, Error,
-    bucket::ObjectLock,
+    Client, Credentials, Error, StoredTier,
+    bucket::{ObjectLock, Versioning},
     iam::{self, AccessKey, Login},
 };
 use tokio::sync::OnceCell;
 
 use crate::{
-    Kind, dn,
-    plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredUser},
-    validate::{Binding, Bucket, Group, Key, Policy, Setting, User},
+    Kind,
+    concurrent::each,
+    dn,
+    plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredReplication, StoredUser},
+    validate::{Binding, Bucket, Group, Key, Policy, Replication, Setting, Tier, User},
 };
 
 /// Looks at one server. What many items share is fetched once, when the first needs it.
@@ -21,6 +23,7 @@ pub struct Observer<'a> {
     client: &'a Client,
     export: OnceCell<Result<Export, Error>>,
     buckets: OnceCell<Result<BTreeSet<String>, Error>>,
+    tiers: OnceCell<Result<BTreeMap<String, StoredTier>, Error>>,
 }
 
 struct Export {
@@ -31,7 +34,7 @@ struct Export {
 
 impl<'a> Observer<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, export: OnceCell::new(), buckets: OnceCell::new() }
+        Self { client, export: OnceCell::new(), buckets: OnceCell::new(), tiers: OnceCell::new() }
     }
 
     /// Whether a policy or group exists, with the document if it is a policy.
@@ -58,9 +61,23 @@ impl<'a> Observer<'a> {
         self.export.get_or_init(fetch).await.as_ref().map_err(Error::clone)
     }
 
-    async fn has_bucket(&self, name: &str) -> Result<bool, Error> {
-        let buckets = self.buckets.get_or_init(|| self.client.buckets()).await;
-        buckets.as_ref().map(|buckets| buckets.contains(name)).map_err(Error::clone)
+    pub async fn tier(&self, name: &str) -> Result<Option<&StoredTier>, Error> {
+        Ok(self.tiers.get_or_init(|| self.client.tiers()).await.as_ref().map_err(Error::clone)?.get(name))
+    }
+
+    /// A bucket, declared or not, with a lifecycle rule that names `tier`.
+    pub async fn user_of_tier(&self, tier: &str) -> Result<Option<&String>, Error> {
+        let buckets = Vec::from_iter(self.buckets().await?);
+        let named = each(&buckets, |bucket| self.client.bucket_tiers(bucket)).await?;
+        Ok(buckets.into_iter().zip(named).find(|(_, tiers)| tiers.contains(tier)).map(|(bucket, _)| bucket))
+    }
+
+    pub async fn has_bucket(&self, name: &str) -> Result<bool, Error> {
+        Ok(self.buckets().await?.contains(name))
+    }
+
+    async fn buckets(&self) -> Result<&BTreeSet<String>, Error> {
+        self.buckets.get_or_init(|| self.client.buckets()).await.as_ref().map_err(Error::clone)
     }
 }
 
@@ -125,6 +142,24 @@ impl Observe for Key {
 impl Observe for Binding {
     async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
         Ok(by.mappings().await?.get(name).cloned())
+    }
+}
+
+impl Observe for Tier {
+    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+        Ok(by.tier(name).await?.cloned())
+    }
+}
+
+impl Observe for Replication {
+    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+        if !by.has_bucket(name).await? {
+            return Ok(None);
+        }
+        let rules = by.client.replication_rules(name).await?;
+        // MinIO suspends no versioning under a rule.
+        let versioned = !rules.is_empty() || by.client.bucket_versioning(name).await? == Versioning::Enabled;
+        Ok(Some(StoredReplication { versioned, rules, targets: by.client.targets(name).await? }))
     }
 }
 

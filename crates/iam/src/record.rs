@@ -28,7 +28,7 @@ pub struct Record {
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 }
 
 /// One managed item. Defaults are left out, since thousands of these share one Secret.
@@ -56,6 +56,10 @@ pub(crate) struct Entry {
     pub difference: Option<Difference>,
     /// The limits of an access key that is being replaced, until its successor has them.
     pub limits: Option<Limits>,
+    /// MinIO shows no secret key, so these are digests of the credentials that it accepted, by the remote place that
+    /// they are for. `None` while others are being sent.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sent: BTreeMap<String, Option<Fingerprint>>,
     /// The declaration that was last carried out. A difference from it is drift, not an edit.
     pub applied: Option<Fingerprint>,
     /// Part of that declaration had to wait.
@@ -76,7 +80,7 @@ pub(crate) enum Deletion {
 }
 
 /// A short digest of a declaration. Should another build compute it differently, the only cost is that a repair is
-/// reported as an update, and a disabled user's password is written again.
+/// reported as an update, and a disabled user's password and the credentials for other sites are written again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(u64);
 
@@ -160,6 +164,18 @@ impl Record {
         self.items.entry(kind).or_default().insert(name.into(), entry);
     }
 
+    /// Notes what MinIO accepted for an item.
+    pub(crate) fn note_sent(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        sent: impl Iterator<Item = (String, Option<Fingerprint>)>,
+    ) {
+        if let Some(entry) = self.items.get_mut(&kind).and_then(|entries| entries.get_mut(name)) {
+            entry.sent.extend(sent);
+        }
+    }
+
     pub(crate) fn forget(&mut self, kind: Kind, name: &str) {
         self.items.get_mut(&kind).and_then(|entries| entries.remove(name));
     }
@@ -194,12 +210,17 @@ mod tests {
     }
 
     #[test]
-    fn version_2_is_read_and_written_unchanged() {
-        let stored = serde_json::json!({"deploymentId": "d", "tenantUid": "first",
+    fn versions_2_and_3_are_read_and_written_unchanged() {
+        let second = serde_json::json!({"deploymentId": "d", "tenantUid": "first",
             "items": {"User": {"alice": {"secret": "admin", "inherited": true, "difference": "OtherPassword"}}},
             "inherited": {"admin": "0123456789abcdef", "unseen": null}});
-        let record: Record = serde_json::from_value(stored.clone()).unwrap();
-        assert_eq!(serde_json::to_value(record).unwrap(), stored);
+        let third = serde_json::json!({"deploymentId": "d", "tenantUid": "first", "items": {
+            "Tier": {"COLD": {"sent": {"s3 https://a/cold/": 1}}},
+            "Replication": {"logs": {"sent": {"https://a/logs": null}}}}});
+        for stored in [second, third] {
+            let record: Record = serde_json::from_value(stored.clone()).unwrap();
+            assert_eq!(serde_json::to_value(record).unwrap(), stored);
+        }
     }
 
     #[test]

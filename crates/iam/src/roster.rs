@@ -13,7 +13,7 @@ use crate::{Kind, dn, record::Deletion};
 pub struct Roster {
     /// Each entry's deletion policy, by what the Tenant calls it.
     entries: BTreeMap<Kind, BTreeMap<String, Option<Deletion>>>,
-    /// The policies and groups that entries refer to.
+    /// The policies, groups and tiers that entries refer to.
     references: BTreeMap<Kind, BTreeSet<String>>,
 }
 
@@ -44,6 +44,14 @@ impl Roster {
         }
         for bucket in &spec.buckets {
             roster.add(Kind::Bucket, &bucket.name, bucket.deletion_policy);
+            if bucket.replication.is_some() {
+                roster.add(Kind::Replication, &bucket.name, None::<Deletion>);
+            }
+            let transitions = bucket.lifecycle.iter().flatten().filter_map(|rule| rule.transition.as_ref());
+            roster.refer(Kind::Tier, transitions.map(|transition| &transition.tier));
+        }
+        for tier in &spec.tiers {
+            roster.add(Kind::Tier, &tier.name, tier.deletion_policy);
         }
         roster
     }

@@ -57,6 +57,7 @@ impl Schedule {
         self.retries = if report.is_worth_retrying() { self.retries.saturating_add(1) } else { 0 };
         match self.retries.checked_sub(1) {
             Some(earlier) => FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LAST_RETRY).min(next_sweep),
+            None if report.pending().any(|(_, problem)| problem.reason.is_remote()) => LAST_RETRY.min(next_sweep),
             None => next_sweep,
         }
     }
@@ -97,6 +98,7 @@ mod tests {
             [(); 2].map(|()| schedule.finished(&report, None, MINUTE, Instant::now()))
         };
         assert_eq!(waits(Reason::ServerError), [FIRST_RETRY, 2 * FIRST_RETRY]);
+        assert_eq!(waits(Reason::TargetUnreachable), [LAST_RETRY; 2]);
         assert!(waits(Reason::SecretNotFound).iter().all(|wait| *wait > LAST_RETRY));
     }
 

@@ -8,7 +8,12 @@ use std::{
 
 use tenantry_runtime::{Connection, Context, Error, Source};
 
-use crate::{Problem, Reason, Record, concurrent::each, generate, validate::secret_references};
+use crate::{
+    Problem, Reason, Record,
+    concurrent::each,
+    generate,
+    validate::{remote_references, secret_references},
+};
 
 /// A Secret may have any number of keys, and a message must stay short.
 const MAX_KEYS_LISTED: usize = 12;
@@ -27,6 +32,7 @@ impl Sources {
         let spec = &cx.tenant.spec;
         let mut seen = BTreeSet::new();
         let mut references = secret_references(spec);
+        references.extend(remote_references(spec));
         references.retain(|it| seen.insert(it.name));
         let Ok(secrets) = each(&references, |reference| async move {
             let read = match reference.generate && !connection.info.services.has_ldap() {

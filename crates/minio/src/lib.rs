@@ -12,8 +12,10 @@ mod health;
 mod info;
 mod metrics;
 mod pools;
+mod remote;
 mod request;
 mod sts;
+mod tiers;
 mod xml;
 
 pub use client::{Client, Endpoint};
@@ -23,4 +25,6 @@ pub use heal::HealProgress;
 pub use health::{Health, Probe};
 pub use info::{Backend, Drive, Info, Server, Services};
 pub use pools::{DrainState, PoolDrain};
+pub use remote::Remote;
 pub use sts::Session;
+pub use tiers::{StoredTier, Tier, TierCredentials, TierKind, TierPlace, TierUsage};

@@ -58,6 +58,13 @@ impl Client {
 }
 
 impl Request<'_> {
+    /// Adds a name to the path.
+    pub(crate) fn segment(mut self, name: &str) -> Self {
+        self.target.push('/');
+        self.target.extend(utf8_percent_encode(name, RESERVED));
+        self
+    }
+
     pub(crate) fn query(mut self, name: &str, value: &str) -> Self {
         self.target.push(if self.target.contains('?') { '&' } else { '?' });
         self.target.push_str(name);
@@ -115,6 +122,26 @@ impl Request<'_> {
             Err(error) if error.code() == Some(missing) => Ok(None),
             other => other.map(Some),
         }
+    }
+
+    /// Reads an answer that MinIO streams, for `patience` and about `limit` bytes at most. Says too whether it was cut.
+    pub(crate) async fn sample(self, patience: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
+        let (client, service) = (self.client, self.service);
+        let mut request = self.build()?;
+        add_signature(client, service, &mut request)?;
+        let mut response = client.http.execute(request).await.map_err(Error::transport)?;
+        let mut body = Vec::new();
+        let read = async {
+            while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
+                body.extend_from_slice(&chunk);
+                if body.len() > limit {
+                    return Ok(true);
+                }
+            }
+            Ok::<_, Error>(false)
+        };
+        let is_cut = tokio::time::timeout(patience, read).await.unwrap_or(Ok(true))?;
+        if response.status().is_success() { Ok((body, is_cut)) } else { Err(Error::refusal(response.status(), &body)) }
     }
 
     /// Sends with no signature, and returns the answer whatever its status.

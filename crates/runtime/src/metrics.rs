@@ -11,6 +11,7 @@ use crate::{Context, Owner};
 const OWNERS: [Owner; 2] = [Owner::Tenant, Owner::Iam];
 const SUCCESS: &str = "success";
 const ERROR: &str = "error";
+const RULE: &[&str] = &["bucket", "rule"];
 
 /// A Tenant's namespace and name.
 type Key = (String, String);
@@ -116,7 +117,7 @@ fn key(tenant: &Tenant) -> Key {
     (tenant.namespace().into(), tenant.name().into())
 }
 
-/// What a Tenant's status lacks has no series. Every label but the Tenant's name comes from a fixed list.
+/// What a Tenant's status lacks has no series. Every label comes from a fixed list, or names an entry of the Tenant.
 struct TenantSeries {
     conditions: IntGaugeVec,
     health: IntGaugeVec,
@@ -125,6 +126,11 @@ struct TenantSeries {
     hibernated: IntGaugeVec,
     pending: IntGaugeVec,
     expiry: IntGaugeVec,
+    tier_bytes: IntGaugeVec,
+    tier_reachable: IntGaugeVec,
+    rule_reachable: IntGaugeVec,
+    rule_backlog: IntGaugeVec,
+    rule_failures: IntGaugeVec,
     repairs: IntCounterVec,
 }
 
@@ -151,6 +157,15 @@ impl TenantSeries {
                 "tenantry_tenant_certificate_expiration_timestamp_seconds",
                 "When the first of the serving certificates expires.",
                 &[],
+            )?,
+            tier_bytes: gauge("tenantry_tier_bytes", "Bytes in a remote tier.", &["tier"])?,
+            tier_reachable: gauge("tenantry_tier_reachable", "1 if MinIO can write and read the tier.", &["tier"])?,
+            rule_reachable: gauge("tenantry_replication_reachable", "1 if the rule's target answers.", RULE)?,
+            rule_backlog: gauge("tenantry_replication_backlog_versions", "Versions that failed or are late.", RULE)?,
+            rule_failures: gauge(
+                "tenantry_replication_failed_versions",
+                "Versions that failed in the last hour.",
+                RULE,
             )?,
             repairs,
         })
@@ -182,6 +197,18 @@ impl TenantSeries {
         }
         set(&self.pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
         set(&self.expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
+
+        let Some(iam) = &status.iam else { return };
+        for tier in iam.tier_usage.iter().flatten() {
+            set(&self.tier_bytes, &[&tier.name], Some(tier.bytes));
+            set(&self.tier_reachable, &[&tier.name], tier.reachable.map(Into::into));
+        }
+        for rule in iam.replication_rules.iter().flatten() {
+            let labels = [rule.bucket.as_str(), &rule.id];
+            set(&self.rule_reachable, &labels, rule.reachable.map(Into::into));
+            set(&self.rule_backlog, &labels, Some(rule.backlog));
+            set(&self.rule_failures, &labels, Some(rule.failures));
+        }
     }
 }
 
@@ -211,7 +238,11 @@ mod tests {
             "conditions": [condition("Ready", "True"), condition("IAMSynced", "False"), condition("Foreign", "True")],
             "healthStatus": "yellow",
             "drivesOffline": 1,
-            "iam": {"pendingCount": 3},
+            "iam": {
+                "pendingCount": 3,
+                "tierUsage": [{"name": "COLD", "bytes": 9, "reachable": true}],
+                "replicationRules": [{"bucket": "logs", "id": "dr", "reachable": false, "backlog": 4, "failures": 5}],
+            },
             "certificates": {"notAfter": "1970-01-02T00:00:00Z"},
         }));
         metrics.see(acme.clone());
@@ -220,6 +251,9 @@ mod tests {
         let expected = [
             r#"tenantry_drift_repaired_total{controller="iam",} 2"#,
             r#"tenantry_drift_repaired_total{controller="tenant",} 0"#,
+            r#"tenantry_replication_backlog_versions{bucket="logs",rule="dr",} 4"#,
+            r#"tenantry_replication_failed_versions{bucket="logs",rule="dr",} 5"#,
+            r#"tenantry_replication_reachable{bucket="logs",rule="dr",} 0"#,
             "tenantry_tenant_certificate_expiration_timestamp_seconds{} 86400",
             r#"tenantry_tenant_condition{condition="IAMSynced",} 0"#,
             r#"tenantry_tenant_condition{condition="Ready",} 1"#,
@@ -230,6 +264,8 @@ mod tests {
             "tenantry_tenant_hibernated{} 0",
             "tenantry_tenant_paused{} 0",
             "tenantry_tenant_pending_items{} 3",
+            r#"tenantry_tier_bytes{,tier="COLD"} 9"#,
+            r#"tenantry_tier_reachable{,tier="COLD"} 1"#,
         ];
         assert_eq!(about_acme(&metrics), expected);
 

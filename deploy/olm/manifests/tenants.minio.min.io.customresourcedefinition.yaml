@@ -1030,7 +1030,9 @@ spec:
                                 minimum: 0
                                 type: integer
                               tier:
-                                description: The name of a tier that exists in MinIO.
+                                description: >-
+                                  The name of a tier, declared or made by hand. The transition waits for a
+                                  declared one.
                                 type: string
                             required:
                             - days
@@ -1086,6 +1088,70 @@ spec:
                     region:
                       description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
                       type: string
+                    replication:
+                      description: The bucket has exactly these replication rules. Needs versioning.
+                      items:
+                        description: Copies a bucket's objects to a bucket of another MinIO, as they are written.
+                        properties:
+                          bucket:
+                            description: The bucket there, which must exist and have versioning.
+                            type: string
+                          credentials:
+                            description: The Secret with which MinIO signs in there.
+                            properties:
+                              keys:
+                                description: >-
+                                  Which keys of the Secret hold the access key and secret key, where it uses
+                                  unusual names.
+                                properties:
+                                  accessKey:
+                                    description: The key of the Secret that holds the access key.
+                                    type: string
+                                  secretKey:
+                                    description: The key of the Secret that holds the secret key.
+                                    type: string
+                                required:
+                                - accessKey
+                                - secretKey
+                                type: object
+                              name:
+                                description: >-
+                                  The name of a Secret in the Tenant's namespace, which is read as a user's is.
+                                  For GCS it holds a service account's key, as credentials.json or as its only entry.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          deletes:
+                            description: >-
+                              Deleting an object hides it at the target too, where its versions stay.
+                              Defaults to false. MinIO makes up for deletions that it could not send only if
+                              versionDeletes is true as well.
+                            type: boolean
+                          endpoint:
+                            description: >-
+                              The other MinIO's URL, such as https://dr.example.com, or another Tenant's
+                              status.endpoint.
+                            type: string
+                          existingObjects:
+                            description: Objects that are older than the rule are copied too. Defaults to true.
+                            type: boolean
+                          id:
+                            description: Names the rule within its bucket. Defaults to rule-N, by position.
+                            type: string
+                          prefix:
+                            description: Limits the rule to objects whose names start with this text.
+                            type: string
+                          versionDeletes:
+                            description: Deleting a version destroys it at the target too. Defaults to false.
+                            type: boolean
+                        required:
+                        - endpoint
+                        - bucket
+                        - credentials
+                        type: object
+                      maxItems: 20
+                      type: array
                     retention:
                       description: How long new objects are protected from deletion by default. Needs objectLock.
                       properties:
@@ -6300,6 +6366,88 @@ spec:
                 description: A directory on every drive, in which the servers keep their data. Immutable.
                 maxLength: 1024
                 type: string
+              tiers:
+                description: >-
+                  Remote storage that lifecycle rules can move objects to. Tiers that are not
+                  listed are left alone.
+                items:
+                  description: >-
+                    Remote storage that lifecycle rules move objects to. They stay readable through
+                    this Tenant. Once a tier exists, only its credentials can change.
+                  properties:
+                    bucket:
+                      description: The remote bucket, which must exist.
+                      type: string
+                    credentials:
+                      description: The Secret with which MinIO signs in there.
+                      properties:
+                        keys:
+                          description: >-
+                            Which keys of the Secret hold the access key and secret key, where it uses
+                            unusual names.
+                          properties:
+                            accessKey:
+                              description: The key of the Secret that holds the access key.
+                              type: string
+                            secretKey:
+                              description: The key of the Secret that holds the secret key.
+                              type: string
+                          required:
+                          - accessKey
+                          - secretKey
+                          type: object
+                        name:
+                          description: >-
+                            The name of a Secret in the Tenant's namespace, which is read as a user's is.
+                            For GCS it holds a service account's key, as credentials.json or as its only entry.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the tier. Defaults to Delete, which waits
+                        until it holds no object, or to Retain if the tier existed before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    endpoint:
+                      description: >-
+                        The service's URL, such as https://s3.eu-west-1.amazonaws.com. Required, but
+                        for GCS, which takes none.
+                      type: string
+                    name:
+                      description: "The name that a lifecycle rule's transition uses: capital letters, digits, hyphens, underscores and dots."
+                      type: string
+                    prefix:
+                      description: >-
+                        The folder in that bucket that the tier uses. No name there may start with it
+                        yet; if omitted, the bucket must be empty.
+                      type: string
+                    region:
+                      description: The remote bucket's region. By default MinIO asks the service.
+                      type: string
+                    storageClass:
+                      description: >-
+                        The storage class of the remote objects, for S3 and GCS. It must allow reads
+                        without a restore.
+                      type: string
+                    type:
+                      description: S3 for any S3 service, MinIO for another MinIO, or GCS for Google Cloud Storage.
+                      enum:
+                      - S3
+                      - MinIO
+                      - GCS
+                      type: string
+                  required:
+                  - name
+                  - type
+                  - bucket
+                  - credentials
+                  type: object
+                maxItems: 50
+                type: array
               users:
                 description: >-
                   Users, each named by the Secret that holds its credentials. Users that are not
@@ -6633,13 +6781,15 @@ spec:
                     items:
                       properties:
                         kind:
-                          description: Policy, Group, User, AccessKey, LDAPBinding or Bucket.
+                          description: Policy, Group, User, AccessKey, LDAPBinding, Bucket, Tier or Replication.
                           type: string
                         message:
                           description: The cause and its remedy.
                           type: string
                         name:
-                          description: The entry's name. For a user or an access key, that is the name of its Secret.
+                          description: >-
+                            The entry's name. For a user or an access key, that is the name of its Secret;
+                            for replication, its bucket's.
                           type: string
                         reason:
                           description: A fixed word for the cause.
@@ -6652,6 +6802,92 @@ spec:
                     type: integer
                   policies:
                     description: Policies declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        type: integer
+                    type: object
+                  replication:
+                    description: Buckets whose replication is declared, and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        type: integer
+                    type: object
+                  replicationRules:
+                    description: >-
+                      How each replication rule is doing. Of more than 200, those in trouble are
+                      listed first.
+                    items:
+                      properties:
+                        backlog:
+                          description: >-
+                            Versions and deletions that failed to replicate, or have waited for over a
+                            minute, and are still to be sent. Rewritten only when it has moved noticeably.
+                          format: int64
+                          type: integer
+                        backlogIsPartial:
+                          description: Present if the count was cut short, so that the backlog may be larger.
+                          type: boolean
+                        bucket:
+                          description: The bucket that is replicated.
+                          type: string
+                        failures:
+                          description: >-
+                            Versions that failed to reach the rule's target in the last hour, even if they
+                            have arrived since.
+                          format: int64
+                          type: integer
+                        id:
+                          description: The rule's id.
+                          type: string
+                        reachable:
+                          description: >-
+                            Whether the target answers MinIO's health check. Absent until MinIO has had
+                            something to send.
+                          type: boolean
+                      type: object
+                    type: array
+                  tierUsage:
+                    description: What each managed tier holds, and whether it works.
+                    items:
+                      properties:
+                        bytes:
+                          description: >-
+                            Bytes in the tier, as of MinIO's last scan. Rewritten only when it has moved
+                            noticeably.
+                          format: int64
+                          type: integer
+                        message:
+                          description: Why it could not.
+                          type: string
+                        name:
+                          description: The tier's name.
+                          type: string
+                        reachable:
+                          description: Whether MinIO could write, read and delete an object there when it last tried.
+                          type: boolean
+                        type:
+                          description: s3, minio or gcs.
+                          type: string
+                        versions:
+                          description: Object versions in the tier, likewise.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
+                  tiers:
+                    description: Tiers declared and in sync.
                     properties:
                       declared:
                         description: Entries in the spec.
@@ -6679,13 +6915,15 @@ spec:
                     items:
                       properties:
                         kind:
-                          description: Policy, Group, User, AccessKey, LDAPBinding or Bucket.
+                          description: Policy, Group, User, AccessKey, LDAPBinding, Bucket, Tier or Replication.
                           type: string
                         message:
                           description: The cause and its remedy.
                           type: string
                         name:
-                          description: The entry's name. For a user or an access key, that is the name of its Secret.
+                          description: >-
+                            The entry's name. For a user or an access key, that is the name of its Secret;
+                            for replication, its bucket's.
                           type: string
                         reason:
                           description: A fixed word for the cause.

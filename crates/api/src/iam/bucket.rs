@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::PolicyDocument;
+use super::{PolicyDocument, ReplicationRule};
 
 /// A bucket. A setting that is omitted is left as it is in MinIO; one that is empty is cleared.
 #[skip_serializing_none]
@@ -41,6 +41,9 @@ pub struct Bucket {
     /// The bucket sends exactly these notifications.
     #[schemars(length(max = 100))]
     pub notifications: Option<Vec<Notification>>,
+    /// The bucket has exactly these replication rules. Needs versioning.
+    #[schemars(length(max = 20))]
+    pub replication: Option<Vec<ReplicationRule>>,
     /// What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it
     /// holds nothing; Delete deletes it with all its objects.
     pub deletion_policy: Option<BucketDeletionPolicy>,
@@ -110,7 +113,7 @@ pub struct Transition {
     /// Days from an object's creation.
     #[schemars(range(min = 0, max = 2147483647))]
     pub days: i32,
-    /// The name of a tier that exists in MinIO.
+    /// The name of a tier, declared or made by hand. The transition waits for a declared one.
     pub tier: String,
 }
 

@@ -1,10 +1,11 @@
-//! What a Tenant declares inside MinIO: policies, groups, users, keys, LDAP bindings and buckets.
+//! What a Tenant declares inside MinIO: policies, groups, users, keys, LDAP bindings, buckets and tiers.
 //!
 //! The schema checks shapes and sizes only. Whatever else can be wrong with an entry is found by the controller, so
 //! that it fails that entry and not the whole Tenant.
 
 mod access;
 mod bucket;
+mod sites;
 mod status;
 
 use std::borrow::Cow;
@@ -14,6 +15,7 @@ pub use bucket::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+pub use sites::*;
 pub use status::*;
 
 /// The longest that each of a Tenant's lists of policies, groups, users, LDAP bindings and buckets may be.

@@ -2,6 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::{ReplicationStatus, TierStatus};
+
 /// How much of what the Tenant declares inside MinIO is true.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +21,14 @@ pub struct IamStatus {
     pub ldap_bindings: Option<Count>,
     /// Buckets declared and in sync.
     pub buckets: Option<Count>,
+    /// Tiers declared and in sync.
+    pub tiers: Option<Count>,
+    /// Buckets whose replication is declared, and in sync.
+    pub replication: Option<Count>,
+    /// What each managed tier holds, and whether it works.
+    pub tier_usage: Option<Vec<TierStatus>>,
+    /// How each replication rule is doing. Of more than 200, those in trouble are listed first.
+    pub replication_rules: Option<Vec<ReplicationStatus>>,
     /// How many items are pending, including those that the list leaves out.
     pub pending_count: Option<i32>,
     /// Up to 50 items that are not as declared, or not yet removed.
@@ -39,9 +49,9 @@ pub struct Count {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ItemNote {
-    /// Policy, Group, User, AccessKey, LDAPBinding or Bucket.
+    /// Policy, Group, User, AccessKey, LDAPBinding, Bucket, Tier or Replication.
     pub kind: String,
-    /// The entry's name. For a user or an access key, that is the name of its Secret.
+    /// The entry's name. For a user or an access key, that is the name of its Secret; for replication, its bucket's.
     pub name: String,
     /// A fixed word for the cause.
     pub reason: String,

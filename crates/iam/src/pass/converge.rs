@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Attempt, Depth, Interrupted, Pass, Progress, Store};
 use crate::{
     Kind, Problem, Reason,
-    concurrent::each,
+    concurrent::{each, each_write},
     observe::Observe,
     plan::{Plan, References, Situation, Step},
     record::{Entry, Fingerprint},
@@ -71,8 +71,13 @@ impl<S: Store> Pass<'_, S> {
         &mut self,
         work: &[(&Job<'_, T>, Decision)],
     ) -> Result<Vec<(usize, Problem)>, Interrupted> {
-        let progress = each(work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps)).await?;
+        let progress =
+            each_write(T::KIND, work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps))
+                .await?;
         self.look_again();
+        for ((job, _), progress) in work.iter().zip(&progress) {
+            self.record.note_sent(T::KIND, job.name, progress.done.iter().filter_map(|step| step.sent()));
+        }
         let work: Vec<_> = work.iter().zip(progress).collect();
         let checked = each(&work, |((job, _), progress)| self.read_back(job, progress)).await?;
 
@@ -181,7 +186,7 @@ impl<S: Store> Pass<'_, S> {
 
     fn conclude<T: Observe>(&mut self, declared: &Declared<T>, problem: Option<Problem>) {
         let (kind, Declared { label, name, wanted }) = (T::KIND, declared);
-        if let (Kind::Policy | Kind::Group, Some(name)) = (kind, name) {
+        if let (Kind::Policy | Kind::Group | Kind::Tier, Some(name)) = (kind, name) {
             let pending = || Reason::DependencyPending.because(format!("{kind} {name} is pending; see its reason"));
             self.references.0.insert((kind, name.clone()), problem.as_ref().map_or(Ok(None), |_| Err(pending())));
         }

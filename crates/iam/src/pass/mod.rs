@@ -83,14 +83,20 @@ pub async fn sync(
 
     let mut pass =
         Pass { inputs, record, store, report, observer: Observer::new(client), references: References::default() };
-    // Buckets come first, so that an application finds its own as soon as its credentials work.
+    pass.converge(&desired.tiers).await?;
+    // Buckets come before users, so that an application finds its own as soon as its credentials work.
     pass.converge(&desired.buckets).await?;
     pass.converge(&desired.policies).await?;
     pass.converge(&desired.groups).await?;
     pass.converge(&desired.users).await?;
     pass.converge(&desired.keys).await?;
     pass.converge(&desired.bindings).await?;
-    for kind in [Kind::LdapBinding, Kind::AccessKey, Kind::User, Kind::Group, Kind::Policy, Kind::Bucket] {
+    for kind in [Kind::LdapBinding, Kind::AccessKey, Kind::User, Kind::Group, Kind::Policy] {
+        pass.remove(kind).await?;
+    }
+    // A target may keep MinIO waiting, which must not put off a revocation.
+    pass.converge(&desired.replication).await?;
+    for kind in [Kind::Replication, Kind::Bucket, Kind::Tier] {
         pass.remove(kind).await?;
     }
     pass.save().await

@@ -1,7 +1,7 @@
 use serde_json::Value;
-use tenantry_minio::bucket::Versioning;
+use tenantry_minio::bucket::{Lifecycle, LifecycleRule, Versioning};
 
-use super::{Item, Plan, Situation, Step};
+use super::{Item, Plan, References, Situation, Step};
 use crate::{
     Kind, Problem, Reason,
     policy::Scope,
@@ -28,6 +28,13 @@ impl Item for Bucket {
         if found.is_none() {
             plan.steps.push(Step::CreateBucket { object_lock: locked });
         }
+        let mut settings = self.settings.clone();
+        for setting in &mut settings {
+            if let Setting::Lifecycle(rules) = setting {
+                let waiting = hold_transitions(rules, found, situation.references);
+                plan.obstacle = plan.obstacle.or(waiting);
+            }
+        }
         let is_due = |setting: &&Setting| match (setting, found) {
             (Setting::Retention(_), _) if !locked => false,
             (Setting::Policy(None), Some(bucket)) => bucket.policy.is_some(),
@@ -38,9 +45,33 @@ impl Item for Bucket {
             (Setting::Versioning(Versioning::Enabled), None) => !locked,
             (_, None) => **setting != Setting::Policy(None),
         };
-        plan.steps.extend(self.settings.iter().filter(is_due).cloned().map(Step::Set));
+        plan.steps.extend(settings.iter().filter(is_due).cloned().map(Step::Set));
         Ok(plan)
     }
+}
+
+/// Takes out each transition to a declared tier that is pending, unless MinIO has it already. A tier of that name may
+/// exist, and lead elsewhere.
+fn hold_transitions(rules: &mut Lifecycle, found: Option<&StoredBucket>, references: &References) -> Option<Problem> {
+    let is_stored = |rule: &LifecycleRule| {
+        let same = |stored: &LifecycleRule| stored.id == rule.id && stored.transition == rule.transition;
+        let mut settings = found.iter().flat_map(|bucket| &bucket.settings);
+        settings.any(|setting| matches!(setting, Setting::Lifecycle(stored) if stored.iter().any(same)))
+    };
+    let mut waiting = None;
+    for mut rule in std::mem::take(rules) {
+        let tier = rule.transition.as_ref().and_then(|(_, tier)| references.0.get(&(Kind::Tier, tier.clone())));
+        if let Some(Err(problem)) = tier.filter(|_| !is_stored(&rule)) {
+            let message = format!("the transition of lifecycle rule {} waits: {}", rule.id, problem.message);
+            waiting.get_or_insert(problem.reason.because(message));
+            rule.transition = None;
+            if rule.expire_days.or(rule.noncurrent_expire_days).is_none() && !rule.expire_delete_markers {
+                continue;
+            }
+        }
+        rules.insert(rule);
+    }
+    waiting
 }
 
 impl Bucket {
@@ -72,6 +103,21 @@ mod tests {
         let plan = Around::recorded(Entry::default()).plan(&wanted, Some(&public)).unwrap();
         assert_eq!(plan.steps, [Step::Set(Setting::Policy(None))]);
         assert_eq!(plan.obstacle.unwrap().reason, Reason::ObjectLockMismatch);
+    }
+
+    #[test]
+    fn only_a_new_transition_waits_for_its_tier() {
+        let transition = Some((1, "LATE".into()));
+        let moves = LifecycleRule { id: "moves".into(), transition, ..LifecycleRule::default() };
+        let both = LifecycleRule { id: "both".into(), expire_days: Some(9), ..moves.clone() };
+        let wanted = Bucket { object_lock: None, settings: vec![Setting::Lifecycle([moves, both.clone()].into())] };
+        let plan = Around::new().plan(&wanted, Some(&StoredBucket::default())).unwrap();
+        assert_eq!(plan.steps, [Step::Set(Setting::Lifecycle([LifecycleRule { transition: None, ..both }].into()))]);
+        assert_eq!(plan.obstacle.unwrap().reason, Reason::DependencyPending);
+
+        let stored = StoredBucket { settings: wanted.settings.clone(), ..Default::default() };
+        let plan = Around::new().plan(&wanted, Some(&stored)).unwrap();
+        assert!(plan.steps.is_empty() && plan.obstacle.is_none());
     }
 
     #[test]

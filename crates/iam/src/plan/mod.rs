@@ -6,7 +6,9 @@ mod group;
 mod key;
 mod policy;
 mod removal;
+mod replication;
 mod step;
+mod tier;
 mod user;
 
 use std::{collections::BTreeMap, hash::Hash};
@@ -16,6 +18,7 @@ pub use bucket::StoredBucket;
 pub use key::StoredKey;
 pub use policy::StoredPolicy;
 pub use removal::{Dropped, Fate, dropped};
+pub use replication::StoredReplication;
 use serde_json::Value;
 pub use step::Step;
 use tenantry_minio::iam::Names;
@@ -70,7 +73,7 @@ pub struct Plan {
     pub obstacle: Option<Problem>,
 }
 
-/// The policies and groups that items may name. Each is ready, or has the reason why not. A policy that the Tenant
+/// The policies, groups and declared tiers that items may name. Each is ready, or has the reason why not. A policy that the Tenant
 /// does not declare comes with its document.
 #[derive(Default)]
 pub struct References(pub BTreeMap<(Kind, String), Result<Option<Value>, Problem>>);

@@ -40,7 +40,14 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
         if claimed.contains(name) || (replaced && !in_sync.contains(label)) {
             return None;
         }
-        let stays = kind == Kind::Bucket || entry.adopted || (entry.administrator && !replaced);
+        // Replication is a setting, which stays when it is omitted. But MinIO destroys no bucket that has any.
+        let is_in_the_way = !roster.declares(Kind::Bucket, name)
+            && record.get(Kind::Bucket, name).is_some_and(|bucket| bucket.deletion == Some(Deletion::Delete));
+        let stays = match kind {
+            Kind::Bucket => true,
+            Kind::Replication => !is_in_the_way,
+            _ => entry.adopted || (entry.administrator && !replaced),
+        };
         let fate = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
             Deletion::Retain => Fate::Release,
             _ if roster.refers_to(kind, name) => Fate::Wait(still_named(kind)),
@@ -56,7 +63,11 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
 }
 
 fn still_named(kind: Kind) -> Problem {
-    let reason = if kind == Kind::Group { Reason::GroupInUse } else { Reason::PolicyInUse };
+    let reason = match kind {
+        Kind::Group => Reason::GroupInUse,
+        Kind::Tier => Reason::TierInUse,
+        _ => Reason::PolicyInUse,
+    };
     reason.because("its entry was removed, but other entries of the Tenant still name it; it is deleted once none does")
 }
 

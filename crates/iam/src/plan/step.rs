@@ -1,11 +1,12 @@
 use serde_json::Value;
 use tenantry_minio::{
-    Credentials,
-    bucket::Contents,
+    Credentials, Tier, TierCredentials, TierPlace,
+    bucket::{Contents, Destination, ReplicationRule},
     iam::{Holder, Limits, Names},
 };
 
-use crate::validate::Setting;
+use super::tier::address;
+use crate::{record::Fingerprint, validate::Setting};
 
 /// One write to MinIO, about the item that it was planned for.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +66,36 @@ pub enum Step {
     },
     Set(Setting),
     RemoveBucket(Contents),
+
+    AddTier {
+        tier: Tier,
+        credentials: TierCredentials,
+        /// The place may hold objects.
+        reclaim: bool,
+    },
+    SetTierCredentials {
+        place: TierPlace,
+        credentials: TierCredentials,
+    },
+    RemoveTier,
+
+    /// With none, all targets go too.
+    SetRules(Vec<ReplicationRule>),
+    /// Adds a target, unless it has an `arn` already, and then `rules` for it. `rule` is the id of the first.
+    Connect {
+        rule: String,
+        arn: Option<String>,
+        destination: Destination,
+        credentials: Credentials,
+        rules: Vec<ReplicationRule>,
+    },
+    SetTargetCredentials {
+        rule: String,
+        arn: String,
+        destination: Destination,
+        credentials: Credentials,
+    },
+    RemoveTarget(String),
 }
 
 impl Step {
@@ -80,12 +111,46 @@ impl Step {
             Self::Join(_) | Self::Leave(_) => "groups",
             Self::UpdateKey { what, .. } => what,
             Self::Set(setting) => setting.name(),
+            Self::SetTierCredentials { .. } | Self::SetTargetCredentials { .. } => "credentials",
+            Self::SetRules(_) => "rules",
+            Self::Connect { .. } | Self::RemoveTarget(_) => "targets",
             _ => return None,
         })
     }
 
     /// Whether the item's later steps go on if this one fails. A bad lifecycle rule must not keep a bucket public.
     pub fn is_independent(&self) -> bool {
-        matches!(self, Self::Set(_))
+        matches!(
+            self,
+            Self::Set(_)
+                | Self::SetRules(_)
+                | Self::Connect { .. }
+                | Self::SetTargetCredentials { .. }
+                | Self::RemoveTarget(_)
+        )
+    }
+
+    /// The credentials for another site that MinIO has once the step is done, as the record keeps them.
+    pub fn sent(&self) -> Option<(String, Option<Fingerprint>)> {
+        let (place, digest) = match self {
+            Self::AddTier { tier: Tier { place, .. }, credentials, .. }
+            | Self::SetTierCredentials { place, credentials } => (address(place), Fingerprint::of(credentials)),
+            Self::Connect { arn: None, destination, credentials, .. }
+            | Self::SetTargetCredentials { destination, credentials, .. } => {
+                (destination.to_string(), Fingerprint::of(credentials))
+            }
+            _ => return None,
+        };
+        Some((place, Some(digest)))
+    }
+
+    pub fn remote_access_key(&self) -> Option<&str> {
+        match self {
+            Self::AddTier { credentials: TierCredentials::Keys(credentials), .. }
+            | Self::SetTierCredentials { credentials: TierCredentials::Keys(credentials), .. }
+            | Self::Connect { credentials, .. }
+            | Self::SetTargetCredentials { credentials, .. } => Some(&credentials.access_key),
+            _ => None,
+        }
     }
 }

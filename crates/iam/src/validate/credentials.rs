@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::{TenantSpec, iam::SecretKeys};
+use tenantry_api::{
+    TenantSpec,
+    iam::{RemoteCredentials, SecretKeys},
+};
 use tenantry_minio::Credentials;
 use tenantry_runtime::Source;
 
@@ -12,7 +15,7 @@ use crate::{Kind, Problem, Reason, Record, Sources, item::require, sources::list
 pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
 
-/// The Secret of a user or of an access key.
+/// The Secret of a user, of an access key, or for another site.
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
     pub kind: Kind,
@@ -39,6 +42,35 @@ pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
             generate: generate == Some(true),
         })
         .collect()
+}
+
+/// Those of all tiers and replication rules.
+pub fn remote_references(spec: &TenantSpec) -> impl Iterator<Item = Reference<'_>> {
+    let tiers = spec.tiers.iter().map(|tier| remote_reference(Kind::Tier, &tier.credentials));
+    let rules = spec.buckets.iter().flat_map(|bucket| bucket.replication.iter().flatten());
+    tiers.chain(rules.map(|rule| remote_reference(Kind::Replication, &rule.credentials)))
+}
+
+fn remote_reference(kind: Kind, entry: &RemoteCredentials) -> Reference<'_> {
+    Reference { kind, name: &entry.name, keys: entry.keys.as_ref(), generate: false }
+}
+
+pub fn remote_secret<'a>(name: &str, sources: &'a Sources) -> Result<&'a Source, Problem> {
+    sources.secret(name).map_err(|problem| match problem.reason {
+        Reason::SecretNotFound => {
+            problem.reason.because(format!("Secret {name} not found; create it in the Tenant's namespace"))
+        }
+        _ => problem,
+    })
+}
+
+/// Another site has its own rules for keys.
+pub fn remote_credentials(entry: &RemoteCredentials, sources: &Sources) -> Result<Credentials, Problem> {
+    let Login { credentials, .. } = read(&remote_reference(Kind::Tier, entry), remote_secret(&entry.name, sources)?)?;
+    let is_usable = |key: &str| !key.is_empty() && !key.contains(char::is_control);
+    let message = format!("a key in Secret {} is empty or holds a control character; correct it", entry.name);
+    let usable = is_usable(&credentials.access_key) && is_usable(credentials.secret_key.expose());
+    require(usable, Reason::InvalidCredentials, message).map(|()| credentials)
 }
 
 /// One result for each of [`secret_references`].

@@ -4,15 +4,21 @@ mod access;
 mod buckets;
 mod credentials;
 mod policies;
+mod replication;
+mod tiers;
 
 use std::collections::BTreeSet;
 
 pub use access::{Binding, Group, Key, User, has_only_a_name};
 pub use buckets::{Bucket, Setting};
-pub use credentials::{AWS_KEYS, Reference, console_credentials, secret_references};
+pub use credentials::{AWS_KEYS, Reference, console_credentials, remote_references, secret_references};
 use jiff::Timestamp;
 pub use policies::Policy;
+#[cfg(test)]
+pub use replication::replication;
+pub use replication::{Replication, Route, Rule, rule_ids};
 use tenantry_api::TenantSpec;
+pub use tiers::Tier;
 
 use crate::{Kind, Problem, Reason, Record, Sources, item::require};
 
@@ -42,6 +48,8 @@ pub struct Desired {
     pub keys: Vec<Declared<Key>>,
     pub bindings: Vec<Declared<Binding>>,
     pub buckets: Vec<Declared<Bucket>>,
+    pub tiers: Vec<Declared<Tier>>,
+    pub replication: Vec<Declared<Replication>>,
 }
 
 pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &Record, now: Timestamp) -> Desired {
@@ -54,10 +62,23 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         .zip(logins)
         .map(|((key, user), login)| login.and_then(|it| access::key(key, it.credentials, user, &policies, now)))
         .collect();
+    let buckets = named(Kind::Bucket, &spec.buckets, |it| (it.name.clone(), buckets::bucket(it, server)));
+    let replication = (spec.buckets.iter().zip(&buckets))
+        .filter_map(|(entry, bucket)| {
+            let (name, rules) = (bucket.name.clone()?, entry.replication.as_ref()?);
+            Some(Declared {
+                label: name.clone(),
+                name: Some(name),
+                wanted: Ok(replication::replication(rules, sources)),
+            })
+        })
+        .collect();
     Desired {
         groups: named(Kind::Group, &spec.groups, |it| (it.name.clone(), access::group(it, server))),
         bindings: named(Kind::LdapBinding, &spec.ldap_bindings, |it| access::binding(it, server)),
-        buckets: named(Kind::Bucket, &spec.buckets, |it| (it.name.clone(), buckets::bucket(it, server))),
+        tiers: named(Kind::Tier, &spec.tiers, |it| (it.name.clone(), tiers::tier(it, sources))),
+        buckets,
+        replication,
         policies,
         users,
         keys,

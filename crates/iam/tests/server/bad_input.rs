@@ -52,7 +52,7 @@ const EXPECTED: &[(&str, &str)] = &[
     ("Bucket existing ObjectLockMismatch", "only at creation"),
     ("Bucket no-kms KMSNotConfigured", "needs a KMS"),
     ("Bucket no-lock ObjectLockMismatch", "set objectLock: true"),
-    ("Bucket no-tier InvalidSetting", "add the tier"),
+    ("Bucket no-tier InvalidSetting", "declare the tier"),
     ("Bucket no-target InvalidSetting", "MINIO_NOTIFY_"),
     ("Bucket stray InvalidPolicy", "bucket name does not match"),
     ("Policy good Duplicate", "an earlier entry"),

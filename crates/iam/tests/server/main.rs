@@ -8,6 +8,8 @@ mod drift;
 mod normalisation;
 mod privilege;
 mod removal;
+mod replication;
 mod scale;
 mod support;
 mod takeover;
+mod tiers;

@@ -69,6 +69,15 @@ impl Client {
         Ok(document.take_all("Rule").into_iter().map(LifecycleRule::read).collect())
     }
 
+    /// Every tier that the bucket's rules name, also in what [`LifecycleRule`] cannot say.
+    pub async fn bucket_tiers(&self, bucket: &str) -> Result<BTreeSet<String>, Error> {
+        let mut document = self.setting(bucket, "lifecycle", "NoSuchLifecycleConfiguration").await?;
+        let tiers = |mut rule: Element| {
+            ["Transition", "NoncurrentVersionTransition"].map(|action| rule.take_text(&[action, "StorageClass"]))
+        };
+        Ok(document.take_all("Rule").into_iter().flat_map(tiers).filter(|tier| !tier.is_empty()).collect())
+    }
+
     pub async fn set_bucket_lifecycle(&self, bucket: &str, rules: &Lifecycle) -> Result<(), Error> {
         let document = Element::new("LifecycleConfiguration").with(rules.iter().map(LifecycleRule::write));
         self.set(bucket, "lifecycle", (!rules.is_empty()).then_some(document)).await

@@ -1,21 +1,25 @@
 //! Buckets and their settings. Two values of a setting are equal when they mean the same, however MinIO wrote them.
 
+mod backlog;
 mod encryption;
 mod lifecycle;
 mod notifications;
 mod policy;
 mod quota;
+mod replication;
 mod tags;
 mod versions;
 
 use std::collections::BTreeSet;
 
+pub use backlog::{Backlog, ReplicationCounts, Unreplicated};
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use encryption::Encryption;
 use http::Method;
 pub use lifecycle::{Lifecycle, LifecycleRule};
 use md5::{Digest, Md5};
 pub use notifications::{Notification, Notifications};
+pub use replication::{Destination, Foreign, ReplicationRule, Selection, Target};
 pub use tags::Tags;
 pub use versions::{ObjectLock, Period, Retention, RetentionMode, Versioning};
 

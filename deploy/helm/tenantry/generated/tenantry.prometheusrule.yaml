@@ -152,3 +152,47 @@ spec:
       for: 30m
       labels:
         severity: warning
+  - name: tenantry-sites
+    rules:
+    - alert: TenantTierUnreachable
+      annotations:
+        summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot use tier {{ $labels.tier }}. Read status.iam.tierUsage."
+      expr: |
+        min by (namespace, tenant, tier) (tenantry_tier_reachable) == 0
+          unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+      for: 5m
+      labels:
+        severity: critical
+    - alert: TenantReplicationUnreachable
+      annotations:
+        summary: >-
+          Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }}
+          cannot reach the target of rule {{ $labels.rule }}.
+      expr: |
+        min by (namespace, tenant, bucket, rule) (tenantry_replication_reachable) == 0
+          unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+      for: 15m
+      labels:
+        severity: warning
+    - alert: TenantReplicationBehind
+      annotations:
+        summary: >-
+          Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} has
+          a backlog for rule {{ $labels.rule }}. Read MinIO's log.
+      expr: |
+        max by (namespace, tenant, bucket, rule) (tenantry_replication_backlog_versions) > 0
+          unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+      for: 1h
+      labels:
+        severity: warning
+    - alert: TenantReplicationFailing
+      annotations:
+        summary: >-
+          Rule {{ $labels.rule }} of bucket {{ $labels.bucket }} in {{ $labels.namespace
+          }}/{{ $labels.tenant }} keeps failing. Read MinIO's log.
+      expr: |
+        max by (namespace, tenant, bucket, rule) (tenantry_replication_failed_versions) > 0
+          unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+      for: 2h
+      labels:
+        severity: warning

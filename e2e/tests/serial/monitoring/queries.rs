@@ -21,10 +21,13 @@ pub fn dashboard(namespace: &str) -> Vec<String> {
     panels.map(|target| target["expr"].as_str().unwrap()).chain(variables).map(fill).collect()
 }
 
-/// Every series that an alert selects, as a metric's name and its matchers.
+/// Every series that an alert selects, as a metric's name and its matchers. The story with a second site checks that
+/// group's.
 pub fn alert_selectors() -> BTreeSet<String> {
     let rule = manifests::read(format!("{DIRECTORY}/alerts.yaml")).remove(0);
-    let alerts = each(&rule["spec"]["groups"]).flat_map(|group| each(&group["rules"]));
+    let alerts = each(&rule["spec"]["groups"])
+        .filter(|group| group["name"] != "tenantry-sites")
+        .flat_map(|group| each(&group["rules"]));
     alerts.flat_map(|alert| selectors(alert["expr"].as_str().unwrap())).collect()
 }
 

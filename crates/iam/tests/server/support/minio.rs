@@ -23,6 +23,7 @@ const KMS: (&str, &str) = ("MINIO_KMS_SECRET_KEY", "test-key:AAAAAAAAAAAAAAAAAAA
 pub struct Minio {
     pub address: SocketAddr,
     directory: PathBuf,
+    command: Command,
     process: Process,
 }
 
@@ -42,6 +43,15 @@ fn program(name: &str) -> Command {
     command
 }
 
+/// Waits for what MinIO does in its own time.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let began = Instant::now();
+    while !holds().await {
+        assert!(began.elapsed() < 4 * PATIENCE, "waited in vain for {what}");
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
 impl Minio {
     pub async fn start() -> Self {
         Self::with(|_| Vec::new()).await
@@ -58,6 +68,11 @@ impl Minio {
         .await
     }
 
+    /// With a scanner that never rests. It is what counts a tier's objects, and retries replication.
+    pub async fn scanning() -> Self {
+        Self::with(|_| vec![("MINIO_SCANNER_SPEED", "fastest".into())]).await
+    }
+
     async fn with(environment: impl FnOnce(SocketAddr) -> Vec<(&'static str, String)>) -> Self {
         // MinIO would share a port with another that was given the same one, so each has an address of its own.
         static STARTED: AtomicU8 = AtomicU8::new(1);
@@ -65,23 +80,37 @@ impl Minio {
         let address = TcpListener::bind((ip, 0)).unwrap().local_addr().unwrap();
         let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("minio-{ip}-{}", address.port()));
         fs::create_dir_all(&directory).unwrap();
-        let process = program("minio")
+        let mut command = program("minio");
+        command
             .current_dir(&directory)
             .args(["server", "--quiet", "--certs-dir=certs", &format!("--address={address}"), "data"])
             .envs([("MINIO_ROOT_USER", ROOT.0), ("MINIO_ROOT_PASSWORD", ROOT.1)])
             .envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")])
             .envs(environment(address))
             .stdout(Stdio::null())
-            .stderr(fs::File::create(directory.join("log")).unwrap())
-            .spawn();
-        let mut minio = Self { address, directory, process: Process(process.unwrap()) };
-        let (client, began) = (Self::client(address), Instant::now());
+            .stderr(fs::File::create(directory.join("log")).unwrap());
+        let mut minio = Self { address, directory, process: Process(command.spawn().unwrap()), command };
+        minio.await_start().await;
+        minio
+    }
+
+    pub fn stop(&mut self) {
+        self.process.0.kill().and_then(|()| self.process.0.wait()).expect("MinIO can be ended");
+    }
+
+    /// Starts again, at the same address and with the same data.
+    pub async fn resume(&mut self) {
+        self.process = Process(self.command.spawn().unwrap());
+        self.await_start().await;
+    }
+
+    async fn await_start(&mut self) {
+        let (client, began) = (Self::client(self.address), Instant::now());
         while !(client.health(Probe::Write).await.is_ok_and(|it| it.ok) && client.await_iam().await.is_ok()) {
-            let is_starting = minio.process.0.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE;
-            assert!(is_starting, "MinIO did not start: {:?}", fs::read_to_string(minio.directory.join("log")));
+            let is_starting = self.process.0.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE;
+            assert!(is_starting, "MinIO did not start: {:?}", fs::read_to_string(self.directory.join("log")));
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        minio
     }
 
     /// A root client for the server, or for a proxy, at `address`.
@@ -138,7 +167,7 @@ impl Minio {
 
 impl Drop for Minio {
     fn drop(&mut self) {
-        self.process.0.kill().and_then(|()| self.process.0.wait()).expect("MinIO can be ended");
+        self.stop();
         fs::remove_dir_all(&self.directory).expect("MinIO's directory can be removed");
     }
 }
@@ -185,6 +214,13 @@ impl Mc {
 
     pub fn can_read(&self, object: &str) -> bool {
         self.can(&format!("cat m/{object}"))
+    }
+
+    /// The names of the objects under a bucket or prefix.
+    pub fn list(&self, path: &str) -> Vec<String> {
+        let listing = self.run(&format!("ls --recursive m/{path}"));
+        let entries = serde_json::Deserializer::from_str(&listing).into_iter::<Value>();
+        entries.map(|entry| entry.unwrap()["key"].as_str().unwrap().into()).collect()
     }
 
     /// Saves some text, and gives the name by which a command finds it.

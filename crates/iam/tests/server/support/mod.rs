@@ -2,9 +2,9 @@ mod minio;
 mod proxy;
 mod tenant;
 
-pub use minio::Minio;
+pub use minio::{Minio, eventually};
 pub use proxy::Proxy;
-pub use tenant::{PASSWORD, Tenant, pending, synced};
+pub use tenant::{PASSWORD, Tenant, messages, pending, synced};
 
 /// An entry of every kind that needs no LDAP, with every bucket setting. It needs [`Minio::equipped`].
 pub const EVERYTHING: &str = r#"

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
-use tenantry_api::TenantSpec;
-use tenantry_iam::{Depth, Inputs, Interrupted, Record, Report, Roster, Sources, Store, sync};
+use tenantry_api::{TenantSpec, iam::IamStatus};
+use tenantry_iam::{Depth, Gauges, Inputs, Interrupted, Record, Report, Roster, Sources, Store, sync};
 use tenantry_runtime::Error;
 
 use super::Minio;
@@ -20,6 +20,8 @@ pub struct Tenant {
     pub store: Memory,
     /// Whether it came from MinIO's operator.
     pub taken_over: bool,
+    gauges: Gauges,
+    figures: IamStatus,
 }
 
 /// Holds the record as JSON, so that only what was saved reaches the next pass.
@@ -47,8 +49,9 @@ impl Store for Memory {
 impl Tenant {
     /// A Tenant with Secrets `alice`, `bob`, `carol` and `reader`, each of which has its own name as access key.
     pub fn new(minio: &Minio) -> Self {
-        let (spec, sources, store) = Default::default();
-        let mut tenant = Self { address: minio.address, uid: "first", spec, sources, store, taken_over: false };
+        let (spec, sources, store, gauges, figures) = Default::default();
+        let mut tenant =
+            Self { address: minio.address, uid: "first", spec, sources, store, taken_over: false, gauges, figures };
         for name in ["alice", "bob", "carol", "reader"] {
             tenant.login(name, name, PASSWORD);
         }
@@ -78,10 +81,31 @@ impl Tenant {
         self.pass(Depth::Sweep).await.unwrap()
     }
 
+    /// What status would say of tiers and replication now.
+    pub async fn measure(&mut self) -> IamStatus {
+        self.gauges.read(&self.spec, &self.record(), &Minio::client(self.address), &mut self.figures).await;
+        self.figures.clone()
+    }
+
+    /// Requires that further passes write nothing: not to MinIO, the record or status.
+    pub async fn assert_settled(&mut self, minio: &Minio) {
+        let (figures, writes) = (self.measure().await, self.store.writes);
+        let requests = minio.trace(async {
+            assert_eq!(synced(self.sweep().await), [""; 0]);
+            assert_eq!(self.measure().await, figures);
+        });
+        let mut requests = requests.await;
+        requests.retain(|(method, _)| !matches!(method.as_str(), "GET" | "HEAD"));
+        assert_eq!((requests, self.store.writes), (vec![], writes));
+    }
+
+    fn record(&self) -> Record {
+        self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default()
+    }
+
     pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
         let roster = Roster::of(&self.spec);
-        let mut record: Record =
-            self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default();
+        let mut record = self.record();
         if self.taken_over {
             record.inherit(&self.spec);
         }
@@ -99,6 +123,11 @@ impl Tenant {
 /// Each pending item, as `Kind name: Reason`.
 pub fn pending(report: &Report) -> Vec<String> {
     report.pending().map(|(item, problem)| format!("{} {}: {}", item.kind, item.label, problem.reason)).collect()
+}
+
+/// The messages of the pending items, a line each.
+pub fn messages(report: &Report) -> String {
+    report.pending().map(|(_, problem)| format!("{}\n", problem.message)).collect()
 }
 
 /// Requires that nothing is pending, and gives the pass's Events, as `Reason Kind name (parts)`.

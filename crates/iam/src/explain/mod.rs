@@ -1,5 +1,7 @@
 //! Says what an error from MinIO means for an item, and what to do about it.
 
+pub mod sites;
+
 use tenantry_minio::Error;
 
 use crate::{Kind, Problem, Reason, plan::Step, validate::Setting};
@@ -9,11 +11,13 @@ pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Pr
     let mut said = error.to_string();
     // MinIO quotes access keys in some messages.
     let parent = if let Some(Step::CreateKey { parent, .. }) = step { Some(parent.as_str()) } else { None };
-    for access_key in kind.has_credentials().then_some(name).into_iter().chain(parent) {
+    for access_key in
+        kind.has_credentials().then_some(name).into_iter().chain(parent).chain(step.and_then(Step::remote_access_key))
+    {
         said = said.replace(access_key, "***");
     }
     let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {said}")) };
-    if let Some(problem) = obstacle(step, error.code().unwrap_or_default()) {
+    if let Some(problem) = obstacle(step, error.code().unwrap_or_default()).or_else(|| sites::explain(step, error)) {
         return problem;
     }
     let action = step.part().map_or_else(|| "create or remove it".into(), |part| format!("set its {part}"));
@@ -68,7 +72,7 @@ fn remedy(step: &Step, error: &Error) -> Option<(Reason, &'static str)> {
         ),
         Step::Set(Setting::Encryption(_)) => (Reason::InvalidSetting, "the KMS must hold the key"),
         Step::Set(Setting::Lifecycle(_)) if code == "InvalidStorageClass" => {
-            (Reason::InvalidSetting, "add the tier to MinIO first (mc ilm tier add)")
+            (Reason::InvalidSetting, "declare the tier under tiers, or correct its name")
         }
         Step::Set(_) => (Reason::InvalidSetting, "correct that setting"),
         _ => (Reason::Refused, "correct the entry"),
