@@ -128,7 +128,7 @@ impl IamController {
     }
 }
 
-async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
+pub(crate) async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
     if cx.secret(&Names::of(&cx.tenant).takeover_secret()).await?.is_some() {
         record.inherit(&cx.tenant.spec);
     }

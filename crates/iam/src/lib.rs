@@ -4,6 +4,8 @@
 //! `validate`, and then each kind of item through `observe`, `plan` and `apply`. `validate` and `plan` make every
 //! decision, and do no I/O.
 
+pub mod preview;
+
 mod apply;
 mod concurrent;
 mod controller;

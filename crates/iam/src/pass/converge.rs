@@ -14,23 +14,23 @@ use crate::{
 };
 
 /// A valid entry that this pass looks at.
-struct Job<'a, T> {
+pub(super) struct Job<'a, T> {
     /// Its place among the entries of its kind.
-    index: usize,
+    pub(super) index: usize,
     label: &'a str,
-    name: &'a str,
+    pub(super) name: &'a str,
     wanted: &'a T,
     fingerprint: Fingerprint,
     predecessor: Option<String>,
 }
 
-struct Decision {
-    plan: Plan,
+pub(super) struct Decision {
+    pub(super) plan: Plan,
     exists: bool,
 }
 
 impl Decision {
-    fn change<T: Observe>(&self, job: &Job<'_, T>, done: &[&Step]) -> Change {
+    pub(super) fn change<T: Observe>(&self, job: &Job<'_, T>, done: &[&Step]) -> Change {
         let verb = match self.plan.entry.applied {
             Some(applied) if applied == job.fingerprint && !self.plan.entry.partial => Verb::Repaired,
             _ if self.exists => Verb::Updated,
@@ -92,7 +92,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(problems)
     }
 
-    fn jobs<'d, T: Observe>(&self, declared: &'d [Declared<T>]) -> Vec<Job<'d, T>> {
+    pub(super) fn jobs<'d, T: Observe>(&self, declared: &'d [Declared<T>]) -> Vec<Job<'d, T>> {
         let mut by_secret = BTreeMap::<_, Vec<_>>::new();
         for (name, entry) in self.record.entries(T::KIND) {
             entry.secret.iter().for_each(|secret| by_secret.entry(secret.as_str()).or_default().push(name));
@@ -114,7 +114,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Finds the policies and groups that entries name and the Tenant does not declare.
-    async fn look_up_references<T: Observe>(&mut self, jobs: &[Job<'_, T>]) -> Result<(), Interrupted> {
+    pub(super) async fn look_up_references<T: Observe>(&mut self, jobs: &[Job<'_, T>]) -> Result<(), Interrupted> {
         let named = jobs.iter().flat_map(|job| job.wanted.references()).map(|(kind, name)| (kind, name.clone()));
         let unknown = Vec::from_iter(named.filter(|key| !self.references.0.contains_key(key)).collect::<BTreeSet<_>>());
         let found = each(&unknown, |(kind, name)| self.look_up(*kind, name)).await?;
@@ -128,7 +128,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(found.and_then(|found| found.ok_or_else(|| References::unknown(kind, name))))
     }
 
-    async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>) -> Attempt<Decision> {
+    pub(super) async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>) -> Attempt<Decision> {
         let situation = Situation {
             label: job.label,
             entry,
@@ -143,7 +143,7 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) {
+    pub(super) fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) {
         if self.record.get(T::KIND, job.name).is_none() && plan.entry.adopted {
             self.report.changes.push(Change::whole(Verb::Adopted, T::KIND, job.label));
         }
@@ -172,7 +172,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Records that a plan has no steps left, and gives what it had to leave undone.
-    fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
+    pub(super) fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
         let entry = Entry {
             deletion: self.inputs.roster.deletion(T::KIND, job.label),
             creating: false,
@@ -184,7 +184,7 @@ impl<S: Store> Pass<'_, S> {
         plan.obstacle
     }
 
-    fn conclude<T: Observe>(&mut self, declared: &Declared<T>, problem: Option<Problem>) {
+    pub(super) fn conclude<T: Observe>(&mut self, declared: &Declared<T>, problem: Option<Problem>) {
         let (kind, Declared { label, name, wanted }) = (T::KIND, declared);
         if let (Kind::Policy | Kind::Group | Kind::Tier, Some(name)) = (kind, name) {
             let pending = || Reason::DependencyPending.because(format!("{kind} {name} is pending; see its reason"));

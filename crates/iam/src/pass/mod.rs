@@ -1,6 +1,7 @@
 //! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
 
 mod converge;
+pub(crate) mod rehearse;
 mod remove;
 
 use std::collections::BTreeSet;

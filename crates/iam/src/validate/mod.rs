@@ -13,7 +13,7 @@ pub use access::{Binding, Group, Key, User, has_only_a_name};
 pub use buckets::{Bucket, Setting};
 pub use credentials::{AWS_KEYS, Reference, console_credentials, remote_references, secret_references};
 use jiff::Timestamp;
-pub use policies::Policy;
+pub use policies::{BUILT_IN, Policy};
 #[cfg(test)]
 pub use replication::replication;
 pub use replication::{Replication, Route, Rule, rule_ids};

@@ -9,7 +9,7 @@ use crate::{
     sources::list_keys,
 };
 
-const BUILT_IN: [&str; 5] = ["consoleAdmin", "diagnostics", "readonly", "readwrite", "writeonly"];
+pub const BUILT_IN: [&str; 5] = ["consoleAdmin", "diagnostics", "readonly", "readwrite", "writeonly"];
 
 #[derive(Clone, Hash)]
 pub struct Policy {

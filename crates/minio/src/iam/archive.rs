@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// MinIO reads every item from its drives.
-const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
+pub(super) const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What MinIO otherwise tells only in encrypted answers.
 #[derive(Clone, Default, PartialEq)]
@@ -66,7 +66,7 @@ fn pack(file: &str, content: &str) -> Result<Vec<u8>, ZipError> {
     Ok(archive.finish()?.into_inner())
 }
 
-fn read<T: DeserializeOwned>(
+pub(super) fn read<T: DeserializeOwned>(
     archive: &mut ZipArchive<Cursor<Vec<u8>>>,
     file: &str,
 ) -> Result<BTreeMap<String, T>, Error> {
@@ -77,6 +77,6 @@ fn read<T: DeserializeOwned>(
     Ok(from_json::<Option<_>>(&content)?.unwrap_or_default())
 }
 
-fn unreadable(error: impl std::error::Error) -> Error {
+pub(super) fn unreadable(error: impl std::error::Error) -> Error {
     Error::Malformed(format!("its export of IAM data is incomplete ({error})"))
 }

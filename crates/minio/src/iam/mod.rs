@@ -2,6 +2,7 @@
 
 mod archive;
 mod groups;
+mod inventory;
 mod keys;
 mod mappings;
 mod policies;
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 
 pub use archive::Export;
 pub use groups::Group;
+pub use inventory::Inventory;
 pub use keys::{AccessKey, Limits, confining};
 pub use mappings::Holder;
 use serde::{Deserialize, Deserializer};

@@ -19,7 +19,7 @@ pub const KEY: &str = "server.key";
 const DIRECTORY: &str = "/tmp/kes";
 const GCP_DIRECTORY: &str = "/var/run/secrets/tokens/gcp-ksa";
 const GCP_CREDENTIALS: &str = "google-application-credentials.json";
-const IDENTITY: &str = "MINIO_KES_IDENTITY";
+pub(crate) const IDENTITY: &str = "MINIO_KES_IDENTITY";
 
 /// What KES's pods are rendered from.
 pub struct KeyServer<'a> {

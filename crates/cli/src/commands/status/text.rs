@@ -1,0 +1,131 @@
+//! A tenant's state, on one screen.
+
+use std::{collections::BTreeSet, fmt};
+
+use jiff::Timestamp;
+use serde_json::json;
+use tenantry_api::{CertificatesStatus, TenantStatus, Usage, iam::Count};
+
+use super::{
+    Summaries,
+    summary::{Pool, Server, Summary},
+};
+use crate::output::table;
+
+/// Of more servers than this, only those that are not ready get a line.
+const SERVERS_LISTED: usize = 8;
+
+impl fmt::Display for Summaries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.tenants.iter().map(Summary::to_string)).join("\n"))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = &self.status;
+        let health = status.health_status.as_ref().map(|colour| format!(", health {colour}")).unwrap_or_default();
+        writeln!(
+            f,
+            "Tenant {}/{}: {}{health}",
+            self.namespace,
+            self.name,
+            if self.ready { "ready" } else { "not ready" }
+        )?;
+        let images: BTreeSet<_> = self.servers.iter().filter_map(|server| server.image.as_deref()).collect();
+        let facts = [
+            ("Endpoint", status.endpoint.clone()),
+            ("Image", Some(Vec::from_iter(images).join(", "))),
+            ("Drives", drives(status)),
+            ("Space", status.usage.as_ref().and_then(space)),
+            ("Certificates", status.certificates.as_ref().and_then(|it| certificates(it, Timestamp::now()))),
+            ("In sync", Some(items(status))),
+            ("Heal", status.heal.clone()),
+        ];
+        let fact = |(name, text): (&str, Option<String>)| Some([name.into(), text.filter(|it| !it.is_empty())?]);
+        f.write_str(&table("  ", &Vec::from_iter(facts.into_iter().filter_map(fact))))?;
+
+        let mut pools = vec![["POOL", "READY", "DRIVES", "STATE"].map(String::from)];
+        pools.extend(self.pools.iter().map(pool));
+        write!(f, "\n{}", table("  ", &pools))?;
+        let listed = self.servers.iter().filter(|it| !it.ready || self.servers.len() <= SERVERS_LISTED);
+        let mut servers = vec![["SERVER", "STATE", "VOLUMES", "RESTARTS", "NODE"].map(String::from)];
+        servers.extend(listed.map(server));
+        if servers.len() > 1 {
+            write!(f, "\n{}", table("  ", &servers))?;
+        }
+
+        for (title, findings) in [("Warnings", &self.warnings), ("Problems", &self.problems)] {
+            if !findings.is_empty() {
+                writeln!(f, "\n{title}")?;
+                findings.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn drives(status: &TenantStatus) -> Option<String> {
+    let (offline, healing) = (status.drives_offline.unwrap_or_default(), status.drives_healing.unwrap_or_default());
+    Some(format!("{} online, {offline} offline, {healing} healing", status.drives_online?))
+}
+
+fn space(usage: &Usage) -> Option<String> {
+    let raw = usage.raw_usage.zip(usage.raw_capacity.filter(|all| *all > 0));
+    let full = raw.map(|(used, all)| format!("; drives {:.0}% full", used as f64 * 100.0 / all as f64));
+    let (used, all) = (bytes(usage.usage.unwrap_or_default()), bytes(usage.capacity?));
+    Some(format!("{used} of objects, in {all} after parity{}", full.unwrap_or_default()))
+}
+
+fn bytes(count: i64) -> String {
+    let units = [(50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let unit = units.into_iter().find(|(bits, _)| count >> bits > 0);
+    unit.map_or(format!("{count} B"), |(bits, unit)| format!("{:.1} {unit}", count as f64 / (1_i64 << bits) as f64))
+}
+
+fn certificates(status: &CertificatesStatus, now: Timestamp) -> Option<String> {
+    let end = status.not_after.as_ref()?.0;
+    let who = if status.auto_cert_enabled == Some(true) { "the operator renews its own" } else { "you renew them" };
+    let days = end.duration_since(now).as_hours() / 24;
+    let left = if end < now { "expired".into() } else { format!("{days} days left") };
+    Some(format!("valid until {} ({left}); {who}", end.strftime("%F %R UTC")))
+}
+
+/// Every count in `status.iam`, so that a kind that a newer operator adds shows too.
+fn items(status: &TenantStatus) -> String {
+    let iam = json!(status.iam);
+    let counts =
+        iam.as_object().into_iter().flatten().filter(|(_, value)| value.is_object()).filter_map(|(kind, value)| {
+            let Count { declared, synced } = serde_json::from_value(value.clone()).ok()?;
+            Some(format!("{kind} {synced}/{declared}"))
+        });
+    Vec::from_iter(counts).join(", ")
+}
+
+fn pool(pool: &Pool) -> [String; 4] {
+    let state = match &pool.decommission {
+        Some(drain) => {
+            let (state, objects) =
+                (drain.state.as_deref().unwrap_or_default(), drain.objects_moved.unwrap_or_default());
+            format!("{state}: {objects} objects moved, {}", bytes(drain.bytes_moved.unwrap_or_default()))
+        }
+        None => pool.state.as_deref().unwrap_or("-").trim_start_matches("Pool").into(),
+    };
+    let drives = format!("{} x {} each", pool.drives_per_server, pool.drive_size.as_deref().unwrap_or("?"));
+    [pool.name.clone(), format!("{}/{}", pool.ready, pool.servers), drives, state]
+}
+
+fn server(server: &Server) -> [String; 5] {
+    let (volumes, node) = (format!("{}/{}", server.bound, server.claims), server.node.as_deref().unwrap_or("-"));
+    [server.name.clone(), server.state.clone(), volumes, server.restarts.to_string(), node.into()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_in_binary_units() {
+        assert_eq!([0, 1023, 1536, 5 << 40].map(bytes), ["0 B", "1023 B", "1.5 KiB", "5.0 TiB"]);
+    }
+}

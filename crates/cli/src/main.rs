@@ -1,0 +1,46 @@
+//! `kubectl tenantry`. What it says of a Tenant comes from the controllers' own code.
+
+mod cluster;
+mod commands;
+mod complete;
+mod exit;
+mod flags;
+mod manifest;
+mod operator;
+mod output;
+mod relay;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use exit::{Exit, Failure};
+use flags::{Command, Flags};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
+    let outcome = match complete::request() {
+        Some(words) => complete::answer(&words).await,
+        None => run(Flags::parse()).await,
+    };
+    outcome
+        .unwrap_or_else(|failure| {
+            output::tell(format_args!("error: {failure}"));
+            failure.exit()
+        })
+        .into()
+}
+
+async fn run(Flags { command, access, output }: Flags) -> Result<Exit, Failure> {
+    match command {
+        Command::Status(flags) => commands::status::run(&flags, &access, output).await,
+        Command::Validate(flags) => commands::validate::run(&flags, &access, output),
+        Command::Render(flags) => commands::render::run(&flags, &access, output),
+        Command::Plan(flags) => commands::plan::run(&flags, &access, output).await,
+        Command::Import(flags) => commands::import::run(&flags, &access, output).await,
+        Command::Migrate(flags) => commands::migrate::run(&flags, &access, output).await,
+        Command::Restart(flags) => commands::restart::run(&flags, &access, output).await,
+        Command::Heal(flags) => commands::heal::run(&flags, &access, output).await,
+        Command::Completion { shell } => complete::script(shell),
+    }
+}

@@ -1,0 +1,101 @@
+//! What the controller would do, for the plugin to show. Nothing here writes, to MinIO or to Kubernetes.
+
+mod buckets;
+mod import;
+mod offline;
+
+use std::collections::BTreeMap;
+
+pub use import::{Import, import};
+pub use offline::{Remark, check};
+use tenantry_api::{StringMap, TenantSpec};
+use tenantry_minio::Credentials;
+use tenantry_runtime::{Connection, Context, Error, Source, digest, random_text};
+
+use crate::{
+    Depth, Inputs, Interrupted, Record, Report, Roster, Sources,
+    controller::note_takeover,
+    pass::rehearse::rehearse,
+    validate::{AWS_KEYS, remote_references, secret_references},
+};
+
+/// Secrets or ConfigMaps that are applied along with the Tenant, by name.
+pub type Supplied = BTreeMap<String, Source>;
+
+/// What applying a Tenant leads to.
+pub struct Forecast {
+    pub report: Report,
+    /// The Secrets that would be generated.
+    pub generated: Vec<String>,
+}
+
+/// What the controller would do with the context's Tenant. With no `connection`, the servers are taken to be new.
+pub async fn forecast(
+    cx: &Context,
+    connection: Option<&Connection>,
+    secrets: &Supplied,
+    config_maps: &Supplied,
+) -> Result<Forecast, Interrupted> {
+    let spec = &cx.tenant.spec;
+    let Some(connection) = connection else {
+        let (sources, generated) = read(cx, spec, &Record::default(), secrets, config_maps).await?;
+        return Ok(Forecast { report: offline::first_pass(spec, &sources), generated });
+    };
+    let record = recall(cx, connection).await?;
+    let (sources, generated) = read(cx, spec, &record, secrets, config_maps).await?;
+    Ok(Forecast { report: foresee(cx, connection, spec, &sources, record).await?, generated })
+}
+
+async fn recall(cx: &Context, connection: &Connection) -> Result<Record, Error> {
+    let mut record: Record = cx.load_record().await?.get().cloned().unwrap_or_default();
+    record.bind(&connection.info.deployment_id);
+    note_takeover(cx, &mut record).await?;
+    Ok(record)
+}
+
+async fn foresee(
+    cx: &Context,
+    Connection { client, info, .. }: &Connection,
+    spec: &TenantSpec,
+    sources: &Sources,
+    mut record: Record,
+) -> Result<Report, Interrupted> {
+    let roster = &Roster::of(spec);
+    record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), roster);
+    rehearse(Inputs { spec, roster, sources, client, info, depth: Depth::Sweep }, record).await
+}
+
+/// The sources, with a stand-in for each Secret that would be generated, and the names of those.
+async fn read(
+    cx: &Context,
+    spec: &TenantSpec,
+    record: &Record,
+    secrets: &Supplied,
+    config_maps: &Supplied,
+) -> Result<(Sources, Vec<String>), Error> {
+    let (mut sources, mut generated) = (Sources::default(), Vec::new());
+    let references = Vec::from_iter(secret_references(spec).into_iter().chain(remote_references(spec)));
+    let stored = crate::concurrent::each(&references, |reference| cx.secret(reference.name)).await?;
+    for (reference, stored) in references.iter().zip(stored) {
+        let name = reference.name;
+        if let Some(secret) = secrets.get(name).or(stored.as_deref()) {
+            sources.add_secret(name, secret.clone());
+        } else if reference.generate {
+            let known = record.entries(reference.kind).find(|(key, entry)| entry.label(key) == name);
+            let access_key = known.map_or_else(|| digest(&name), |(key, _)| key.into());
+            sources.add_secret(name, secret_data(&Credentials::new(access_key, random_text(40)?)).into());
+            generated.push(name.into());
+        }
+    }
+    for name in spec.policies.iter().filter_map(|it| Some(&it.document_from.as_ref()?.config_map_key_ref.name)) {
+        if let Some(map) = config_maps.get(name).or(cx.config_map(name).await?.as_deref()) {
+            sources.add_config_map(name, map.clone());
+        }
+    }
+    Ok((sources, generated))
+}
+
+fn secret_data(credentials: &Credentials) -> StringMap {
+    let values = [credentials.access_key.as_str(), credentials.secret_key.expose()];
+    AWS_KEYS.into_iter().zip(values).map(|(key, value)| (key.into(), value.into())).collect()
+}

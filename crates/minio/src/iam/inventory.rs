@@ -1,0 +1,41 @@
+//! Which users, groups and policies there are.
+
+use std::{collections::BTreeMap, io::Cursor};
+
+use http::Method;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+use zip::ZipArchive;
+
+use super::{
+    Names,
+    archive::{EXPORT_DEADLINE, read, unreadable},
+};
+use crate::{Client, Error, Secret};
+
+#[derive(Clone, Default)]
+pub struct Inventory {
+    /// Each local user's secret key, by its access key.
+    pub users: BTreeMap<String, Secret>,
+    pub groups: Names,
+    /// The documents, built-in ones among them.
+    pub policies: BTreeMap<String, Value>,
+}
+
+impl Client {
+    pub async fn inventory(&self) -> Result<Inventory, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Account {
+            secret_key: Secret,
+        }
+        let answer = self.admin(Method::GET, "export-iam").deadline(EXPORT_DEADLINE).send().await?;
+        let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
+        let users = read::<Account>(&mut archive, "users")?;
+        Ok(Inventory {
+            users: users.into_iter().map(|(name, account)| (name, account.secret_key)).collect(),
+            groups: read::<IgnoredAny>(&mut archive, "groups")?.into_keys().collect(),
+            policies: read(&mut archive, "policies")?,
+        })
+    }
+}
