@@ -3,39 +3,22 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    ByteString,
-    api::{certificates::v1::CertificateSigningRequest, core::v1::Secret},
-};
+use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
-    api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams},
+    api::{DeleteParams, ListParams},
 };
-use serde_json::json;
 use tenantry_api::names::{self, Names};
-use tenantry_pki::Subject;
-use tenantry_runtime::{Context, Doing, Error, digest};
+pub use tenantry_runtime::csr::{Request, Submission, Verdict, subject};
+use tenantry_runtime::{
+    Context, Error,
+    csr::{self, api},
+    digest,
+};
 
 use crate::{Options, observe::Children, plan::issuance::KEY};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
-
-pub struct Request {
-    pub metadata: ObjectMeta,
-    pub verdict: Verdict,
-}
-
-pub enum Verdict {
-    Undecided,
-    Approved,
-    Signed(Vec<u8>),
-    Refused(String),
-}
-
-/// The kubelet-serving signer takes no other kind of subject. With server usage only, it gives no identity.
-pub fn subject(names: Vec<String>) -> Subject {
-    Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
-}
 
 /// Each key has a request of its own, whose name nobody can take in advance.
 pub fn name(names: Names<'_>, key: &str) -> String {
@@ -61,66 +44,21 @@ pub async fn find(context: &Context, children: &Children) -> Result<Option<Reque
     let Some(key) = children.secret(&names.request_secret()).and_then(|mut data| data.remove(KEY)) else {
         return Ok(None);
     };
-    let name = name(names, &key);
-    let found =
-        api(context.client()).get_opt(&name).await.doing(|| format!("read CertificateSigningRequest {name}"))?;
-    Ok(found.map(|request| {
-        let status = request.status.unwrap_or_default();
-        let conditions = status.conditions.unwrap_or_default();
-        let refusal = conditions.iter().find(|it| ["Denied", "Failed"].contains(&it.type_.as_str()));
-        let verdict = match (refusal, status.certificate.filter(|chain| !chain.0.is_empty())) {
-            (Some(refusal), _) => {
-                Verdict::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
-            }
-            (None, Some(chain)) => Verdict::Signed(chain.0),
-            (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => Verdict::Approved,
-            (None, None) => Verdict::Undecided,
-        };
-        Request { metadata: request.metadata, verdict }
-    }))
+    csr::find(context.client(), &name(names, &key)).await
 }
 
-pub struct Submission<'a> {
-    pub name: &'a str,
-    pub pem: String,
-    pub signer: &'a str,
-    pub lifetime: Option<Duration>,
-    pub approve: bool,
-}
-
-pub async fn submit(
-    context: &Context,
-    Submission { name, pem, signer, lifetime, approve }: Submission<'_>,
-) -> Result<(), Error> {
-    let mut request = CertificateSigningRequest::default();
-    request.metadata.name = Some(name.into());
-    request.labels_mut().extend(context.labels());
-    request.labels_mut().insert(names::NAMESPACE.into(), context.tenant.namespace().into());
-    request.spec.request = ByteString(pem.into());
-    request.spec.signer_name = signer.into();
-    request.spec.usages = Some(["digital signature", "key encipherment", "server auth"].map(Into::into).into());
-    request.spec.expiration_seconds = lifetime.and_then(|lifetime| lifetime.as_secs().try_into().ok());
-    let api = api(context.client());
-    let created = api
-        .create(&PostParams::default(), &request)
-        .await
-        .doing(|| format!("create CertificateSigningRequest {name}"))?;
-    if approve {
-        let message = "Every name is under the Tenant's own namespace, or on the administrator's list";
-        let approval = json!({
-            "metadata": {"uid": created.metadata.uid, "resourceVersion": created.metadata.resource_version},
-            "status": {"conditions": [{"type": "Approved", "status": "True", "reason": "TenantryApproved", "message": message}]},
-        });
-        let approved = api.patch_approval(name, &PatchParams::default(), &Patch::Merge(approval)).await;
-        approved.doing(|| format!("approve CertificateSigningRequest {name}"))?;
-    }
-    Ok(())
+pub async fn submit(context: &Context, submission: Submission<'_>) -> Result<(), Error> {
+    let mut labels = context.labels();
+    labels.insert(names::NAMESPACE.into(), context.tenant.namespace().into());
+    csr::submit(context.client(), labels, submission).await
 }
 
 /// Deletes requests whose key is gone, for ever. A request has no namespace, so no Tenant can own it.
 pub async fn sweep_requests(client: kube::Client) {
     loop {
-        if let Err(error) = sweep(&client).await {
+        if let Err(error) = sweep(&client).await
+            && !is_forbidden(&error)
+        {
             tracing::warn!(%error, "cannot remove abandoned CertificateSigningRequests");
         }
         tokio::time::sleep(SWEEP_INTERVAL).await;
@@ -136,7 +74,10 @@ async fn sweep(client: &kube::Client) -> kube::Result<()> {
             continue;
         };
         let names = Names { tenant, namespace };
-        let secret = Api::<Secret>::namespaced(client.clone(), namespace).get_opt(&names.request_secret()).await?;
+        let secret = match Api::<Secret>::namespaced(client.clone(), namespace).get_opt(&names.request_secret()).await {
+            Err(error) if is_forbidden(&error) => continue,
+            secret => secret?,
+        };
         let key = secret.and_then(|secret| String::from_utf8(secret.data?.remove(KEY)?.0).ok());
         if key.is_none_or(|key| name(names, &key) != request.name_any()) {
             api(client.clone()).delete_opt(&request.name_any(), &DeleteParams::default()).await?;
@@ -145,8 +86,9 @@ async fn sweep(client: &kube::Client) -> kube::Result<()> {
     Ok(())
 }
 
-fn api(client: kube::Client) -> Api<CertificateSigningRequest> {
-    Api::all(client)
+/// A scoped install may have no right to requests, and has none in the namespaces that another install serves.
+fn is_forbidden(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403)
 }
 
 #[cfg(test)]

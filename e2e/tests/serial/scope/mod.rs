@@ -1,1 +1,100 @@
-//! An operator that is confined to some namespaces.
+//! An operator that serves some namespaces with Roles alone, and the roles that users get.
+
+mod install;
+
+use std::time::Duration;
+
+use install::Install;
+use tenantry_e2e::{
+    Cluster, Story, inside, json,
+    manifests::spec,
+    openssl::{self, Key},
+    operator,
+    sts::{field, form},
+    wait,
+};
+use tenantry_pki::{Authority, Subject};
+
+#[test]
+fn with_roles_alone_it_serves_its_namespaces_and_says_what_needs_more() {
+    if !inside::is_open() {
+        return;
+    }
+    let _stopped = operator::stop();
+    let [first, second, outside] = [(); 3].map(|()| Story::begin());
+    let install = Install::with_roles(&[&first, &outside], &format!("{},{}", first.namespace, second.namespace));
+    outside.declare(spec(1, 1, json!({})));
+    second.declare(spec(1, 1, json!({"requestAutoCert": true})));
+
+    // The second namespace has no Role yet, and holds up no other.
+    first.declare(spec(1, 1, json!({"requestAutoCert": true, "buckets": [{"name": "logs"}]})));
+    first.says("Stalled", "CertificateNotIssued", "no right; set certConfig.issuer to Internal");
+    first.edit(|spec| spec["certConfig"] = json!({"issuer": "Internal"}));
+    first.ready();
+    first.synced();
+    assert!(first.root().can_store("logs"));
+    first.bind("app", &outside.namespace, "app", json!({"policies": ["readonly"]}));
+    let message = first.binding_is("app", "STSUnavailable");
+    assert!(message.contains("tenantry-cluster") && message.contains("spec.users"), "{message}");
+    let log = install.log();
+    assert!(log.contains("cannot watch Tenants") && !log.contains("at the cluster scope"), "{log}");
+
+    // An administrator's certificate needs no rights, and lets callers hear why they get nothing.
+    let (authority, name) = (openssl::authority("corp"), format!("sts.{}.svc", install.home.namespace));
+    let given = openssl::certificate("sts", Key::RsaPkcs1, &[&name], Some(&authority));
+    install.home.put_secret("sts-tls", &[("tls.crt", &given.certificate), ("tls.key", &given.key)]);
+    let replica = install.serves_under(&authority.certificate).remove(0);
+    let token = outside.token("app", "sts.min.io");
+    let ask = |story: &Story| replica.post(&format!("/sts/{}", story.namespace), &form(&token)).unwrap();
+    assert!(field(&ask(&first), "Message").contains("needs TokenReviews"));
+
+    // Rights that come later take effect with no restart.
+    install.give_role(&second, "clusterrole/tenantry");
+    install.give_cluster_rights();
+    install.home.put_secret("sts-tls", &[("tls.crt", &given.certificate), ("tls.key", "damaged")]);
+    wait("the bad renewal to be noticed", || {
+        install.log().matches("sts-tls is not used").count() == operator::REPLICAS
+    });
+    first.binding_is("app", "Ready");
+    assert!(!field(&ask(&first), "AccessKeyId").is_empty());
+    assert!(field(&ask(&outside), "Message").contains("does not serve"));
+    let own = wait("the operator's own certificate", || install.home.find("Secret", "tenantry-sts-tls"));
+
+    // It is now one that is in the last third of its life, from a CA that no client trusts.
+    let then = jiff::Timestamp::now() - Duration::from_hours(20);
+    let subject = Subject { names: vec![name], ..Subject::default() };
+    let old = Authority::generate("old", then).unwrap().issue(&subject, then, Duration::from_hours(24)).unwrap();
+    install.home.put_secret("tenantry-sts-tls", &[("tls.crt", &old.chain_pem()), ("tls.key", old.key_pem())]);
+    assert_eq!(
+        install.home.get("Secret", "tenantry-sts-tls")["metadata"]["annotations"],
+        own["metadata"]["annotations"]
+    );
+    install.home.kubectl("delete secret sts-tls");
+    install.serves_under(&first.cluster_authority());
+
+    second.ready();
+    assert!(outside.status().is_null() && outside.names("StatefulSet").is_empty());
+    let pods = install.home.list("Pod", operator::SELECTOR);
+    assert!(pods.iter().all(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 0));
+    let requester = format!("system:serviceaccount:{}:tenantry", install.home.namespace);
+    wait("nothing cluster-scoped to be left", || {
+        Cluster::get().list("", "CertificateSigningRequest", "").iter().all(|it| it["spec"]["username"] != requester)
+    });
+}
+
+#[test]
+fn the_built_in_roles_cover_tenants_and_bindings_but_not_their_status() {
+    let story = Story::begin();
+    for role in ["view", "edit", "admin"] {
+        story.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}"));
+    }
+    let may = |user: &str, what: &str| {
+        story.try_kubectl(&format!("auth can-i --as {user} {what}").split(' ').collect::<Vec<_>>(), b"").is_ok()
+    };
+    for kind in ["tenants.minio.min.io", "policybindings.sts.min.io"] {
+        wait("the bindings to take effect", || may("admin", &format!("create {kind}")));
+        let rights =
+            |user| ["list", "create", "patch --subresource status"].map(|verb| may(user, &format!("{verb} {kind}")));
+        assert_eq!([rights("view"), rights("edit")], [[true, false, false], [true, true, false]], "{kind}");
+    }
+}

@@ -71,6 +71,10 @@ impl Planner<'_> {
         };
         Err(match &request.verdict {
             Verdict::Signed(chain) => self.store(&target, &Pair::parse(chain, key.as_bytes()).map_err(failed)?, None, &order),
+            Verdict::Forbidden => Reason::CertificateNotIssued.because(format!(
+                "the cluster's signer needs CertificateSigningRequests, to which this operator has no right; \
+                 {otherwise}; or have an administrator bind ClusterRole tenantry-cluster to the operator"
+            )),
             Verdict::Refused(why) => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} was refused ({why}); delete it to ask again, or {otherwise}"
             )),
@@ -94,7 +98,9 @@ impl Planner<'_> {
 
     /// A request whose key is no longer wanted goes before that key's Secret, by which it is found.
     pub(in crate::plan) fn remove_finished_request(&mut self) {
-        let Some(request) = &self.seen.request else { return };
+        let Some(request) = self.seen.request.as_ref().filter(|it| !matches!(it.verdict, Verdict::Forbidden)) else {
+            return;
+        };
         let target = Target::new(Kind::CertificateSigningRequest, &request.metadata);
         if !self.wanted.contains(&(target.kind, target.name.clone())) {
             self.plan.steps.insert(0, Action::Delete(target).into());
