@@ -44,22 +44,22 @@ impl Planner<'_> {
     }
 
     /// Runs `image` once on each node that would have to, unless the servers show already that it runs there.
-    pub(super) fn try_image(&mut self, running: &Workload, image: &str) -> Result<(), Problem> {
+    pub(super) fn try_image(&mut self, running: &Workload, image: &str, is_returning: bool) -> Result<(), Problem> {
         if image == running.settings.image && self.tenant.spec.image_pull_policy.as_deref() != Some("Always") {
             return Ok(());
         }
-        let alive =
-            self.seen.pods.iter().filter(|pod| pods::is_ready(pod) || (pods::is_joining(pod) && pods::has_run(pod)));
+        let is_alive =
+            |pod: &&Pod| is_returning || pods::is_ready(pod) || (pods::is_joining(pod) && pods::has_run(pod));
+        let alive = self.seen.pods.iter().filter(is_alive);
         let nodes: BTreeMap<_, _> =
             alive.filter_map(|pod| Some((pods::node(pod)?, running.member(pods::pool(pod))?))).collect();
-        let mut problems = Vec::new();
+        let waiting =
+            || Reason::Preflight.because(format!("trying image {image} on the tenant's nodes before any server stops"));
+        let mut problems = Vec::from_iter(nodes.is_empty().then(waiting));
         for (node, member) in nodes {
             let spec = render::pod::preflight(&self.tenant, &member.pool, image, node);
             let name = self.names.child(&format!("preflight-{}", digest(&(&spec, running.settings.epoch))));
             self.retain(Kind::Pod, &name);
-            let waiting = || {
-                Reason::Preflight.because(format!("trying image {image} on the tenant's nodes before any server stops"))
-            };
             match self.seen.preflights.iter().find(|pod| pods::name(pod) == name) {
                 Some(pod) if pods::has_run(pod) => {}
                 Some(pod) => {

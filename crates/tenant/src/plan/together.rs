@@ -61,12 +61,18 @@ impl Planner<'_> {
     /// What the change still waits for.
     fn obstacle(&mut self, running: &Workload, change: &Change) -> Option<Gate> {
         let any_ready = self.seen.server_pods().any(pods::is_ready);
-        if any_ready && let Err(problem) = self.try_image(running, &change.settings.image) {
+        // A lone server that is being replaced has as much to lose as one that serves.
+        let is_returning = !any_ready
+            && self.record.deployment_id.is_some()
+            && !self.is_stopped()
+            && running.serving().all(|member| self.trouble_in(&member.pool).is_none());
+        let is_sound = any_ready || is_returning;
+        if is_sound && let Err(problem) = self.try_image(running, &change.settings.image, is_returning) {
             let gate = if problem.stalls() { Gate::Open } else { Gate::Closed };
             self.report(problem);
             return Some(gate);
         }
-        if any_ready && self.waits_for_kes(change) {
+        if is_sound && self.waits_for_kes(change) {
             return Some(Gate::Open);
         }
         let can_wait = running.environment.is_some() || !self.is_stopped();

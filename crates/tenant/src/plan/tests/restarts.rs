@@ -225,3 +225,19 @@ fn a_heal_follows_an_outage_once_the_servers_have_stayed() {
     world.spec()["healing"]["afterOutage"] = false.into();
     assert_eq!(world.plan().heal, Heal::NotDue);
 }
+
+#[test]
+fn a_lone_server_that_is_being_replaced_takes_no_untried_change() {
+    for (field, value) in [("image", json!("minio:typo")), ("kes", json!({"kesSecret": {"name": "missing"}}))] {
+        let mut world = World::settled(json!({"pools": [pool("a", 1, 1)], "certConfig": {"issuer": "Internal"}}));
+        world.is_stuck = |pod| pod.spec.as_ref().unwrap().containers[0].image.as_deref() == Some("minio:typo");
+        world.spec()[field] = value;
+        world.settle();
+        let epoch = |world: &World| world.plan().record.unwrap().settings.unwrap().epoch;
+        world.seen.servers = Default::default();
+        world.seen.pods[0].status = Some(Default::default());
+        assert_eq!(epoch(&world), 0, "{field}, while the pod starts");
+        world.seen.pods.clear();
+        assert_eq!(epoch(&world), 0, "{field}, while there is no pod");
+    }
+}
