@@ -27,6 +27,10 @@ pub struct Flags {
     #[arg(long, env = "TENANTRY_CSR_ALLOWED_NAMES", value_delimiter = ',')]
     pub csr_allowed_names: Vec<String>,
 
+    /// Where to look for MinIO's own operator. No Tenant is touched while that has replicas [default: all namespaces]
+    #[arg(long, env = "TENANTRY_MINIO_OPERATOR_NAMESPACE")]
+    pub minio_operator_namespace: Option<String>,
+
     /// Whether ServiceAccount tokens are exchanged for temporary credentials
     #[arg(long, env = "TENANTRY_STS", default_value_t = true, action = ArgAction::Set)]
     pub sts: bool,

@@ -5,7 +5,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 use futures::future;
 use kube::{Client, Config};
 use tenantry_iam::IamController;
-use tenantry_runtime::{Elector, Fleet, Metrics, Scope, Term, random_text};
+use tenantry_runtime::{Elector, Fleet, Metrics, Predecessor, Scope, Term, random_text};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
 use tokio::{
@@ -64,7 +64,8 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     };
     let mut elector = Elector::new(cluster::connect(&config)?, namespace, identity);
 
-    let work = Work { client: &client, metrics: &metrics, scope, options, sts: sts.as_ref() };
+    let predecessor = Arc::new(Predecessor::new(flags.minio_operator_namespace.clone()));
+    let work = Work { client: &client, metrics: &metrics, scope, options, predecessor, sts: sts.as_ref() };
     let lead = async {
         cluster::wait_for_tenants(&client, scope).await;
         readiness.pass(Check::Tenants);
@@ -91,18 +92,20 @@ struct Work<'a> {
     metrics: &'a Metrics,
     scope: &'a Scope,
     options: Arc<Options>,
+    predecessor: Arc<Predecessor>,
     sts: Option<&'a Sts>,
 }
 
 impl Work<'_> {
     async fn run(self, term: Term) {
-        let Self { client, metrics, scope, options, sts } = self;
+        let Self { client, metrics, scope, options, predecessor, sts } = self;
+        let shared = predecessor.clone();
         metrics.set_leader(true);
         let fleet = Fleet::new(client.clone(), metrics.clone())
             .within(scope.clone())
             .during(term)
-            .with(move || TenantController::new(options.clone()))
-            .with(IamController::default);
+            .with(predecessor.guard(move || TenantController::new(options.clone()).after(shared.clone())))
+            .with(predecessor.guard(IamController::default));
         tokio::join!(
             fleet.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
             tenantry_tenant::sweep_requests(client.clone()),

@@ -10,4 +10,5 @@ mod leader;
 mod monitoring;
 mod nodes;
 mod operator;
+mod predecessor;
 mod scope;
