@@ -46,5 +46,10 @@ pub fn fields(
         usage: previous.usage.clone(),
         ..TenantStatus::default()
     };
-    with_health(status, observed.servers.cluster.as_ref(), &observed.servers.silence)
+    let mut status = with_health(status, observed.servers.cluster.as_ref(), &observed.servers.silence);
+    // The IAM controller measures tiers, and `usage` is this one's to write.
+    if let Some(usage) = &mut status.usage {
+        usage.tiers = tenant.status.as_ref().and_then(TenantStatus::tier_usage);
+    }
+    status
 }
