@@ -17,10 +17,10 @@ fn sftp_serves_a_declared_user_with_or_without_tls() {
     let user = ("app", "app-password");
     story.put_secret("app", &[("username", user.0), ("password", user.1)]);
     story.synced();
-    assert_eq!(story.sftp(user, "put hello inbox/hello\nget inbox/hello back", "cat back").unwrap(), "hello\n");
+    assert_eq!(story.sftp(user, "put hello inbox/\nget inbox/hello back", "cat back").unwrap(), "hello\n");
     assert_eq!(story.root().sh("mc cat s3/inbox/hello"), "hello\n");
     assert!(story.sftp((user.0, "wrong-password"), "pwd", "").unwrap_err().contains("Permission denied"));
-    drop(story.sftp(user, "put hello private/hello", ""));
+    drop(story.sftp(user, "put hello private/", ""));
     assert_eq!(story.root().sh("mc ls s3/private"), "");
 
     let (host_key, before) = (story.sftp_host_key(user), story.processes());
