@@ -62,6 +62,7 @@ fn an_error_gives_its_fields_path() {
         ("hibernate", json!("true"), "spec.hibernate"),
         ("restartPolicy", json!("manual"), "spec.restartPolicy"),
         ("serviceName", json!("S3"), "spec.serviceName"),
+        ("certExpiryAlertThreshold", json!(3_000_000_000_u64), "spec.certExpiryAlertThreshold"),
         ("pools", Value::Null, "spec.pools"),
         ("pools", json!([pool("a", 0)]), "spec.pools[0].servers"),
         ("pools", json!([pool("a", 4), pool("a", 4)]), "spec.pools[1]"),

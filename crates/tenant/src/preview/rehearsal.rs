@@ -225,7 +225,10 @@ impl Rehearsal {
         let is_owned =
             owners.as_array().into_iter().flatten().any(|it| it.get("kind").is_some_and(|it| it == "Tenant"));
         let fate = if is_owned { "is deleted with the Tenant" } else { "outlives the Tenant" };
-        self.note("update", &format!("{:?}", target.kind), &target.name, Some(fate.into()));
+        // One with no UID was made in this rehearsal, and shows as created.
+        if target.uid.is_some() {
+            self.note("update", &format!("{:?}", target.kind), &target.name, Some(fate.into()));
+        }
     }
 
     fn grow(&mut self, name: &str, size: String) {

@@ -33,6 +33,7 @@ fn edit(before: Value, after: Value) -> Forecast {
     let sources = Sources::of(&[("kes", &[("server-config.yaml", "keystore: {}")])]);
     let (first, seen) =
         net::forecast(&tenant(before), &options(), Observed { now: Timestamp::now(), sources, ..Default::default() });
+    assert!(first.changes.iter().all(|change| change.action == "create"), "{first:?}");
     assert_eq!((first.problems, first.restarts), (vec![], vec![]));
     net::forecast(&tenant(after), &options(), seen).0
 }
