@@ -29,9 +29,6 @@ impl Deref for Valid<'_> {
 /// Why a Tenant is left untouched.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Invalid {
-    /// The Tenant uses features that the operator does not have.
-    #[error("this version of Tenantry does not support {}, so the Tenant is left untouched; remove that to go on", .0.join(", "))]
-    Unsupported(Vec<&'static str>),
     /// A field's value cannot work.
     #[error("{path}: {problem}")]
     Field {

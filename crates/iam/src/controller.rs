@@ -2,12 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tenantry_api::{
-    TenantStatus, conditions,
-    iam::IamStatus,
-    names::Names,
-    validate::{Invalid, validate},
-};
+use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
@@ -35,10 +30,7 @@ impl Controller for IamController {
     const OWNER: Owner = Owner::Iam;
 
     async fn reconcile(&mut self, cx: &Context) -> Next {
-        let (status, next) = match validate(&cx.tenant) {
-            Err(unsupported @ Invalid::Unsupported(_)) => (unknown(cx, "Unsupported", &unsupported.to_string()), IDLE),
-            _ => self.pass(cx).await,
-        };
+        let (status, next) = self.pass(cx).await;
         match cx.report(status).await {
             Ok(()) => next,
             Err(error) => {
