@@ -6,6 +6,7 @@ mod admission;
 mod causes;
 mod compatibility;
 mod features;
+mod gitops;
 mod healing;
 mod iam;
 mod lifecycle;

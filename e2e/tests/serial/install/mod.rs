@@ -1,1 +1,73 @@
-//! The ways to install the operator.
+//! The ways to install the operator. Each story removes the cluster's own, and puts it back.
+
+mod displaced;
+mod documented;
+mod helm;
+mod manifests;
+mod olm;
+mod predecessor;
+
+use std::collections::BTreeSet;
+
+use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+const CRDS: [&str; 2] = ["policybindings.sts.min.io", "tenants.minio.min.io"];
+
+#[track_caller]
+fn kubectl(arguments: &[&str], input: &str) -> String {
+    Cluster::get().kubectl(arguments, input.as_bytes()).unwrap()
+}
+
+fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
+}
+
+fn parse(yaml: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(yaml).unwrap()
+}
+
+#[track_caller]
+fn rolled_out(namespace: &str) {
+    kubectl(&["--namespace", namespace, "rollout", "status", "deployment/tenantry", "--timeout", "300s"], "");
+}
+
+#[track_caller]
+fn stopped(namespace: &str) {
+    wait("the operator to stop", || {
+        Cluster::get().list(namespace, "Pod", "app.kubernetes.io/name=tenantry").is_empty()
+    });
+}
+
+/// What any install has made outside namespaces.
+fn cluster_scoped() -> BTreeSet<String> {
+    let kinds = "clusterroles,clusterrolebindings,customresourcedefinitions,namespaces";
+    let names = kubectl(&["get", kinds, "--output", "name"], "");
+    let names = names.lines().map(|line| line.split_once('/').unwrap().1);
+    names.filter(|name| name.starts_with("tenantry") || name.ends_with(".min.io")).map(String::from).collect()
+}
+
+/// A Tenant that gets a status and starts no pod, for asking whether an operator watches its namespace.
+fn sleeper(story: &Story, name: &str) -> Story {
+    let sleeper = story.named(name);
+    sleeper.declare(spec(1, 1, json!({"hibernate": true, "serviceName": name})));
+    sleeper
+}
+
+/// One server with TLS and a bucket, `work`.
+fn small(issuer: &str) -> Value {
+    spec(1, 1, json!({"requestAutoCert": true, "certConfig": {"issuer": issuer}, "buckets": [{"name": "work"}]}))
+}
+
+/// Shows that an operator runs the Tenant, by having it make a bucket.
+#[track_caller]
+fn add_bucket(story: &Story, name: &str) {
+    story.edit(|spec| spec["buckets"].as_array_mut().unwrap().push(json!({"name": name})));
+    story.synced();
+    story.ready();
+    assert!(story.root().can_store(name));
+}

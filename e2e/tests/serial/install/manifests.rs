@@ -1,0 +1,87 @@
+//! `install.yaml` and the kustomize bases.
+
+use std::fs;
+
+use tenantry_e2e::{Cluster, Story, Value, json, operator::NAMESPACE};
+
+use super::{
+    CRDS, ROOT, add_bucket, cluster_scoped,
+    displaced::{Displaced, Trial},
+    kubectl, predecessor, read, rolled_out, sleeper, small,
+};
+
+fn kustomize(base: &str) -> String {
+    kubectl(&["kustomize", &format!("{ROOT}/deploy/kustomize/{base}")], "")
+}
+
+/// A user's overlay on some of the bases.
+fn overlay(namespace: &str, bases: &[&str]) -> String {
+    let directory = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(format!("{ROOT}/deploy/kustomize"), directory.path().join("bases")).unwrap();
+    let resources: Vec<_> = bases.iter().map(|base| format!("bases/{base}")).collect();
+    let kustomization = json!({"namespace": namespace, "resources": resources});
+    fs::write(directory.path().join("kustomization.yaml"), kustomization.to_string()).unwrap();
+    kubectl(&["kustomize", directory.path().to_str().unwrap()], "")
+}
+
+#[test]
+fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
+    let story = Story::running(small("Kubernetes"));
+    story.synced();
+    let (root, before) = (story.root(), story.processes());
+    let displaced = Displaced::note();
+    let _trial = Trial(NAMESPACE.into());
+    let install = displaced.localise(&read("deploy/install.yaml"));
+
+    assert!(install.contains("kubectl delete -f install.yaml -l 'app.kubernetes.io/component!=crd'"));
+    kubectl(&["delete", "-f", "-", "-l", "app.kubernetes.io/component!=crd"], &install);
+    assert!(cluster_scoped().iter().eq(CRDS), "{:?}", cluster_scoped());
+    assert!(root.can_store("work"));
+
+    predecessor::install_crds();
+    kubectl(&["apply", "-f", "-"], &install);
+    assert!(predecessor::crds_are_ours());
+    rolled_out(NAMESPACE);
+    add_bucket(&story, "later");
+    assert_eq!(story.processes(), before);
+
+    let bases = displaced.localise(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
+    for manifest in [install, bases] {
+        assert_eq!(kubectl(&["diff", "-f", "-"], &manifest), "");
+    }
+}
+
+#[test]
+fn kustomize_installs_for_one_namespace_or_a_list_with_only_roles() {
+    let [own, team, other] = [(); 3].map(|()| Story::begin());
+    let displaced = Displaced::begin();
+    let before = cluster_scoped();
+    let outsider = sleeper(&other, "outsider");
+
+    let trial = Trial(own.namespace.clone());
+    let one = displaced.localise(&overlay(&own.namespace, &["own-namespace"]));
+    kubectl(&["apply", "-f", "-"], &one);
+    own.declare(small("Internal"));
+    add_bucket(&own, "first");
+    assert_eq!(kubectl(&["diff", "-f", "-"], &one), "");
+    assert_eq!(cluster_scoped(), before);
+
+    let may_review = || {
+        let account = format!("--as=system:serviceaccount:{}:tenantry", own.namespace);
+        Cluster::get().kubectl(&["auth", "can-i", "create", "tokenreviews", &account], b"").is_ok()
+    };
+    assert!(!may_review());
+    let wider = displaced.localise(&overlay(&own.namespace, &["own-namespace", "cluster-rights"]));
+    kubectl(&["apply", "-f", "-"], &wider);
+    tenantry_e2e::wait("the cluster rights", may_review);
+    kubectl(&["delete", "--cascade=foreground", "-f", "-"], &wider);
+    assert_eq!(cluster_scoped(), before);
+    drop(trial);
+
+    let _trial = Trial(NAMESPACE.into());
+    let list = kustomize("namespace-list").replace("team-a", &own.namespace).replace("team-b", &team.namespace);
+    kubectl(&["apply", "-f", "-"], &displaced.localise(&list));
+    add_bucket(&own, "second");
+    sleeper(&team, "member").reports("Ready", "Hibernated");
+    assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
+}

@@ -1,0 +1,90 @@
+//! The bundle. The cluster has no OLM, so these stories make of the bundle what OLM would.
+
+use tenantry_e2e::{OtherCrd, Story, Value, images, json, upstream};
+
+use super::{
+    ROOT,
+    displaced::{Displaced, Trial},
+    kubectl, list, parse, read, sleeper,
+};
+
+const CSV: &str = "deploy/olm/manifests/tenantry.clusterserviceversion.yaml";
+
+fn csv() -> Value {
+    parse(&read(CSV)).remove(0)
+}
+
+/// A role and its binding, in a namespace or for the cluster.
+fn grant(name: &str, permission: &Value, home: &str, namespace: Option<&str>) -> [Value; 2] {
+    let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+    let metadata = json!({"name": name, "namespace": namespace, "labels": {"app.kubernetes.io/name": "tenantry"}});
+    let version = "rbac.authorization.k8s.io/v1";
+    let binding = json!({
+        "apiVersion": version, "kind": format!("{kind}Binding"), "metadata": metadata,
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": permission["serviceAccountName"], "namespace": home}],
+    });
+    [json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": permission["rules"]}), binding]
+}
+
+/// Installs the bundle in `home`, for an OperatorGroup with these targets. None means all namespaces.
+fn install(displaced: &Displaced, home: &Story, targets: &[&str]) -> Trial {
+    let (trial, home) = (Trial(home.namespace.clone()), home.namespace.as_str());
+    let strategy = csv()["spec"]["install"]["spec"].take();
+    let (permission, entry) = (&strategy["permissions"][0], &strategy["deployments"][0]);
+    let account = json!({"name": permission["serviceAccountName"], "namespace": home});
+    let mut objects = vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account})];
+    objects.extend(grant("tenantry-olm-cluster", &strategy["clusterPermissions"][0], home, None));
+    for namespace in targets.iter().filter(|target| **target != home).chain([&home]) {
+        objects.extend(grant("tenantry-olm", permission, home, Some(namespace)));
+    }
+    if targets.is_empty() {
+        objects.extend(grant("tenantry-olm", permission, home, None));
+    }
+    for file in std::fs::read_dir(format!("{ROOT}/deploy/olm/manifests")).unwrap() {
+        let mut object = parse(&std::fs::read_to_string(file.unwrap().path()).unwrap()).remove(0);
+        object["metadata"]["namespace"] = home.into();
+        objects.extend((object["kind"] != "ClusterServiceVersion").then_some(object));
+    }
+    let metadata = json!({"name": entry["name"], "namespace": home, "labels": entry["label"]});
+    let mut deployment =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": entry["spec"]});
+    deployment["spec"]["template"]["metadata"]["annotations"]["olm.targetNamespaces"] = targets.join(",").into();
+    objects.push(deployment);
+    kubectl(&["apply", "--filename", "-"], &displaced.localise(&list(&objects)));
+    trial
+}
+
+#[test]
+fn the_csv_passes_olms_schema() {
+    if upstream("crds").is_none() {
+        return eprintln!("TENANTRY_UPSTREAM is not set");
+    }
+    let (story, _crd) = (Story::begin(), OtherCrd::install("operators.coreos.com", "ClusterServiceVersion"));
+    story.try_kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], read(CSV).as_bytes()).unwrap();
+}
+
+#[test]
+fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
+    let [home, one, two] = [(); 3].map(|()| Story::begin());
+    let displaced = Displaced::begin();
+    for (mode, targets) in [("own", vec![&home]), ("single", vec![&one]), ("multi", vec![&one, &two])] {
+        let names: Vec<_> = targets.iter().map(|target| target.namespace.as_str()).collect();
+        let sleepers = [&home, &one, &two].map(|story| sleeper(story, mode));
+        let (inside, outside): (Vec<_>, _) = sleepers.iter().partition(|it| names.contains(&it.namespace.as_str()));
+        let _trial = install(&displaced, &home, &names);
+        inside.iter().for_each(|tenant| drop(tenant.reports("Ready", "Hibernated")));
+        assert!(outside.iter().all(|tenant| tenant.status().is_null()), "{mode}");
+    }
+
+    let story = Story::begin();
+    let _trial = install(&displaced, &home, &[]);
+    let mut examples: Vec<Value> =
+        serde_json::from_str(csv()["metadata"]["annotations"]["alm-examples"].as_str().unwrap()).unwrap();
+    examples[0]["spec"]["image"] = images::minio().into();
+    story.apply_all(examples);
+    story.ready();
+    story.synced();
+    assert!(story.user("app-credentials").can_store("photos"));
+    story.kubectl("wait policybinding/photo-uploader --for jsonpath={.status.currentState}=Ready --timeout 300s");
+}
