@@ -50,8 +50,9 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
     let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
     let stage = seen.record.as_ref().and_then(|record| record.takeover);
     let rewritten = seen.children.pool_sets().any(|set| is_their_pool(names, set));
-    if !seen.children.taken.is_empty() || rewritten || stage == Some(Takeover::Adopting) {
-        let params = ListParams::default().labels(&names.selector());
+    let params = ListParams::default().labels(&names.selector());
+    let is_adopting = !seen.children.taken.is_empty() || rewritten || stage == Some(Takeover::Adopting);
+    if is_adopting {
         let sets = Kind::StatefulSet.api(context).list(&params).await.doing(|| "list StatefulSets".into())?;
         let sets = sets.into_iter().map(|set| Child::new(Kind::StatefulSet, set));
         sets.filter(|set| is_their_pool(names, set)).for_each(|set| inherit(seen, set));
@@ -68,7 +69,9 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
             let is_theirs = |it: &Child| is_owned(names, &it.metadata) || (has_pools && is_orphan(names, it));
             found.filter(is_theirs).into_iter().for_each(|child| inherit(seen, child));
         }
-
+    }
+    // A StatefulSet may make one more pod from its old template just after it was adopted.
+    if is_adopting || stage.is_some() {
         let all = context.api::<Pod>().list(&params).await.doing(|| "list pods".into())?;
         let is_server = |pod: &Pod| {
             let set = names.pool(pods::pool(pod));
