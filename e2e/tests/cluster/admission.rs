@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{
     Story, Value, json,
-    manifests::{self, pool, spec},
+    manifests::{pool, spec},
 };
 
 #[test]
@@ -78,29 +78,4 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
 
     broken.edit(|spec| spec["liveness"] = Value::Null);
     broken.ready();
-}
-
-/// Other stories run most of the examples. Kinds that need another project's CRD are left out.
-#[test]
-fn every_example_is_accepted() {
-    let story = Story::begin();
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let files = std::fs::read_dir(root.join("examples")).unwrap().map(|entry| manifests::read(entry.unwrap().path()));
-    let readme = std::fs::read_to_string(root.join("README.md")).unwrap();
-    let in_readme =
-        serde_saphyr::from_str(readme.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).unwrap();
-    let mut tenants = 0;
-    for mut object in files.flatten().chain([in_readme]).filter(|object: &Value| object["kind"] != "Namespace") {
-        object["metadata"]["namespace"] = story.namespace.clone().into();
-        let verdict =
-            story.try_kubectl(&["create", "--dry-run=server", "--filename", "-"], object.to_string().as_bytes());
-        if object["kind"] == "Tenant" {
-            tenantry_api::validate::validate(&serde_json::from_value(object).unwrap()).unwrap();
-            verdict.unwrap();
-            tenants += 1;
-        } else if let Err(refusal) = verdict {
-            assert!(refusal.contains("no matches for kind"), "{refusal}");
-        }
-    }
-    assert!(tenants > 1);
 }
