@@ -7,7 +7,7 @@ use tenantry_api::{
     iam::{BucketDeletionPolicy, DeletionPolicy},
 };
 
-use crate::{Kind, dn, record::Deletion};
+use crate::{Kind, dn, record::Deletion, validate::has_only_a_name};
 
 #[derive(Default)]
 pub struct Roster {
@@ -29,6 +29,10 @@ impl Roster {
         }
         for user in &spec.users {
             roster.add(Kind::User, &user.name, user.deletion_policy);
+            if has_only_a_name(user) {
+                // Its Secret may hold a distinguished name.
+                roster.add(Kind::LdapBinding, &user.name, None::<Deletion>);
+            }
             roster.refer(Kind::Policy, user.policies.iter().flatten());
             roster.refer(Kind::Group, user.groups.iter().flatten());
             for key in user.access_keys.iter().flatten() {

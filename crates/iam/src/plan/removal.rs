@@ -46,6 +46,7 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
         let stays = match kind {
             Kind::Bucket => true,
             Kind::Replication => !is_in_the_way,
+            Kind::LdapBinding => entry.adopted || entry.administrator,
             _ => entry.adopted || (entry.administrator && !replaced),
         };
         let fate = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {

@@ -3,7 +3,7 @@ use tenantry_minio::iam::{self, Holder, Names};
 use super::{Item, Plan, Situation, Step};
 use crate::{Difference, Kind, Problem, Reason, record::Entry, validate::User};
 
-const ADMINISTRATOR_POLICY: &str = "consoleAdmin";
+pub(super) const ADMINISTRATOR_POLICY: &str = "consoleAdmin";
 
 pub enum StoredUser {
     /// `password_works` is `None` for a disabled user, whose password cannot be tried.

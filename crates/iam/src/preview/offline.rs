@@ -8,7 +8,7 @@ use tenantry_runtime::digest;
 use super::{Supplied, secret_data};
 use crate::{
     Change, Kind, Outcome, Problem, Reason, Record, Report, Sources, Verb,
-    validate::{BUILT_IN, Declared, Desired, Replication, Server, secret_references, validate},
+    validate::{BUILT_IN, Declared, Desired, Replication, Server, directory_login, secret_references, validate},
 };
 
 /// Something wrong or doubtful in one entry.
@@ -67,11 +67,16 @@ fn entries(spec: &TenantSpec, sources: &Sources) -> Vec<Entry> {
     let key_paths = spec.users.iter().zip(list("users")).flat_map(|(user, path)| {
         user.access_keys.iter().flatten().enumerate().map(move |(index, _)| format!("{path}.accessKeys[{index}]"))
     });
+    let user_paths = |in_directory: bool| {
+        let all = spec.users.iter().zip(list("users"));
+        all.filter(move |(user, _)| directory_login(user, sources).is_some() == in_directory).map(|(_, path)| path)
+    };
+    let binding_paths = list("ldapBindings").take(spec.ldap_bindings.len()).chain(user_paths(true));
     (placed(Kind::Policy, policies, list("policies")))
         .chain(placed(Kind::Group, groups, list("groups")))
-        .chain(placed(Kind::User, users, list("users")))
+        .chain(placed(Kind::User, users, user_paths(false)))
         .chain(placed(Kind::AccessKey, keys, key_paths))
-        .chain(placed(Kind::LdapBinding, on(true).bindings, list("ldapBindings")))
+        .chain(placed(Kind::LdapBinding, on(true).bindings, binding_paths))
         .chain(placed(Kind::Tier, tiers, list("tiers")))
         .chain(placed(Kind::Bucket, buckets, list("buckets")))
         .chain(replication.into_iter().flat_map(|it| rules(spec, it)))

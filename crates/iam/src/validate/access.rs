@@ -7,8 +7,11 @@ use tenantry_minio::{
     iam::{Holder, Names},
 };
 
-use super::{Declared, Policy, Server, check_name, credentials::Login};
-use crate::{Problem, Reason, dn, item::require, policy::Document};
+use super::{
+    Declared, Policy, Server, check_name,
+    credentials::{Login, console_credentials},
+};
+use crate::{Problem, Reason, Sources, dn, item::require, policy::Document};
 
 #[derive(Clone, Default, Hash)]
 pub struct Group {
@@ -46,11 +49,18 @@ pub struct Binding {
     /// As the Tenant spells it.
     pub dn: String,
     pub policies: Names,
+    /// Set for an entry of `users`, as MinIO's own operator reads one under LDAP: what its Secret holds.
+    pub from_secret: Option<Credentials>,
 }
 
 pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
     let message = format!("MinIO has no local {what} while LDAP is configured; use ldapBindings instead");
     require(!server.has_ldap, Reason::LdapEnabled, message)
+}
+
+fn require_ldap(server: &Server) -> Result<(), Problem> {
+    let message = "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables";
+    require(server.has_ldap, Reason::LdapNotEnabled, message)
 }
 
 fn names(what: &str, listed: &[String]) -> Result<Names, Problem> {
@@ -75,6 +85,28 @@ pub fn user(entry: &iam::User, login: Login) -> Result<User, Problem> {
 
 pub fn has_only_a_name(entry: &iam::User) -> bool {
     *entry == iam::User { name: entry.name.clone(), ..Default::default() }
+}
+
+/// What the Secret holds, if the entry is in the form of MinIO's own operator and the access key is a distinguished name.
+pub fn directory_login(entry: &iam::User, sources: &Sources) -> Option<Credentials> {
+    let login = has_only_a_name(entry).then(|| console_credentials(&entry.name, sources)).flatten();
+    login.filter(|login| dn::canonical(&login.access_key).is_some())
+}
+
+/// The binding that such an entry stands for, unless one of `others` is about the same name.
+pub fn directory_user(
+    secret: &str,
+    login: Credentials,
+    server: &Server,
+    others: &[Declared<Binding>],
+) -> Declared<Binding> {
+    let (holder, dn) = (Holder::User, login.access_key.clone());
+    let name = Some(dn::label(holder, &dn)).filter(|name| others.iter().all(|it| it.name.as_ref() != Some(name)));
+    let message =
+        format!("another entry is about the name in Secret {secret}, and that one holds; remove this one from users");
+    let wanted = require(name.is_some(), Reason::Duplicate, message).and_then(|()| require_ldap(server));
+    let binding = Binding { holder, dn, policies: Names::new(), from_secret: Some(login) };
+    Declared { label: secret.into(), name, wanted: wanted.map(|()| binding) }
 }
 
 pub fn key(
@@ -122,12 +154,8 @@ pub fn binding(entry: &iam::LdapBinding, server: &Server) -> (String, Result<Bin
             Reason::InvalidName,
             format!("{name:?} is not a distinguished name; write it in full, as uid=ada,ou=people,dc=example,dc=com"),
         )?;
-        require(
-            server.has_ldap,
-            Reason::LdapNotEnabled,
-            "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables",
-        )?;
-        Ok(Binding { holder, dn: name.trim().into(), policies: names("policy", &entry.policies)? })
+        require_ldap(server)?;
+        Ok(Binding { holder, dn: name.trim().into(), policies: names("policy", &entry.policies)?, from_secret: None })
     };
     (label, check())
 }

@@ -9,7 +9,7 @@ mod tiers;
 
 use std::collections::BTreeSet;
 
-pub use access::{Binding, Group, Key, User, has_only_a_name};
+pub use access::{Binding, Group, Key, User, directory_login, has_only_a_name};
 pub use buckets::{Bucket, Setting};
 pub use credentials::{AWS_KEYS, Reference, console_credentials, remote_references, secret_references};
 use jiff::Timestamp;
@@ -62,6 +62,14 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         .zip(logins)
         .map(|((key, user), login)| login.and_then(|it| access::key(key, it.credentials, user, &policies, now)))
         .collect();
+    let mut bindings = named(Kind::LdapBinding, &spec.ldap_bindings, |it| access::binding(it, server));
+    let mut local = Vec::new();
+    for (entry, user) in spec.users.iter().zip(users) {
+        match directory_login(entry, sources) {
+            Some(login) => bindings.push(access::directory_user(&entry.name, login, server, &bindings)),
+            None => local.push(user),
+        }
+    }
     let buckets = named(Kind::Bucket, &spec.buckets, |it| (it.name.clone(), buckets::bucket(it, server)));
     let replication = (spec.buckets.iter().zip(&buckets))
         .filter_map(|(entry, bucket)| {
@@ -75,12 +83,12 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         .collect();
     Desired {
         groups: named(Kind::Group, &spec.groups, |it| (it.name.clone(), access::group(it, server))),
-        bindings: named(Kind::LdapBinding, &spec.ldap_bindings, |it| access::binding(it, server)),
+        bindings,
         tiers: named(Kind::Tier, &spec.tiers, |it| (it.name.clone(), tiers::tier(it, sources))),
         buckets,
         replication,
         policies,
-        users,
+        users: local,
         keys,
     }
 }

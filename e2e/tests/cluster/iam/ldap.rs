@@ -104,6 +104,16 @@ fn directory_users_and_groups_have_exactly_their_policies() {
     story.synced();
     assert!(!root.sh("mc admin policy list s3; mc idp ldap policy entities s3").contains("logs-"));
     assert_eq!(story.count_events("DriftRepaired"), 2);
+
+    // In the form of MinIO's own operator, a directory's user is made an administrator, once.
+    story.put_secret("cy", &[("CONSOLE_ACCESS_KEY", "cn=Cy,ou=people,dc=example"), ("CONSOLE_SECRET_KEY", "")]);
+    story.edit(|spec| spec["users"] = json!([{"name": "cy"}]));
+    story.synced();
+    assert!(can(&story, "Cy", "mb s3/by-cy"));
+    root.sh("mc idp ldap policy detach s3 consoleAdmin --user cn=Cy,ou=people,dc=example; mc rb --force s3/logs");
+    await_event(&story, "DriftRepaired: Bucket logs");
+    story.synced();
+    assert!(!can(&story, "Cy", "mb s3/again"));
 }
 
 #[test]
