@@ -177,7 +177,10 @@ fn servers_are_named_by_the_clusters_domain_or_by_peer_domain() {
         spec["features"] = json!({"domains": {"minio": [inside]}});
     });
     story.says("Stalled", "InvalidSpec", "spec.peerDomain: MinIO would take each server's");
-    story.edit(|spec| spec["features"] = json!({"domains": {"console": "console.example.com"}}));
+    story.edit(|spec| {
+        spec["features"] = json!({"domains": {"console": "console.example.com"}});
+        spec["certConfig"] = json!({"dnsNames": ["console.example.com"]});
+    });
     let message = story.reports("Ready", "CertificateNotApproved");
     assert_eq!(story.processes(), before, "the servers keep their names until a certificate has the new ones");
     story.kubectl(message.split('`').nth(1).unwrap().strip_prefix("kubectl ").unwrap());
