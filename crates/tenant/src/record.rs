@@ -57,6 +57,10 @@ impl Record {
         self.settings.as_ref()?.inherited.as_ref()
     }
 
+    pub fn keeps_sidecar(&self) -> bool {
+        self.settings.as_ref().is_some_and(Settings::keeps_sidecar)
+    }
+
     /// Whether there is more than one server.
     pub fn has_peers(&self) -> bool {
         self.pools.values().map(|pool| i64::from(pool.servers)).sum::<i64>() > 1

@@ -16,7 +16,7 @@ use crate::{
     explain::explain,
     observe::Observer,
     plan::{References, Step},
-    validate::{Server, validate},
+    validate::{Desired, Server, validate},
 };
 
 /// A server that has run for this long is taken to have loaded its users and policies.
@@ -49,6 +49,21 @@ pub struct Inputs<'a> {
     pub depth: Depth<'a>,
 }
 
+impl Inputs<'_> {
+    /// What these servers should hold. `record` first notes the Secrets of users that came with a takeover.
+    fn desired(&self, record: &mut Record) -> Desired {
+        let Self { spec, sources, client, info, .. } = *self;
+        record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
+        let server = Server {
+            root_user: client.credentials().access_key.clone(),
+            region: info.region.clone(),
+            has_ldap: info.services.has_ldap(),
+            has_kms: info.services.has_kms(),
+        };
+        validate(spec, sources, &server, record, Timestamp::now())
+    }
+}
+
 /// Why a pass stopped short. The next one takes up the work.
 #[derive(Debug, thiserror::Error)]
 pub enum Interrupted {
@@ -68,19 +83,12 @@ pub async fn sync(
     store: &mut impl Store,
     report: &mut Report,
 ) -> Result<(), Interrupted> {
-    let Inputs { spec, sources, client, info, .. } = inputs;
+    let Inputs { client, info, .. } = inputs;
     if info.servers.iter().any(|server| server.state == "online" && server.uptime < LONGEST_IAM_LOAD_SECONDS) {
         client.await_iam().await.map_err(Interrupted::Loading)?;
     }
     record.bind(&info.deployment_id);
-    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
-    let server = Server {
-        root_user: client.credentials().access_key.clone(),
-        region: info.region.clone(),
-        has_ldap: info.services.has_ldap(),
-        has_kms: info.services.has_kms(),
-    };
-    let desired = validate(spec, sources, &server, record, Timestamp::now());
+    let desired = inputs.desired(record);
 
     let mut pass =
         Pass { inputs, record, store, report, observer: Observer::new(client), references: References::default() };

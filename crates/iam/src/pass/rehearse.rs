@@ -1,6 +1,5 @@
 //! A pass that observes and plans, and takes every step as done in place of doing it.
 
-use jiff::Timestamp;
 use tenantry_api::iam::Versioning;
 use tenantry_minio::bucket::Contents;
 
@@ -10,7 +9,7 @@ use crate::{
     concurrent::each,
     observe::{Observe, Observer},
     plan::{Dropped, Fate, References, dropped},
-    validate::{Declared, Desired, Server, validate},
+    validate::{Declared, Desired},
 };
 
 struct Nowhere;
@@ -23,17 +22,9 @@ impl Store for Nowhere {
 
 /// What [`super::sync`] would report if MinIO took every step. `record` is bound to these servers.
 pub async fn rehearse(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
-    let Inputs { spec, sources, client, info, .. } = inputs;
+    let client = inputs.client;
     client.await_iam().await.map_err(Interrupted::Loading)?;
-    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
-    let server = Server {
-        root_user: client.credentials().access_key.clone(),
-        region: info.region.clone(),
-        has_ldap: info.services.has_ldap(),
-        has_kms: info.services.has_kms(),
-    };
-    let Desired { tiers, replication, buckets, policies, groups, users, keys, bindings } =
-        validate(spec, sources, &server, &record, Timestamp::now());
+    let Desired { tiers, replication, buckets, policies, groups, users, keys, bindings } = inputs.desired(&mut record);
 
     let mut report = Report::default();
     let mut pass = Pass {

@@ -8,7 +8,6 @@ use crate::{
     kinds::Kind,
     observe::Child,
     pods::{self, INHERITED},
-    record::Settings,
     render::{merged, statefulset::SHAPE},
 };
 
@@ -18,7 +17,7 @@ impl Planner<'_> {
     /// An inherited StatefulSet keeps its immutable fields for as long as they mean what the spec says. One that does
     /// not fit is replaced like any other, but only after it is adopted, and not while its template has to stay.
     pub(super) fn keep_inherited_shape(&self, live: &Child, object: &mut Value) {
-        let must_stay = live.inherited || self.record.settings.as_ref().is_some_and(Settings::keeps_sidecar);
+        let must_stay = live.inherited || self.record.keeps_sidecar();
         let fits =
             if live.inherited { fits(live, object) } else { live.annotation(SHAPE) == annotation(object, SHAPE) };
         if !(live.inherited || live.annotation(INHERITED).is_some()) || !(fits || must_stay) {

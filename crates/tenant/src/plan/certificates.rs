@@ -133,7 +133,7 @@ impl Planner<'_> {
         let (lead, server_name) = material.lead(&hosts, now)?;
         // With bucketDNS, MinIO takes every other name in the namespace for a bucket's.
         let service = self.names.service_host(self.tenant.spec.service_name(), &settings.cluster_domain);
-        let is_served = material.serving.iter().any(|(_, it)| it.pair.leaf.covers(&service));
+        let is_served = material.serves(&service);
         let server_name = if is_served && self.has_bucket_names(settings) { service } else { server_name };
         // A certificate that only has public names is never seen by a peer, so its renewal must restart nothing.
         let inside = [hosts.all, self.service_names(settings)].concat();

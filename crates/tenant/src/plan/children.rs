@@ -9,7 +9,6 @@ use crate::{
     kinds::Kind,
     observe::Child,
     pods,
-    record::Settings,
     render::{merged, statefulset::SHAPE},
 };
 
@@ -103,7 +102,7 @@ impl<'a> Planner<'a> {
     pub(super) fn want_service_account(&mut self) {
         let name = self.names.service_account();
         if non_empty(&self.tenant.spec.service_account_name).is_none_or(|chosen| chosen == name) {
-            let token = self.record.settings.as_ref().is_some_and(Settings::keeps_sidecar);
+            let token = self.record.keeps_sidecar();
             self.want(Kind::ServiceAccount, json!({"metadata": {"name": name}, "automountServiceAccountToken": token}));
         }
     }

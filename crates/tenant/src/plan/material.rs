@@ -56,6 +56,11 @@ pub(super) struct Hosts {
 pub(super) const OWN: &str = "hostname-0";
 
 impl Material {
+    /// Whether one of the serving certificates covers `host`.
+    pub fn serves(&self, host: &str) -> bool {
+        self.serving.iter().any(|(_, supplied)| supplied.pair.leaf.covers(host))
+    }
+
     /// What a client must trust to accept `supplied`.
     pub fn anchors(&self, supplied: &Supplied, now: Timestamp) -> Vec<Certificate> {
         let listed = self.authorities.iter().flat_map(|(_, found)| found);

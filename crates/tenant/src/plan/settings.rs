@@ -128,9 +128,7 @@ impl Planner<'_> {
             image: image.into(),
             tls: spec.tls(),
             mount_path: spec.mount_path().trim_end_matches('/').into(),
-            sub_path: non_empty(&spec.sub_path)
-                .map(|path| path.trim_matches('/').to_owned())
-                .filter(|path| !path.is_empty()),
+            sub_path: layout::sub_path(spec),
             pools: pools.iter().map(|pool| pool.name.clone()).collect(),
             inherited: old.and_then(|old| Some(Inherited { keeps_sidecar: false, ..old.inherited.clone()? })),
             ..self.wanted_domains()

@@ -1,6 +1,6 @@
 //! Where a pool's servers and drives are. MinIO knows its data by these names, so they can never change.
 
-use tenantry_api::{Pool, names, names::Names};
+use tenantry_api::{Pool, TenantSpec, names, names::Names, non_empty};
 
 use crate::record::Settings;
 
@@ -8,6 +8,11 @@ use crate::record::Settings;
 pub fn peer_domain(names: Names<'_>, settings: &Settings) -> String {
     let headless = || names.service_host(&names.headless_service(), &settings.cluster_domain);
     settings.peer_domain.clone().unwrap_or_else(headless)
+}
+
+/// `subPath` as it goes into a server's arguments.
+pub fn sub_path(spec: &TenantSpec) -> Option<String> {
+    non_empty(&spec.sub_path).map(|path| path.trim_matches('/').to_owned()).filter(|path| !path.is_empty())
 }
 
 pub fn pods(names: Names<'_>, pool: &Pool) -> impl Iterator<Item = String> + use<> {

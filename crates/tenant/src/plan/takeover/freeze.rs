@@ -84,7 +84,7 @@ impl<'a> Planner<'a> {
             tls: spec.tls(),
             cluster_domain: non_empty(&domain).map_or_else(|| self.wanted_domains().cluster_domain, Into::into),
             mount_path: spec.mount_path().into(),
-            sub_path: non_empty(&spec.sub_path).map(|it| it.trim_matches('/').to_owned()).filter(|it| !it.is_empty()),
+            sub_path: layout::sub_path(spec),
             pools: spec.pools.iter().map(|pool| pool.name.clone()).collect(),
             ..Settings::default()
         };
@@ -174,7 +174,7 @@ impl<'a> Planner<'a> {
         let cause = material.problems.iter().find(|it| it.reason != Reason::CertificatePending);
         let (_, name) = material.lead(&hosts, now).map_err(|problem| cause.cloned().unwrap_or(problem))?;
         let service = self.names.service_host("minio", &settings.cluster_domain);
-        let is_served = material.serving.iter().any(|(_, it)| it.pair.leaf.covers(&service));
+        let is_served = material.serves(&service);
         let anchors: Vec<_> = material.serving.iter().flat_map(|(_, it)| material.anchors(it, now)).collect();
         Ok(Some(Trust { name: if is_served { service } else { name }, roots: bundle(&anchors) }))
     }

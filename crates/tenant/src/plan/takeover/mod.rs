@@ -163,7 +163,7 @@ impl Planner<'_> {
             self.record.takeover = Some(Takeover::Sidecars);
         }
         let sidecars = self.seen.pods.iter().filter(|pod| pods::has_sidecar(pod)).count();
-        let is_needed = self.record.inherited().is_some_and(|inherited| inherited.keeps_sidecar);
+        let is_needed = self.record.keeps_sidecar();
         if sidecars > 0 || is_needed {
             let how = if is_needed { "together, as bucketDNS uses the sidecar" } else { "one at a time" };
             self.report(Reason::SidecarsRemain.because(format!(
