@@ -23,7 +23,12 @@ fn nanos(text: &str) -> Option<u128> {
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let (number, suffix) = text.split_at_checked(end)?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    // Trailing zeros would only overflow the digits.
+    let fraction = fraction.trim_end_matches('0');
+    let digits: u128 = format!("0{whole}{fraction}").parse().ok()?;
 
     let (binary, decimal): (u32, i32) = match suffix {
         "" => (0, 0),
@@ -46,8 +51,8 @@ fn nanos(text: &str) -> Option<u128> {
     };
     let scaled = digits.checked_mul(1 << binary)?;
     let exponent = decimal.checked_add(9)?.checked_sub(fraction.len().try_into().ok()?)?;
-    let power = 10u128.checked_pow(exponent.unsigned_abs())?;
-    if exponent < 0 { Some(scaled.div_ceil(power)) } else { scaled.checked_mul(power) }
+    let power = 10u128.checked_pow(exponent.unsigned_abs());
+    if exponent < 0 { Some(scaled.div_ceil(power.unwrap_or(u128::MAX))) } else { scaled.checked_mul(power?) }
 }
 
 #[cfg(test)]
@@ -73,7 +78,7 @@ mod tests {
         ] {
             assert_eq!(read(text), Some(expected), "{text}");
         }
-        for text in ["", "Gi", "-1", "1GB", "1.2.3", "1 Gi", "99999Ei", "1e999999999999"] {
+        for text in ["", ".", "Gi", "-1", "1GB", "1.2.3", "1 Gi", "99999Ei", "1e999999999999"] {
             assert_eq!(read(text), None, "{text}");
         }
     }
@@ -84,15 +89,51 @@ mod tests {
         assert!(!same("1G", "1Gi") && !same("abc", "abc"));
     }
 
+    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+    const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+
     proptest! {
         #[test]
-        fn never_panics(text in "[-+0-9.eEkKMGi]{0,50}|\\PC*") {
-            read(&text);
+        fn never_panics(
+            text in prop_oneof![
+                PATTERN.trim_matches(['^', '$']),
+                "[0-9]\\.?[0-9]{0,3}e-?214748364[0-9]",
+                "[-+0-9.eEkKMGié]{0,8}|\\PC*",
+            ],
+        ) {
+            prop_assert!(read(&text).is_none() || same(&text, &text));
         }
 
         #[test]
         fn plain_numbers_round_trip(value: u64) {
             prop_assert_eq!(read(&value.to_string()), Some(value));
+        }
+
+        #[test]
+        fn decimal_notations_agree(value in 0..1_000_000u64, step in 0..DECIMAL.len(), zeros in "0{0,45}") {
+            let (suffix, exponent) = (DECIMAL[step], 3 * step as i32 - 9);
+            let plain = format!("{value}{suffix}");
+            for other in [
+                format!("{value}{}n", "000".repeat(step)),
+                format!("+{zeros}{value}.{zeros}{suffix}"),
+                format!("{value}e{exponent}"),
+                format!(".{value:06}{zeros}E{:+}", exponent + 6),
+            ] {
+                prop_assert!(same(&plain, &other), "{plain} and {other}");
+                prop_assert!(!same(&format!("{}{suffix}", value + 1), &other), "{plain} and {other}");
+            }
+        }
+
+        #[test]
+        fn binary_suffixes_are_exact(quarters in 0..100u32, step in 0..BINARY.len(), zeros in "0{0,45}") {
+            let text = format!("{}.{:02}{zeros}{}", quarters / 4, quarters % 4 * 25, BINARY[step]);
+            prop_assert_eq!(read(&text), (u128::from(quarters) << (10 * step)).div_ceil(4).try_into().ok());
+        }
+
+        #[test]
+        fn the_finest_step_is_a_billionth(value in 1..1000, exponent in 12..99) {
+            let (tiny, zero) = (format!("{value}e-{exponent}"), format!("0e-{exponent}"));
+            prop_assert!(same(&tiny, "1n") && same(&zero, "0"));
         }
     }
 }

@@ -72,6 +72,8 @@ fn failed(_: Unspecified) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, sample::Index};
+
     use super::*;
 
     const HEADER_BYTES: usize = 41;
@@ -103,5 +105,57 @@ mod tests {
     fn no_nonce_is_used_twice() {
         let sealer = sealer();
         assert_ne!(sealer.seal(b"same").unwrap(), sealer.seal(b"same").unwrap());
+    }
+
+    /// Opens an envelope as MinIO does. It shares no constant with the sealer, so that a wrong one shows.
+    fn open(password: &str, envelope: &[u8]) -> Option<Vec<u8>> {
+        let (salt, [2, rest @ ..]) = envelope.split_at_checked(32)? else { return None };
+        let (nonce, chunks) = rest.split_at_checked(8).filter(|(_, chunks)| !chunks.is_empty())?;
+        let mut key = [0; 32];
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, NonZeroU32::new(8192)?, salt, password.as_bytes(), &mut key);
+        let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &key).unwrap());
+        let nonce = |number: u32| Nonce::try_assume_unique_for_key(&[nonce, &number.to_le_bytes()].concat()).unwrap();
+        let tag = key.seal_in_place_separate_tag(nonce(0), Aad::empty(), &mut []).unwrap();
+        let chunks: Vec<_> = chunks.chunks(16384 + 16).collect();
+        let mut plaintext = Vec::new();
+        for (chunk, number) in chunks.iter().zip(1..) {
+            let flag = if number as usize == chunks.len() { 0x80 } else { 0 };
+            let associated = Aad::from([&[flag], tag.as_ref()].concat());
+            plaintext.extend_from_slice(key.open_in_place(nonce(number), associated, &mut chunk.to_vec()).ok()?);
+        }
+        Some(plaintext)
+    }
+
+    /// Most lengths are within a byte of a whole number of chunks.
+    fn plaintext() -> impl Strategy<Value = Vec<u8>> {
+        let edge = (0..4usize, 0..3usize).prop_map(|(chunks, over)| (chunks * CHUNK_BYTES + over).saturating_sub(1));
+        (prop_oneof![3 => edge, 1 => 0..3 * CHUNK_BYTES], any::<[u8; 31]>())
+            .prop_map(|(length, pattern)| pattern.into_iter().cycle().take(length).collect())
+    }
+
+    proptest! {
+        // Every opening derives a key.
+        #![proptest_config(ProptestConfig::with_cases(32))]
+
+        #[test]
+        fn only_the_password_opens_it(password in "\\PC{0,80}", plaintext in plaintext()) {
+            let envelope = Sealer::new(&Secret::new(&password)).unwrap().seal(&plaintext).unwrap();
+            prop_assert!(open(&password, &envelope) == Some(plaintext));
+            prop_assert!(open(&(password + " "), &envelope).is_none());
+        }
+
+        #[test]
+        fn a_damaged_envelope_stays_shut(plaintext in plaintext(), place: Index, bits in 1..=u8::MAX) {
+            let envelope = sealer().seal(&plaintext).unwrap();
+            for place in [place.index(HEADER_BYTES), place.index(envelope.len())] {
+                let mut flipped = envelope.clone();
+                flipped[place] ^= bits;
+                prop_assert!(open("rootpass123", &flipped).is_none(), "flipped at {place}");
+            }
+            let between_chunks = (HEADER_BYTES..envelope.len()).step_by(CHUNK_BYTES + TAG_BYTES);
+            for end in between_chunks.chain([place.index(envelope.len())]) {
+                prop_assert!(open("rootpass123", &envelope[..end]).is_none(), "cut at {end}");
+            }
+        }
     }
 }

@@ -90,7 +90,12 @@ impl Element {
 
     /// Whether anything is left that says more than its absence would.
     pub(crate) fn has_content(&self) -> bool {
-        !matches!(self.text.trim(), "" | "false") || self.children.iter().any(Self::has_content)
+        let has_text = match self.name.as_str() {
+            // These hold a user's own text, in which a space or "false" is as good as any other.
+            "Prefix" | "Key" => !self.text.is_empty(),
+            _ => !matches!(self.text.trim(), "" | "false"),
+        };
+        has_text || self.children.iter().any(Self::has_content)
     }
 }
 
@@ -131,7 +136,9 @@ mod tests {
         }
 
         #[test]
-        fn whatever_is_read_can_be_written_back(text in "(<a>|</a>|<b/>|&|#|x|;|amp|1|<!--|-->| ){0,20}") {
+        fn whatever_is_read_can_be_written_back(
+            text in "<a>(<n:b k='>'/>|&(amp|#13|#0|#xD800|x);|<!--<-->|<!\\[CDATA\\[<&\r\\]\\]>|[ \r\né]){0,6}</a>",
+        ) {
             if let Ok(element) = Element::parse(text.as_bytes()) {
                 prop_assert_eq!(Element::parse(element.to_string().as_bytes()), Ok(element));
             }

@@ -3,6 +3,8 @@
 mod condition;
 mod grants;
 mod json;
+#[cfg(test)]
+mod properties;
 mod statement;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -91,8 +93,6 @@ fn one_or_many(value: &Value) -> &[Value] {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn with(edit: Value) -> Value {
@@ -147,28 +147,6 @@ mod tests {
         ] {
             let error = Document::parse(&document, Scope::Identity).unwrap_err();
             assert!(error.contains(expected), "{document}: {error}");
-        }
-    }
-
-    fn any_json() -> impl Strategy<Value = Value> {
-        let word = "Statement|Effect|Allow|Action|Resource|Condition|Bool|IpAddress|s3:\\*|\\*|\\PC{0,3}";
-        let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), word.prop_map(Value::from)];
-        leaf.prop_recursive(4, 30, 4, move |inner| {
-            prop_oneof![
-                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
-                prop::collection::vec((word, inner), 0..3).prop_map(Value::from_iter),
-            ]
-        })
-    }
-
-    proptest! {
-        #[test]
-        fn whatever_is_accepted_matches_what_is_sent(key in "Sid|Action|Resource|Condition", value in any_json()) {
-            for input in [with(json!({key: value})), json!(value.to_string())] {
-                if let Ok(document) = Document::parse(&input, Scope::Identity) {
-                    prop_assert!(document.matches(&document.to_json(), Scope::Identity));
-                }
-            }
         }
     }
 }

@@ -14,7 +14,26 @@ pub enum Encryption {
 impl Encryption {
     /// `key` is a key's name, with or without the prefix that makes it an ARN.
     pub fn kms(key: &str) -> Self {
-        Self::Kms { key: key.strip_prefix("arn:aws:kms:").unwrap_or(key).into() }
+        Self::Kms { key: key.trim_start_matches("arn:aws:kms:").into() }
+    }
+
+    pub(super) fn read(mut document: Element) -> Self {
+        let mut default = document.take(&["Rule", DEFAULT]).unwrap_or_default();
+        match default.take_text(&["SSEAlgorithm"]).as_str() {
+            "" => Self::None,
+            "AES256" => Self::Aes256,
+            _ => Self::kms(&default.take_text(&["KMSMasterKeyID"])),
+        }
+    }
+
+    pub(super) fn write(&self) -> Option<Element> {
+        let algorithm = |name| Element::new(DEFAULT).field("SSEAlgorithm", name);
+        let default = match self {
+            Self::None => return None,
+            Self::Aes256 => algorithm("AES256"),
+            Self::Kms { key } => algorithm("aws:kms").field("KMSMasterKeyID", key),
+        };
+        Some(Element::new("ServerSideEncryptionConfiguration").with([Element::new("Rule").with([default])]))
     }
 }
 
@@ -22,24 +41,10 @@ const DEFAULT: &str = "ApplyServerSideEncryptionByDefault";
 
 impl Client {
     pub async fn bucket_encryption(&self, bucket: &str) -> Result<Encryption, Error> {
-        let mut document = self.setting(bucket, "encryption", "ServerSideEncryptionConfigurationNotFoundError").await?;
-        let mut default = document.take(&["Rule", DEFAULT]).unwrap_or_default();
-        Ok(match default.take_text(&["SSEAlgorithm"]).as_str() {
-            "" => Encryption::None,
-            "AES256" => Encryption::Aes256,
-            _ => Encryption::kms(&default.take_text(&["KMSMasterKeyID"])),
-        })
+        self.setting(bucket, "encryption", "ServerSideEncryptionConfigurationNotFoundError").await.map(Encryption::read)
     }
 
     pub async fn set_bucket_encryption(&self, bucket: &str, encryption: &Encryption) -> Result<(), Error> {
-        let algorithm = |name| Element::new(DEFAULT).field("SSEAlgorithm", name);
-        let default = match encryption {
-            Encryption::None => None,
-            Encryption::Aes256 => Some(algorithm("AES256")),
-            Encryption::Kms { key } => Some(algorithm("aws:kms").field("KMSMasterKeyID", key)),
-        };
-        let rule = default.map(|default| Element::new("Rule").with([default]));
-        let document = rule.map(|rule| Element::new("ServerSideEncryptionConfiguration").with([rule]));
-        self.set(bucket, "encryption", document).await
+        self.set(bucket, "encryption", encryption.write()).await
     }
 }

@@ -21,7 +21,7 @@ pub struct LifecycleRule {
 }
 
 impl LifecycleRule {
-    fn read(mut rule: Element) -> Self {
+    pub(super) fn read(mut rule: Element) -> Self {
         let mut filter = rule.take(&["Filter"]).unwrap_or_default();
         let mut all = filter.take(&["And"]).unwrap_or_default();
         // A prefix stands in one of three places.
@@ -41,7 +41,7 @@ impl LifecycleRule {
         }
     }
 
-    fn write(&self) -> Element {
+    pub(super) fn write(&self) -> Element {
         let prefix = Some(&self.prefix).filter(|prefix| !prefix.is_empty());
         let terms = |name| Element::new(name).optional("Prefix", prefix).with(tags::write(&self.tags));
         // MinIO wants `And` around several terms, and refuses it around one.

@@ -5,6 +5,8 @@ mod encryption;
 mod lifecycle;
 mod notifications;
 mod policy;
+#[cfg(test)]
+mod properties;
 mod quota;
 mod replication;
 mod tags;

@@ -15,7 +15,7 @@ pub struct Notification {
 }
 
 impl Notification {
-    fn read(mut queue: Element) -> Self {
+    pub(super) fn read(mut queue: Element) -> Self {
         let events = queue.take_all("Event").into_iter().map(|event| event.text).collect();
         let mut notification = Self { arn: queue.take_text(&["Queue"]), events, ..Self::default() };
         for mut rule in queue.take(&["Filter", "S3Key"]).unwrap_or_default().take_all("FilterRule") {
@@ -25,7 +25,7 @@ impl Notification {
         notification
     }
 
-    fn write(&self) -> Element {
+    pub(super) fn write(&self) -> Element {
         let rules = [("prefix", &self.prefix), ("suffix", &self.suffix)]
             .into_iter()
             .filter(|(_, value)| !value.is_empty())

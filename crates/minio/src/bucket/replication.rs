@@ -59,7 +59,7 @@ impl fmt::Display for Destination {
 
 impl ReplicationRule {
     /// `role` is the one target of a whole configuration in the older form.
-    fn read(mut rule: Element, role: &str) -> Self {
+    pub(super) fn read(mut rule: Element, role: &str) -> Self {
         let priority = rule.take_value(&["Priority"]).unwrap_or_default();
         let own = rule.take_text(&["Destination", "Bucket"]);
         let original = rule.clone();
@@ -80,7 +80,7 @@ impl ReplicationRule {
         }
     }
 
-    fn write(&self) -> Element {
+    pub(super) fn write(&self) -> Element {
         let switch = |name, on| Element::new(name).field("Status", if on { "Enabled" } else { "Disabled" });
         let Selection { prefix, delete_markers, version_deletes, existing_objects } = &self.selection;
         let mut rule = match &self.foreign {

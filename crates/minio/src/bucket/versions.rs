@@ -38,39 +38,36 @@ pub enum Period {
     Years(u32),
 }
 
-impl Client {
-    pub async fn bucket_versioning(&self, bucket: &str) -> Result<Versioning, Error> {
-        let mut document = self.setting(bucket, "versioning", MISSING).await?;
+impl Versioning {
+    pub(super) fn read(mut document: Element) -> Self {
         let status = document.take_text(&["Status"]);
         document.take(&["MfaDelete"]);
         document.take(&["MFADelete"]);
-        Ok(match status.as_str() {
-            "Enabled" if document.has_content() => Versioning::Partial,
-            "Enabled" => Versioning::Enabled,
-            "Suspended" => Versioning::Suspended,
-            _ => Versioning::Off,
-        })
+        match status.as_str() {
+            "Enabled" if document.has_content() => Self::Partial,
+            "Enabled" => Self::Enabled,
+            "Suspended" => Self::Suspended,
+            _ => Self::Off,
+        }
     }
 
-    /// Enables versioning for every object, or suspends it.
-    pub async fn set_bucket_versioning(&self, bucket: &str, enabled: bool) -> Result<(), Error> {
-        let status = if enabled { "Enabled" } else { "Suspended" };
-        self.set(bucket, "versioning", Some(Element::new("VersioningConfiguration").field("Status", status))).await
+    pub(super) fn write(enabled: bool) -> Element {
+        Element::new("VersioningConfiguration").field("Status", if enabled { "Enabled" } else { "Suspended" })
     }
+}
 
-    pub async fn bucket_object_lock(&self, bucket: &str) -> Result<ObjectLock, Error> {
-        let mut document = self.setting(bucket, "object-lock", "ObjectLockConfigurationNotFoundError").await?;
+impl ObjectLock {
+    pub(super) fn read(mut document: Element) -> Self {
         let retention = document.take(&["Rule", "DefaultRetention"]).and_then(|mut rule| {
             let compliance = rule.take_text(&["Mode"]).eq_ignore_ascii_case("COMPLIANCE");
             let mode = if compliance { RetentionMode::Compliance } else { RetentionMode::Governance };
             let period = rule.take_value(&["Days"]).map(Period::Days);
             Some(Retention { mode, period: period.or_else(|| rule.take_value(&["Years"]).map(Period::Years))? })
         });
-        Ok(ObjectLock { enabled: document.take_text(&["ObjectLockEnabled"]) == "Enabled", retention })
+        Self { enabled: document.take_text(&["ObjectLockEnabled"]) == "Enabled", retention }
     }
 
-    /// Needs a bucket that was created with object lock.
-    pub async fn set_bucket_retention(&self, bucket: &str, retention: Option<Retention>) -> Result<(), Error> {
+    pub(super) fn write(retention: Option<Retention>) -> Element {
         let rule = retention.map(|Retention { mode, period }| {
             let mode = if mode == RetentionMode::Compliance { "COMPLIANCE" } else { "GOVERNANCE" };
             let default = Element::new("DefaultRetention").field("Mode", mode);
@@ -79,7 +76,26 @@ impl Client {
                 Period::Years(years) => default.field("Years", years),
             }])
         });
-        let document = Element::new("ObjectLockConfiguration").field("ObjectLockEnabled", "Enabled").with(rule);
-        self.set(bucket, "object-lock", Some(document)).await
+        Element::new("ObjectLockConfiguration").field("ObjectLockEnabled", "Enabled").with(rule)
+    }
+}
+
+impl Client {
+    pub async fn bucket_versioning(&self, bucket: &str) -> Result<Versioning, Error> {
+        self.setting(bucket, "versioning", MISSING).await.map(Versioning::read)
+    }
+
+    /// Enables versioning for every object, or suspends it.
+    pub async fn set_bucket_versioning(&self, bucket: &str, enabled: bool) -> Result<(), Error> {
+        self.set(bucket, "versioning", Some(Versioning::write(enabled))).await
+    }
+
+    pub async fn bucket_object_lock(&self, bucket: &str) -> Result<ObjectLock, Error> {
+        self.setting(bucket, "object-lock", "ObjectLockConfigurationNotFoundError").await.map(ObjectLock::read)
+    }
+
+    /// Needs a bucket that was created with object lock.
+    pub async fn set_bucket_retention(&self, bucket: &str, retention: Option<Retention>) -> Result<(), Error> {
+        self.set(bucket, "object-lock", Some(ObjectLock::write(retention))).await
     }
 }

@@ -60,7 +60,7 @@ fn unquote(value: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prelude::*, sample::Index};
 
     use super::*;
 
@@ -109,15 +109,55 @@ mod tests {
         assert_eq!(parse(b"A\0=\x001\0"), Err(Error::Encoding));
     }
 
+    /// UTF-8 without and with a byte order mark, and UTF-16 in both orders.
+    fn saved(text: &str) -> [Vec<u8>; 4] {
+        let marked = format!("\u{feff}{text}");
+        let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+        [text.into(), marked.as_str().into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)]
+    }
+
+    /// A name, a value, and lines that set the one to the other.
+    fn assignment() -> impl Strategy<Value = (String, String, String)> {
+        let quoted = |quote: char| {
+            (prop::collection::vec(any::<char>(), 0..8), "[ \t#=$\\\\'\"]{0,3}", "[ \t]{0,2}|[ \t]#[ a'\"]{0,4}")
+                .prop_map(move |(any, special, after)| {
+                    let value = (special + &String::from_iter(any)).replace([quote, '\r', '\n', '\0'], "");
+                    (format!("{quote}{value}{quote}{after}"), value)
+                })
+        };
+        let bare = "([a#=$é][ a#='\"]{0,4}[a#='\"😀])?".prop_map(|value| (value.clone(), value));
+        let before = "(\n|# A=\"\n)?[ \t]?(export[ \t]{1,2})?";
+        (before, "A|export|[a-zA-Z_][a-zA-Z0-9_.-]{0,6}", prop_oneof![quoted('"'), quoted('\''), bare])
+            .prop_map(|(before, name, (written, value))| (name.clone(), value, format!("{before}{name}={written}")))
+    }
+
     proptest! {
         #[test]
-        fn whatever_is_accepted_can_be_stored(bytes: Vec<u8>) {
-            prop_assert!(parse(&bytes).iter().flatten().all(|(name, value)| is_name(name) && !value.contains('\0')));
+        fn a_file_reads_back_however_it_was_saved(
+            assignments in prop::collection::vec(assignment(), 0..5),
+            newline in "\n|\r\n|\r",
+        ) {
+            let lines: Vec<_> = assignments.iter().map(|(.., lines)| lines.replace('\n', &newline)).collect();
+            let expected: StringMap = assignments.into_iter().map(|(name, value, _)| (name, value)).collect();
+            for bytes in saved(&lines.join(&newline)) {
+                prop_assert_eq!(parse(&bytes), Ok(expected.clone()));
+            }
         }
 
         #[test]
-        fn a_quoted_value_survives(text in "[^\"\r\n\\x00]*") {
-            prop_assert_eq!(value(&format!("export A=\"{text}\"\n")), text);
+        fn whatever_is_accepted_can_be_stored(
+            text in "((export )?[A1é ]?A=[ \"'#=é😀\u{feff}]{0,5}[\r\n]){1,3}",
+            damage in prop::collection::vec(any::<(Index, Option<u8>)>(), 0..3),
+        ) {
+            for mut bytes in saved(&text) {
+                for (place, byte) in &damage {
+                    let place = place.index(bytes.len());
+                    bytes.splice(place..=place, *byte);
+                }
+                for (name, value) in parse(&bytes).unwrap_or_default() {
+                    prop_assert!(is_name(&name) && !value.contains(['\0', '\r', '\n']));
+                }
+            }
         }
     }
 }
