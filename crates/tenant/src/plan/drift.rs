@@ -5,18 +5,30 @@ use tenantry_api::quantity;
 
 use crate::{kinds::Kind, render::is_empty};
 
+/// The fields that hold quantities. Elsewhere `1.10` is not `1.1`.
+const QUANTITIES: [&str; 4] = ["divisor", "limits", "requests", "sizeLimit"];
+
 /// Whether `live` has everything in `wanted`. The API server adds defaults, drops zero values and rewrites quantities.
 pub fn contains(live: &Value, wanted: &Value) -> bool {
+    contains_as(live, wanted, false)
+}
+
+/// [`contains`], for the values at a path with dots between its fields.
+pub fn contains_at(path: &str, live: &Value, wanted: &Value) -> bool {
+    contains_as(live, wanted, path.split('.').any(|field| QUANTITIES.contains(&field)))
+}
+
+fn contains_as(live: &Value, wanted: &Value, quantities: bool) -> bool {
     match (live, wanted) {
-        (Value::Object(live), Value::Object(wanted)) => {
-            wanted.iter().all(|(key, wanted)| contains(live.get(key).unwrap_or(&Value::Null), wanted))
-        }
+        (Value::Object(live), Value::Object(wanted)) => wanted.iter().all(|(key, wanted)| {
+            contains_as(live.get(key).unwrap_or(&Value::Null), wanted, quantities || QUANTITIES.contains(&key.as_str()))
+        }),
         (Value::Array(live), Value::Array(wanted)) => wanted
             .iter()
             .enumerate()
             .all(|(index, wanted)| live.get(index).into_iter().chain(live).any(|live| contains(live, wanted))),
         (Value::String(live), Value::String(wanted)) => {
-            live == wanted || wanted.is_empty() || quantity::same(live, wanted)
+            live == wanted || wanted.is_empty() || (quantities && quantity::same(live, wanted))
         }
         (Value::Null, Value::Object(wanted)) => wanted.values().all(|wanted| contains(&Value::Null, wanted)),
         (Value::Null, _) => is_empty(wanted) || *wanted == false || *wanted == 0,
@@ -102,11 +114,21 @@ mod tests {
 
     #[test]
     fn what_the_api_server_rewrites_is_no_drift() {
-        let wanted = json!({"cpu": "1000m", "readOnly": false, "value": "", "tolerations": [], "ports": [{"port": 1}]});
-        assert!(contains(&json!({"cpu": "1", "ports": [{"port": 1, "protocol": "TCP"}], "extra": 1}), &wanted));
-        assert!(!contains(&json!({"cpu": "2", "ports": [{"port": 1}]}), &wanted));
-        assert!(!contains(&json!({"cpu": "1", "ports": []}), &wanted));
-        assert!(!contains(&json!({"cpu": "1", "ports": [{"port": 1}], "readOnly": true}), &wanted));
+        let wanted = json!({"limits": {"cpu": "1000m"}, "readOnly": false, "value": "", "tolerations": [], "ports": [{"port": 1}]});
+        assert!(contains(
+            &json!({"limits": {"cpu": "1"}, "ports": [{"port": 1, "protocol": "TCP"}], "extra": 1}),
+            &wanted
+        ));
+        assert!(!contains(&json!({"limits": {"cpu": "2"}, "ports": [{"port": 1}]}), &wanted));
+        assert!(!contains(&json!({"limits": {"cpu": "1"}, "ports": []}), &wanted));
+        assert!(!contains(&json!({"limits": {"cpu": "1"}, "ports": [{"port": 1}], "readOnly": true}), &wanted));
+    }
+
+    #[test]
+    fn text_that_only_looks_like_a_quantity_is_compared_as_text() {
+        assert!(!contains(&json!({"labels": {"version": "1.1"}}), &json!({"labels": {"version": "1.10"}})));
+        assert!(contains_at("resources.limits.cpu", &json!("1"), &json!("1000m")));
+        assert!(contains(&json!({"emptyDir": {"sizeLimit": "1k"}}), &json!({"emptyDir": {"sizeLimit": "1000"}})));
     }
 
     #[test]

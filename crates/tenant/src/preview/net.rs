@@ -77,7 +77,7 @@ fn differences(old: &Child, new: &Child) -> Vec<String> {
 
 fn compare(path: &str, old: &Value, new: &Value, paths: &mut Vec<String>) {
     match (old, new) {
-        _ if drift::contains(old, new) => {}
+        _ if drift::contains_at(path, old, new) => {}
         (Value::Object(old), Value::Object(new)) if path != "data" => {
             for (key, new) in new.iter().filter(|(key, _)| !key.starts_with("tenantry.dev/")) {
                 let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
