@@ -30,8 +30,9 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
 
 pub struct Cluster {
     pub kubeconfig: PathBuf,
-    client: kube::Client,
-    runtime: Handle,
+    pub client: kube::Client,
+    /// One thread, which every test shares.
+    pub runtime: Handle,
 }
 
 impl Cluster {
@@ -62,9 +63,12 @@ impl Cluster {
         command
     }
 
-    fn api(&self, namespace: &str, kind: &str) -> Api<DynamicObject> {
+    /// With no namespace, it covers all.
+    pub fn api(&self, namespace: &str, kind: &str) -> Api<DynamicObject> {
         let resource = resource(kind);
-        if ["Namespace", "Node", "CertificateSigningRequest", "PriorityClass", "RuntimeClass"].contains(&kind) {
+        if ["Namespace", "Node", "CertificateSigningRequest", "PriorityClass", "RuntimeClass"].contains(&kind)
+            || namespace.is_empty()
+        {
             Api::all_with(self.client.clone(), &resource)
         } else {
             Api::namespaced_with(self.client.clone(), namespace, &resource)
@@ -116,8 +120,10 @@ fn refusal(error: kube::Error) -> String {
 fn resource(kind: &str) -> ApiResource {
     let (group, version) = match kind {
         "Tenant" => ("minio.min.io", "v2"),
+        "PolicyBinding" => ("sts.min.io", "v1beta1"),
         "StatefulSet" | "Deployment" => ("apps", "v1"),
         "Role" | "RoleBinding" => ("rbac.authorization.k8s.io", "v1"),
+        "Lease" => ("coordination.k8s.io", "v1"),
         "Job" => ("batch", "v1"),
         "PodDisruptionBudget" => ("policy", "v1"),
         "PriorityClass" => ("scheduling.k8s.io", "v1"),

@@ -6,7 +6,13 @@ use crate::{Cluster, Output, run};
 
 /// The local cluster's `CLUSTER_STATE`.
 pub fn state() -> &'static Path {
-    Cluster::get().kubeconfig.parent().unwrap()
+    let directory = Cluster::get().kubeconfig.parent().unwrap();
+    if is_here() { directory.parent().unwrap() } else { directory }
+}
+
+/// Whether `run-inside` started this program.
+fn is_here() -> bool {
+    Cluster::get().kubeconfig.ends_with("private/kubeconfig")
 }
 
 /// Whether the tests run on the local cluster. If not, says that the test is left out.
@@ -21,6 +27,9 @@ pub fn is_open() -> bool {
 
 /// Runs a program as root, where Services, pods and DNS can be reached, and nothing beyond the cluster.
 pub fn try_run(arguments: &[&str], input: &[u8]) -> Output {
+    if is_here() {
+        return run(Command::new(arguments[0]).args(&arguments[1..]), input);
+    }
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/cluster"));
     run(command.env("CLUSTER_STATE", state()).arg("run").args(arguments), input)
 }

@@ -22,6 +22,11 @@ pub fn spec(servers: u32, drives: u32, more: Value) -> Value {
     spec
 }
 
+/// The schema takes any integer as its port, and the operator's types do not.
+pub fn undecodable_probe() -> Value {
+    json!({"httpGet": {"port": 4_000_000_000_u32}})
+}
+
 /// The objects in a YAML file, with the server image replaced by one that the cluster has.
 pub fn read(path: impl AsRef<std::path::Path>) -> Vec<Value> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(&std::fs::read_to_string(path).unwrap()).unwrap();

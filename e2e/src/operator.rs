@@ -29,17 +29,18 @@ pub fn pods() -> Vec<Value> {
 
 /// The Lease's spec, or null if there is none.
 pub fn lease() -> Value {
-    serde_json::from_str(&kubectl("get lease tenantry --ignore-not-found --output jsonpath={.spec}"))
-        .unwrap_or_default()
+    Cluster::get().find(NAMESPACE, "Lease", "tenantry").unwrap_or_default()["spec"].take()
+}
+
+/// The name of the pod that holds the Lease, if one does.
+pub fn holder() -> Option<String> {
+    Some(lease()["holderIdentity"].as_str()?.split_once('_')?.0.into())
 }
 
 /// The name of the pod that holds the Lease, once one does.
 #[track_caller]
 pub fn leader() -> String {
-    wait("a leader", || {
-        let name = lease()["holderIdentity"].as_str()?.split_once('_')?.0.to_owned();
-        Cluster::get().find(NAMESPACE, "Pod", &name).map(|_| name)
-    })
+    wait("a leader", || holder().filter(|name| Cluster::get().find(NAMESPACE, "Pod", name).is_some()))
 }
 
 /// The leader's `/metrics`, or another of its paths.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Output, operator};
+use crate::{Cluster, Output, inside, operator};
 
 /// One Tenant in a test's own namespace, which enforces the restricted Pod Security Standard. When the test fails, the
 /// Tenants, their Events and the operator's log are printed. `KEEP_FAILED=1` then leaves the namespace.
@@ -111,7 +111,7 @@ impl Scene {
 
     /// The operator's writes in this namespace so far, if the cluster keeps an audit log beside its kubeconfig.
     pub fn operator_writes(&self) -> Option<Vec<String>> {
-        let log = std::fs::read(Cluster::get().kubeconfig.with_file_name("log").join("audit")).ok()?;
+        let log = std::fs::read(inside::state().join("log/audit")).ok()?;
         let log = String::from_utf8_lossy(&log);
         let entries = log
             .lines()

@@ -28,11 +28,15 @@ impl<T> Check for Option<T> {
     }
 }
 
-/// Waits until `check` succeeds. The limit only ends a test that has failed, so it is generous. `PATIENCE` sets
-/// another, in seconds.
+/// The seconds for which a test waits. The limit only ends a test that has failed, so it is generous.
+pub fn patience() -> u64 {
+    std::env::var("PATIENCE").map_or(420, |seconds| seconds.parse().unwrap())
+}
+
+/// Waits until `check` succeeds.
 #[track_caller]
 pub fn wait<C: Check>(what: &str, check: impl FnMut() -> C) -> C::Found {
-    wait_up_to(std::env::var("PATIENCE").map_or(420, |seconds| seconds.parse().unwrap()), what, check)
+    wait_up_to(patience(), what, check)
 }
 
 #[track_caller]

@@ -105,7 +105,8 @@ impl Worker {
             failures = if next == Next::Retry { failures + 1 } else { 0 };
             let wait = match next {
                 Next::After(wait) => wait,
-                Next::Retry => backoff(failures),
+                // Tenants that failed together, as when the API server was away, must not all come back together.
+                Next::Retry => backoff(failures).mul_f64(1.0 - fastrand::f64() / 4.0),
             };
             time::sleep(PAUSE).await;
             is_tick = time::timeout(wait.saturating_sub(PAUSE), self.changed.notified()).await.is_err();

@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{
     Story, Value, json,
-    manifests::{pool, spec},
+    manifests::{pool, spec, undecodable_probe},
 };
 
 #[test]
@@ -70,9 +70,8 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
     story.declare(spec(1, 1, json!({"kes": {"kesSecret": {}}})));
     story.says("Stalled", "InvalidSpec", "spec.kes.kesSecret.name");
 
-    // The schema takes any integer here, and the operator's types do not.
     let broken = story.named("broken");
-    broken.declare(spec(1, 1, json!({"liveness": {"httpGet": {"port": 4_000_000_000_u32}}})));
+    broken.declare(spec(1, 1, json!({"liveness": undecodable_probe()})));
     broken.says("Stalled", "Undecodable", "4000000000");
     assert_eq!([story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat(), [""; 0]);
 

@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{
     Cluster, Story, json,
-    manifests::{pool, spec},
+    manifests::{pool, spec, undecodable_probe},
     operator, wait,
 };
 
@@ -46,4 +46,27 @@ fn a_drain_goes_on_across_restarts_of_the_operator() {
     wait("the drained pool's servers to go", || story.names("StatefulSet") == ["acme-new"]);
     assert_eq!((story.count_events("DecommissionStarted"), story.count_events("Restarting")), (1, 1));
     assert!(load.finish().objects > 20);
+}
+
+#[test]
+fn a_stored_tenant_that_cannot_be_decoded_keeps_its_servers_and_holds_up_no_other() {
+    let broken = Story::running(spec(1, 1, json!({"buckets": [{"name": "logs", "deletionPolicy": "Delete"}]})));
+    broken.synced();
+    let (root, servers) = (broken.root(), broken.processes());
+    assert!(root.can_store("logs"));
+
+    // It is in the operator's first list, between two good ones.
+    let stopped = operator::stop();
+    broken.edit(|spec| spec["liveness"] = undecodable_probe());
+    let good = ["aa", "zz"].map(|name| broken.named(name));
+    good.iter().for_each(|it| it.declare(spec(1, 1, json!({"serviceName": it.name, "buckets": [{"name": "new"}]}))));
+    drop(stopped);
+    broken.says("Stalled", "Undecodable", "4000000000");
+    broken.reports("IAMSynced", "Undecodable");
+    good.iter().for_each(Story::synced);
+
+    broken.edit(|spec| spec["liveness"] = json!(null));
+    broken.ready();
+    broken.synced();
+    assert_eq!((root.sh("mc cat s3/logs/hello"), broken.processes()), ("hello\n".into(), servers));
 }

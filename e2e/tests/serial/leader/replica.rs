@@ -1,13 +1,12 @@
 //! One of the operator's processes, and the faults that befall it.
 
 use jiff::Timestamp;
-use tenantry_e2e::{Cluster, Value, inside, operator, wait};
+use tenantry_e2e::{Cluster, Process, Value, inside, operator, wait};
 
 /// Its pod is deleted when this is dropped, and any fault with it.
 pub struct Replica {
     pub name: String,
-    /// In the cluster's own PID namespace.
-    pid: u32,
+    process: Process,
     restarts: u64,
 }
 
@@ -20,8 +19,7 @@ impl Replica {
     pub fn leader() -> Self {
         operator::whole();
         let name = operator::leader();
-        let search = format!("grep -lszx TENANTRY_POD_NAME={name} /proc/[0-9]*/environ | cut -d/ -f3");
-        let mut replica = Self { pid: inside::sh(&search).trim().parse().unwrap(), name, restarts: 0 };
+        let mut replica = Self { process: Process::of(operator::NAMESPACE, &name), name, restarts: 0 };
         replica.restarts = replica.container()["restartCount"].as_u64().unwrap();
         replica
     }
@@ -31,14 +29,14 @@ impl Replica {
     }
 
     pub fn signal(&self, signal: &str) {
-        inside::sh(&format!("kill -{signal} {}", self.pid));
+        self.process.signal(signal);
     }
 
     /// Drops its packets to the API server, with no word to either side. It can still reach MinIO.
     pub fn cut_off(&self) {
         let service = Cluster::get().find("default", "Service", "kubernetes").unwrap();
         let address = service["spec"]["clusterIP"].as_str().unwrap();
-        inside::sh(&format!("nsenter --target {} --net iptables -A OUTPUT -d {address} -j DROP", self.pid));
+        inside::sh(&format!("nsenter --target {} --net iptables -A OUTPUT -d {address} -j DROP", self.process.id));
     }
 
     /// Waits for the process to end and for its container to start again.

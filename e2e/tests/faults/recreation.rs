@@ -1,0 +1,48 @@
+//! A Tenant is deleted and applied again while a write for the first is in flight. The write then arrives.
+
+use tenantry_e2e::{Story, Value, images, json, wait};
+
+use crate::{
+    gate::{Fate, Mishap},
+    run::{Run, spec},
+    trials::{Trial, trials},
+};
+
+trials!(during_a_change);
+
+/// What a Tenant's own history decides: which objects it began with, and how often its servers restarted.
+const HISTORY: &str =
+    "^(Tenant|StatefulSet|Service|ServiceAccount|Secret/acme-env[^/]*)/(.*/)?survived |/(epoch|revision) ";
+
+fn with(image: String, user: &str, bucket: &str) -> Value {
+    let more = json!({
+        "image": image,
+        "users": [{"name": user, "generate": true, "policies": ["readwrite"]}],
+        "buckets": [{"name": "always"}, {"name": bucket}],
+    });
+    spec(&[("pool-0", 1, 1)], more)
+}
+
+fn changed() -> Value {
+    with(images::minio(), "second", "later")
+}
+
+fn recreate(run: &Run) -> Mishap {
+    let story = run.story.clone();
+    Box::new(move || {
+        story.kubectl("delete tenant acme --wait=false");
+        wait("the Tenant to go", || story.find("Tenant", "acme").is_none());
+        story.declare(changed());
+        Fate::Delivered
+    })
+}
+
+fn during_a_change() -> Trial {
+    Trial {
+        prepare: |run| run.furnish(with(images::old_minio(), "first", "earlier")),
+        change: |story: &Story| story.declare(changed()),
+        is_made: |_| true,
+        mishap: recreate,
+        apart: Some(HISTORY),
+    }
+}
