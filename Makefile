@@ -4,7 +4,7 @@ WITH_TOOLS = PATH="$$($(CLUSTER) bin):$$PATH"
 SCRIPTS = $(shell grep -rlIE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci deploy e2e)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit e2e soak rehearse image push install deploy generate dev-tools
+.PHONY: help demo demo-down test lint unit e2e soak bench rehearse image push install deploy generate dev-tools
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '  %-10s %s\n' "$$name" "$$text"; done
@@ -29,11 +29,14 @@ lint: dev-tools ## Check format, clippy, scripts, the workflow, alert rules, dep
 unit: dev-tools ## Run the tests that need no cluster [FILTER=name]
 	TENANTRY_TEST_BIN="$$($(CLUSTER) bin)" cargo test --locked --workspace --exclude tenantry-e2e -- $(FILTER)
 
-e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 KEEP=1 E2E_KUBECONFIG=path E2E_CONTEXT=name]
+e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 E2E_KUBECONFIG=path E2E_CONTEXT=name]
 	@e2e/run-tests
 
 soak: ## Run the long variants of those tests, with the same settings
 	@e2e/run-tests --ignored
+
+bench: ## Measure the release build in the local cluster, and print a table [FILTER=case KEEP=1]
+	@e2e/bench
 
 rehearse: ## Try the slow parts of a release: `make install` from a registry, arm64, and `cargo install`
 	@e2e/rehearse

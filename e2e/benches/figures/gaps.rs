@@ -1,0 +1,83 @@
+//! How long a change keeps one client from writing.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tenantry_e2e::{S3, Story, images, json, wait};
+
+use crate::{
+    meter::{Meter, median, wait_for_quiet},
+    start::four_servers,
+    table::{Row, Table, Unit},
+};
+
+const PAUSE: Duration = Duration::from_millis(100);
+/// Servers that have just started can fail writes for this long.
+const AFTERMATH: Duration = Duration::from_secs(16);
+
+/// Raises its flag when it is dropped, as by a panic.
+struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The most seconds between two writes that succeeded, from before `change` until every server has been replaced.
+fn longest_gap(story: &Story, client: &S3, change: impl FnOnce()) -> f64 {
+    wait_for_quiet();
+    let (before, is_over) = (story.processes(), AtomicBool::new(false));
+    let write = || {
+        let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
+        while !is_over.load(Ordering::Relaxed) {
+            if client.put("first/object", b"hello").is_ok() {
+                longest = longest.max(std::mem::replace(&mut last, Instant::now()).elapsed());
+            }
+            thread::sleep(PAUSE);
+        }
+        longest.max(last.elapsed()).as_secs_f64()
+    };
+    thread::scope(|scope| {
+        let (writer, stop) = (scope.spawn(write), Stop(&is_over));
+        change();
+        story.restarted(&before);
+        wait("a write", || client.put("first/last", b"hello").is_ok());
+        thread::sleep(AFTERMATH);
+        drop(stop);
+        writer.join().unwrap()
+    })
+}
+
+pub fn changes(table: &mut Table) {
+    Meter::fresh();
+    let mut old = four_servers();
+    old["image"] = images::old_minio().into();
+    let story = Story::running(old);
+    story.synced();
+    let app = wait("a client", || story.s3(story.credentials("app")?));
+
+    let upgrade =
+        |image: String| longest_gap(&story, &app, || story.edit(|spec| spec["image"] = image.as_str().into()));
+    let upgrades = [images::minio(), images::old_minio(), images::minio()].map(upgrade);
+    let rolling =
+        longest_gap(&story, &app, || story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}])));
+
+    // The floor is a plain StatefulSet's: no operator, and pods that join their Service as soon as they pass a probe.
+    story.kubectl("annotate tenant acme tenantry.dev/paused=true");
+    story.edit_object("StatefulSet", "acme-pool-0", |set| {
+        set["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["successThreshold"] = 1.into();
+    });
+    let by_hand = [(); 3].map(|()| {
+        longest_gap(&story, &app, || drop(story.kubectl("delete pods --selector v1.min.io/tenant=acme --wait=false")))
+    });
+    let case = "The longest gap in one client's writes";
+    table.add(
+        Row::new(format!("{case}: a rolling change"), rolling, Unit::Seconds).target(1.0).floor(PAUSE.as_secs_f64()),
+    );
+    let row = Row::new(format!("{case}: an image upgrade"), median(upgrades.into()), Unit::Seconds);
+    table.add(row.target(10.0).floor(median(by_hand.into())));
+}

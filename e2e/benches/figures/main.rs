@@ -1,0 +1,55 @@
+//! `make bench`: measures the operator that runs in the local cluster, and prints a table. See docs/performance.md.
+//!
+//! An argument selects the cases whose names contain it.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a benchmark")]
+
+mod bare;
+mod failover;
+mod fleet;
+mod gaps;
+mod iam;
+mod meter;
+mod rest;
+mod start;
+mod table;
+
+use std::thread;
+
+use table::Table;
+
+type Case = fn(&mut Table);
+
+const CASES: [(&str, Case); 10] = [
+    ("start", start::first_write),
+    ("secret", iam::late_secret),
+    ("memory", rest::memory),
+    ("users", iam::many_users),
+    ("tenants", fleet::many_tenants),
+    ("gaps", gaps::changes),
+    ("failover", failover::leader),
+    ("image", rest::image),
+    ("limit-largest", iam::largest),
+    ("limit-fleet", fleet::thousand_tenants),
+];
+
+fn main() {
+    let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    if filters == [bare::ARGUMENT] {
+        return bare::run();
+    }
+    let mut cases = CASES.to_vec();
+    cases.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
+    assert!(!cases.is_empty(), "no such case; there are {:?}", CASES.map(|(name, _)| name));
+
+    let (mut table, mut failed) = (Table::default(), Vec::new());
+    for (name, case) in cases {
+        // A story's namespace is named after its thread.
+        let named = thread::Builder::new().name(name.into());
+        if thread::scope(|scope| named.spawn_scoped(scope, || case(&mut table)).unwrap().join()).is_err() {
+            failed.push(name);
+        }
+    }
+    println!("\n{table}");
+    assert_eq!(failed, [""; 0], "these cases could not be measured");
+}

@@ -1,0 +1,79 @@
+//! From nothing to the first object.
+
+use std::{thread, time::Duration};
+
+use tenantry_e2e::{S3, Story, Value, json, manifests::spec, wait};
+use tenantry_minio::Endpoint;
+
+use crate::{
+    meter::{Meter, median, time, wait_for_quiet},
+    table::{Row, Table, Unit},
+};
+
+const RUNS: usize = 5;
+const POLL_MILLIS: u64 = 100;
+
+pub fn four_servers() -> Value {
+    let app = json!({"name": "app", "generate": true, "policies": ["readwrite"]});
+    spec(4, 1, json!({"requestAutoCert": true, "users": [app], "buckets": [{"name": "first"}]}))
+}
+
+/// What the operator made in a namespace, as someone would write it by hand.
+pub fn made_in(story: &Story) -> Vec<Value> {
+    let kinds = ["ServiceAccount", "Secret", "ConfigMap", "Service", "PodDisruptionBudget", "StatefulSet"];
+    let plain = |kind: &str, mut object: Value| {
+        object["kind"] = kind.into();
+        object["metadata"] = json!({"name": object["metadata"]["name"]});
+        object.as_object_mut().unwrap().remove("status");
+        if kind == "Service" && object["spec"]["clusterIP"] != "None" {
+            object["spec"].as_object_mut().unwrap().retain(|field, _| !field.starts_with("clusterIP"));
+        }
+        object
+    };
+    let made =
+        |kind| story.list(kind, "app.kubernetes.io/managed-by=tenantry").into_iter().map(move |it| plain(kind, it));
+    kinds.into_iter().flat_map(made).collect()
+}
+
+fn clear(story: &Story, kinds: &str) {
+    story.kubectl(&format!("delete {kinds} --all --wait=false"));
+    wait("the StatefulSet to go", || story.names("StatefulSet").is_empty());
+    story.kubectl("delete pods,pvc --all --grace-period=1");
+    wait_for_quiet();
+}
+
+/// The operator's time, and that of the same pods from a plain StatefulSet.
+fn one_run() -> (f64, f64) {
+    let story = Story::begin();
+    let mut client = None;
+    let is_written = || {
+        client = client.take().or_else(|| story.s3(story.credentials("app")?));
+        client.as_ref().is_some_and(|app| app.put("first/object", b"hello").is_ok())
+    };
+    let operated = time(|| story.declare(four_servers()), POLL_MILLIS, is_written);
+
+    let (objects, root) = (made_in(&story), story.credentials("acme-root").unwrap());
+    let endpoint = client.unwrap().endpoint().clone();
+    clear(&story, "tenants");
+    story.kubectl("delete secrets --all");
+    thread::sleep(Duration::from_secs(1));
+    let mut client = None;
+    let is_written = || {
+        let root = client.get_or_insert_with(|| {
+            let address = story.get("Service", "minio")["spec"]["clusterIP"].as_str().unwrap().parse().ok();
+            S3::new(Endpoint { address, ..endpoint.clone() }, root.clone())
+        });
+        drop(root.put("first", b""));
+        root.put("first/object", b"hello").is_ok()
+    };
+    let plain = time(|| objects.into_iter().for_each(|object| story.apply(object)), POLL_MILLIS, is_written);
+    clear(&story, "statefulsets");
+    (operated, plain)
+}
+
+pub fn first_write(table: &mut Table) {
+    Meter::fresh();
+    let (operated, plain) = (0..RUNS).map(|_| one_run()).unzip();
+    let case = "Four servers with TLS: from apply to a declared user's first write";
+    table.add(Row::new(case, median(operated), Unit::Seconds).target(15.0).floor(median(plain)));
+}

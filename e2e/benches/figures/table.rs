@@ -1,0 +1,86 @@
+//! The figures, beside their targets and floors.
+
+use std::fmt;
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    Mebibytes,
+    Megabytes,
+    PercentOfCore,
+    Count,
+    Times,
+}
+
+impl Unit {
+    fn show(self, value: f64) -> String {
+        match self {
+            Self::Seconds if value < 1.0 => format!("{value:.2} s"),
+            Self::Seconds => format!("{value:.1} s"),
+            Self::Mebibytes => format!("{value:.1} MiB"),
+            Self::Megabytes => format!("{value:.1} MB"),
+            Self::PercentOfCore => format!("{value:.2}% of a core"),
+            Self::Count => format!("{value:.0}"),
+            Self::Times => format!("{value:.1} times"),
+        }
+    }
+}
+
+#[must_use]
+pub struct Row {
+    case: String,
+    unit: Unit,
+    value: f64,
+    target: Option<f64>,
+    floor: Option<f64>,
+}
+
+impl Row {
+    pub fn new(case: impl Into<String>, value: f64, unit: Unit) -> Self {
+        Self { case: case.into(), unit, value, target: None, floor: None }
+    }
+
+    /// The most that it should be.
+    pub fn target(self, target: impl Into<Option<f64>>) -> Self {
+        Self { target: target.into(), ..self }
+    }
+
+    /// What the same work comes to with no operator.
+    pub fn floor(self, floor: impl Into<Option<f64>>) -> Self {
+        Self { floor: floor.into(), ..self }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case, unit, value, target, floor } = self;
+        let verdict =
+            |target: f64| format!("{}, {}", unit.show(target), if *value <= target { "met" } else { "**missed**" });
+        let ratio = floor.filter(|floor| *floor > 0.0).map(|floor| format!("{:.1}", value / floor));
+        let [target, floor, ratio] =
+            [target.map(verdict), floor.map(|it| unit.show(it)), ratio].map(Option::unwrap_or_default);
+        write!(f, "| {case} | {} | {target} | {floor} | {ratio} |", unit.show(*value))
+    }
+}
+
+#[derive(Default)]
+pub struct Table(Vec<Row>);
+
+impl Table {
+    pub fn add(&mut self, row: Row) {
+        eprintln!("{row}");
+        self.0.push(row);
+    }
+
+    /// How much more ten times the work cost, which should be no more than ten times.
+    pub fn add_growth(&mut self, what: &str, tenth: f64, whole: f64) {
+        self.add(Row::new(format!("Ten times the {what}"), whole / tenth, Unit::Times).target(10.0));
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "| Case | Measured | Target | Floor | Ratio |\n|---|---|---|---|---|")?;
+        self.0.iter().try_for_each(|row| writeln!(f, "{row}"))
+    }
+}
