@@ -35,7 +35,7 @@ pub trait Controller: Send + 'static {
 pub enum Next {
     /// After this long.
     After(Duration),
-    /// This pass failed: soon, and later with each failure in a row.
+    /// This pass failed: soon, and later with each failure since the last change.
     Retry,
 }
 
@@ -102,7 +102,8 @@ impl Worker {
             metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
             self.sources.drop_unused(started);
 
-            failures = if next == Next::Retry { failures + 1 } else { 0 };
+            // A change may have removed what the earlier passes failed of, as when the servers have come up at last.
+            failures = if next == Next::Retry { 1 + if is_tick { failures } else { 0 } } else { 0 };
             let wait = match next {
                 Next::After(wait) => wait,
                 // Tenants that failed together, as when the API server was away, must not all come back together.

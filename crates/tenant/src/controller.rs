@@ -16,7 +16,7 @@ use crate::{
     Options,
     apply::{Applier, Setback},
     healer::Healer,
-    observe::{self, Line, Probes},
+    observe::{self, Line, Observed, Probes},
     plan::{self, Heal, Plan},
     problem::{Problem, Reason, Weight},
     status::{self, Verdict},
@@ -26,6 +26,9 @@ use crate::{
 /// How often the servers are asked, at the least. Kubernetes is watched, and MinIO cannot be.
 const TICK: Duration = Duration::from_secs(10);
 const QUICKEST_TICK: Duration = Duration::from_millis(400);
+/// The same while no server runs. Then only Events and the clock can bring news that no watch announces.
+const IDLE_TICK: Duration = Duration::from_secs(120);
+const QUICKEST_IDLE_TICK: Duration = Duration::from_secs(2);
 /// How long a settled Tenant goes without a look at Kubernetes.
 const REST: Duration = Duration::from_secs(300);
 
@@ -98,7 +101,7 @@ impl TenantController {
         let failed = !setbacks.is_empty();
         for setback in setbacks {
             match setback {
-                Setback::Outdated => return Ok(Next::After(self.patience())),
+                Setback::Outdated => return Ok(Next::After(patience(self.stirred.elapsed(), true))),
                 Setback::Failed(problem) => plan.problems.insert(0, problem),
             }
         }
@@ -109,29 +112,21 @@ impl TenantController {
         context.report(with_conditions(context, fields, &verdicts)).await?;
         self.announce(context, &plan.problems, &verdicts, &previous).await;
 
-        Ok(if failed {
-            Next::Retry
-        } else {
-            Next::After(self.schedule(&plan, wrote, line.filter(|_| observed.whole_for.is_some())))
-        })
+        Ok(if failed { Next::Retry } else { Next::After(self.schedule(&observed, &plan, wrote, line)) })
     }
 
-    fn schedule(&mut self, plan: &Plan, wrote: bool, line: Option<Line>) -> Duration {
+    fn schedule(&mut self, observed: &Observed, plan: &Plan, wrote: bool, line: Option<Line>) -> Duration {
         let due =
             plan.revisit_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
         let due = due.unwrap_or(REST).clamp(QUICKEST_TICK, REST);
         let is_settled = !wrote && plan.problems.iter().all(|problem| problem.reason.weight() == Weight::Note);
-        match line.filter(|_| is_settled && plan.heal != Heal::Running) {
+        match line.filter(|_| is_settled && observed.whole_for.is_some() && plan.heal != Heal::Running) {
             Some(line) => {
                 self.resting = Some((line, Instant::now() + due));
                 due.min(TICK)
             }
-            None => self.patience().min(due),
+            None => patience(self.stirred.elapsed(), !observed.is_idle()).min(due),
         }
-    }
-
-    fn patience(&self) -> Duration {
-        (self.stirred.elapsed() / 4).clamp(QUICKEST_TICK, TICK)
     }
 
     /// Asks only MinIO, and returns how long to wait if it says what status does.
@@ -198,7 +193,26 @@ impl TenantController {
     }
 }
 
+/// How long an unsettled Tenant waits for its next pass, after nothing has changed for `quiet`.
+fn patience(quiet: Duration, is_active: bool) -> Duration {
+    if is_active { (quiet / 4).clamp(QUICKEST_TICK, TICK) } else { (quiet / 2).clamp(QUICKEST_IDLE_TICK, IDLE_TICK) }
+}
+
 fn with_conditions(context: &Context, fields: TenantStatus, verdicts: &[Verdict]) -> TenantStatus {
     let conditions = verdicts.iter().map(|it| context.condition(it.kind, it.holds, it.reason, &it.message)).collect();
     TenantStatus { conditions, ..fields }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tenant_with_no_server_to_ask_is_looked_at_far_less_often() {
+        let passes_in_an_hour = |is_active| {
+            let times = std::iter::successors(Some(Duration::ZERO), |at| Some(*at + patience(*at, is_active)));
+            times.take_while(|at| at.as_secs() < 3600).count()
+        };
+        assert!(passes_in_an_hour(true) >= 360 && passes_in_an_hour(false) < 45);
+    }
 }

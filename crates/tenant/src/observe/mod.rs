@@ -17,6 +17,7 @@ pub use servers::{Cluster, Line, Probes, Servers};
 pub use sources::{CLUSTER_AUTHORITY, Sources};
 use tenantry_api::names::{self, Names};
 use tenantry_runtime::{Context, Doing, Error, Stored};
+use tokio::sync::Semaphore;
 
 use crate::{
     kinds::Kind,
@@ -24,6 +25,9 @@ use crate::{
     record::Record,
     signing::{self, Request},
 };
+
+/// Each makes up to ten calls at once, so this many keep every connection to the API server busy.
+const READERS_AT_ONCE: usize = 6;
 
 #[derive(Default)]
 pub struct Observed {
@@ -61,6 +65,11 @@ impl Observed {
         self.pods.iter().filter(|pod| !pods::is_joining(pod))
     }
 
+    /// Whether no server runs, and no takeover waits for something that is not watched.
+    pub fn is_idle(&self) -> bool {
+        !self.awaits_takeover() && self.legacy.pods.is_empty() && !self.pods.iter().any(pods::is_running)
+    }
+
     /// Names the server processes, if all are ready.
     pub fn processes(&self) -> Option<String> {
         let process =
@@ -77,6 +86,14 @@ impl Observed {
 
 /// Reads Kubernetes. [`Probes::servers`] then asks MinIO.
 pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
+    // In a rush, passes finish one after another, and do not all hold their memory while they share the API server.
+    // MinIO is not asked during a turn, so a server that hangs keeps no other Tenant waiting.
+    static TURNS: Semaphore = Semaphore::const_new(READERS_AT_ONCE);
+    let _turn = TURNS.acquire().await;
+    Box::pin(read(context)).await
+}
+
+async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
     let name = context.tenant.name();
     let (preflight, kept) = (format!("{}={name}", names::PREFLIGHT), format!("{}={name}", names::KEPT_WITH_VOLUMES));
     let preflights = async {
