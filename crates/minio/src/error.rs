@@ -19,8 +19,14 @@ pub enum Error {
 
 /// Messages end up in Events, which hold 1 kB.
 const MAX_MESSAGE_CHARS: usize = 400;
+const NO_ANSWER: &str = "no answer in time";
 
 impl Error {
+    /// Whether the server took the request, and let its deadline pass.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::Unreachable(cause) if cause == NO_ANSWER)
+    }
+
     /// MinIO's name for the error, such as `NoSuchBucket`.
     pub fn code(&self) -> Option<&str> {
         match self {
@@ -38,7 +44,7 @@ impl Error {
         if error.is_builder() {
             Self::Request(root_cause(&error.without_url()))
         } else if error.is_timeout() {
-            Self::Unreachable(if error.is_connect() { "connecting timed out" } else { "no answer in time" }.into())
+            Self::Unreachable(if error.is_connect() { "connecting timed out" } else { NO_ANSWER }.into())
         } else {
             Self::Unreachable(root_cause(&error.without_url()))
         }

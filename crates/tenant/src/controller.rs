@@ -92,6 +92,9 @@ impl TenantController {
         self.buckets = servers.cluster.as_ref().and_then(|cluster| cluster.buckets.clone());
         observed.servers = servers;
         (observed.whole_for, observed.healed) = self.healer.observe(context, &observed).await;
+        if observed.ends_first_boot() {
+            observed.servers.without_iam = observe::without_iam(context, &observed).await;
+        }
 
         let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
         let wrote = plan.writes(stored.get());

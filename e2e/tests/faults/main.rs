@@ -6,6 +6,7 @@
 
 mod crashes;
 mod edits;
+mod first_boot;
 mod gate;
 mod operator;
 mod proxy;

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    net::Ipv4Addr,
     path::PathBuf,
     process::{Child, Command},
     sync::{Arc, Mutex},
@@ -51,6 +52,10 @@ impl Operator {
 
     pub fn gate(&self) -> &Gate {
         &self.proxy.gate
+    }
+
+    pub fn gets_no_answer(&self, server: Ipv4Addr, path: &'static str) {
+        self.proxy.silence.set((server, path)).unwrap();
     }
 
     /// SIGKILL, and a new process.

@@ -8,7 +8,7 @@ use std::{
     convert::Infallible,
     net::{Ipv4Addr, SocketAddr},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU32, Ordering},
     },
 };
@@ -34,6 +34,8 @@ type Answer = Option<Response<Body>>;
 
 pub struct Proxy {
     pub gate: Gate,
+    /// A server, and a path at which it does not answer.
+    pub silence: OnceLock<(Ipv4Addr, &'static str)>,
     namespace: String,
     http: reqwest::Client,
     /// By the pod's own address.
@@ -52,8 +54,8 @@ impl Proxy {
     pub fn start(namespace: &str) -> (Arc<Self>, SocketAddr) {
         let http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0);
         let http = http.tls_backend_preconfigured(tenantry_pki::client_config(Vec::new()).unwrap()).build().unwrap();
-        let (gate, stand_ins, listeners) = Default::default();
-        let proxy = Arc::new(Self { gate, namespace: namespace.into(), http, stand_ins, listeners });
+        let (gate, silence, stand_ins, listeners) = Default::default();
+        let proxy = Arc::new(Self { gate, silence, namespace: namespace.into(), http, stand_ins, listeners });
         let address = proxy.listen((Ipv4Addr::LOCALHOST, 0).into(), Upstream::Kubernetes);
         (proxy, address)
     }
@@ -159,6 +161,9 @@ impl Proxy {
 
     /// The `Host` header stays, and with it the signature.
     async fn ask_minio(&self, pod: Ipv4Addr, request: Request<Vec<u8>>) -> Answer {
+        if self.silence.get() == Some(&(pod, request.uri().path())) {
+            return std::future::pending().await;
+        }
         let (head, body) = request.into_parts();
         let request = self.http.request(head.method, format!("http://{pod}:{SERVER_PORT}{}", head.uri));
         let response = request.headers(head.headers).body(body).send().await.ok()?;

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
 use kube::api::{ListParams, ObjectMeta};
 pub use legacy::{Inquiry, Legacy};
-pub use servers::{Cluster, Line, Probes, Servers};
+pub use servers::{Cluster, Line, Probes, Servers, without_iam};
 pub use sources::{CLUSTER_AUTHORITY, Sources};
 use tenantry_api::names::{self, Names};
 use tenantry_runtime::{Context, Doing, Error, Stored};

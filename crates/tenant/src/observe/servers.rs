@@ -27,6 +27,8 @@ pub struct Servers {
     pub served: BTreeMap<String, Result<Certificate, String>>,
     /// Whether MinIO takes the token in the metrics Secret, if it could be asked.
     pub token_works: Option<bool>,
+    /// At the end of the first boot: the pods that have not loaded users and policies.
+    pub without_iam: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -96,7 +98,7 @@ impl Probes {
             None => None,
         };
         let cluster = Some(line.complete(info).await);
-        (Servers { cluster, silence: String::new(), drains, served, token_works }, Some(line))
+        (Servers { cluster, drains, served, token_works, ..Servers::default() }, Some(line))
     }
 
     async fn certificates(
@@ -118,6 +120,14 @@ impl Probes {
         self.served = answers.iter().filter_map(|(pod, leaf)| Some((pod.uid()?, leaf.clone().ok()?))).collect();
         answers.into_iter().map(|(pod, leaf)| (pod.name_any(), leaf)).collect()
     }
+}
+
+pub async fn without_iam(context: &Context, observed: &Observed) -> BTreeSet<String> {
+    let ask = async |pod: &Pod| {
+        let answer = context.server(pod).await.ok()?.await_iam().await;
+        answer.is_err_and(|error| error.is_unanswered()).then(|| pod.name_any())
+    };
+    future::join_all(observed.server_pods().map(ask)).await.into_iter().flatten().collect()
 }
 
 async fn served_by<'a>(

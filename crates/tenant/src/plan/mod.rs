@@ -9,6 +9,7 @@ mod children;
 mod decommission;
 mod diagnosis;
 pub mod drift;
+mod first_boot;
 mod healing;
 pub mod issuance;
 mod kes;

@@ -7,7 +7,7 @@ use crate::{pods, problem::Reason};
 
 /// A server boots once it finds half of the drives, and looks for the rest every 15 seconds. Until then it fails
 /// writes, while every health endpoint answers 200.
-const PEERS_FIND_EACH_OTHER: Duration = Duration::from_secs(16);
+pub(super) const PEERS_FIND_EACH_OTHER: Duration = Duration::from_secs(16);
 /// The operator sees the Service only as its own node does.
 const NODES_LEARN_OF_IT: Duration = Duration::from_secs(1);
 
@@ -21,8 +21,9 @@ impl Planner<'_> {
         if self.seen.pods.is_empty() {
             (self.record.warm, self.record.settled) = (false, None);
         } else if self.seen.server_pods().all(|pod| Some(pods::annotation(pod, pods::EPOCH)) == epoch.as_deref()) {
-            self.record.warm =
-                self.record.warm || !self.record.has_peers() || self.has_been_whole_for(PEERS_FIND_EACH_OTHER);
+            self.record.warm = self.record.warm
+                || !self.record.has_peers()
+                || (self.has_been_whole_for(PEERS_FIND_EACH_OTHER) && !self.replace_servers_without_iam());
         }
     }
 

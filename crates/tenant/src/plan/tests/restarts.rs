@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use jiff::SignedDuration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
 use super::world::{World, pool, stops};
@@ -240,4 +242,29 @@ fn a_lone_server_that_is_being_replaced_takes_no_untried_change() {
         world.seen.pods.clear();
         assert_eq!(epoch(&world), 0, "{field}, while there is no pod");
     }
+}
+
+#[test]
+fn only_a_first_pod_is_replaced_for_not_loading_iam() {
+    let mut world = World::settled(json!({}));
+    let time = |seconds: i64| Some(Time(world.seen.now - SignedDuration::from_secs(seconds)));
+    let (first, later) = (time(90), time(30));
+    for (pod, claim) in world.seen.pods.iter_mut().zip(&mut world.seen.claims) {
+        let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": claim.metadata.name}});
+        pod.spec.as_mut().unwrap().volumes = Some(vec![serde_json::from_value(volume).unwrap()]);
+        (pod.metadata.creation_timestamp, claim.metadata.creation_timestamp) = (first.clone(), first.clone());
+    }
+    assert!(!world.seen.ends_first_boot(), "it has been ready");
+    world.seen.record.as_mut().unwrap().warm = false;
+    assert!(world.seen.ends_first_boot());
+
+    world.seen.servers.without_iam = world.seen.pods.iter().map(|pod| pods::name(pod).into()).collect();
+    assert!(world.plan().replacements.is_empty(), "what all lack, no restart brings");
+    world.seen.servers.without_iam = ["acme-a-2".into()].into();
+    let plan = world.plan();
+    assert_eq!(format!("{:?}", Vec::from_iter(plan.replacements.iter().map(|it| &it.action))), "[stop Pod acme-a-2]");
+    assert!(!plan.record.unwrap().warm);
+
+    world.seen.pods[2].metadata.creation_timestamp = later;
+    assert!(!world.seen.ends_first_boot());
 }
