@@ -178,6 +178,7 @@ impl Record {
 
     pub(crate) fn forget(&mut self, kind: Kind, name: &str) {
         self.items.get_mut(&kind).and_then(|entries| entries.remove(name));
+        self.items.retain(|_, entries| !entries.is_empty());
     }
 }
 
@@ -268,5 +269,13 @@ mod tests {
             }
         }
         assert!(serde_json::to_vec(&record).unwrap().len() < 1 << 20);
+    }
+
+    #[test]
+    fn an_item_that_is_forgotten_leaves_no_trace() {
+        let mut record = Record::default();
+        record.insert(Kind::User, "alice", Entry::default());
+        record.forget(Kind::User, "alice");
+        assert!(record == Record::default());
     }
 }
