@@ -8,7 +8,7 @@ use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
 use crate::{
     meter::{Meter, time, time_calls, wait_for_quiet},
     start::made_in,
-    table::{Row, Table, Unit},
+    table::{Cost, Row, Table, Unit},
 };
 
 const LABEL: &str = "tenantry.dev/bench";
@@ -75,15 +75,15 @@ fn objects() -> Vec<Value> {
     made_in(&story)
 }
 
-/// Adds the rows of one size, and returns its seconds and its memory.
-fn tenants(table: &mut Table, count: u32, targets: Option<[f64; 2]>) -> [f64; 2] {
+/// Adds the rows of one size.
+fn tenants(table: &mut Table, count: u32, targets: Option<[f64; 2]>) -> Cost {
     let objects = objects();
     Meter::fresh();
     let direct = Namespaces::create("direct", count).fill(&objects);
 
     let leader = Meter::fresh();
     let namespaces = Namespaces::create("fleet", count);
-    let seconds = namespaces.fill(&[tenant()]);
+    let (seconds, processor_seconds) = leader.during(|| namespaces.fill(&[tenant()]));
     let case = format!("{count} Tenants at once");
     let row = Row::new(format!("{case}, until each has its StatefulSet"), seconds, Unit::Seconds);
     table.add(row.target(targets.map(|[seconds, _]| seconds)).floor(direct));
@@ -94,13 +94,12 @@ fn tenants(table: &mut Table, count: u32, targets: Option<[f64; 2]>) -> [f64; 2]
     let peak = leader.peak();
     table
         .add(Row::new(format!("{case}: peak memory"), peak, Unit::Mebibytes).target(targets.map(|[_, memory]| memory)));
-    [seconds, peak]
+    Cost { seconds, direct_seconds: direct, processor_seconds, peak }
 }
 
 pub fn many_tenants(table: &mut Table) {
     let (tenth, whole) = (tenants(table, 10, None), tenants(table, 100, Some([20.0, 40.0])));
-    table.add_growth("Tenants: time", tenth[0], whole[0]);
-    table.add_growth("Tenants: peak memory", tenth[1], whole[1]);
+    table.add_growth("Tenants", &tenth, &whole);
 }
 
 pub fn thousand_tenants(table: &mut Table) {

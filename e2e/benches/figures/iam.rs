@@ -14,7 +14,7 @@ use tenantry_minio::{Credentials, iam::Holder};
 
 use crate::{
     meter::{Meter, idly, median, time, time_calls, wait_for_quiet},
-    table::{Row, Table, Unit},
+    table::{Cost, Row, Table, Unit},
 };
 
 /// Three of the default intervals between drift passes.
@@ -33,7 +33,8 @@ fn credentials(name: &str) -> Credentials {
 
 async fn put_secret(story: &Story, name: String) {
     let values = json!({"AWS_ACCESS_KEY_ID": name, "AWS_SECRET_ACCESS_KEY": credentials(&name).secret_key.expose()});
-    let secret = Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}));
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values});
+    let secret = Patch::Apply(secret);
     Cluster::get().api(&story.namespace, "Secret").patch(&name, &PatchParams::apply("bench"), &secret).await.unwrap();
 }
 
@@ -107,8 +108,8 @@ fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (T, V
     (result, ours.map(|call| call["request"]["method"].as_str().unwrap().into()).collect())
 }
 
-/// Adds the rows of one size, and returns its seconds, its memory, and its load at rest.
-fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> [f64; 3] {
+/// Adds the rows of one size.
+fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
     let names: Vec<_> = (0..count).map(|number| format!("app-{number}")).collect();
     let direct = {
         Meter::fresh();
@@ -123,10 +124,8 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> [f64; 
     time_calls(names.iter().map(|name| put_secret(&story, name.clone())));
     wait_for_quiet();
     let buckets: Value = names.iter().map(|name| json!({"name": name})).collect();
-    let seconds =
-        sync(&story, &json!({"users": names.iter().map(|name| user(name)).collect::<Value>(), "buckets": buckets}));
-    let last = names.last().unwrap();
-    S3::new(root.endpoint().clone(), credentials(last)).put(&format!("{last}/object"), b"hello").unwrap();
+    let lists = json!({"users": names.iter().map(|name| user(name)).collect::<Value>(), "buckets": buckets});
+    let (seconds, processor_seconds) = leader.during(|| sync(&story, &lists));
 
     let target = |figure| Some(figure).filter(|_| has_targets);
     let case = format!("{count} users and {count} buckets at once");
@@ -143,14 +142,16 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> [f64; 
     let writes = u32::try_from(story.operator_writes().unwrap().len() - before + to_minio).unwrap();
     table.add(Row::new(format!("Drift passes over those {count}"), load, Unit::PercentOfCore).target(target(5.0)));
     table.add(Row::new(format!("Drift passes over those {count}: writes"), writes.into(), Unit::Count).target(0.0));
-    [seconds, peak, load]
+
+    // This comes last, as a new object changes `status.usage`, which is a write.
+    let last = names.last().unwrap();
+    S3::new(root.endpoint().clone(), credentials(last)).put(&format!("{last}/object"), b"hello").unwrap();
+    Cost { seconds, direct_seconds: direct, processor_seconds, peak }
 }
 
 pub fn many_users(table: &mut Table) {
     let (tenth, whole) = (users_and_buckets(table, 100, false), users_and_buckets(table, 1000, true));
-    for (index, what) in ["time", "peak memory", "processor time at rest"].iter().enumerate() {
-        table.add_growth(&format!("users and buckets: {what}"), tenth[index], whole[index]);
-    }
+    table.add_growth("users and buckets", &tenth, &whole);
 }
 
 /// Every list at its limit, with `padding` more bytes in each bucket's tags.

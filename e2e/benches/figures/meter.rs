@@ -58,11 +58,15 @@ impl Meter {
         user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
     }
 
+    /// The result of `work`, and the processor seconds that this process used meanwhile.
+    pub fn during<T>(&self, work: impl FnOnce() -> T) -> (T, f64) {
+        let before = self.processor_seconds();
+        (work(), self.processor_seconds() - before)
+    }
+
     /// Watches it for a while, and returns the percentage of a core that it used.
     pub fn load_over(&self, seconds: u32) -> f64 {
-        let before = self.processor_seconds();
-        thread::sleep(Duration::from_secs(seconds.into()));
-        (self.processor_seconds() - before) / f64::from(seconds) * 100.0
+        self.during(|| thread::sleep(Duration::from_secs(seconds.into()))).1 / f64::from(seconds) * 100.0
     }
 }
 

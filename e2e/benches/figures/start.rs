@@ -20,8 +20,10 @@ pub fn four_servers() -> Value {
 
 /// What the operator made in a namespace, as someone would write it by hand.
 pub fn made_in(story: &Story) -> Vec<Value> {
-    let kinds = ["ServiceAccount", "Secret", "ConfigMap", "Service", "PodDisruptionBudget", "StatefulSet"];
-    let plain = |kind: &str, mut object: Value| {
+    let core = ["ServiceAccount", "Secret", "ConfigMap", "Service"].map(|kind| ("v1", kind));
+    let kinds = core.into_iter().chain([("policy/v1", "PodDisruptionBudget"), ("apps/v1", "StatefulSet")]);
+    let plain = |(version, kind): (&str, &str), mut object: Value| {
+        object["apiVersion"] = version.into();
         object["kind"] = kind.into();
         object["metadata"] = json!({"name": object["metadata"]["name"]});
         object.as_object_mut().unwrap().remove("status");
@@ -30,9 +32,8 @@ pub fn made_in(story: &Story) -> Vec<Value> {
         }
         object
     };
-    let made =
-        |kind| story.list(kind, "app.kubernetes.io/managed-by=tenantry").into_iter().map(move |it| plain(kind, it));
-    kinds.into_iter().flat_map(made).collect()
+    let made = |kind| story.list(kind, "app.kubernetes.io/managed-by=tenantry").into_iter();
+    kinds.flat_map(|kind| made(kind.1).map(move |object| plain(kind, object))).collect()
 }
 
 fn clear(story: &Story, kinds: &str) {

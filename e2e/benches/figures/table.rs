@@ -63,6 +63,14 @@ impl fmt::Display for Row {
     }
 }
 
+/// What a case took at one size.
+pub struct Cost {
+    pub seconds: f64,
+    pub direct_seconds: f64,
+    pub processor_seconds: f64,
+    pub peak: f64,
+}
+
 #[derive(Default)]
 pub struct Table(Vec<Row>);
 
@@ -72,9 +80,13 @@ impl Table {
         self.0.push(row);
     }
 
-    /// How much more ten times the work cost, which should be no more than ten times.
-    pub fn add_growth(&mut self, what: &str, tenth: f64, whole: f64) {
-        self.add(Row::new(format!("Ten times the {what}"), whole / tenth, Unit::Times).target(10.0));
+    /// How much more ten times the `work` cost, which should be no more than ten times.
+    pub fn add_growth(&mut self, work: &str, tenth: &Cost, whole: &Cost) {
+        let times = |of: fn(&Cost) -> f64| of(whole) / of(tenth);
+        let row = |what, of| Row::new(format!("Ten times the {work}: {what}"), times(of), Unit::Times).target(10.0);
+        self.add(row("time", |it| it.seconds).floor(times(|it| it.direct_seconds)));
+        self.add(row("the operator's processor time", |it| it.processor_seconds));
+        self.add(row("peak memory", |it| it.peak));
     }
 }
 
