@@ -100,3 +100,28 @@ fn helm_upgrades_the_predecessors_release_in_place_and_shares_crds_that_are_curr
     assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
     uninstall(&team, "tenantry");
 }
+
+#[test]
+fn two_releases_share_the_namespaces_and_one_moves_between_them_with_no_restart() {
+    let [east, west, moving, staying] = [(); 4].map(|()| Story::begin());
+    let displaced = Displaced::begin();
+    let _trials = [&east, &west].map(|story| Trial(story.namespace.clone()));
+    let serve = |home: &Story, teams: &[&Story]| {
+        let mut values = values(&displaced);
+        values["namespaces"] = teams.iter().map(|team| team.namespace.as_str()).collect();
+        values["rbac"] = json!({"clusterRights": true});
+        helm(home, "upgrade --install tenantry deploy/helm/tenantry", &values).unwrap();
+        rolled_out(&home.namespace);
+    };
+    serve(&east, &[&east, &moving]);
+    serve(&west, &[&staying]);
+    [&moving, &staying].into_iter().for_each(|team| team.declare(small("Kubernetes")));
+    [&moving, &staying].into_iter().for_each(|team| add_bucket(team, "first"));
+    let before = [moving.processes(), staying.processes()];
+
+    serve(&east, &[&east]);
+    assert!(moving.root().can_store("first"));
+    serve(&west, &[&staying, &moving]);
+    [&moving, &staying].into_iter().for_each(|team| add_bucket(team, "second"));
+    assert_eq!([moving.processes(), staying.processes()], before);
+}

@@ -2,20 +2,16 @@
 
 mod replica;
 
-use std::time::Instant;
-
 use replica::{Replica, time};
 use tenantry_e2e::{Story, inside, json, manifests::spec, operator, wait};
 
 /// How long a standby waits for a silent leader.
 const LEASE_SECONDS: f64 = 15.0;
 
-/// Declares a bucket, and waits for some leader to make it. The harness would swallow `println!`.
-fn work_resumes(story: &Story, bucket: &str, fault: Instant) {
+/// Declares a bucket, and waits for some leader to make it.
+fn work_resumes(story: &Story, bucket: &str) {
     story.edit(|spec| spec["buckets"] = json!([{"name": bucket}]));
     story.synced();
-    let line = format!("leader {bucket}: work was done {:.1} s after the fault\n", fault.elapsed().as_secs_f64());
-    std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes()).unwrap();
 }
 
 /// The seconds from `old`'s last write of the Lease to its successor's first.
@@ -39,25 +35,22 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
         assert!(metrics.contains(&format!("\ntenantry_leader {}\n", u8::from(leads))));
         assert_eq!(metrics.contains(&story.namespace), leads);
     }
-    let fault = Instant::now();
     operator::kubectl(&format!("delete pod {} --wait=false", old.name));
-    work_resumes(&story, "replaced", fault);
+    work_resumes(&story, "replaced");
     wait("a successor", || operator::leader() != old.name);
     assert!(vacancy(&old) < LEASE_SECONDS - 3.0, "it hands over, and the standby does not wait out the Lease");
     drop(old);
 
     // Either its own container comes back first, or the standby takes over.
     let old = Replica::leader();
-    let fault = Instant::now();
     old.signal("KILL");
-    work_resumes(&story, "killed", fault);
+    work_resumes(&story, "killed");
     assert_eq!(old.exit_code(), 137);
     drop(old);
 
     let old = Replica::leader();
-    let fault = Instant::now();
     old.signal("STOP");
-    work_resumes(&story, "frozen", fault);
+    work_resumes(&story, "frozen");
     assert!(vacancy(&old) >= LEASE_SECONDS);
     let succession = time(&operator::lease()["acquireTime"]);
     // It wakes to an edit that it has not acted on, and to timers that are all due.
@@ -67,9 +60,8 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     drop(old);
 
     let old = Replica::leader();
-    let fault = Instant::now();
     old.cut_off();
-    work_resumes(&story, "cut-off", fault);
+    work_resumes(&story, "cut-off");
     assert!(vacancy(&old) >= LEASE_SECONDS);
     assert_eq!(old.exit_code(), 1);
     let last_words = old.last_words();
@@ -79,7 +71,7 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
 
     let leader = Replica::leader();
     operator::kubectl("delete lease tenantry");
-    work_resumes(&story, "without-its-lease", Instant::now());
+    work_resumes(&story, "without-its-lease");
     assert_eq!((operator::leader(), story.processes()), (leader.name.clone(), servers));
     drop(leader);
     operator::whole();
