@@ -21,6 +21,12 @@ impl Process {
     }
 
     #[track_caller]
+    pub fn controller_manager() -> Self {
+        // The kernel keeps 15 characters of a name.
+        Self::found_by("grep -lsx kube-controller /proc/[0-9]*/comm")
+    }
+
+    #[track_caller]
     fn found_by(search: &str) -> Self {
         Self { id: inside::sh(&format!("{search} | cut -d/ -f3")).trim().parse().unwrap() }
     }

@@ -49,6 +49,9 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     holds_for(60, "the API server hangs", is_away);
     let refused = Fault::begin(&format!("iptables -A {rule}"), &format!("iptables -D {rule}"));
     drop(hung);
+    // One that holds a Lease exits by now. This one would live to count the outage against every node, and take
+    // their pods out of the Services.
+    Process::controller_manager().signal("KILL");
     holds_for(60, "the API server refuses", is_away);
     drop(refused);
     wait("the API server", || !is_away());
@@ -57,6 +60,7 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     serving.synced();
     changing.restarted(&old);
     assert_eq!((root.verify(), changing.count_events("Restarting")), (5, 1));
+    assert!(serving.list("Event", "").iter().all(|it| it["reason"] != "NodeNotReady"), "the cluster gave up a node");
     assert_eq!((load.finish().failures, serving.processes()), (String::new(), servers));
     operator::whole();
 }
