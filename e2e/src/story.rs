@@ -1,6 +1,13 @@
 //! A test's namespace, and the objects in it.
 
-use std::{collections::BTreeMap, ops::Deref, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
@@ -31,9 +38,11 @@ impl Deref for Story {
 impl Story {
     /// A new namespace, for a Tenant called `acme`.
     pub fn begin() -> Self {
+        // Counting keeps a test's threads apart, and the random start keeps it apart from what earlier runs left.
+        static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..).into());
         let test = std::thread::current().name().unwrap_or_default().rsplit("::").next().unwrap().replace('_', "-");
         let words: String = test.chars().take(24).collect();
-        let namespace = format!("e2e-{words}{:06x}", jiff::Timestamp::now().as_microsecond() & 0xff_ffff);
+        let namespace = format!("e2e-{words}{:06x}", NEXT.fetch_add(1, Ordering::Relaxed) & 0xff_ffff);
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         Cluster::get()
             .apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}))
