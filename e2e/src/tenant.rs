@@ -36,6 +36,13 @@ impl Story {
         self.try_edit(change).unwrap();
     }
 
+    /// Declares this bucket and no other, and waits until the operator has made it.
+    #[track_caller]
+    pub fn sync_bucket(&self, name: &str) {
+        self.edit(|spec| spec["buckets"] = json!([{"name": name}]));
+        self.synced();
+    }
+
     pub fn status(&self) -> Value {
         self.get("Tenant", &self.name)["status"].take()
     }

@@ -120,8 +120,7 @@ fn rotating_root_restarts_the_servers_once_and_users_stay_in_sync() {
     story.put_secret("root", &[("username", "second"), ("password", "second-password")]);
     story.restarted(&before);
 
-    story.edit(|spec| spec["buckets"] = json!([{"name": "later"}]));
-    story.synced();
+    story.sync_bucket("later");
     assert!(story.mc("second", "second-password").can_store("later"));
     assert!(story.mc("first", "first-password").try_sh("mc ls s3").is_err());
     assert_eq!(story.count_events("Restarting"), 1);

@@ -21,10 +21,6 @@ impl Drop for Fault {
     }
 }
 
-fn add_bucket(story: &Story, name: &str) {
-    story.edit(|spec| spec["buckets"] = json!([{"name": name}]));
-}
-
 #[test]
 fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     if !inside::is_open() {
@@ -56,8 +52,7 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     drop(refused);
     wait("the API server", || !is_away());
 
-    add_bucket(&serving, "afterwards");
-    serving.synced();
+    serving.sync_bucket("afterwards");
     changing.restarted(&old);
     assert_eq!((root.verify(), changing.count_events("Restarting")), (5, 1));
     assert!(serving.list("Event", "").iter().all(|it| it["reason"] != "NodeNotReady"), "the cluster gave up a node");
@@ -82,8 +77,7 @@ fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
 
     let cut = Fault::begin(&format!("ip link set {lost} nomaster"), &format!("ip link set {lost} master lan"));
     story.reports("Degraded", "DrivesOffline");
-    add_bucket(&story, "meanwhile");
-    story.synced();
+    story.sync_bucket("meanwhile");
     load.makes_progress();
     // Replacing a pod now would cost the quorum.
     story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));

@@ -8,12 +8,6 @@ use tenantry_e2e::{Story, inside, json, manifests::spec, operator, wait};
 /// How long a standby waits for a silent leader.
 const LEASE_SECONDS: f64 = 15.0;
 
-/// Declares a bucket, and waits for some leader to make it.
-fn work_resumes(story: &Story, bucket: &str) {
-    story.edit(|spec| spec["buckets"] = json!([{"name": bucket}]));
-    story.synced();
-}
-
 /// The seconds from `old`'s last write of the Lease to its successor's first.
 fn vacancy(old: &Replica) -> f64 {
     let last = old.writes().into_iter().filter(|(_, write)| write.contains("/leases/")).map(|(at, _)| at).max();
@@ -36,7 +30,7 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
         assert_eq!(metrics.contains(&story.namespace), leads);
     }
     operator::kubectl(&format!("delete pod {} --wait=false", old.name));
-    work_resumes(&story, "replaced");
+    story.sync_bucket("replaced");
     wait("a successor", || operator::leader() != old.name);
     assert!(vacancy(&old) < LEASE_SECONDS - 3.0, "it hands over, and the standby does not wait out the Lease");
     drop(old);
@@ -44,13 +38,13 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     // Either its own container comes back first, or the standby takes over.
     let old = Replica::leader();
     old.signal("KILL");
-    work_resumes(&story, "killed");
+    story.sync_bucket("killed");
     assert_eq!(old.exit_code(), 137);
     drop(old);
 
     let old = Replica::leader();
     old.signal("STOP");
-    work_resumes(&story, "frozen");
+    story.sync_bucket("frozen");
     assert!(vacancy(&old) >= LEASE_SECONDS);
     let succession = time(&operator::lease()["acquireTime"]);
     // It wakes to an edit that it has not acted on, and to timers that are all due.
@@ -61,7 +55,7 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
 
     let old = Replica::leader();
     old.cut_off();
-    work_resumes(&story, "cut-off");
+    story.sync_bucket("cut-off");
     assert!(vacancy(&old) >= LEASE_SECONDS);
     assert_eq!(old.exit_code(), 1);
     let last_words = old.last_words();
@@ -71,7 +65,7 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
 
     let leader = Replica::leader();
     operator::kubectl("delete lease tenantry");
-    work_resumes(&story, "without-its-lease");
+    story.sync_bucket("without-its-lease");
     assert_eq!((operator::leader(), story.processes()), (leader.name.clone(), servers));
     drop(leader);
     operator::whole();
