@@ -2,16 +2,17 @@
 
 use crate::{Mc, wait};
 
-/// An object goes into `acknowledged` once its upload has succeeded. `mc` retries as the MinIO SDK does.
+/// An object goes into `acknowledged` once its upload has succeeded. `mc` retries as the MinIO SDK does. It waits
+/// for minutes on a server that falls silent in the middle of a request, so such a request is ended, and is a failure.
 const LOOP: &str = r#"
 count=$(wc -l </tmp/load/acknowledged)
 until [ -e /tmp/load/stop ]; do
   count=$((count + 1))
   head -c 20000 /dev/urandom >/tmp/load/next
   name=live-$$-$count
-  if mc -q cp /tmp/load/next "s3/load/$name" >/dev/null 2>>/tmp/load/errors; then
+  if timeout 120 mc -q cp /tmp/load/next "s3/load/$name" >/dev/null 2>>/tmp/load/errors; then
     echo "$(sha256sum </tmp/load/next | cut -d' ' -f1)  $name" >>/tmp/load/acknowledged
-    mc cat "s3/load/$name" 2>>/tmp/load/errors | cmp -s - /tmp/load/next || echo "read $name" >>/tmp/load/failures
+    timeout 120 mc cat "s3/load/$name" 2>>/tmp/load/errors | cmp -s - /tmp/load/next || echo "read $name" >>/tmp/load/failures
   else
     echo "write $name" >>/tmp/load/failures
   fi
