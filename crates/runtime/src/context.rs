@@ -5,7 +5,7 @@ use k8s_openapi::{
     api::core::v1::Secret,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use kube::{Api, Resource, api::PostParams};
+use kube::{Api, Resource, api::PostParams, core::DeserializeGuard};
 use tenantry_api::{StringMap, Tenant, names};
 
 use crate::{
@@ -45,6 +45,20 @@ impl Context {
     /// A kind of object, in the Tenant's namespace.
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         Api::namespaced(self.client(), self.tenant.namespace())
+    }
+
+    /// Reads the Tenant from the API server, and fails with [`Error::Outdated`] unless it still asks for what this pass
+    /// started from. Call it right before a step that cannot be undone.
+    pub async fn confirm(&self) -> Result<(), Error> {
+        let api = self.api::<DeserializeGuard<Tenant>>();
+        let fresh = api.get_opt(self.tenant.name()).await.doing(|| "read the Tenant again".into())?;
+        let holds = fresh.and_then(|it| it.0.ok()).is_some_and(|fresh| {
+            fresh.metadata.uid == self.tenant.metadata.uid
+                && fresh.spec == self.tenant.spec
+                && fresh.metadata.deletion_timestamp.is_none()
+                && !fresh.is_paused()
+        });
+        if holds { Ok(()) } else { Err(Error::Outdated) }
     }
 
     /// A Secret, or `None` if there is none. A new pass starts when it changes, appears or goes.

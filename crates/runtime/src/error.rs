@@ -27,6 +27,9 @@ pub enum Error {
         /// The cause and the remedy.
         problem: String,
     },
+    /// The Tenant is no longer what this pass started from.
+    #[error("the Tenant changed while it was being acted on, and is looked at again")]
+    Outdated,
     /// None of the Tenant's servers can be called.
     #[error("{0}")]
     NoServer(String),
@@ -40,7 +43,7 @@ impl Error {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Kube { .. } if self.needs_a_person() => "ApiRefused",
-            Self::Kube { .. } | Self::Random => "ApiUnavailable",
+            Self::Kube { .. } | Self::Random | Self::Outdated => "ApiUnavailable",
             Self::Foreign { .. } => "NameTaken",
             Self::Record { .. } => "RecordUnreadable",
             Self::NoServer(_) => "ServersNotReady",
@@ -52,13 +55,13 @@ impl Error {
         match self {
             Self::Kube { .. } => matches!(self.code(), Some(400 | 403 | 413 | 422)),
             Self::Foreign { .. } | Self::Record { .. } => true,
-            Self::NoServer(_) | Self::Random => false,
+            Self::NoServer(_) | Self::Random | Self::Outdated => false,
         }
     }
 
     /// Whether someone else wrote first, so that looking again is all that is needed.
     pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
+        matches!(self, Self::Outdated) || self.code() == Some(409)
     }
 
     /// The API server's HTTP status, if it answered.

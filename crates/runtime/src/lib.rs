@@ -1,6 +1,7 @@
 //! What both controllers share: the loop that runs them, and their ways to Kubernetes and to a Tenant's servers.
 
 pub mod csr;
+pub mod pages;
 
 mod context;
 mod digest;

@@ -12,7 +12,7 @@ use kube::{ResourceExt, api::ListParams};
 use tenantry_api::names::{self, Names};
 use tenantry_minio::{Client, Credentials, Endpoint, Info};
 
-use crate::{Context, Doing, Error};
+use crate::{Context, Doing, Error, pages};
 
 /// How many servers are tried before a Tenant counts as away.
 const ATTEMPTS: usize = 3;
@@ -50,9 +50,11 @@ impl Context {
     /// The server pods that the operator made for this Tenant, read from the API server.
     pub async fn server_pods(&self) -> Result<Vec<Pod>, Error> {
         let params = ListParams::default().labels(&Names::of(&self.tenant).own_selector());
-        let mut pods = self.api::<Pod>().list(&params).await.doing(|| "list pods".into())?.items;
-        pods.iter_mut().for_each(|pod| pod.metadata.managed_fields = None);
-        Ok(pods)
+        let keep = |mut pod: Pod| {
+            pod.metadata.managed_fields = None;
+            Some(pod)
+        };
+        pages::list(&self.api::<Pod>(), &params, keep).await.doing(|| "list pods".into())
     }
 
     /// Finds a ready server that answers.
