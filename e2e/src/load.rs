@@ -4,7 +4,11 @@ use crate::{Mc, wait};
 
 /// An object goes into `acknowledged` once its upload has succeeded. `mc` retries as the MinIO SDK does. It waits
 /// for minutes on a server that falls silent in the middle of a request, so such a request is ended, and is a failure.
+///
+/// The SDK never retries the lookup of a bucket's region. An application makes it once, but here every request is a new
+/// process, so the region is given, as it is in a generated user's Secret.
 const LOOP: &str = r#"
+export MC_REGION=us-east-1
 count=$(wc -l </tmp/load/acknowledged)
 until [ -e /tmp/load/stop ]; do
   count=$((count + 1))
