@@ -13,6 +13,7 @@ mod lifecycle;
 mod monitoring;
 mod networking;
 mod plugin;
+mod released;
 mod restarts;
 mod sites;
 mod start;
