@@ -15,11 +15,12 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// Whether a new bound on an integer is only the range of the type that always held it.
 fn is_range_of_its_type(keyword: &str, released: &Value, bound: &Value) -> bool {
     let is_integer = released["type"] == "integer" || released["x-kubernetes-int-or-string"] == true;
-    let limit = 2_f64.powi(if released["format"] == "int64" { 63 } else { 31 });
+    // The API server holds a bound as a float, so that of an int64 has to stay a little inside its range.
+    let (least, most) = if released["format"] == "int64" { (-9e18, 9e18) } else { (i32::MIN.into(), i32::MAX.into()) };
     is_integer
         && match keyword {
-            "maximum" => bound.as_f64() >= Some(limit - 1.0),
-            "minimum" => bound.as_f64() <= Some(-limit),
+            "maximum" => bound.as_f64() >= Some(most),
+            "minimum" => bound.as_f64() <= Some(least),
             "format" => bound == "int32" || bound == "int64",
             _ => false,
         }
