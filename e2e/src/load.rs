@@ -4,6 +4,7 @@ use crate::{Mc, wait};
 
 /// An object goes into `acknowledged` once its upload has succeeded. `mc` retries as the MinIO SDK does. It waits
 /// for minutes on a server that falls silent in the middle of a request, so such a request is ended, and is a failure.
+/// The limit outlasts the two minutes for which MinIO may keep the lock of a server that stopped during a write.
 ///
 /// The SDK never retries the lookup of a bucket's region. An application makes it once, but here every request is a new
 /// process, so the region is given, as it is in a generated user's Secret.
@@ -14,9 +15,9 @@ until [ -e /tmp/load/stop ]; do
   count=$((count + 1))
   head -c 20000 /dev/urandom >/tmp/load/next
   name=live-$$-$count
-  if timeout 120 mc -q cp /tmp/load/next "s3/load/$name" >/dev/null 2>>/tmp/load/errors; then
+  if timeout 180 mc -q cp /tmp/load/next "s3/load/$name" >/dev/null 2>>/tmp/load/errors; then
     echo "$(sha256sum </tmp/load/next | cut -d' ' -f1)  $name" >>/tmp/load/acknowledged
-    timeout 120 mc cat "s3/load/$name" 2>>/tmp/load/errors | cmp -s - /tmp/load/next || echo "read $name" >>/tmp/load/failures
+    timeout 180 mc cat "s3/load/$name" 2>>/tmp/load/errors | cmp -s - /tmp/load/next || echo "read $name" >>/tmp/load/failures
   else
     echo "write $name" >>/tmp/load/failures
   fi
