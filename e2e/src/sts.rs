@@ -4,7 +4,9 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::{Story, inside, wait};
+use crate::{Output, Story, inside, operator, wait};
+
+pub const AUDIENCE: &str = "sts.min.io";
 
 /// One address of the service, with the name and the CA by which a client knows it.
 pub struct Endpoint {
@@ -46,6 +48,36 @@ impl Story {
             .as_str()
             .unwrap()
             .into()
+    }
+
+    /// Each replica, once it serves, known by the name that clients of MinIO's operator call.
+    pub fn sts_replicas(&self) -> Vec<Endpoint> {
+        let endpoint = |pod: &Value| Endpoint {
+            address: pod["status"]["podIP"].as_str().unwrap().into(),
+            name: "sts.minio-operator.svc".into(),
+            authority: self.cluster_authority(),
+        };
+        operator::whole();
+        let replicas: Vec<_> = operator::pods().iter().map(endpoint).collect();
+        wait("every replica to serve STS", || replicas.iter().all(|replica| replica.post("/", "").is_ok()));
+        replicas
+    }
+
+    /// Runs a script in which `mc`'s alias `s3` has the credentials in `answer`.
+    #[track_caller]
+    pub fn as_session(&self, answer: &str, script: &str) -> Output {
+        let keys = ["AccessKeyId", "SecretAccessKey", "SessionToken"].map(|name| field(answer, name)).join(":");
+        let url = self.status()["endpoint"].as_str().unwrap().replace("://", &format!("://{keys}@"));
+        self.try_sh(&format!("export MC_CONFIG_DIR=/tmp/session MC_HOST_s3='{url}'\n{script}"))
+    }
+
+    /// Waits until MinIO refuses the credentials in `answer` a list of `bucket`.
+    #[track_caller]
+    pub fn session_loses(&self, answer: &str, bucket: &str) {
+        let is_refusal = |error: String| error.contains("Access Denied") || error.contains("Access Key Id");
+        wait("the session to be refused", || {
+            self.as_session(answer, &format!("mc ls s3/{bucket}")).is_err_and(is_refusal)
+        });
     }
 
     /// A token of a ServiceAccount, which is made if need be.

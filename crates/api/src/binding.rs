@@ -7,6 +7,9 @@ use serde_with::skip_serializing_none;
 
 use crate::names;
 
+/// How the names start of the users in MinIO from which STS derives sessions, and of their policies.
+pub const PARENT_PREFIX: &str = "tenantry-sts-";
+
 /// Lets a ServiceAccount exchange its token for credentials that are limited to some policies.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,7 +99,7 @@ fn schema() -> Value {
             },
             "policies": {
                 "type": "array",
-                "description": "Names of policies in MinIO. One that does not exist grants nothing.",
+                "description": "Names of policies in MinIO, at most 100. While one does not exist, the account gets no credentials.",
                 "items": {"type": "string"},
             },
             "tenant": text("The Tenant, in the binding's namespace. Needed only where that has several."),

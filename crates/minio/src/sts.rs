@@ -1,11 +1,13 @@
 //! Temporary credentials.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
+use aws_lc_rs::hmac;
 use http::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::IgnoredAny;
 
-use crate::{Client, Credentials, Error, Secret, xml::Element};
+use crate::{Client, Credentials, Error, Secret, iam::Names, xml::Element};
 
 /// Credentials that expire.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +29,20 @@ impl Client {
         let form = format!("Action=AssumeRole&Version=2011-06-15&DurationSeconds={seconds}&Policy={policy}");
         let request = self.request(Method::POST, "/").header("content-type", "application/x-www-form-urlencoded");
         read_session(&request.service("sts").body(form).send().await?.body)
+    }
+
+    /// The name of every policy.
+    pub async fn policy_names(&self) -> Result<Names, Error> {
+        let answer = self.admin(Method::GET, "list-canned-policies").send().await?;
+        Ok(answer.json::<BTreeMap<String, IgnoredAny>>()?.into_keys().collect())
+    }
+}
+
+impl Credentials {
+    /// Credentials for `access_key` that every holder of these arrives at, and nobody else.
+    pub fn derive(&self, access_key: &str) -> Self {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.secret_key.expose().as_bytes());
+        Self::new(access_key, hex::encode(hmac::sign(&key, access_key.as_bytes())))
     }
 }
 
@@ -56,5 +72,12 @@ mod tests {
         };
         assert_eq!(answer("<SessionToken>t</SessionToken>").unwrap().token.expose(), "t");
         assert_eq!(answer(""), Err(Error::Malformed("it has no SessionToken".into())));
+    }
+
+    #[test]
+    fn a_derived_secret_key_is_the_hmac_of_its_access_key() {
+        // RFC 4231, test case 2.
+        let derived = Credentials::new("root", "Jefe").derive("what do ya want for nothing?");
+        assert_eq!(derived.secret_key.expose(), "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
     }
 }

@@ -1,4 +1,4 @@
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
 
 use clap::{ArgAction, Parser, ValueEnum};
 use tenantry_runtime::Scope;
@@ -27,7 +27,7 @@ pub struct Flags {
     #[arg(long, env = "TENANTRY_CSR_ALLOWED_NAMES", value_delimiter = ',')]
     pub csr_allowed_names: Vec<String>,
 
-    /// Where to look for MinIO's own operator. No Tenant is touched while that has replicas [default: all namespaces]
+    /// Where to look for MinIO's own operator. A Tenant is not touched while that runs with rights to it [default: all namespaces]
     #[arg(long, env = "TENANTRY_MINIO_OPERATOR_NAMESPACE")]
     pub minio_operator_namespace: Option<String>,
 
@@ -42,6 +42,10 @@ pub struct Flags {
     /// More names for the certificate that the operator obtains for STS
     #[arg(long, env = "TENANTRY_STS_NAMES", value_delimiter = ',')]
     pub sts_names: Vec<String>,
+
+    /// How long temporary credentials may last, from 15m to 8760h. A request for longer gets this
+    #[arg(long, env = "TENANTRY_STS_MAX_DURATION", default_value = "12h", value_parser = session_length)]
+    pub sts_max_duration: Duration,
 
     /// The name by which this replica holds the Lease [default: the host's name]
     #[arg(long, env = "TENANTRY_POD_NAME")]
@@ -68,4 +72,20 @@ pub struct Flags {
 pub enum LogFormat {
     Json,
     Text,
+}
+
+fn session_length(text: &str) -> Result<Duration, &'static str> {
+    let length = tenantry_api::duration::parse(text).filter(|it| tenantry_sts::LIFETIMES.contains(it));
+    length.ok_or("give a duration from 15m to 8760h, such as 12h or 1h30m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_session_is_one_that_minio_grants() {
+        assert_eq!(["15m", "8760h"].map(|text| session_length(text).unwrap().as_secs()), [900, 31_536_000]);
+        assert!(["14m", "8761h", "0s", "", "12", "1d"].into_iter().all(|text| session_length(text).is_err()));
+    }
 }

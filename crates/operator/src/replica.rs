@@ -51,6 +51,7 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
                 cluster_domain: options.cluster_domain.clone(),
                 signer: options.signer.clone(),
                 more_names: flags.sts_names.clone(),
+                max_duration: flags.sts_max_duration,
             };
             let sts = Sts::new(cluster::connect(&config)?, metrics.clone(), settings);
             let (listener, readiness) = (cluster::listen(flags.sts_listen, "--sts-listen").await?, readiness.clone());

@@ -1,32 +1,25 @@
 //! One exchange: who is calling, what is bound to them, and a session from MinIO.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fmt::Display,
     sync::{Arc, Weak},
 };
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
-use kube::{
-    Api,
-    api::{ListParams, PostParams},
-    core::DeserializeGuard,
-};
+use kube::{Api, api::PostParams};
 use parking_lot::Mutex;
-use serde_json::Value;
-use tenantry_api::{
-    Tenant,
-    binding::{Application, PolicyBinding},
-};
-use tenantry_minio::{Client, Secret, Session};
-use tenantry_runtime::{Context, Doing, Error, Owner, Reach};
+use tenantry_api::binding::Application;
+use tenantry_minio::{Secret, Session};
+use tenantry_runtime::Doing;
 use tokio::sync::Semaphore;
 
 use crate::{
     State,
     answer::Refusal,
-    grant,
-    policy::{self, Unusable},
+    grant::{self, Withheld},
+    parent::Parents,
+    policy::Unusable,
     request::Request,
 };
 
@@ -34,20 +27,35 @@ pub const AUDIENCE: &str = "sts.min.io";
 pub const NO_REVIEWS: &str = "STS needs TokenReviews, to which this operator has no right; have an administrator bind \
     ClusterRole tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users";
 /// A Tenant's owner decides how slow and how large its answers are, so each namespace has turns of its own.
-const AT_ONCE_PER_NAMESPACE: usize = 4;
+const AT_ONCE_PER_NAMESPACE: usize = 8;
+/// Fewer, so that one that hangs leaves turns to the others in its namespace.
+const AT_ONCE_PER_TENANT: usize = 4;
+/// One to make the parent, one to use it, and one for a change in between.
+const ATTEMPTS: usize = 3;
 
 #[derive(Default)]
 pub struct Turns(Mutex<BTreeMap<String, Weak<Semaphore>>>);
 
 impl Turns {
-    fn of(&self, namespace: &str) -> Arc<Semaphore> {
+    fn of(&self, key: &str, at_once: usize) -> Arc<Semaphore> {
         let mut all = self.0.lock();
         all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = all.get(namespace).and_then(Weak::upgrade);
-        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(AT_ONCE_PER_NAMESPACE)));
-        all.insert(namespace.into(), Arc::downgrade(&turns));
+        let turns = all.get(key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(at_once)));
+        all.insert(key.into(), Arc::downgrade(&turns));
         turns
     }
+}
+
+enum Attempt {
+    Granted { session: Session, parent: Option<String> },
+    Wrote(Written),
+}
+
+/// A parent that had to be made or put right.
+struct Written {
+    parents: Parents,
+    name: String,
+    outcome: Result<(), Refusal>,
 }
 
 impl State {
@@ -66,13 +74,38 @@ impl State {
         }
     }
 
+    /// The leader may remove a parent between the reading of its bindings and its making, which would bring ended
+    /// sessions back. So after a write everything is read again, and a parent that is no longer granted is removed.
     pub async fn exchange(&self, account: &Application, request: &Request) -> Result<Session, Refusal> {
+        let mut written = None::<Written>;
+        for _ in 0..ATTEMPTS {
+            let attempt = self.attempt(account, request).await;
+            if let Some(earlier) = written.take() {
+                let is_granted = match &attempt {
+                    Ok(Attempt::Granted { parent, .. }) => parent.as_ref() == Some(&earlier.name),
+                    Ok(Attempt::Wrote(later)) => later.name == earlier.name,
+                    Err(refusal) => matches!(refusal, Refusal::Unavailable(_)),
+                };
+                if !is_granted && let Err(error) = earlier.parents.remove(&earlier.name).await {
+                    tracing::warn!(parent = earlier.name, "left to the leader to remove: {error}");
+                }
+            }
+            match attempt? {
+                Attempt::Granted { session, .. } => return Ok(session),
+                Attempt::Wrote(later) => written = Some(later),
+            }
+        }
+        written.map_or(Ok(()), |last| last.outcome)?;
+        Err(unavailable("the account's bindings or policies keep changing; try again"))
+    }
+
+    async fn attempt(&self, account: &Application, request: &Request) -> Result<Attempt, Refusal> {
         let namespace = request.namespace.as_str();
         if !self.settings.scope.contains(namespace) {
             return Err(Refusal::Denied(format!("this operator does not serve namespace {namespace}")));
         }
-        let bindings = self.bindings(Reach(Some(namespace))).await.map_err(unavailable)?;
-        let bindings: Vec<_> = bindings.into_iter().map(|it| it.spec).filter(|it| it.application == *account).collect();
+        let mut bindings = self.bindings(namespace).await.map_err(unavailable)?;
+        bindings.retain(|binding| binding.spec.application == *account);
         // An account with no binding learns nothing more about the namespace.
         if bindings.is_empty() {
             let Application { namespace: home, serviceaccount } = account;
@@ -81,58 +114,33 @@ impl State {
             )));
         }
         let tenants = self.tenants(namespace).await.map_err(unavailable)?;
-        let names: Vec<_> = tenants.keys().map(String::as_str).collect();
-        let (tenant, policies) =
-            grant::choose(&bindings, &names, request.tenant.as_deref()).map_err(Refusal::Denied)?;
+        let grant = grant::choose(&bindings, &tenants, request.tenant.as_deref()).map_err(Refusal::Denied)?;
+        let tenant = grant.tenant;
 
-        let turns = self.turns.of(namespace);
-        let _turn = turns.acquire().await;
-        let (root, documents) = self.read_policies(tenants.get(tenant), &policies).await.map_err(unavailable)?;
-        let policy = policy::merge(documents.values()).map_err(|why| match why {
-            Unusable::Empty => Refusal::Denied(why.to_string()),
-            Unusable::TooLarge(_) => Refusal::PolicyTooLarge(why.to_string()),
+        let own = self.turns.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
+        let shared = self.turns.of(namespace, AT_ONCE_PER_NAMESPACE);
+        let _turns = (own.acquire().await, shared.acquire().await);
+        let failed = |error: &dyn Display| unavailable(format!("Tenant {tenant}: {error}"));
+        let context = self.context(namespace, tenant);
+        let pods = context.server_pods().await.map_err(|error| failed(&error))?;
+        let parents = Parents::connect(&context, &pods).await.map_err(|error| failed(&error))?;
+        let policy = parents.policy_for(&grant).await.map_err(|error| failed(&error))?.map_err(|why| match why {
+            Withheld::TooMany | Withheld::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
+            _ => Refusal::Denied(why.to_string()),
         })?;
-        let session = root.assume_role(&policy, request.lifetime).await.map_err(unavailable)?;
-        let (policies, seconds) = (documents.keys(), request.lifetime.as_secs());
-        tracing::info!(tenant, ?policies, seconds, "issued temporary credentials");
-        Ok(session)
-    }
 
-    /// Those that are not being deleted. With no CRD there are none.
-    pub async fn bindings(&self, reach: Reach<'_>) -> Result<Vec<PolicyBinding>, Error> {
-        let list = reach.api::<PolicyBinding>(&self.client).list(&ListParams::default()).await;
-        match list.doing(|| "list PolicyBindings".into()) {
-            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
-            list => Ok(list?.into_iter().filter(|binding| binding.metadata.deletion_timestamp.is_none()).collect()),
+        let parent = parents.name_for(&grant);
+        if let Some(name) = &parent
+            && !parents.is_in_place(name, &policy).await.map_err(|error| failed(&error))?
+        {
+            let outcome = parents.put(name, &policy).await.map_err(|error| failed(&error));
+            return Ok(Attempt::Wrote(Written { parents, name: name.clone(), outcome }));
         }
-    }
-
-    /// By name. One that does not decode counts too, as its servers still run.
-    pub async fn tenants(&self, namespace: &str) -> Result<BTreeMap<String, Arc<Tenant>>, Error> {
-        let api = Api::<DeserializeGuard<Tenant>>::namespaced(self.client.clone(), namespace);
-        let list = api.list(&ListParams::default()).await.doing(|| "list Tenants".into())?;
-        let tenants = list.items.into_iter().map(|object| {
-            object.0.unwrap_or_else(|invalid| Tenant { metadata: invalid.metadata, ..Tenant::default() })
-        });
-        Ok(tenants.map(|tenant| (tenant.name().into(), Arc::new(tenant))).collect())
-    }
-
-    /// A root client, and those of the policies that exist. One that cannot be read may hold a denial, so that fails.
-    pub async fn read_policies<'a>(
-        &self,
-        tenant: Option<&Arc<Tenant>>,
-        names: &BTreeSet<&'a str>,
-    ) -> Result<(Client, BTreeMap<&'a str, Value>), String> {
-        let tenant = tenant.ok_or("the Tenant is gone")?;
-        let failed = |error: &dyn Display| format!("Tenant {}: {error}", tenant.name());
-        let context = Context::detached(self.client.clone(), tenant.clone(), Owner::Iam, self.metrics.clone());
-        let root = context.connect().await.map_err(|error| failed(&error))?.client;
-        let mut documents = BTreeMap::new();
-        // MinIO reads a name as a list, and no policy can have one of these.
-        for name in names.iter().filter(|name| !name.trim().is_empty() && !name.contains(',')) {
-            documents.extend(root.policy(name).await.map_err(|error| failed(&error))?.map(|it| (*name, it)));
-        }
-        Ok((root, documents))
+        let session = parents.session(parent.as_deref(), &policy, request.lifetime).await;
+        let session = session.map_err(|error| failed(&error))?;
+        let (policies, seconds) = (grant.policies(), request.lifetime.as_secs());
+        tracing::info!(tenant, parent, ?policies, seconds, "issued temporary credentials");
+        Ok(Attempt::Granted { session, parent })
     }
 }
 
@@ -155,7 +163,7 @@ fn unavailable(why: impl Display) -> Refusal {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -183,10 +191,10 @@ mod tests {
     #[test]
     fn a_busy_namespace_takes_no_turn_from_another_and_an_idle_one_is_forgotten() {
         let turns = Turns::default();
-        let busy = turns.of("a").try_acquire_many_owned(AT_ONCE_PER_NAMESPACE as u32).unwrap();
-        assert_eq!([turns.of("a").available_permits(), turns.of("b").available_permits()], [0, AT_ONCE_PER_NAMESPACE]);
+        let busy = turns.of("a", 4).try_acquire_many_owned(4).unwrap();
+        assert_eq!(["a", "b"].map(|key| turns.of(key, 4).available_permits()), [0, 4]);
         drop(busy);
-        turns.of("c");
+        turns.of("c", 4);
         assert_eq!(turns.0.lock().len(), 1);
     }
 }

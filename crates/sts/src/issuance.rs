@@ -158,6 +158,7 @@ mod tests {
     #[test]
     fn the_names_follow_the_install_and_include_those_that_existing_clients_call() {
         let settings = Settings {
+            max_duration: std::time::Duration::ZERO,
             namespace: "operators".into(),
             scope: Default::default(),
             cluster_domain: "k8s.example".into(),

@@ -1,21 +1,26 @@
 //! ServiceAccount tokens exchanged for temporary credentials, as PolicyBindings allow.
 //!
-//! Every replica serves. The leader also obtains the certificate, and reports on each binding. Nothing about access is
-//! cached: each exchange reads the bindings and the policies as they are.
+//! Every replica serves. The leader also obtains the certificate, ends the sessions that are no longer granted, and
+//! reports on each binding. Nothing about access is cached: each exchange reads the bindings and the policies as they are.
 
 mod answer;
+mod bindings;
 mod certificate;
 mod exchange;
 mod grant;
 mod issuance;
+mod parent;
 mod policy;
 mod report;
 mod request;
+mod review;
 mod server;
+mod watch;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+pub use request::LIFETIMES;
 use tenantry_runtime::{Metrics, Scope};
 use tokio::{net::TcpListener, sync::Notify};
 
@@ -32,6 +37,8 @@ pub struct Settings {
     pub signer: String,
     /// More names for the certificate that the operator obtains.
     pub more_names: Vec<String>,
+    /// A request for a longer session gets one of this length.
+    pub max_duration: Duration,
 }
 
 /// The token service. Clones are the same service.
@@ -63,8 +70,8 @@ impl Sts {
         tokio::join!(self.0.follow_certificate(on_loaded), server::accept(listener, &self.0));
     }
 
-    /// Keeps the certificate and the bindings' status current, for ever. Only the leader may run it.
+    /// Keeps the certificate, the sessions and the bindings' status current, for ever. Only the leader may run it.
     pub async fn lead(&self) {
-        tokio::join!(self.0.keep_certificate(), self.0.report_on_bindings());
+        tokio::join!(self.0.keep_certificate(), self.0.follow_bindings());
     }
 }

@@ -1,11 +1,11 @@
-//! The one policy that limits a session. Sessions derive from root, so it is all that stands between a caller and root.
+//! The one policy that limits a session and its parent.
 
 use serde_json::{Value, json};
 
 /// MinIO's limit for a session's policy.
 const MAX_BYTES: usize = 2048;
-/// MinIO lets any identity do these for itself unless a policy denies them. Here "itself" is root, whose keys last.
-const OWN_KEYS: [&str; 2] = ["admin:CreateServiceAccount", "admin:ListServiceAccounts"];
+/// MinIO lets any identity do these for itself unless a policy denies them, and the keys would outlast the session.
+pub const OWN_KEYS: [&str; 2] = ["admin:CreateServiceAccount", "admin:ListServiceAccounts"];
 
 /// Why some policies make no session.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,17 +16,23 @@ pub enum Unusable {
     TooLarge(usize),
 }
 
-/// Every statement of `documents`, once.
+/// Whether a policy takes anything away from those beside it.
+pub fn denies(document: &Value) -> bool {
+    !each(document, "Statement").iter().all(allows)
+}
+
+/// Every statement of `documents`, once. Merging the result again changes nothing.
 pub fn merge<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Result<String, Unusable> {
     let mut statements = Vec::new();
     for statement in documents.into_iter().flat_map(|document| each(document, "Statement")) {
         let mut statement = statement.clone();
         statement.as_object_mut().map(|fields| fields.remove("Sid"));
+        sort(&mut statement);
         if !statements.contains(&statement) {
             statements.push(statement);
         }
     }
-    let allowing: Vec<_> = statements.iter().filter(|it| it.get("Effect").is_some_and(|it| it == "Allow")).collect();
+    let allowing: Vec<_> = statements.iter().filter(|it| allows(it)).collect();
     if allowing.is_empty() {
         return Err(Unusable::Empty);
     }
@@ -35,11 +41,29 @@ pub fn merge<'a>(documents: impl IntoIterator<Item = &'a Value>) -> Result<Strin
         always.flat_map(|statement| each(statement, "Action")).any(|it| it == action || it == "admin:*")
     };
     let denied: Vec<_> = OWN_KEYS.into_iter().filter(|action| !is_granted(action)).collect();
-    if !denied.is_empty() {
-        statements.push(json!({"Effect": "Deny", "Action": denied}));
+    let mut denial = json!({"Effect": "Deny", "Action": denied});
+    sort(&mut denial);
+    if !denied.is_empty() && !statements.contains(&denial) {
+        statements.push(denial);
     }
     let text = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
     if text.len() > MAX_BYTES { Err(Unusable::TooLarge(text.len())) } else { Ok(text) }
+}
+
+fn allows(statement: &Value) -> bool {
+    statement.get("Effect").is_some_and(|effect| effect == "Allow")
+}
+
+/// A statement's lists are sets, which MinIO gives in another order each time.
+fn sort(value: &mut Value) {
+    match value {
+        Value::Array(values) => values.sort_by_cached_key(Value::to_string),
+        Value::Object(fields) => {
+            fields.sort_keys();
+            fields.values_mut().for_each(sort);
+        }
+        _ => {}
+    }
 }
 
 /// A field that is a list, or one value in place of a list.
@@ -94,5 +118,15 @@ mod tests {
     fn too_much_is_refused_and_never_cut() {
         let many: Vec<_> = (0..60).map(|number| statement("Allow", &format!("s3:{number}"))).collect();
         assert!(matches!(merged(&many), Err(Unusable::TooLarge(_))));
+    }
+
+    #[test]
+    fn a_merged_policy_is_known_again_in_whatever_order_minio_gives_it() {
+        let text = merge([&json!({"Statement": {"Effect": "Allow", "Action": ["s3:Get*", "s3:List*"]}})]).unwrap();
+        let mut stored: Value = serde_json::from_str(&text).unwrap();
+        for statement in stored["Statement"].as_array_mut().unwrap() {
+            statement["Action"].as_array_mut().unwrap().reverse();
+        }
+        assert_eq!(merge([&stored]), Ok(text));
     }
 }

@@ -1,79 +1,43 @@
 //! Each PolicyBinding's status, which says whether it would work. It is output only: no exchange reads it.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
-
-use futures::{StreamExt, stream};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, Patch, PatchParams, PostParams},
+    api::{Patch, PatchParams, PostParams},
 };
-use serde_json::{Value, json};
-use tenantry_api::binding::{PolicyBinding, PolicyBindingSpec, PolicyBindingStatus};
+use serde_json::json;
+use tenantry_api::binding::{PolicyBinding, PolicyBindingStatus};
 use tenantry_runtime::{Doing, Error};
-use tokio::{sync::Notify, time};
 
 use crate::{
     State,
     exchange::NO_REVIEWS,
-    grant::{self, Unplaced},
-    policy::{self, Unusable},
+    grant::{Unplaced, Withheld},
+    policy::Unusable,
 };
 
 const READY: &str = "Ready";
-/// Policies live in MinIO, which cannot be watched.
-const SETTLED: Duration = Duration::from_secs(60);
-const UNSETTLED: Duration = Duration::from_secs(10);
-/// Gathers a burst of changes, this loop's own writes among them, into one look.
-const PAUSE: Duration = Duration::from_secs(1);
-const NAMESPACES_AT_ONCE: usize = 4;
-const TENANT_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_CHARS: usize = 1024;
 
 /// A state, and its message.
-type Finding = (&'static str, String);
+pub type Finding = (&'static str, String);
 
 impl State {
-    pub async fn report_on_bindings(&self) {
-        let (changed, resource) = (Notify::new(), ApiResource::erase::<PolicyBinding>(&()));
-        let report = async {
-            loop {
-                let is_settled = self.report_once().await;
-                time::sleep(PAUSE).await;
-                time::timeout(if is_settled { SETTLED } else { UNSETTLED }, changed.notified()).await.ok();
-            }
-        };
-        tokio::join!(report, self.settings.scope.watch(&self.client, &resource, || changed.notify_one()));
-    }
-
     /// Returns whether every binding is ready.
-    async fn report_once(&self) -> bool {
-        let complain = |error: Error| {
-            tracing::warn!("{error}");
-            false
-        };
-        let (mut by_namespace, mut is_settled) = (BTreeMap::<_, Vec<_>>::new(), true);
-        for reach in self.settings.scope.reaches() {
-            match self.bindings(reach).await {
-                Ok(all) => all.into_iter().for_each(|it| by_namespace.entry(it.namespace()).or_default().push(it)),
-                Err(error) => is_settled = complain(error),
+    pub async fn report(&self, namespace: &str, findings: Vec<(&PolicyBinding, Finding)>) -> Result<bool, Error> {
+        if findings.is_empty() {
+            return Ok(true);
+        }
+        let (obstacle, mut are_ready) = (self.obstacle().await?, true);
+        for (binding, finding) in findings {
+            let finding = obstacle.clone().map_or(finding, |why| ("STSUnavailable", why));
+            are_ready &= finding.0 == READY;
+            if let Err(error) = self.write_status(namespace, binding, finding).await {
+                tracing::warn!("{error}");
+                are_ready = false;
             }
         }
-        if by_namespace.is_empty() {
-            return is_settled;
-        }
-        let obstacle = match self.obstacle().await {
-            Ok(obstacle) => obstacle,
-            Err(error) => return complain(error),
-        };
-        let reports = stream::iter(&by_namespace).map(async |(namespace, bindings)| {
-            let namespace = namespace.as_deref().unwrap_or_default();
-            self.report_namespace(namespace, bindings, obstacle.as_deref()).await.unwrap_or_else(complain)
-        });
-        reports.buffer_unordered(NAMESPACES_AT_ONCE).fold(is_settled, async |all, one| all && one).await
+        Ok(are_ready)
     }
 
     /// What keeps STS as a whole from working.
@@ -91,44 +55,6 @@ impl State {
         }
         let why = self.issuance_failure.lock().clone().unwrap_or("it is being obtained".into());
         Ok(self.tls.lock().is_none().then(|| format!("STS has no certificate: {why}")))
-    }
-
-    async fn report_namespace(
-        &self,
-        namespace: &str,
-        bindings: &[PolicyBinding],
-        obstacle: Option<&str>,
-    ) -> Result<bool, Error> {
-        let tenants = self.tenants(namespace).await?;
-        let names: Vec<_> = tenants.keys().map(String::as_str).collect();
-        let mut read = BTreeMap::new();
-        for (name, tenant) in tenants.iter().filter(|_| obstacle.is_none()) {
-            let own = bindings.iter().filter(|binding| grant::tenant_of(&binding.spec, &names) == Ok(name));
-            let policies: BTreeSet<_> = own.flat_map(|binding| &binding.spec.policies).map(String::as_str).collect();
-            if !policies.is_empty() {
-                let outcome = time::timeout(TENANT_DEADLINE, self.read_policies(Some(tenant), &policies)).await;
-                let outcome = outcome.unwrap_or_else(|_| Err(format!("Tenant {name} did not answer in time")));
-                read.insert(name.as_str(), outcome.map(|(_, documents)| documents));
-            }
-        }
-        let mut are_ready = true;
-        for binding in bindings {
-            let (state, message) = match (obstacle, grant::tenant_of(&binding.spec, &names)) {
-                (Some(obstacle), _) => ("STSUnavailable", obstacle.into()),
-                (None, Err(why @ Unplaced::Ambiguous)) => ("TenantAmbiguous", why.to_string()),
-                (None, Err(why)) => ("TenantNotFound", why.to_string()),
-                (None, Ok(tenant)) => match read.get(tenant).unwrap_or(&Ok(BTreeMap::new())) {
-                    Ok(documents) => judge(&binding.spec, tenant, documents),
-                    Err(why) => ("TenantUnavailable", why.clone()),
-                },
-            };
-            are_ready &= state == READY;
-            if let Err(error) = self.write_status(namespace, binding, (state, message)).await {
-                tracing::warn!(namespace, "{error}");
-                are_ready = false;
-            }
-        }
-        Ok(are_ready)
     }
 
     async fn write_status(
@@ -160,21 +86,28 @@ impl State {
     }
 }
 
-fn judge(binding: &PolicyBindingSpec, tenant: &str, documents: &BTreeMap<&str, Value>) -> Finding {
-    let names = || binding.policies.iter().map(String::as_str);
-    let missing: Vec<_> = names().filter(|name| !documents.contains_key(name)).collect();
-    match policy::merge(names().filter_map(|name| documents.get(name))) {
-        Err(why @ Unusable::Empty) => ("NoUsablePolicy", why.to_string()),
-        Err(why @ Unusable::TooLarge(_)) => ("PolicyTooLarge", why.to_string()),
-        Ok(_) if missing.is_empty() => (READY, format!("the account gets its policies on Tenant {tenant}")),
-        Ok(_) => (
-            "PolicyMissing",
-            format!(
-                "Tenant {tenant} lacks {}, so only the other policies apply; declare or remove it",
-                missing.join(", ")
-            ),
-        ),
-    }
+pub fn ready(tenant: &str, has_ldap: bool) -> Finding {
+    let limit =
+        "; it has LDAP, so sessions derive from root, and last until they expire whatever becomes of the binding";
+    (READY, format!("the account gets its policies on Tenant {tenant}{}", if has_ldap { limit } else { "" }))
+}
+
+pub fn unavailable(tenant: &str, why: &str) -> Finding {
+    ("TenantUnavailable", format!("Tenant {tenant}: {why}"))
+}
+
+pub fn unplaced(why: &Unplaced) -> Finding {
+    (if *why == Unplaced::Ambiguous { "TenantAmbiguous" } else { "TenantNotFound" }, why.to_string())
+}
+
+pub fn withheld(why: &Withheld) -> Finding {
+    let state = match why {
+        Withheld::Unusable(Unusable::Empty) => "NoUsablePolicy",
+        Withheld::Unusable(Unusable::TooLarge(_)) | Withheld::TooMany => "PolicyTooLarge",
+        Withheld::Missing { .. } => "PolicyMissing",
+        Withheld::Unplaced(_, cause) => unplaced(cause).0,
+    };
+    (state, why.to_string())
 }
 
 #[cfg(test)]
@@ -182,16 +115,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_binding_is_ready_only_with_all_of_its_policies() {
-        let documents = [("read", json!({"Statement": [{"Effect": "Allow", "Action": ["s3:GetObject"]}]}))].into();
-        let finding = |policies: &[&str]| {
-            let policies = policies.iter().map(|name| name.to_string()).collect();
-            judge(&PolicyBindingSpec { policies, ..Default::default() }, "acme", &documents)
-        };
+    fn a_binding_that_another_holds_up_names_it() {
+        let (state, message) = withheld(&Withheld::Unplaced("no-deletes".into(), Unplaced::Ambiguous));
+        assert!(state == "TenantAmbiguous" && message.contains("PolicyBinding no-deletes"), "{state}: {message}");
+    }
+
+    #[test]
+    fn a_ready_binding_says_when_its_sessions_cannot_be_ended() {
         assert_eq!(
-            [&["read"][..], &["typo"], &[]].map(|it| finding(it).0),
-            [READY, "NoUsablePolicy", "NoUsablePolicy"]
+            [false, true].map(|has_ldap| ready("acme", has_ldap).1.contains("until they expire")),
+            [false, true]
         );
-        assert!(finding(&["read", "typo"]).1.contains("lacks typo"));
     }
 }

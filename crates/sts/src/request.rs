@@ -1,6 +1,6 @@
 //! What a caller asks for.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+use std::{collections::BTreeMap, num::IntErrorKind, ops::RangeInclusive, time::Duration};
 
 use tenantry_api::names;
 use tenantry_minio::Secret;
@@ -10,7 +10,8 @@ use crate::answer::Refusal;
 
 /// For the head of a request, and again for its body. AWS takes tokens of up to 20,000 characters.
 pub const MAX_BYTES: usize = 32 * 1024;
-const SECONDS: RangeInclusive<u64> = 900..=365 * 86_400;
+/// How long MinIO lets a session be.
+pub const LIFETIMES: RangeInclusive<Duration> = Duration::from_mins(15)..=Duration::from_hours(365 * 24);
 const DEFAULT_LIFETIME: Duration = Duration::from_hours(1);
 
 #[derive(Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub struct Request {
 
 impl Request {
     /// AWS's SDKs put the parameters in the body, and some of MinIO's in the query.
-    pub fn parse(path: &str, query: &str, body: &[u8]) -> Result<Self, Refusal> {
+    pub fn parse(path: &str, query: &str, body: &[u8], longest: Duration) -> Result<Self, Refusal> {
         let (namespace, tenant) = target(path).ok_or(Refusal::Path)?;
         let mut parameters = BTreeMap::new();
         let given = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(body));
@@ -43,15 +44,20 @@ impl Request {
         if parameters.get("Version").is_some_and(|version| version != "2011-06-15") {
             return Err(Refusal::Parameter("Version must be 2011-06-15"));
         }
-        let lifetime = parameters.get("DurationSeconds").map_or(Some(DEFAULT_LIFETIME), |seconds| {
-            seconds.parse().ok().filter(|seconds| SECONDS.contains(seconds)).map(Duration::from_secs)
-        });
+        let lifetime = parameters.get("DurationSeconds").map_or(Some(DEFAULT_LIFETIME), |seconds| lifetime(seconds));
         Ok(Self {
             namespace: namespace.into(),
             tenant: tenant.map(Into::into),
             token: Secret::new(required("WebIdentityToken")?.trim()),
-            lifetime: lifetime.ok_or(Refusal::Parameter("DurationSeconds must be from 900 to 31536000"))?,
+            lifetime: lifetime.ok_or(Refusal::Parameter("DurationSeconds must be a number from 900 on"))?.min(longest),
         })
+    }
+}
+
+fn lifetime(seconds: &str) -> Option<Duration> {
+    match seconds.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)).filter(|it| it >= LIFETIMES.start()),
+        Err(error) => (*error.kind() == IntErrorKind::PosOverflow).then_some(Duration::MAX),
     }
 }
 
@@ -67,8 +73,12 @@ mod tests {
 
     const FORM: &str = "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&WebIdentityToken=abc%0A&RoleArn=any";
 
+    fn parse(path: &str, query: &str, body: &[u8]) -> Result<Request, Refusal> {
+        Request::parse(path, query, body, Duration::from_hours(12))
+    }
+
     fn with(more: &str) -> Result<Request, Refusal> {
-        Request::parse("/sts/team", "", format!("{FORM}&{more}").as_bytes())
+        parse("/sts/team", "", format!("{FORM}&{more}").as_bytes())
     }
 
     #[test]
@@ -80,14 +90,14 @@ mod tests {
             lifetime: DEFAULT_LIFETIME,
         };
         assert_eq!(with("Policy="), Ok(expected()));
-        assert_eq!(Request::parse("/sts/team/", FORM, b""), Ok(expected()));
-        assert_eq!(Request::parse("/sts/team/acme/", FORM, FORM.as_bytes()).unwrap().tenant.unwrap(), "acme");
+        assert_eq!(parse("/sts/team/", FORM, b""), Ok(expected()));
+        assert_eq!(parse("/sts/team/acme/", FORM, FORM.as_bytes()).unwrap().tenant.unwrap(), "acme");
     }
 
     #[test]
     fn a_path_holds_only_names() {
         for path in ["/", "/sts", "/sts/", "/sts//a", "/sts/..", "/sts/a/..", "/sts/a/b/c", "/sts/a%2Fb", "/sts/A"] {
-            assert_eq!(Request::parse(path, FORM, b""), Err(Refusal::Path), "{path}");
+            assert_eq!(parse(path, FORM, b""), Err(Refusal::Path), "{path}");
         }
     }
 
@@ -95,18 +105,23 @@ mod tests {
     fn a_callers_own_policy_is_refused_wherever_it_stands() {
         for policy in ["Policy=%7B%7D", "policy=x", "%50olicy=x", "PolicyArns.member.1.arn=x", "Policy=&Policy=x"] {
             assert!(with(policy).unwrap_err().to_string().starts_with("Policy and"), "{policy}");
-            assert!(Request::parse("/sts/team", policy, FORM.as_bytes()).is_err(), "{policy}");
+            assert!(parse("/sts/team", policy, FORM.as_bytes()).is_err(), "{policy}");
         }
     }
 
     #[test]
+    fn a_long_session_is_shortened_and_not_refused() {
+        let granted = |asked: &str| with(&format!("DurationSeconds={asked}")).ok().map(|it| it.lifetime.as_secs());
+        assert_eq!(["899", "-1", "1h"].map(granted), [None; 3]);
+        assert_eq!(granted("900"), Some(900));
+        assert_eq!(["43200", "43201", "31536001", &"9".repeat(30)].map(granted), [Some(43_200); 4]);
+        let shortest = *LIFETIMES.start();
+        assert_eq!(Request::parse("/sts/team", FORM, b"", shortest).unwrap().lifetime, shortest);
+    }
+
+    #[test]
     fn other_mistakes_are_named() {
-        for (seconds, is_fine) in
-            [("899", false), ("900", true), ("31536000", true), ("31536001", false), ("-1", false)]
-        {
-            assert_eq!(with(&format!("DurationSeconds={seconds}")).is_ok(), is_fine, "{seconds}");
-        }
-        let error = |form: &str| Request::parse("/sts/team", form, b"").unwrap_err().to_string();
+        let error = |form: &str| parse("/sts/team", form, b"").unwrap_err().to_string();
         assert_eq!(error("Action=AssumeRoleWithWebIdentity"), "WebIdentityToken is missing");
         assert!(error("Action=AssumeRole").starts_with("Action must"));
         assert!(error(&FORM.replace("2011", "2012")).starts_with("Version must"));

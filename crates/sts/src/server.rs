@@ -64,7 +64,7 @@ async fn converse(stream: TcpStream, state: &State) -> Option<()> {
 async fn respond(request: http::Request<Incoming>, state: &State) -> Response<String> {
     let late = |_| Err(Refusal::Unavailable("Kubernetes or the Tenant did not answer in time".into()));
     let attempt = async {
-        let request = read(request).await?;
+        let request = read(request, state.settings.max_duration).await?;
         let account = state.authenticate(&request.token).await?;
         let (namespace, caller) = (&request.namespace, format!("{}/{}", account.namespace, account.serviceaccount));
         let span = tracing::info_span!("sts", namespace, account = caller);
@@ -82,7 +82,7 @@ async fn respond(request: http::Request<Incoming>, state: &State) -> Response<St
     })
 }
 
-async fn read(request: http::Request<Incoming>) -> Result<Request, Refusal> {
+async fn read(request: http::Request<Incoming>, longest: Duration) -> Result<Request, Refusal> {
     let (head, body) = request.into_parts();
     if head.method != Method::POST {
         return Err(Refusal::Method);
@@ -94,5 +94,5 @@ async fn read(request: http::Request<Incoming>) -> Result<Request, Refusal> {
         Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(Refusal::TooLarge),
         _ => return Err(Refusal::Parameter("the request's body did not arrive whole")),
     };
-    Request::parse(head.uri.path(), query, &body)
+    Request::parse(head.uri.path(), query, &body, longest)
 }

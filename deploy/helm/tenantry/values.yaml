@@ -44,6 +44,8 @@ sts:
   enabled: true
   # More names for its certificate.
   names: []
+  # How long credentials may last, from 15m to 8760h. Default: 12h.
+  maxDuration: ""
 
 # serviceMonitor and alerts need the Prometheus Operator. The dashboard is a ConfigMap for Grafana's sidecar.
 monitoring:

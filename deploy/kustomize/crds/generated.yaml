@@ -7135,7 +7135,9 @@ spec:
                 - serviceaccount
                 type: object
               policies:
-                description: Names of policies in MinIO. One that does not exist grants nothing.
+                description: >-
+                  Names of policies in MinIO, at most 100. While one does not exist, the account
+                  gets no credentials.
                 items:
                   type: string
                 type: array
@@ -7217,7 +7219,9 @@ spec:
                 - serviceaccount
                 type: object
               policies:
-                description: Names of policies in MinIO. One that does not exist grants nothing.
+                description: >-
+                  Names of policies in MinIO, at most 100. While one does not exist, the account
+                  gets no credentials.
                 items:
                   type: string
                 type: array

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::{StringMap, TenantSpec, iam, names::Names};
+use tenantry_api::{StringMap, TenantSpec, binding::PARENT_PREFIX, iam, names::Names};
 use tenantry_minio::{Credentials, iam::Holder};
 use tenantry_runtime::{Connection, Context, digest};
 
@@ -43,7 +43,9 @@ impl Import {
         };
         let failed = Interrupted::Server;
         client.await_iam().await.map_err(Interrupted::Loading)?;
-        let inventory = client.inventory().await.map_err(failed)?;
+        let mut inventory = client.inventory().await.map_err(failed)?;
+        inventory.users.retain(|name, _| !name.starts_with(PARENT_PREFIX));
+        inventory.policies.retain(|name, _| !name.starts_with(PARENT_PREFIX));
         let mut export = client.export_iam().await.map_err(failed)?;
         export.access_keys.retain(|key, _| is_new(Kind::AccessKey, key));
 

@@ -1,16 +1,15 @@
-//! Who gets nothing, and how little the others get.
+//! Who gets nothing, how little the others get, and for how long.
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use tenantry_e2e::{
-    Output, Story, Value, inside, json,
+    Story, Value, inside, json,
     manifests::spec,
     operator,
-    sts::{field, form},
+    sts::{AUDIENCE, field, form},
+    wait,
 };
-
-use super::{AUDIENCE, replicas};
 
 /// The token as the local cluster would have issued it `seconds` earlier. No token lasts under ten minutes.
 fn issued_earlier(token: &str, seconds: i64) -> String {
@@ -25,11 +24,16 @@ fn issued_earlier(token: &str, seconds: i64) -> String {
     format!("{signed}.{}", BASE64.encode(key.sign(&aws_lc_rs::rand::SystemRandom::new(), signed.as_bytes()).unwrap()))
 }
 
-/// Runs a script in which `mc`'s alias `s3` has the credentials in `answer`.
-fn as_session(story: &Story, answer: &str, script: &str) -> Output {
-    let keys = ["AccessKeyId", "SecretAccessKey", "SessionToken"].map(|name| field(answer, name)).join(":");
-    let url = story.status()["endpoint"].as_str().unwrap().replace("://", &format!("://{keys}@"));
-    story.try_sh(&format!("export MC_CONFIG_DIR=/tmp/session MC_HOST_s3='{url}'\n{script}"))
+#[track_caller]
+fn seconds_left(answer: &str) -> i64 {
+    field(answer, "Expiration").parse::<jiff::Timestamp>().unwrap().duration_since(jiff::Timestamp::now()).as_secs()
+}
+
+/// The users and the policies that STS has made in MinIO.
+fn parents(story: &Story) -> Vec<String> {
+    let listed = story.root().sh("mc --json admin user list s3; mc admin policy list s3");
+    let name = |line: &str| line.split(['"', ' ']).find(|word| word.starts_with("tenantry-sts-")).map(String::from);
+    listed.lines().filter_map(name).collect()
 }
 
 #[track_caller]
@@ -47,6 +51,8 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     let policies = json!([
         {"name": "logs-rw", "buckets": [{"name": "logs", "access": "ReadWrite"}]},
         {"name": "huge", "buckets": (0..40).map(long).collect::<Value>()},
+        {"name": "private-ro", "buckets": [{"name": "private", "access": "Read"}]},
+        {"name": "no-deletes", "document": {"Statement": {"Effect": "Deny", "Action": "s3:DeleteObject", "Resource": "*"}}},
     ]);
     let (story, clients) = (Story::begin(), Story::begin());
     story.declare(spec(1, 1, json!({"buckets": [{"name": "logs"}, {"name": "private"}], "policies": policies})));
@@ -54,28 +60,38 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     bind("app", json!({"policies": ["logs-rw"]}));
     story.ready();
     story.synced();
-    let (replicas, path) = (replicas(&story), format!("/sts/{}", story.namespace));
+    let (replicas, path) = (story.sts_replicas(), format!("/sts/{}", story.namespace));
     let post = |form: &str| replicas[0].post(&path, form).unwrap();
     let ask = |account: &str| post(&form(&clients.token(account, AUDIENCE)));
     let token = clients.token("app", AUDIENCE);
 
     let answer = replicas[1].post(&format!("{path}?{}&DurationSeconds=900", form(&token)), "").unwrap();
-    let left = field(&answer, "Expiration").parse::<jiff::Timestamp>().unwrap().duration_since(jiff::Timestamp::now());
-    assert!((600..=900).contains(&left.as_secs()), "{left}");
+    assert!((600..=900).contains(&seconds_left(&answer)), "{}", seconds_left(&answer));
+    let year = post(&format!("{}&DurationSeconds=31536000", form(&token)));
+    assert!((42_000..=43_200).contains(&seconds_left(&year)), "{}", seconds_left(&year));
     assert_eq!(
-        as_session(&story, &answer, "echo hi | mc -q pipe s3/logs/a >/dev/null; mc cat s3/logs/a").unwrap(),
+        story.as_session(&answer, "echo hi | mc -q pipe s3/logs/a >/dev/null; mc cat s3/logs/a").unwrap(),
         "hi\n"
     );
     let root_key = story.secret("acme-root").remove("MINIO_ROOT_USER").unwrap();
+    let parent = parents(&story).remove(0);
     for beyond in [
         "mc ls s3/private",
         "mc admin user list s3",
         "mc admin accesskey ls s3 --self",
         &format!("mc admin user svcacct add s3 {root_key}"),
+        &format!("mc admin user svcacct add s3 {parent}"),
+        &format!("mc admin policy attach s3 consoleAdmin --user {parent}"),
     ] {
-        let refused = as_session(&story, &answer, beyond).unwrap_err();
+        let refused = story.as_session(&answer, beyond).unwrap_err();
         assert!(refused.contains("Access Denied"), "{beyond}: {refused}");
     }
+    let refused = story.as_session(&answer, &format!("mc admin user add s3 {parent} of-my-own")).unwrap_err();
+    assert!(refused.contains("Unable to add new user"), "{refused}");
+
+    // A change of the root password leaves the parent with another password than the one that is derived now.
+    story.root().sh(&format!("mc admin user add s3 {parent} from-before"));
+    assert_eq!(story.as_session(&ask("app"), "mc cat s3/logs/a").unwrap(), "hi\n");
 
     assert_refused(&post(&form(&clients.token("app", "other"))), "InvalidIdentityToken", "audience sts.min.io");
     assert_refused(&post(&form(clients.kubectl("create token app").trim())), "InvalidIdentityToken", "audience");
@@ -106,7 +122,44 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     assert_refused(&ask("huge"), "PackedPolicyTooLarge", "2048");
     story.binding_is("huge", "PolicyTooLarge");
     assert!(story.binding_is("partly", "PolicyMissing").contains("no-such-policy"));
-    assert_eq!(as_session(&story, &ask("partly"), "mc cat s3/logs/a").unwrap(), "hi\n");
+    assert_refused(&ask("partly"), "AccessDenied", "no-such-policy");
+    story.apply_all(vec![
+        json!({"apiVersion": "sts.min.io/v1beta1", "kind": "PolicyBinding", "metadata": {"name": "empty"}}),
+    ]);
+
+    // A session ends with its binding, and a new binding of that name does not bring it back.
+    let works = |answer: &str, bucket: &str| drop(story.as_session(answer, &format!("mc ls s3/{bucket}")).unwrap());
+    let start = |policies: Value| {
+        bind("job", json!({"policies": policies}));
+        story.binding_is("job", "Ready");
+        let answer = ask("job");
+        works(&answer, "logs");
+        answer
+    };
+    let removed = start(json!(["logs-rw"]));
+    story.kubectl("delete policybinding job");
+    story.session_loses(&removed, "logs");
+    let edited = start(json!(["logs-rw"]));
+    let current = start(json!(["logs-rw", "private-ro"]));
+    [&removed, &edited].into_iter().for_each(|answer| story.session_loses(answer, "logs"));
+
+    // It loses what a policy loses, and ends when one goes.
+    works(&current, "private");
+    story.edit(|spec| spec["policies"][2]["buckets"][0]["name"] = json!("logs"));
+    story.session_loses(&current, "private");
+    works(&current, "logs");
+    story.edit(|spec| drop(spec["policies"].as_array_mut().unwrap().remove(2)));
+    story.session_loses(&current, "logs");
+    story.binding_is("job", "PolicyMissing");
+    wait("the parents of ended sessions to go", || parents(&story) == [parent.as_str(); 2]);
+    works(&year, "logs");
+
+    story.bind("stray", &clients.namespace, "app", json!({"policies": ["no-deletes"], "tenant": "typo"}));
+    assert_refused(&ask("app"), "AccessDenied", "PolicyBinding stray");
+    assert!(story.binding_is("app", "TenantNotFound").contains("PolicyBinding stray"));
+    story.session_loses(&year, "logs");
+    story.kubectl("delete policybinding stray");
+    story.binding_is("app", "Ready");
 
     let other = story.named("other");
     other.declare(spec(1, 1, json!({"serviceName": "other", "hibernate": true})));
@@ -120,7 +173,7 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     assert_refused(&at("other"), "ServiceUnavailable", "no server is ready");
     story.binding_is("second", "TenantUnavailable");
     let answer = at("acme");
-    assert!(as_session(&story, &answer, "mc ls s3/logs; ! mc ls s3/private").is_ok());
+    assert!(story.as_session(&answer, "mc ls s3/logs; ! mc ls s3/private").is_ok());
 
     let log = operator::log_about("");
     assert!(log.contains("issued temporary credentials") && log.contains(&format!("{}/app", clients.namespace)));

@@ -48,7 +48,7 @@ fn an_aws_sdk_gets_the_bound_policies_and_no_more() {
     let _old_name = OldName::apply(&domain);
     story.binding_is("billing", "Ready");
     story.ready();
-    super::replicas(&story);
+    story.sts_replicas();
 
     let aws = |operator: &str, arguments: &str| -> Output {
         let variable = |it: &Value| {
