@@ -62,6 +62,9 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, roles]
     verbs: [get, delete]
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -111,6 +114,34 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: tenantry-cluster
+subjects:
+  - kind: ServiceAccount
+    name: tenantry
+    namespace: tenantry-system
+---
+# For TENANTRY_INSTALL_CRDS. Only install.yaml has either, as the other installs bring the CRDs themselves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenantry-crds
+  labels:
+    app.kubernetes.io/name: tenantry
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [tenants.minio.min.io, policybindings.sts.min.io]
+    verbs: [get, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tenantry-crds
+  labels:
+    app.kubernetes.io/name: tenantry
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tenantry-crds
 subjects:
   - kind: ServiceAccount
     name: tenantry
@@ -258,6 +289,8 @@ spec:
             - name: TENANTRY_POD_UID
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.uid}
+            - name: TENANTRY_INSTALL_CRDS
+              value: "true"
           ports:
             - name: metrics
               containerPort: 8080

@@ -6,6 +6,7 @@ pub mod crd;
 pub mod duration;
 pub mod erasure;
 pub mod iam;
+pub mod installed;
 pub mod names;
 pub mod quantity;
 pub mod validate;

@@ -2,18 +2,19 @@
 
 use crate::{
     Result,
-    output::{Files, HEADER, documents},
+    output::{Files, HEADER},
     source::{Part, Source},
 };
 
-const WARNING: &str = "\
+const NOTE: &str = "\
 #
-# Deleting the CRDs in this file deletes every Tenant. To remove the operator alone:
-#   kubectl delete -f install.yaml -l 'app.kubernetes.io/component!=crd'
+# The operator applies the CRDs when it starts. They are not in this file, so deleting it leaves them, and Tenants serve on.
+# Keep Tenants out of namespace tenantry-system, which is in this file.
+#
 ";
 
 pub fn add(source: &Source, files: &mut Files) -> Result<()> {
-    files.text("deploy/install.yaml", format!("{HEADER}{WARNING}{}---\n{}", documents(&source.crds)?, source.text));
+    files.text("deploy/install.yaml", format!("{HEADER}{NOTE}{}", source.text));
 
     let base = |name: &str| format!("deploy/kustomize/{name}/generated.yaml");
     files.yaml(base("crds"), &source.crds)?;

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Result;
 
@@ -24,6 +24,8 @@ pub enum Part {
     TenantRights,
     /// The rights that no Role can give.
     ClusterRights,
+    /// The right to apply the CRDs, which only `install.yaml` gives.
+    CrdRights,
     /// Additions to the view, edit and admin roles.
     UserRoles,
 }
@@ -38,12 +40,11 @@ pub struct Source {
 
 impl Source {
     pub fn read(root: &Path) -> Result<Self> {
-        let crds = [tenantry_api::crd::tenant(), tenantry_api::binding::crd()];
-        let crds = crds.into_iter().map(protected).collect::<Result<_>>()?;
+        let crds = tenantry_api::installed::crds().into();
         let mut source = Self { root: root.into(), crds, text: String::new(), objects: Vec::new() };
         source.text = source.file("deploy/operator.yaml")?;
         for object in source.manifests("deploy/operator.yaml")? {
-            source.objects.push((part(&object)?, object));
+            source.objects.push((part(&object)?, leaving_crds_alone(object)));
         }
         Ok(source)
     }
@@ -94,23 +95,19 @@ fn part(object: &Value) -> Result<Part> {
         ("Namespace", _) => Part::Namespace,
         ("ClusterRole" | "ClusterRoleBinding", "tenantry") => Part::TenantRights,
         ("ClusterRole" | "ClusterRoleBinding", "tenantry-cluster") => Part::ClusterRights,
+        ("ClusterRole" | "ClusterRoleBinding", "tenantry-crds") => Part::CrdRights,
         ("ClusterRole", "tenantry-view" | "tenantry-edit") => Part::UserRoles,
         _ if object.pointer("/metadata/namespace").is_some() => Part::Operator,
         (kind, name) => return Err(format!("say in crates/generate/src/source.rs what {kind} {name} is for").into()),
     })
 }
 
-/// Deleting a CRD deletes its objects, so each tool that prunes is told to leave it, however it was installed.
-fn protected(mut crd: Value) -> Result<Value> {
-    let annotations = json!({
-        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-        "helm.sh/resource-policy": "keep",
-        "kustomize.toolkit.fluxcd.io/prune": "disabled",
-        "tenantry.dev/version": VERSION,
-    });
-    set(&mut crd, "/metadata", "annotations", annotations)?;
-    set(&mut crd, "/metadata/labels", "app.kubernetes.io/component", "crd")?;
-    Ok(crd)
+/// The object for the installs that bring the CRDs themselves, which all but `install.yaml` do.
+fn leaving_crds_alone(mut object: Value) -> Value {
+    if let Some(Value::Array(variables)) = object.pointer_mut("/spec/template/spec/containers/0/env") {
+        variables.retain(|variable| variable["name"] != "TENANTRY_INSTALL_CRDS");
+    }
+    object
 }
 
 pub fn at<'a>(value: &'a Value, pointer: &str) -> Result<&'a Value> {

@@ -98,8 +98,27 @@ fn everything_carries_the_version_in_cargo_toml() {
 }
 
 #[test]
-fn the_bases_and_the_charts_defaults_are_install_yaml() {
+fn nothing_that_removes_an_install_deletes_a_crd() {
+    let is_crd = |key: &String| key.starts_with("CustomResourceDefinition");
+    let bases = ["all-namespaces", "own-namespace", "namespace-list", "cluster-rights"].map(kustomize);
+    for install in bases.iter().chain([&file("install.yaml")]) {
+        assert!(!install.keys().any(is_crd));
+    }
+    let chart = helm("helm/tenantry", "tenantry-system", json!({})).unwrap();
+    let kept = chart.iter().filter(|(key, _)| is_crd(key));
+    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 2]));
+}
+
+#[test]
+fn the_bases_and_the_charts_defaults_are_install_yaml_with_the_crds_in_place_of_the_right_to_apply_them() {
     let mut plain = file("install.yaml");
+    let names = Value::from_iter(tenantry_api::installed::crds().map(|crd| crd["metadata"]["name"].clone()));
+    assert_eq!(plain.remove("ClusterRole /tenantry-crds").unwrap()["rules"][0]["resourceNames"], names);
+    plain.remove("ClusterRoleBinding /tenantry-crds").unwrap();
+    let pod = &mut plain.get_mut("Deployment tenantry-system/tenantry").unwrap()["spec"]["template"]["spec"];
+    let variable = pod["containers"][0]["env"].as_array_mut().unwrap().pop().unwrap();
+    assert_eq!(variable, json!({"name": "TENANTRY_INSTALL_CRDS", "value": "true"}));
+    plain.extend(kustomize("crds"));
     assert_same(&kustomize("crds").into_iter().chain(kustomize("all-namespaces")).collect(), &plain);
 
     let mut chart = helm("helm/tenantry", "tenantry-system", json!({})).unwrap();
@@ -133,7 +152,8 @@ fn every_value_of_the_chart_reaches_its_object() {
         "imagePullSecrets": [{"name": "pull"}], "namespaces": ["123", "no"], "rbac": {"clusterRights": true},
         "serviceAccount": {"annotations": {"a": "b"}}, "defaultImage": "server:1", "clusterDomain": "example",
         "logLevel": "debug", "logFormat": "text", "csr": {"signer": "example.com/ca", "allowedNames": ["*.a", "b"]},
-        "sts": {"enabled": false, "names": ["sts.example.com"]}, "replicas": 0, "podDisruptionBudget": false,
+        "sts": {"enabled": false, "names": ["sts.example.com"], "maxDuration": "48h"},
+        "replicas": 0, "podDisruptionBudget": false,
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "p"}},
         "resources": {"limits": {"memory": "1Gi"}}, "env": [{"name": "TZ", "value": "UTC"}],
         "commonLabels": {"team": "x"}, "podLabels": {"app.kubernetes.io/name": "other", "tier": "1"},
@@ -166,6 +186,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         ("TENANTRY_CSR_ALLOWED_NAMES", "*.a,b"),
         ("TENANTRY_STS", "false"),
         ("TENANTRY_STS_NAMES", "sts.example.com"),
+        ("TENANTRY_STS_MAX_DURATION", "48h"),
         ("TZ", "UTC"),
     ] {
         assert_eq!(variable(pod, name)["value"], value);
@@ -205,6 +226,7 @@ fn the_charts_pass_lint_and_name_a_value_that_is_wrong() {
         ("helm/tenantry", json!({"namespace": "team-a"}), "namespace"),
         ("helm/tenantry", json!({"namespaces": "team-a"}), "namespaces"),
         ("helm/tenantry", json!({"namespaces": [""]}), "namespaces"),
+        ("helm/tenantry", json!({"sts": {"maxDuration": "7d"}}), "maxDuration"),
         ("helm/tenantry", json!({"logLevel": "verbose"}), "logLevel"),
         ("helm/tenantry", json!({"image": {"repository": "example.com/tenantry:1"}}), "repository"),
         ("helm/tenant", json!({"tenant": {"name": "acme"}}), "'tenant'"),

@@ -46,7 +46,7 @@ pub async fn wait_for_tenants(client: &Client, scope: &Scope) {
 }
 
 /// An exit would leave the pod backing off for minutes after the API server is back.
-async fn persist<T>(complaint: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
+pub async fn persist<T>(complaint: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
     loop {
         match call().await {
             Ok(value) => return value,

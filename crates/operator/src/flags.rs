@@ -11,6 +11,10 @@ pub struct Flags {
     #[arg(long, env = "TENANTRY_NAMESPACES", default_value = "")]
     pub namespaces: Scope,
 
+    /// Whether the CRDs are applied at start, unless those of a later version are there
+    #[arg(long, env = "TENANTRY_INSTALL_CRDS", default_value_t = false, action = ArgAction::Set)]
+    pub install_crds: bool,
+
     /// The image of a new Tenant that names none. A Tenant that runs keeps the image it has
     #[arg(long, env = "TENANTRY_DEFAULT_IMAGE", default_value = "docker.io/pgsty/silo:RELEASE.2026-11-12T00-00-00Z")]
     pub default_image: String,

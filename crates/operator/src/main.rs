@@ -1,6 +1,7 @@
 //! The `tenantry` binary: flags and wiring.
 
 mod cluster;
+mod crds;
 mod flags;
 mod probes;
 mod replica;

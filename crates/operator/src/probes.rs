@@ -13,6 +13,7 @@ const CONNECTION_DEADLINE: Duration = Duration::from_secs(10);
 /// What a replica must have done once, whether it leads or not, before it may replace another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
+    Crds,
     Tenants,
     Lease,
     Certificate,
@@ -28,6 +29,7 @@ impl Readiness {
 
     fn lack(&self) -> Option<&'static str> {
         let checks = [
+            (Check::Crds, "the CRDs have not been applied and established yet\n"),
             (Check::Tenants, "Tenants have not been listed yet\n"),
             (Check::Lease, "the Lease has not been read yet\n"),
             (Check::Certificate, "the certificate of STS has not been looked for yet\n"),
@@ -76,7 +78,7 @@ mod tests {
     fn only_readiness_waits_and_it_waits_for_every_check() {
         let (metrics, readiness) = (Metrics::new().unwrap(), Readiness::default());
         let codes = || ["/metrics", "/healthz", "/readyz", "/"].map(|path| answer(path, &metrics, &readiness).status());
-        for check in [Check::Lease, Check::Tenants, Check::Certificate] {
+        for check in [Check::Lease, Check::Crds, Check::Tenants, Check::Certificate] {
             assert_eq!(codes(), [200, 200, 503, 404]);
             readiness.pass(check);
         }

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use crate::{
-    cluster,
+    cluster, crds,
     flags::Flags,
     probes::{self, Check, Readiness},
 };
@@ -68,6 +68,10 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     let predecessor = Arc::new(Predecessor::new(flags.minio_operator_namespace.clone()));
     let work = Work { client: &client, metrics: &metrics, scope, options, predecessor, sts: sts.as_ref() };
     let lead = async {
+        if flags.install_crds {
+            crds::install(&client).await;
+        }
+        readiness.pass(Check::Crds);
         cluster::wait_for_tenants(&client, scope).await;
         readiness.pass(Check::Tenants);
         let term = elector.win(|| readiness.pass(Check::Lease)).await;

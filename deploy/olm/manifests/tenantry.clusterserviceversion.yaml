@@ -247,7 +247,9 @@ spec:
         path: application.serviceaccount
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
-      - description: Names of policies in MinIO. One that does not exist grants nothing.
+      - description: >-
+          Names of policies in MinIO, at most 100. While one does not exist, the account
+          gets no credentials.
         displayName: Policies
         path: policies
       statusDescriptors:
@@ -277,7 +279,9 @@ spec:
         path: application.serviceaccount
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
-      - description: Names of policies in MinIO. One that does not exist grants nothing.
+      - description: >-
+          Names of policies in MinIO, at most 100. While one does not exist, the account
+          gets no credentials.
         displayName: Policies
         path: policies
       statusDescriptors:
@@ -552,6 +556,12 @@ spec:
           verbs:
           - get
           - delete
+        - apiGroups:
+          - authorization.k8s.io
+          resources:
+          - localsubjectaccessreviews
+          verbs:
+          - create
         - apiGroups:
           - coordination.k8s.io
           resourceNames:

@@ -123,3 +123,9 @@ rules:
   verbs:
   - get
   - delete
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - localsubjectaccessreviews
+  verbs:
+  - create

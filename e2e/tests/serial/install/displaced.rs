@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{Cluster, Output, Value, operator::NAMESPACE};
 
-use super::{ROOT, kubectl, list, stopped};
+use super::{CRDS, ROOT, kubectl, list, stopped};
 
 /// The cluster's own operator is gone until this is dropped. Its CRDs, which no story deletes, are then put right too.
 #[must_use]
@@ -60,8 +60,8 @@ impl Displaced {
     /// Notes what is installed, for a story that removes it itself.
     pub fn note() -> Self {
         let objects = snapshot(&["--filename", &format!("{ROOT}/deploy/install.yaml")]);
-        let (crds, rest): (Vec<_>, _) = objects.into_iter().partition(|it| it["kind"] == "CustomResourceDefinition");
-        let (namespace, installed): (Vec<_>, _) = rest.into_iter().partition(|it| it["kind"] == "Namespace");
+        let crds = snapshot(&[&["customresourcedefinitions"], &CRDS[..]].concat());
+        let (namespace, installed): (Vec<_>, _) = objects.into_iter().partition(|it| it["kind"] == "Namespace");
         let deployment = installed.iter().find(|it| it["kind"] == "Deployment").unwrap();
         let image = deployment["spec"]["template"]["spec"]["containers"][0]["image"].as_str().unwrap().into();
         Self { image, crds, namespace, secrets: snapshot(&["--namespace", NAMESPACE, "secrets"]), installed }

@@ -2,7 +2,11 @@
 
 use std::fs;
 
-use tenantry_e2e::{Cluster, Story, Value, json, operator::NAMESPACE};
+use tenantry_e2e::{
+    Cluster, Story, Value, inside, json,
+    operator::{self, NAMESPACE},
+    sts,
+};
 
 use super::{
     CRDS, ROOT, add_bucket, cluster_scoped,
@@ -24,31 +28,51 @@ fn overlay(namespace: &str, bases: &[&str]) -> String {
     kubectl(&["kustomize", directory.path().to_str().unwrap()], "")
 }
 
+/// The UID of each CRD, and the version of Tenantry that it is from.
+fn crds() -> [String; 2] {
+    let output = r"--output=jsonpath={.metadata.uid} {.metadata.annotations.tenantry\.dev/version}";
+    CRDS.map(|name| kubectl(&["get", "crd", name, output], ""))
+}
+
 #[test]
 fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     let story = Story::running(small("Kubernetes"));
     story.synced();
-    let (root, before) = (story.root(), story.processes());
+    let (root, before, crds_before) = (story.root(), story.processes(), crds());
+    story.bind("app", &story.namespace, "app", json!({"policies": ["readwrite"]}));
+    let session = inside::is_open().then(|| {
+        let (path, token) = (format!("/sts/{}", story.namespace), story.token("app", sts::AUDIENCE));
+        story.sts_replicas()[0].post(&path, &sts::form(&token)).unwrap()
+    });
     let displaced = Displaced::note();
     let _trial = Trial(NAMESPACE.into());
     let install = displaced.localise(&read("deploy/install.yaml"));
 
-    assert!(install.contains("kubectl delete -f install.yaml -l 'app.kubernetes.io/component!=crd'"));
-    kubectl(&["delete", "-f", "-", "-l", "app.kubernetes.io/component!=crd"], &install);
+    kubectl(&["delete", "-f", "-"], &install);
     assert!(cluster_scoped().iter().eq(CRDS), "{:?}", cluster_scoped());
     assert!(root.can_store("work"));
+    story.kubectl("delete policybinding app");
+    session.iter().for_each(|session| drop(story.as_session(session, "mc ls s3/work").unwrap()));
 
     predecessor::install_crds();
     kubectl(&["apply", "-f", "-"], &install);
-    assert!(predecessor::crds_are_ours());
     rolled_out(NAMESPACE);
+    assert!(predecessor::crds_are_ours());
     add_bucket(&story, "later");
-    assert_eq!(story.processes(), before);
+    assert_eq!((story.processes(), crds()), (before, crds_before));
+    session.iter().for_each(|session| story.session_loses(session, "work"));
+    assert_eq!(kubectl(&["diff", "-f", "-"], &install), "");
 
+    // A start leaves a CRD of a later version.
+    kubectl(&["annotate", "--overwrite", "crd", CRDS[1], "tenantry.dev/version=999.0.0"], "");
+    operator::restart();
+    assert!(crds()[1].ends_with(" 999.0.0"));
+
+    // Either install can follow the other.
     let bases = displaced.localise(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
-    for manifest in [install, bases] {
-        assert_eq!(kubectl(&["diff", "-f", "-"], &manifest), "");
-    }
+    kubectl(&["apply", "-f", "-"], &bases);
+    rolled_out(NAMESPACE);
+    assert_eq!(kubectl(&["diff", "-f", "-"], &bases), "");
 }
 
 #[test]

@@ -20,7 +20,9 @@ impl Install {
         let mut spec = installed("deployment/tenantry")["spec"].take();
         spec["replicas"] = operator::REPLICAS.into();
         let variables = spec["template"]["spec"]["containers"][0]["env"].as_array_mut().unwrap();
-        variables.retain(|variable| variable["name"] != "TENANTRY_NAMESPACES");
+        variables.retain(|variable| {
+            variable["name"] != "TENANTRY_NAMESPACES" && variable["name"] != "TENANTRY_INSTALL_CRDS"
+        });
         variables.push(json!({"name": "TENANTRY_NAMESPACES", "value": listed}));
         install.home.apply(json!({"kind": "Deployment", "metadata": {"name": "tenantry"}, "spec": spec}));
         install.home.kubectl("rollout status deployment/tenantry --timeout 300s");

@@ -106,8 +106,12 @@ pub fn steps(installs: &[Install], is_obstructed: bool) -> Vec<Step> {
             &[],
         ));
     }
-    let install = ["kubectl apply -f deploy/install.yaml", "kubectl tenantry status -A"].map(String::from);
-    steps.push(step("Install Tenantry, and see each tenant become ready", &install));
+    let install = [
+        "kubectl apply -f deploy/install.yaml",
+        "kubectl -n tenantry-system rollout status deployment/tenantry",
+        "kubectl tenantry status -A",
+    ];
+    steps.push(step("Install Tenantry, and see each tenant become ready", &install.map(String::from)));
     steps.push(step(
         &format!("If applications call sts.{namespace}.svc, point that name at Tenantry: see docs/sts.md"),
         &[],
