@@ -206,10 +206,18 @@ fn surroundings(namespace: &str, spec: &Value) -> Vec<Value> {
     ]
 }
 
-/// Stands for the Deployment of MinIO's operator, which holds up every Tenant in the cluster. Its pods fit no node.
-pub fn deploy(story: &Story) {
+/// Stands for the Deployment of MinIO's operator, with rights in the namespaces of `served`. Its pods fit no node.
+pub fn deploy(story: &Story, served: &[&Story]) {
+    let account = format!("{}:minio-operator", story.namespace);
+    for team in served {
+        team.kubectl("create role minio-operator --verb update --resource statefulsets");
+        team.kubectl(&format!("create rolebinding minio-operator --role minio-operator --serviceaccount {account}"));
+        let question = ["auth", "can-i", "update", "statefulsets", &format!("--as=system:serviceaccount:{account}")];
+        wait("its rights to take effect", || team.try_kubectl(&question, b"").is_ok());
+    }
     let labels = json!({"name": "minio-operator"});
     let mut pod = story.plain_pod("minio-operator", &images::client(), &["sleep", "3600"])["spec"].take();
+    pod["serviceAccountName"] = "minio-operator".into();
     pod["nodeSelector"] = json!({"example.com/nowhere": "true"});
     let spec = json!({"replicas": 1, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
     let deployment = json!({"kind": "Deployment", "metadata": {"name": "minio-operator"}, "spec": spec});

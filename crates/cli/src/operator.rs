@@ -4,6 +4,7 @@ use clap::Args;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
 use kube::{Api, ResourceExt, api::ListParams};
 use tenantry_api::{Tenant, names, non_empty};
+use tenantry_runtime::pages;
 use tenantry_tenant::Options;
 
 use crate::{cluster::Cluster, exit::Failure};
@@ -51,8 +52,8 @@ impl Overrides {
     /// What the running operator goes by, as far as the caller may see it.
     pub async fn in_force(cluster: &Cluster) -> Self {
         let params = ListParams::default().labels(&format!("app.kubernetes.io/name={}", names::OPERATOR));
-        let found = Api::<Deployment>::all(cluster.client.clone()).list(&params).await;
-        let container = match found.map(|list| list.items).as_deref() {
+        let found = pages::list(&Api::<Deployment>::all(cluster.client.clone()), &params, Some).await;
+        let container = match found.as_deref() {
             Ok([only]) => only.spec.template.spec.as_ref().and_then(|it| it.containers.first().cloned()),
             _ => None,
         };

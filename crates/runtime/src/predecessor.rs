@@ -1,20 +1,24 @@
 //! MinIO's own operator, which serves the same API. Two operators on one tenant would undo each other's work.
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::{
+    authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReviewSpec},
+    core::v1::Secret,
+};
 use kube::{
-    Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, PostParams},
 };
 use serde_json::Value;
 use tenantry_api::{TenantStatus, conditions};
 use tokio::sync::Mutex;
 
-use crate::{Context, Controller, Doing, Error, Next, Owner, Severity};
+use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, pages};
 
 /// Its Deployment's name under Helm, kustomize and OLM, and its default namespace.
 const NAME: &str = "minio-operator";
@@ -23,6 +27,12 @@ const AUTHORITIES: &str = "operator-ca-tls";
 const REASON: &str = "OtherOperatorRunning";
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 const LOOK_EVERY_IF_HIDDEN: Duration = Duration::from_secs(300);
+/// An answer about its rights serves a namespace for this long, unless it is stopped meanwhile.
+const ASK_EVERY: Duration = Duration::from_secs(30);
+/// With either it would undo our work: a group, a resource and a subresource that it may update.
+const RIGHTS: [(&str, &str, &str); 2] = [("apps", "statefulsets", ""), ("minio.min.io", "tenants", "status")];
+const MAY_NOT_ASK: &str = ". It may have no rights here, but Tenantry may not ask; let it create \
+    localsubjectaccessreviews in this namespace";
 /// It erases our conditions whenever it writes status, and each write of ours makes it look at the Tenant.
 const REPEAT_EVERY: Duration = Duration::from_secs(60);
 
@@ -35,7 +45,7 @@ pub enum Sighting {
     Seen {
         /// Those with replicas.
         running: Vec<ObjectMeta>,
-        /// Those with none.
+        /// Those with none, and for one Tenant also those with no rights to it.
         stopped: Vec<ObjectMeta>,
     },
 }
@@ -44,32 +54,52 @@ pub enum Sighting {
 #[derive(Debug, Default)]
 pub struct Predecessor {
     namespace: Option<String>,
-    last: Mutex<Option<(Instant, Sighting)>>,
+    last: Mutex<Option<(Instant, Found)>>,
+    /// By a running Deployment's account, and a Tenant's namespace.
+    answers: parking_lot::Mutex<BTreeMap<(Account, String), (Instant, Rights)>>,
+}
+
+/// `None` if the operator may not list Deployments.
+type Found = Option<Arc<[Deployment]>>;
+/// A ServiceAccount's namespace and name.
+type Account = (String, String);
+
+#[derive(Debug)]
+struct Deployment {
+    metadata: ObjectMeta,
+    account: Account,
+    has_replicas: bool,
+}
+
+/// What an account may do to the Tenants of a namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Rights {
+    Some,
+    None,
+    /// The operator may not ask, so the account counts as having them.
+    Unknown,
 }
 
 impl Predecessor {
     /// Looks in `namespace`, or with `None` in all.
     pub fn new(namespace: Option<String>) -> Self {
-        Self { namespace: namespace.filter(|it| !it.is_empty()), last: Mutex::default() }
+        Self { namespace: namespace.filter(|it| !it.is_empty()), ..Self::default() }
     }
 
-    /// Asks the API server.
+    /// Asks the API server. Every Deployment with replicas counts as running.
     pub async fn look(&self, client: Client) -> Result<Sighting, Error> {
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-        let api: Api<DynamicObject> = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
-        let found = match api.list(&params).await.doing(|| "look for MinIO's operator".into()) {
-            Err(error) if error.code() == Some(403) => return Ok(Sighting::Hidden),
-            other => other?,
-        };
-        let (running, stopped) = found.into_iter().partition(|it| has_replicas(&it.data));
-        let metadata = |all: Vec<DynamicObject>| {
-            all.into_iter().map(|it| ObjectMeta { managed_fields: None, ..it.metadata }).collect()
-        };
-        Ok(Sighting::Seen { running: metadata(running), stopped: metadata(stopped) })
+        Ok(Sighting::of(&self.find(client).await?, |_| true))
+    }
+
+    /// Asks the API server. Only a Deployment that could act on the context's Tenant counts as running.
+    pub async fn look_from(&self, context: &Context) -> Result<Sighting, Error> {
+        let (found, mut rivals) = (self.find(context.client()).await?, Vec::new());
+        for Deployment { account, .. } in running(&found) {
+            if ask(context, account).await? != Rights::None {
+                rivals.push(account);
+            }
+        }
+        Ok(Sighting::of(&found, |it| rivals.contains(&&it.account)))
     }
 
     /// The certificate files that it was given to trust, as far as they may be read.
@@ -84,11 +114,12 @@ impl Predecessor {
         for namespace in namespaces {
             let api = Api::<Secret>::namespaced(client.clone(), namespace);
             let action = || format!("read the Secrets of namespace {namespace}");
-            let listed = match api.list_metadata(&ListParams::default()).await.doing(action) {
+            let keep = |secret: ObjectMeta| secret.name.filter(|name| name.starts_with(AUTHORITIES));
+            let listed = match pages::list_metadata(&api, &ListParams::default(), keep).await.doing(action) {
                 Err(error) if error.code() == Some(403) => continue,
                 other => other?,
             };
-            for name in listed.iter().map(ResourceExt::name_any).filter(|name| name.starts_with(AUTHORITIES)) {
+            for name in listed {
                 let data = api.get_opt(&name).await.doing(action)?.and_then(|secret| secret.data).unwrap_or_default();
                 files.extend(data.into_iter().filter(|(key, _)| key.ends_with(".crt")).map(|(_, file)| file.0));
             }
@@ -96,35 +127,138 @@ impl Predecessor {
         Ok(files)
     }
 
-    /// Makes controllers that do nothing while MinIO's operator has replicas.
+    /// Makes controllers that do nothing while MinIO's operator has replicas, and rights to their Tenant.
     pub fn guard<C, F: Fn() -> C>(self: &Arc<Self>, make: F) -> impl Fn() -> Guarded<C, F> + use<C, F> {
         let (predecessor, make) = (self.clone(), Arc::new(make));
         move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, told: None }
     }
 
-    /// One look serves every Tenant for a while.
-    async fn recent(&self, client: Client) -> Result<Sighting, Error> {
-        let mut last = self.last.lock().await;
-        if let Some((at, sighting)) = &*last
-            && at.elapsed() < if *sighting == Sighting::Hidden { LOOK_EVERY_IF_HIDDEN } else { LOOK_EVERY }
+    async fn find(&self, client: Client) -> Result<Found, Error> {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
+        let api: Api<DynamicObject> = match &self.namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
+        match pages::list(&api, &params, |it| Some(Deployment::of(it)))
+            .await
+            .doing(|| "look for MinIO's operator".into())
         {
-            return Ok(sighting.clone());
+            Err(error) if error.code() == Some(403) => Ok(None),
+            found => Ok(Some(found?.into())),
         }
-        let sighting = self.look(client).await?;
-        *last = Some((Instant::now(), sighting.clone()));
-        Ok(sighting)
+    }
+
+    /// One look serves every Tenant for a while.
+    async fn recent(&self, client: Client) -> Result<Found, Error> {
+        let mut last = self.last.lock().await;
+        if let Some((at, found)) = &*last
+            && at.elapsed() < if found.is_none() { LOOK_EVERY_IF_HIDDEN } else { LOOK_EVERY }
+        {
+            return Ok(found.clone());
+        }
+        let found = self.find(client).await?;
+        self.answers.lock().retain(|(account, _), (at, _)| {
+            at.elapsed() < ASK_EVERY && running(&found).any(|it| it.account == *account)
+        });
+        *last = Some((Instant::now(), found.clone()));
+        Ok(found)
+    }
+
+    /// Why the context's Tenant may not be touched, and the remedy.
+    async fn objection(&self, context: &Context) -> Result<Option<String>, Error> {
+        let found = self.recent(context.client()).await?;
+        for Deployment { account, .. } in running(&found) {
+            let key = (account.clone(), context.tenant.namespace().to_owned());
+            let known = self.answers.lock().get(&key).map(|(_, rights)| *rights);
+            let rights = match known {
+                Some(rights) => rights,
+                None => ask(context, account).await?,
+            };
+            self.answers.lock().entry(key).or_insert((Instant::now(), rights));
+            if let Some(objection) = rights.objection(&account.0) {
+                return Ok(Some(objection));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn running(found: &Found) -> impl Iterator<Item = &Deployment> {
+    found.as_deref().unwrap_or_default().iter().filter(|it| it.has_replicas)
+}
+
+/// The review is a local one, which a Role can allow.
+async fn ask(context: &Context, account: &Account) -> Result<Rights, Error> {
+    for right in RIGHTS {
+        let review = review(account, context.tenant.namespace(), right);
+        let answer = context.api().create(&PostParams::default(), &review).await;
+        match answer.doing(|| "ask for the rights of MinIO's operator".into()) {
+            Ok(answer) if answer.status.as_ref().is_some_and(|status| !status.allowed) => {}
+            Ok(_) => return Ok(Rights::Some),
+            Err(error) if error.code() == Some(403) => return Ok(Rights::Unknown),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Rights::None)
+}
+
+fn review((home, name): &Account, namespace: &str, right: (&str, &str, &str)) -> LocalSubjectAccessReview {
+    let attributes = ResourceAttributes {
+        namespace: Some(namespace.into()),
+        verb: Some("update".into()),
+        group: Some(right.0.into()),
+        resource: Some(right.1.into()),
+        subresource: Some(right.2.into()),
+        ..ResourceAttributes::default()
+    };
+    // A review does not add the groups that the account's token would have.
+    let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{home}")];
+    let spec = SubjectAccessReviewSpec {
+        user: Some(format!("system:serviceaccount:{home}:{name}")),
+        groups: Some(groups.map(String::from).into()),
+        resource_attributes: Some(attributes),
+        ..SubjectAccessReviewSpec::default()
+    };
+    LocalSubjectAccessReview { spec, ..LocalSubjectAccessReview::default() }
+}
+
+impl Deployment {
+    fn of(object: DynamicObject) -> Self {
+        let name = object.data.pointer("/spec/template/spec/serviceAccountName").and_then(Value::as_str);
+        let name = name.filter(|name| !name.is_empty()).unwrap_or("default").into();
+        let account = (object.metadata.namespace.clone().unwrap_or_default(), name);
+        let metadata = ObjectMeta { managed_fields: None, ..object.metadata };
+        Self { metadata, account, has_replicas: has_replicas(&object.data) }
+    }
+}
+
+impl Rights {
+    fn objection(self, home: &str) -> Option<String> {
+        let objection = format!(
+            "MinIO's operator has replicas, so this Tenant is not touched; do not uninstall it, which can delete every \
+             Tenant, but run: kubectl -n {home} scale deployment {NAME} --replicas 0"
+        );
+        match self {
+            Self::Some => Some(objection),
+            Self::Unknown => Some(objection + MAY_NOT_ASK),
+            Self::None => None,
+        }
     }
 }
 
 impl Sighting {
-    /// Why no tenant may be touched, and the remedy.
+    fn of(found: &Found, counts: impl Fn(&Deployment) -> bool) -> Self {
+        let Some(found) = found else { return Self::Hidden };
+        let (running, stopped) = found.iter().partition(|it| it.has_replicas && counts(it));
+        let metadata = |all: Vec<&Deployment>| all.into_iter().map(|it| it.metadata.clone()).collect();
+        Self::Seen { running: metadata(running), stopped: metadata(stopped) }
+    }
+
+    /// Why a tenant may not be touched, and the remedy.
     pub fn objection(&self) -> Option<String> {
         let Self::Seen { running, .. } = self else { return None };
-        let namespace = running.first()?.namespace.as_deref().unwrap_or_default();
-        Some(format!(
-            "MinIO's operator has replicas, so no Tenant is touched; do not uninstall it, which can delete every \
-             Tenant, but run: kubectl -n {namespace} scale deployment {NAME} --replicas 0"
-        ))
+        Rights::Some.objection(running.first()?.namespace.as_deref().unwrap_or_default())
     }
 }
 
@@ -133,7 +267,7 @@ fn has_replicas(deployment: &Value) -> bool {
     ["/spec/replicas", "/status/replicas"].into_iter().any(|pointer| count(pointer) > Some(0))
 }
 
-/// A controller that does nothing while MinIO's operator has replicas.
+/// A controller that does nothing while MinIO's operator has replicas, and rights to its Tenant.
 pub struct Guarded<C, F> {
     predecessor: Arc<Predecessor>,
     make: Arc<F>,
@@ -146,7 +280,7 @@ impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded
     const OWNER: Owner = C::OWNER;
 
     async fn reconcile(&mut self, context: &Context) -> Next {
-        let outcome = match self.predecessor.recent(context.client()).await.map(|it| it.objection()) {
+        let outcome = match self.predecessor.objection(context).await {
             Ok(None) => {
                 self.told = None;
                 return self.inner.get_or_insert_with(&*self.make).reconcile(context).await;
@@ -198,5 +332,25 @@ mod tests {
         assert!(has_replicas(&json!({"spec": {"replicas": 2}, "status": {}})));
         assert!(has_replicas(&json!({"spec": {"replicas": 0}, "status": {"replicas": 1}})));
         assert!(!has_replicas(&json!({"spec": {"replicas": 0}, "status": {}})));
+    }
+
+    #[test]
+    fn the_review_is_of_the_account_that_the_pods_run_as_in_the_tenants_namespace() {
+        for (pod, name) in [(json!({"serviceAccountName": "theirs"}), "theirs"), (json!({}), "default")] {
+            let object = json!({"metadata": {"namespace": "home"}, "spec": {"template": {"spec": pod}}});
+            let spec = review(&Deployment::of(serde_json::from_value(object).unwrap()).account, "team", RIGHTS[0]).spec;
+            assert_eq!(spec.user.unwrap(), format!("system:serviceaccount:home:{name}"));
+            assert!(spec.groups.unwrap().contains(&"system:serviceaccounts:home".into()));
+            assert_eq!(spec.resource_attributes.unwrap().namespace.unwrap(), "team");
+        }
+    }
+
+    #[test]
+    fn only_an_account_that_is_known_to_have_no_rights_holds_nothing() {
+        assert_eq!(Rights::None.objection("home"), None);
+        assert!(
+            Rights::Some.objection("home").unwrap().ends_with("-n home scale deployment minio-operator --replicas 0")
+        );
+        assert!(Rights::Unknown.objection("home").unwrap().contains("may not ask"));
     }
 }

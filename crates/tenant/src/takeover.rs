@@ -39,7 +39,7 @@ pub(crate) async fn inquire(
     predecessor: &Predecessor,
     observed: &mut Observed,
 ) -> Result<Option<Client>, Error> {
-    let sighting = predecessor.look(context.client()).await?;
+    let sighting = predecessor.look_from(context).await?;
     let files = predecessor.authorities(context.client(), &sighting).await?;
     let authorities = files.iter().filter_map(|pem| Certificate::parse_all(pem).ok()).flatten().collect();
     observed.legacy.inquiry = Some(Inquiry { sighting, authorities, answer: None });

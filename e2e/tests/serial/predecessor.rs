@@ -3,14 +3,19 @@
 use tenantry_e2e::{Story, holds_for, json, manifests, openssl, predecessor, wait};
 
 #[test]
-fn nothing_is_touched_while_minios_operator_has_replicas() {
+fn nothing_is_touched_while_minios_operator_has_replicas_and_rights() {
     let theirs = Story::inherited(predecessor::spec(1, json!({})));
     let ours = Story::running(manifests::spec(1, 1, json!({})));
-    let home = Story::begin();
+    let [namesake, home] = [(); 2].map(|()| Story::begin());
     let authority = openssl::authority("company");
     home.put_secret("operator-ca-tls-company", &[("ca.crt", &authority.certificate), ("tls.key", &authority.key)]);
-    predecessor::deploy(&home);
+    // This one keeps its replicas throughout, and has rights in its own namespace only.
+    predecessor::deploy(&namesake, &[&namesake]);
+    predecessor::deploy(&home, &[&theirs, &ours]);
     ours.says("Stalled", "OtherOperatorRunning", &format!("-n {} scale deployment minio-operator", home.namespace));
+
+    home.declare(manifests::spec(1, 1, json!({"hibernate": true})));
+    home.reports("Ready", "Hibernated");
 
     theirs.hand_over();
     ours.edit(|spec| (spec["buckets"], spec["exposeServices"]) = (json!([{"name": "later"}]), json!({"minio": true})));
