@@ -7,6 +7,7 @@ pub mod duration;
 pub mod erasure;
 pub mod iam;
 pub mod installed;
+pub mod limits;
 pub mod names;
 pub mod quantity;
 pub mod validate;

@@ -4,8 +4,8 @@
 use std::{collections::BTreeSet, net::IpAddr, ops::Deref, time::Duration};
 
 use crate::{
-    Issuer, Pool, Tenant, TenantSpec, duration, erasure::Geometry, names, network::host_of, non_empty, quantity,
-    requested_size,
+    Issuer, Pool, Tenant, TenantSpec, duration, erasure::Geometry, limits, names, network::host_of, non_empty,
+    quantity, requested_size,
 };
 
 /// A Tenant that the operator can build.
@@ -39,13 +39,14 @@ pub enum Invalid {
     },
 }
 
-fn require(holds: bool, path: impl Into<String>, problem: impl Into<String>) -> Result<(), Invalid> {
+pub(crate) fn require(holds: bool, path: impl Into<String>, problem: impl Into<String>) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::Field { path: path.into(), problem: problem.into() }) }
 }
 
 /// Checks everything but the IAM lists, whose items fail one by one.
 pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
     let spec = &tenant.spec;
+    limits::check(spec)?;
     require(
         is_label(tenant.name()) && tenant.name().starts_with(|c: char| c.is_ascii_lowercase()),
         "metadata.name",
@@ -98,11 +99,7 @@ fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
         format!("StatefulSet name {set} has over {} characters; shorten the pool's name", names::MAX_STATEFULSET_NAME),
     )?;
     let drives = format!("{} servers with {} drives each", pool.servers, pool.volumes_per_server);
-    require(
-        pool.servers <= 4096 && pool.volumes_per_server <= 1024,
-        path,
-        format!("{drives} are too many for one pool; use several"),
-    )?;
+    require(pool.volumes_per_server <= 1024, path, format!("{drives} are too many; a server has 1024 at most"))?;
     require(
         Geometry::of(pool.servers, pool.volumes_per_server, None).is_some(),
         path,
