@@ -14,7 +14,7 @@ use tenantry_api::{
     Tenant,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Metrics, Owner};
+use tenantry_runtime::{Context, Doing, Metrics, Owner, pages};
 use tower::timeout::TimeoutLayer;
 
 use crate::{exit::Failure, flags::Access, relay};
@@ -55,11 +55,12 @@ impl Cluster {
     }
 
     pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<DynamicObject>, Failure> {
-        match self.tenants(namespace).list(&ListParams::default()).await.doing(|| "list Tenants".into()) {
+        match pages::list(&self.tenants(namespace), &ListParams::default(), Some).await.doing(|| "list Tenants".into())
+        {
             Err(error) if error.code() == Some(404) => {
                 Err(Failure::NoAnswer("this cluster has no Tenant CRD; install Tenantry, or check --context".into()))
             }
-            other => Ok(other?.items),
+            other => Ok(other?),
         }
     }
 
@@ -104,7 +105,7 @@ impl Cluster {
     pub async fn servers(&self, tenant: &Tenant) -> Result<Vec<Pod>, Failure> {
         let params = ListParams::default().labels(&format!("{},{}", Names::of(tenant).selector(), names::POOL));
         let pods = Api::<Pod>::namespaced(self.client.clone(), tenant.namespace());
-        Ok(pods.list(&params).await.doing(|| "list pods".into())?.items)
+        Ok(pages::list(&pods, &params, Some).await.doing(|| "list pods".into())?)
     }
 
     /// A controller's view of `tenant`, which reaches the servers by port-forwarding.
