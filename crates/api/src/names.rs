@@ -27,8 +27,11 @@ pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 
 /// Annotation on a Tenant: `true` stops both controllers.
 pub const PAUSED: &str = "tenantry.dev/paused";
-/// Annotation on a Tenant: the ID of the restart that may go ahead under `restartPolicy: Manual`.
+/// Annotation on a Tenant: the ID of the restart that may go ahead, of those that wait for approval.
 pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
+/// Annotation on a Tenant: the ID by which status names volumes that do not match the kept Secrets, to go on with them
+/// as they are. `always` stands for every ID.
+pub const ACCEPT_VOLUMES: &str = "tenantry.dev/accept-volumes";
 /// Annotation on a Tenant: each new value restarts its servers, one at a time.
 pub const RESTART: &str = "tenantry.dev/restart";
 /// Annotation on a Tenant: `true` says that MinIO's operator no longer runs it.

@@ -43,7 +43,7 @@ pub struct TenantStatus {
     pub pools: Option<Vec<PoolStatus>>,
     /// The certificates in use.
     pub certificates: Option<CertificatesStatus>,
-    /// A restart that waits for approval under `restartPolicy: Manual`.
+    /// A restart that waits for approval under `restartPolicy: Manual`, or under any policy if it has a warning.
     pub pending_restart: Option<PendingRestart>,
     /// The heal that follows an outage: Waiting or Running. Absent when none is due.
     pub heal: Option<String>,
@@ -145,6 +145,8 @@ pub struct PendingRestart {
     pub class: Option<String>,
     /// What would change.
     pub changes: Option<Vec<String>>,
+    /// What the restart may cost, such as the objects that an earlier KMS encrypted.
+    pub warning: Option<String>,
 }
 
 #[skip_serializing_none]

@@ -36,6 +36,12 @@ impl Kind {
         Self::ServiceMonitor,
     ];
 
+    /// Whether servers can serve while the operator cannot write this kind. If a pod does lack its ServiceAccount, the
+    /// StatefulSet says so.
+    pub fn is_dispensable(self) -> bool {
+        matches!(self, Self::PodDisruptionBudget | Self::ServiceMonitor | Self::ServiceAccount | Self::ConfigMap)
+    }
+
     pub fn resource(self) -> ApiResource {
         let group = match self {
             Self::StatefulSet => "apps",

@@ -58,7 +58,7 @@ pub struct Restart {
     pub pods: Vec<String>,
     /// Why, where the controller says.
     pub cause: Option<String>,
-    /// Whether `restartPolicy: Manual` holds it back.
+    /// Whether it waits for approval.
     pub needs_approval: bool,
 }
 

@@ -41,12 +41,13 @@ reasons! {
         PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
         StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
         DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued,
-        TakeoverMismatch, TakeoverNotApproved;
+        TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone;
     Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
         ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
         Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver;
-    Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService;
+    Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService,
+        ObjectRefused, PoolSuspended;
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -42,6 +42,19 @@ pub struct Record {
     /// What is left to do of a takeover from MinIO's operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub takeover: Option<Takeover>,
+    /// Pools that have claims and never joined, or left before the record began. `None` until they have been looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<BTreeSet<String>>,
+    /// The generated Secrets that the servers use, and that clients would miss if they were made anew.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub kept: BTreeSet<String>,
+    /// A [`Self::fingerprint`] of each setting of the KMS in force, if they are known. The environment copy goes with
+    /// the Tenant, and the encrypted objects do not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kms: Option<StringMap>,
+    /// A [`Self::fingerprint`] of the root user's name in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +74,16 @@ impl Record {
         self.settings.as_ref().is_some_and(Settings::keeps_sidecar)
     }
 
+    /// Tells whether a value has changed, and not what it is.
+    pub fn fingerprint(&self, value: &str) -> String {
+        tenantry_runtime::digest(&(&self.salt, value))
+    }
+
+    /// Whether root is known to have another name than this.
+    pub fn renames_root(&self, name: &str) -> bool {
+        self.root.as_ref().is_some_and(|known| *known != self.fingerprint(name))
+    }
+
     /// Whether there is more than one server.
     pub fn has_peers(&self) -> bool {
         self.pools.values().map(|pool| i64::from(pool.servers)).sum::<i64>() > 1
@@ -68,7 +91,7 @@ impl Record {
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// What all servers must agree on. Every StatefulSet's template holds the settings in force.
@@ -138,13 +161,15 @@ pub struct Mounted {
 mod tests {
     use super::*;
 
-    /// The file is what a release stored. It never changes; a new format adds a file.
+    /// Each file is what a release stored. It never changes; a new format adds a file.
     #[test]
-    fn a_version_1_record_opens_whole() {
-        let mut stored: serde_json::Value = serde_json::from_str(include_str!("../fixtures/record-v1.json")).unwrap();
-        stored.as_object_mut().unwrap().remove("version");
-        let record: Record = serde_json::from_value(stored.clone()).unwrap();
-        let reread = serde_json::to_value(record).unwrap();
-        assert!(crate::plan::drift::contains(&reread, &stored), "{reread:#}");
+    fn a_record_of_each_version_opens_whole() {
+        for file in [include_str!("../fixtures/record-v1.json"), include_str!("../fixtures/record-v2.json")] {
+            let mut stored: serde_json::Value = serde_json::from_str(file).unwrap();
+            stored.as_object_mut().unwrap().remove("version");
+            let record: Record = serde_json::from_value(stored.clone()).unwrap();
+            let reread = serde_json::to_value(record).unwrap();
+            assert!(crate::plan::drift::contains(&reread, &stored), "{reread:#}");
+        }
     }
 }

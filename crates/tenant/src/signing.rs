@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
-    Api, ResourceExt,
+    Api,
     api::{DeleteParams, ListParams},
 };
 use tenantry_api::names::{self, Names};
@@ -13,7 +13,7 @@ pub use tenantry_runtime::csr::{Request, Submission, Verdict, subject};
 use tenantry_runtime::{
     Context, Error,
     csr::{self, api},
-    digest,
+    digest, pages,
 };
 
 use crate::{Options, observe::Children, plan::issuance::KEY};
@@ -67,10 +67,9 @@ pub async fn sweep_requests(client: kube::Client) {
 
 async fn sweep(client: &kube::Client) -> kube::Result<()> {
     let ours = ListParams::default().labels(&format!("{}={}", names::MANAGED_BY, names::OPERATOR));
-    for request in api(client.clone()).list_metadata(&ours).await? {
-        let (Some(tenant), Some(namespace)) =
-            (names::made_for(&request.metadata), request.labels().get(names::NAMESPACE))
-        else {
+    for request in pages::list_metadata(&api(client.clone()), &ours, Some).await? {
+        let namespace = request.labels.as_ref().and_then(|labels| labels.get(names::NAMESPACE));
+        let (Some(tenant), Some(namespace), Some(found)) = (names::made_for(&request), namespace, &request.name) else {
             continue;
         };
         let names = Names { tenant, namespace };
@@ -79,8 +78,8 @@ async fn sweep(client: &kube::Client) -> kube::Result<()> {
             secret => secret?,
         };
         let key = secret.and_then(|secret| String::from_utf8(secret.data?.remove(KEY)?.0).ok());
-        if key.is_none_or(|key| name(names, &key) != request.name_any()) {
-            api(client.clone()).delete_opt(&request.name_any(), &DeleteParams::default()).await?;
+        if key.is_none_or(|key| name(names, &key) != *found) {
+            api(client.clone()).delete_opt(found, &DeleteParams::default()).await?;
         }
     }
     Ok(())

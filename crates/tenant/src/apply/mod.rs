@@ -46,6 +46,9 @@ impl Applier<'_> {
         let mut setbacks = Vec::new();
         let mut templates_held = true;
         for step in &plan.steps {
+            if let Err(setback) = self.confirm(step).await {
+                return vec![setback];
+            }
             let outcome = self.take(step).await;
             if let Action::Update { target, .. } = &step.action {
                 templates_held &= target.kind != Kind::StatefulSet || matches!(outcome, Ok(Effect::None));
@@ -53,6 +56,9 @@ impl Applier<'_> {
             setbacks.extend(outcome.err());
         }
         for step in plan.replacements.iter().filter(|_| templates_held) {
+            if let Err(setback) = self.confirm(step).await {
+                return vec![setback];
+            }
             setbacks.extend(self.take(step).await.err());
         }
         setbacks
@@ -64,6 +70,9 @@ impl Applier<'_> {
         }
         for step in &plan.groundwork {
             self.take(step).await?;
+        }
+        if plan.commits(stored.get()) {
+            self.context.confirm().await?;
         }
         if let Some(record) = &plan.record {
             self.context.store_record(stored, record).await?;
@@ -89,12 +98,22 @@ impl Applier<'_> {
         }
     }
 
+    async fn confirm(&self, step: &Step) -> Result<(), Setback> {
+        if step.action.is_irreversible() {
+            self.context.confirm().await?;
+        }
+        Ok(())
+    }
+
     async fn take(&self, step: &Step) -> Result<Effect, Setback> {
         tracing::debug!("{:?}", step.action);
         let effect = self.act(&step.action).await.map_err(|setback| match setback {
             // The servers are no less ready for it.
             Setback::Failed(problem) if step.action.is_for_monitoring() => {
                 Setback::Failed(Reason::MonitorUnavailable.because(problem.message))
+            }
+            Setback::Failed(problem) if problem.reason == Reason::ApiRefused && step.action.is_dispensable() => {
+                Setback::Failed(Reason::ObjectRefused.because(problem.message))
             }
             other => other,
         })?;

@@ -1,6 +1,7 @@
 //! The servers' environment, gathered from the spec and its Secrets.
 
 mod config_env;
+pub mod kms;
 pub mod root;
 pub mod sidecar;
 
@@ -8,7 +9,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource};
 use tenantry_api::{
-    NameRef, StringMap, Tenant,
+    NameRef, StringMap, Tenant, limits,
     names::{self, Names},
     non_empty,
 };
@@ -55,6 +56,8 @@ pub fn is_copied(variable: &EnvVar) -> bool {
 pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Result<StringMap, Problem> {
     let file = configuration(tenant, sources)?;
     let mut variables = implied(tenant, cluster_domain);
+    // One value can be named many times, so the sum is checked as it grows.
+    let mut bytes = size(&file) + size(&variables);
     for variable in tenant.spec.env.iter().filter(|it| is_copied(it) && !file.contains_key(&it.name)) {
         let invalid =
             |problem: &str| Reason::InvalidEnvironment.because(format!("spec.env {}: {problem}", variable.name));
@@ -67,15 +70,32 @@ pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Resu
         };
         if let Some(value) = value {
             let text = String::from_utf8(value).ok().filter(|text| !text.contains('\0'));
-            variables.insert(variable.name.clone(), text.ok_or_else(|| invalid("its value is not text; use UTF-8"))?);
+            let text = text.ok_or_else(|| invalid("its value is not text; use UTF-8"))?;
+            bytes += variable.name.len() + text.len();
+            bytes -= variables.insert(variable.name.clone(), text).map_or(0, |old| variable.name.len() + old.len());
+            if bytes > limits::ENVIRONMENT_BYTES {
+                return Err(invalid(&format!(
+                    "with it the environment is larger than the {} bytes that a Secret holds; mount large values as files",
+                    limits::ENVIRONMENT_BYTES
+                )));
+            }
         }
     }
     root::rename_legacy(&mut variables);
     variables.extend(file);
+    if variables.len() > limits::VARIABLES {
+        let (count, limit) = (variables.len(), limits::VARIABLES);
+        return Err(Reason::InvalidEnvironment
+            .because(format!("{count} variables are more than the {limit} that a Tenant may have; use fewer")));
+    }
     match REFUSED.iter().find(|(name, _)| variables.contains_key(*name)) {
         Some((name, instead)) => Err(Reason::InvalidEnvironment.because(format!("remove variable {name}: {instead}"))),
         None => Ok(variables),
     }
+}
+
+fn size(variables: &StringMap) -> usize {
+    variables.iter().map(|(name, value)| name.len() + value.len()).sum()
 }
 
 fn configuration(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Problem> {
@@ -183,5 +203,20 @@ mod tests {
         for variable in [per_pod, json!({"name": "MINIO_ROOT_USER_FILE", "value": "/x"})] {
             assert_eq!(resolved(json!({"env": [variable]}), &[]).unwrap_err().reason, Reason::InvalidEnvironment);
         }
+    }
+
+    #[test]
+    fn an_environment_that_no_secret_could_hold_is_refused() {
+        let large = "x".repeat(1_000_000);
+        let with = |names: [&str; 2]| {
+            resolved(json!({"env": names.map(|name| from_secret(name, false))}), &[("s", &[("k", &large)])])
+        };
+        assert_eq!(with(["V1", "V1"]).unwrap().len(), 1);
+        let problem = with(["V1", "V2"]).unwrap_err();
+        assert!(problem.reason == Reason::InvalidEnvironment && problem.message.starts_with("spec.env V2:"));
+
+        let file: String = (0..=limits::VARIABLES).map(|number| format!("V{number}=\n")).collect();
+        let problem = resolved(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", &file)])]);
+        assert!(problem.unwrap_err().message.contains("2049 variables"));
     }
 }

@@ -1,7 +1,7 @@
 //! The root credentials.
 
 use tenantry_api::{
-    NameRef, RootCredentials, StringMap, Tenant,
+    NameRef, RootCredentials, StringMap, Tenant, TenantSpec,
     names::{Names, ROOT_PASSWORD, ROOT_USER},
     non_empty,
 };
@@ -27,18 +27,22 @@ pub fn rename_legacy(variables: &mut StringMap) {
     }
 }
 
+/// Whether the spec names no source of the credentials.
+pub fn is_generated(spec: &TenantSpec) -> bool {
+    let variables = [ROOT_USER, ROOT_PASSWORD, "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY"];
+    spec.root_credentials.is_none()
+        && spec.configuration.as_ref().and_then(NameRef::get).is_none()
+        && !spec.env.iter().any(|it| variables.contains(&&*it.name))
+}
+
 /// Puts the credentials that count into `variables`, and checks them as MinIO would.
 pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> Result<Root, Problem> {
     let spec = &tenant.spec;
     let generated = RootCredentials { name: Names::of(tenant).root_secret(), ..RootCredentials::default() };
-    let in_env = spec
-        .env
-        .iter()
-        .any(|it| [ROOT_USER, ROOT_PASSWORD, "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY"].contains(&&*it.name));
     let origin = match (&spec.root_credentials, spec.configuration.as_ref().and_then(NameRef::get)) {
         (Some(reference), _) => read(reference, sources, variables)?,
         (None, Some(name)) => format!("config.env in Secret {name}"),
-        (None, None) if in_env => "spec.env".into(),
+        (None, None) if !is_generated(spec) => "spec.env".into(),
         (None, None) if sources.secret(&generated.name).is_none() => return Ok(Root::ToGenerate),
         (None, None) => read(&generated, sources, variables)?,
     };

@@ -11,7 +11,7 @@ use tenantry_api::{
     StringMap,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Error};
+use tenantry_runtime::{Context, Doing, Error, pages};
 
 use crate::kinds::Kind;
 
@@ -77,6 +77,8 @@ pub struct Children {
     pub taken: BTreeSet<(Kind, String)>,
     /// Kinds whose CRD is not installed.
     pub unknown_kinds: BTreeSet<Kind>,
+    /// Kinds that the operator may not list, and so leaves alone.
+    pub forbidden_kinds: BTreeSet<Kind>,
 }
 
 impl Children {
@@ -101,26 +103,36 @@ impl Children {
     pub(super) async fn list(context: &Context) -> Result<Self, Error> {
         let names = Names::of(&context.tenant);
         let params = &ListParams::default().labels(&format!("{},!{}", names.own_selector(), names::KEPT_WITH_VOLUMES));
-        let lists = Kind::CHILDREN.map(async |kind| (kind, kind.api(context).list(params).await));
+        let lists = Kind::CHILDREN.map(async |kind| {
+            let keep = |object: DynamicObject| is_child(&object.metadata).then(|| Child::new(kind, object));
+            (kind, pages::list(&kind.api(context), params, keep).await)
+        });
         let mut children = Self::default();
         for (kind, list) in future::join_all(lists).await {
+            // Without these two, nothing can be known of the settings in force.
+            let is_essential = matches!(kind, Kind::Secret | Kind::StatefulSet);
             match list.doing(|| format!("list {kind:?}s")) {
-                Ok(list) => children.ours.extend(list.into_iter().map(|object| Child::new(kind, object))),
+                Ok(list) => children.ours.extend(list),
                 Err(error) if error.code() == Some(404) => drop(children.unknown_kinds.insert(kind)),
+                Err(error) if error.code() == Some(403) && !is_essential => drop(children.forbidden_kinds.insert(kind)),
                 Err(error) => return Err(error),
             }
         }
-        children.ours.retain(|child| is_child(&child.metadata));
+        Ok(children)
+    }
 
+    pub(super) async fn find_taken(&mut self, context: &Context) -> Result<(), Error> {
+        let names = Names::of(&context.tenant);
         let sets = context.tenant.spec.pools.iter().map(|pool| (Kind::StatefulSet, names.pool(&pool.name)));
         for (kind, name) in sets.chain([(Kind::Service, names.headless_service())]) {
-            if children.get(kind, &name).is_none() && names::is_object_name(&name) {
+            if self.get(kind, &name).is_none() && !self.forbidden_kinds.contains(&kind) && names::is_object_name(&name)
+            {
                 let found =
                     kind.api(context).get_metadata_opt(&name).await.doing(|| format!("read {kind:?} {name}"))?;
-                children.taken.extend(found.map(|_| (kind, name)));
+                self.taken.extend(found.map(|_| (kind, name)));
             }
         }
-        Ok(children)
+        Ok(())
     }
 }
 

@@ -3,13 +3,13 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
-    api::{ListParams, ObjectMeta},
+    api::{DynamicObject, ListParams, ObjectMeta},
 };
 use serde_json::json;
 use tenantry_api::names::{self, Names};
 use tenantry_minio::{Error as Refusal, Info};
 use tenantry_pki::Certificate;
-use tenantry_runtime::{Context, Doing, Error, Sighting};
+use tenantry_runtime::{Context, Doing, Error, Sighting, pages};
 
 use super::{Child, Observed};
 use crate::{kinds::Kind, pods, record::Takeover, render};
@@ -53,9 +53,9 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
     let params = ListParams::default().labels(&names.selector());
     let is_adopting = !seen.children.taken.is_empty() || rewritten || stage == Some(Takeover::Adopting);
     if is_adopting {
-        let sets = Kind::StatefulSet.api(context).list(&params).await.doing(|| "list StatefulSets".into())?;
-        let sets = sets.into_iter().map(|set| Child::new(Kind::StatefulSet, set));
-        sets.filter(|set| is_their_pool(names, set)).for_each(|set| inherit(seen, set));
+        let keep = |set| Some(Child::new(Kind::StatefulSet, set)).filter(|set| is_their_pool(names, set));
+        let sets = pages::list(&Kind::StatefulSet.api(context), &params, keep).await;
+        sets.doing(|| "list StatefulSets".into())?.into_iter().for_each(|set| inherit(seen, set));
 
         let services =
             [names.headless_service(), spec.service_name().into(), names.console_service(), names.kes_service()];
@@ -72,13 +72,13 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
     }
     // A StatefulSet may make one more pod from its old template just after it was adopted.
     if is_adopting || stage.is_some() {
-        let all = context.api::<Pod>().list(&params).await.doing(|| "list pods".into())?;
         let is_server = |pod: &Pod| {
             let set = names.pool(pods::pool(pod));
             pod.owner_references().iter().any(|owner| owner.kind == "StatefulSet" && owner.name == set)
         };
         let is_unmarked = |pod: &Pod| pods::annotation(pod, pods::EPOCH).is_empty() && is_server(pod);
-        seen.legacy.pods = all.into_iter().filter(is_unmarked).collect();
+        let keep = |pod| Some(pod).filter(is_unmarked);
+        seen.legacy.pods = pages::list(&context.api(), &params, keep).await.doing(|| "list pods".into())?;
         seen.pods.retain(|pod| !is_unmarked(pod));
     }
     if stage.is_some() {
@@ -90,16 +90,19 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
             seen.legacy.grants = binding.filter(is_theirs).into_iter().chain(role).collect();
         }
     }
-    if spec.bucket_dns() {
-        let all = Kind::Service.api(context).list(&ListParams::default()).await.doing(|| "list Services".into())?;
-        for service in all.into_iter().map(|service| Child::new(Kind::Service, service)) {
+    if spec.bucket_dns() && !seen.children.forbidden_kinds.contains(&Kind::Service) {
+        let keep = |service: DynamicObject| {
+            let service = Child::new(Kind::Service, service);
             let is_alias = service.body.pointer("/spec/type").is_some_and(|kind| kind == "ExternalName");
             match seen.children.get(Kind::Service, service.name()) {
                 Some(_) => {}
-                None if is_alias && is_owned(names, &service.metadata) => inherit(seen, service),
+                None if is_alias && is_owned(names, &service.metadata) => return Some(service),
                 None => drop(seen.others_services.insert(service.name().into())),
             }
-        }
+            None
+        };
+        let aliases = pages::list(&Kind::Service.api(context), &ListParams::default(), keep).await;
+        aliases.doing(|| "list Services".into())?.into_iter().for_each(|alias| inherit(seen, alias));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod children;
 mod legacy;
+mod root_name;
 mod servers;
 mod sources;
 
@@ -13,13 +14,18 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
 use kube::api::{ListParams, ObjectMeta};
 pub use legacy::{Inquiry, Legacy};
+pub use root_name::RootName;
 pub use servers::{Cluster, Line, Probes, Servers, without_iam};
 pub use sources::{CLUSTER_AUTHORITY, Sources};
-use tenantry_api::names::{self, Names};
-use tenantry_runtime::{Context, Doing, Error, Stored};
+use tenantry_api::{
+    StringMap, Tenant, limits,
+    names::{self, Names},
+};
+use tenantry_runtime::{Context, Doing, Error, Stored, pages};
 use tokio::sync::Semaphore;
 
 use crate::{
+    environment::{self, kms},
     kinds::Kind,
     pods,
     record::Record,
@@ -42,10 +48,12 @@ pub struct Observed {
     /// With `bucketDNS`: the names of Services that are not the Tenant's.
     pub others_services: BTreeSet<String>,
     pub legacy: Legacy,
-    /// Every claim in the namespace, as one that the user made ahead of the pods has no label of ours.
+    /// The claims that may be the Tenant's, or that its pods mount.
     pub claims: Vec<PersistentVolumeClaim>,
     /// Events about claims, pods and StatefulSets, while one of them is stuck.
     pub events: Vec<Event>,
+    /// Whether they were needed, and the operator may not list them.
+    pub events_forbidden: bool,
     pub sources: Sources,
     pub request: Option<Request>,
     pub servers: Servers,
@@ -58,6 +66,11 @@ pub struct Observed {
 impl Observed {
     pub fn claim(&self, name: &str) -> Option<&PersistentVolumeClaim> {
         self.claims.iter().find(|claim| claim.metadata.name.as_deref() == Some(name))
+    }
+
+    /// The environment copy that the record names.
+    pub fn environment(&self) -> Option<StringMap> {
+        self.children.secret(&self.record.as_ref()?.settings.as_ref()?.environment)
     }
 
     /// The pods that are, or are meant to become, running servers.
@@ -94,55 +107,72 @@ pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>),
 }
 
 async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
-    let name = context.tenant.name();
-    let (preflight, kept) = (format!("{}={name}", names::PREFLIGHT), format!("{}={name}", names::KEPT_WITH_VOLUMES));
-    let preflights = async {
-        context.api::<Pod>().list(&ListParams::default().labels(&preflight)).await.doing(|| "list pods".into())
-    };
-    let claims = async {
-        let api = context.api::<PersistentVolumeClaim>();
-        api.list(&ListParams::default()).await.doing(|| "list PersistentVolumeClaims".into())
-    };
-    let kept = async {
-        context
-            .api::<Secret>()
-            .list_metadata(&ListParams::default().labels(&kept))
-            .await
-            .doing(|| "list Secrets".into())
-    };
+    let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
     // StatefulSets come before pods: one that is seen to be current has made its pods from the current template.
     let (stored, children, kept) =
-        future::try_join3(context.load_record::<Record>(), Children::list(context), kept).await?;
-    let (pods, preflights, claims, sources) =
-        future::try_join4(context.server_pods(), preflights, claims, Sources::read(context)).await?;
-
-    let mut observed = Observed {
-        now: Timestamp::now(),
-        record: stored.get().cloned(),
-        request: signing::find(context, &children).await?,
-        children,
-        kept: kept.into_iter().map(|secret| ObjectMeta { managed_fields: None, ..secret.metadata }).collect(),
-        pods,
-        preflights: preflights.items,
-        claims: claims.items,
-        sources,
-        ..Observed::default()
-    };
-    legacy::find(context, &mut observed).await?;
-    let names = Names::of(&context.tenant);
-    if observed.children.get(Kind::StatefulSet, &names.kes()).is_some() {
-        let params = ListParams::default().labels(&format!("{}={}", names::KES, names.kes()));
-        observed.kes_pods = context.api::<Pod>().list(&params).await.doing(|| "list pods".into())?.items;
+        future::try_join3(context.load_record::<Record>(), Children::list(context), kept(context)).await?;
+    let preflights = labelled_pods(context, names::PREFLIGHT, names.tenant);
+    let (pods, preflights, claims) = future::try_join3(context.server_pods(), preflights, claims(context)).await?;
+    let (now, record) = (Timestamp::now(), stored.get().cloned());
+    let mut observed = Observed { now, record, children, kept, pods, preflights, claims, ..Observed::default() };
+    // Such a spec is refused, so nothing that it names is read.
+    if limits::check(spec).is_err() {
+        return Ok((observed, stored));
     }
-    observed.events = events(context, &observed).await?;
+
+    observed.children.find_taken(context).await?;
+    observed.request = signing::find(context, &observed.children).await?;
+    observed.sources = Sources::read(context).await?;
+    if !spec.additional_volume_mounts.is_empty() {
+        let wanted = environment::resolve(&context.tenant, &observed.sources, "").ok();
+        let environments = wanted.into_iter().chain(observed.environment());
+        let secrets: BTreeSet<_> = environments.flat_map(|it| kms::key_file_secrets(spec, &it)).collect();
+        observed.sources.read_secrets(context, Vec::from_iter(secrets)).await?;
+    }
+    legacy::find(context, &mut observed).await?;
+    if observed.children.get(Kind::StatefulSet, &names.kes()).is_some() {
+        observed.kes_pods = labelled_pods(context, names::KES, &names.kes()).await?;
+    }
+    match events(context, &observed).await {
+        Err(error) if error.code() == Some(403) => observed.events_forbidden = true,
+        events => observed.events = events?,
+    }
     Ok((observed, stored))
+}
+
+async fn kept(context: &Context) -> Result<Vec<ObjectMeta>, Error> {
+    let params = ListParams::default().labels(&format!("{}={}", names::KEPT_WITH_VOLUMES, context.tenant.name()));
+    let keep = |metadata| Some(ObjectMeta { managed_fields: None, ..metadata });
+    pages::list_metadata(&context.api::<Secret>(), &params, keep).await.doing(|| "list Secrets".into())
+}
+
+async fn labelled_pods(context: &Context, label: &str, value: &str) -> Result<Vec<Pod>, Error> {
+    let params = ListParams::default().labels(&format!("{label}={value}"));
+    pages::list(&context.api(), &params, Some).await.doing(|| "list pods".into())
+}
+
+/// A claim that the user made ahead of the pods has no label of ours, so all are looked at.
+async fn claims(context: &Context) -> Result<Vec<PersistentVolumeClaim>, Error> {
+    let keep = |mut claim: PersistentVolumeClaim| {
+        claim.metadata.managed_fields = None;
+        concerns(&context.tenant, &claim.metadata).then_some(claim)
+    };
+    pages::list(&context.api(), &ListParams::default(), keep).await.doing(|| "list PersistentVolumeClaims".into())
+}
+
+fn concerns(tenant: &Tenant, claim: &ObjectMeta) -> bool {
+    let (spec, name) = (&tenant.spec, claim.name.as_deref().unwrap_or_default());
+    let volumes = spec.additional_volumes.iter().chain(spec.side_cars.iter().flat_map(|it| &it.volumes));
+    name.contains(&format!("-{}-", tenant.name()))
+        || claim.owner_references.iter().flatten().any(|owner| owner.name == tenant.name())
+        || volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()).any(|it| it.claim_name == name)
 }
 
 /// Some causes are recorded nowhere but in Events.
 async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Error> {
     let mut selectors = BTreeSet::new();
     let all = observed.pods.iter().chain(&observed.preflights).chain(&observed.kes_pods);
-    for pod in all.filter(|pod| pods::phase(pod) == "Pending") {
+    for pod in all.clone().filter(|pod| pods::phase(pod) == "Pending") {
         selectors.insert(match pods::node(pod) {
             Some(_) => "involvedObject.kind=Pod,type=Warning",
             None => "involvedObject.kind=PersistentVolumeClaim",
@@ -152,10 +182,16 @@ async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Er
     if observed.children.of_kind(Kind::StatefulSet).any(lacks_pods) {
         selectors.insert("involvedObject.kind=StatefulSet");
     }
+    let claims = observed.claims.iter().map(|claim| &claim.metadata);
+    let sets = observed.children.of_kind(Kind::StatefulSet).map(|set| &set.metadata);
+    let ours: BTreeSet<_> = all.map(|pod| &pod.metadata).chain(claims).chain(sets).map(|it| &it.uid).collect();
     let mut events = Vec::new();
     for selector in selectors {
+        let keep = |event: Event| {
+            ours.contains(&event.involved_object.uid).then(|| Event { metadata: ObjectMeta::default(), ..event })
+        };
         let params = ListParams::default().fields(selector).limit(500);
-        events.extend(context.api::<Event>().list(&params).await.doing(|| "list Events".into())?);
+        events.extend(pages::list(&context.api(), &params, keep).await.doing(|| "list Events".into())?);
     }
     Ok(events)
 }

@@ -10,7 +10,7 @@ use tenantry_minio::{Client, Health, Info, PoolDrain, Probe, Secret};
 use tenantry_pki::Certificate;
 use tenantry_runtime::{Connection, Context};
 
-use super::Observed;
+use super::{Observed, RootName};
 use crate::{kinds::Kind, plan::monitoring::TOKEN, pods};
 
 const HANDSHAKES_AT_ONCE: usize = 8;
@@ -29,6 +29,8 @@ pub struct Servers {
     pub token_works: Option<bool>,
     /// At the end of the first boot: the pods that have not loaded users and policies.
     pub without_iam: BTreeSet<String>,
+    /// Whose the name is that the spec gives root.
+    pub root_name: RootName,
 }
 
 #[derive(Clone)]
@@ -85,9 +87,12 @@ impl Probes {
     pub async fn servers(&mut self, context: &Context, observed: &Observed) -> (Servers, Option<Line>) {
         let (connection, served) =
             future::join(context.connect_among(&observed.pods), self.certificates(context, observed)).await;
+        let root_name = RootName::check(context, observed, connection.as_ref().ok().map(|it| &it.client)).await;
         let Connection { client, info, .. } = match connection {
             Ok(connection) => connection,
-            Err(error) => return (Servers { silence: error.to_string(), served, ..Servers::default() }, None),
+            Err(error) => {
+                return (Servers { silence: error.to_string(), served, root_name, ..Servers::default() }, None);
+            }
         };
         let lists_buckets = context.tenant.spec.bucket_dns();
         let line = Line { server: client, service: service(context, observed).await, lists_buckets };
@@ -98,7 +103,7 @@ impl Probes {
             None => None,
         };
         let cluster = Some(line.complete(info).await);
-        (Servers { cluster, drains, served, token_works, ..Servers::default() }, Some(line))
+        (Servers { cluster, drains, served, token_works, root_name, ..Servers::default() }, Some(line))
     }
 
     async fn certificates(

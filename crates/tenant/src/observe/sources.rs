@@ -1,8 +1,11 @@
 //! The Secrets and ConfigMaps that the servers' settings come from.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use tenantry_api::{Issuer, NameRef, Tenant, names::Names};
+use tenantry_api::{Issuer, NameRef, Tenant, limits, names::Names};
 use tenantry_runtime::{Context, Error, Source};
 
 use crate::problem::{Problem, Reason};
@@ -14,21 +17,50 @@ pub const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 pub struct Sources {
     pub secrets: BTreeMap<String, Arc<Source>>,
     pub config_maps: BTreeMap<String, Arc<Source>>,
+    /// The size of what was read. Reading stops once it is beyond the limit.
+    pub bytes: usize,
 }
 
 impl Sources {
     pub(super) async fn read(context: &Context) -> Result<Self, Error> {
         let mut sources = Self::default();
-        for name in secret_names(&context.tenant) {
-            sources.secrets.extend(context.secret(&name).await?.map(|secret| (name, secret)));
-        }
+        sources.read_secrets(context, secret_names(&context.tenant)).await?;
         let references =
             context.tenant.spec.env.iter().filter_map(|it| it.value_from.as_ref()?.config_map_key_ref.as_ref());
-        let config_maps: Vec<_> = references.map(|it| it.name.clone()).chain([CLUSTER_AUTHORITY.into()]).collect();
+        let config_maps: BTreeSet<_> = references.map(|it| it.name.clone()).chain([CLUSTER_AUTHORITY.into()]).collect();
         for name in config_maps {
-            sources.config_maps.extend(context.config_map(&name).await?.map(|map| (name, map)));
+            if sources.bytes <= limits::SOURCE_BYTES
+                && let Some(map) = context.config_map(&name).await?
+            {
+                sources.bytes += size(&map);
+                sources.config_maps.insert(name, map);
+            }
         }
         Ok(sources)
+    }
+
+    pub(super) async fn read_secrets(&mut self, context: &Context, names: Vec<String>) -> Result<(), Error> {
+        for name in names {
+            if self.bytes <= limits::SOURCE_BYTES
+                && let Some(secret) = context.secret(&name).await?
+            {
+                self.bytes += size(&secret);
+                self.secrets.insert(name, secret);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if some were left unread, since those would seem to be missing.
+    pub fn need_all(&self) -> Result<(), Problem> {
+        if self.bytes <= limits::SOURCE_BYTES {
+            return Ok(());
+        }
+        Err(Reason::InvalidEnvironment.because(format!(
+            "the Secrets and ConfigMaps that the servers' settings come from hold more than {} bytes, so the Tenant is \
+             left untouched; name fewer or smaller ones",
+            limits::SOURCE_BYTES
+        )))
     }
 
     pub fn secret(&self, name: &str) -> Option<&Source> {
@@ -60,6 +92,11 @@ impl Sources {
     }
 }
 
+fn size(source: &Source) -> usize {
+    source.data.iter().map(|(key, value)| key.len() + value.len()).sum()
+}
+
+/// A certificate is parsed as often as it is listed, so it counts as often towards the limit.
 fn secret_names(tenant: &Tenant) -> Vec<String> {
     let (spec, names) = (&tenant.spec, Names::of(tenant));
     let certificates = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
@@ -67,7 +104,8 @@ fn secret_names(tenant: &Tenant) -> Vec<String> {
     wanted.extend(spec.sftp().then(|| names.sftp_secret()));
     wanted.extend(spec.configuration.as_ref().and_then(NameRef::get).map(String::from));
     wanted.extend(spec.root_credentials.iter().map(|it| it.name.clone()));
-    wanted.extend(spec.env.iter().filter_map(|it| Some(it.value_from.as_ref()?.secret_key_ref.as_ref()?.name.clone())));
+    let references = spec.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
+    wanted.extend(references.map(|it| it.name.clone()).collect::<BTreeSet<_>>());
     wanted
         .extend(certificates.into_iter().flatten().chain(&spec.external_client_cert_secret).map(|it| it.name.clone()));
     if let Some(kes) = &spec.kes {

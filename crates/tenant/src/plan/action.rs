@@ -154,6 +154,30 @@ impl From<Action> for Step {
 }
 
 impl Action {
+    /// Whether it destroys something, or sets that in motion, so that the Tenant is read again first.
+    pub fn is_irreversible(&self) -> bool {
+        match self {
+            Self::Delete(target) => target.kind == Kind::PersistentVolumeClaim,
+            // Only a rendered child has the Tenant for its controller, and it can be made again.
+            Self::SetOwners { owners, .. } => owners.as_array().into_iter().flatten().any(|owner| {
+                owner.get("kind").is_some_and(|kind| kind == "Tenant") && owner.get("controller").is_none()
+            }),
+            Self::GrowClaim { .. } | Self::StartDrain(_) | Self::StopPods { .. } | Self::RevokeMetrics { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it writes a child that the servers do not need.
+    pub fn is_dispensable(&self) -> bool {
+        match self {
+            Self::Create { kind, .. }
+            | Self::Update { target: Target { kind, .. }, .. }
+            | Self::SetOwners { target: Target { kind, .. }, .. }
+            | Self::Delete(Target { kind, .. }) => kind.is_dispensable(),
+            _ => false,
+        }
+    }
+
     pub fn announced(self, reason: &'static str, message: impl Into<String>) -> Step {
         Step { action: self, event: Some((reason, message.into())) }
     }

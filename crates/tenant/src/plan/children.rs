@@ -1,5 +1,7 @@
 //! Turns the objects that are wanted into the writes that are needed.
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 use tenantry_api::{names, non_empty};
@@ -9,11 +11,14 @@ use crate::{
     kinds::Kind,
     observe::Child,
     pods,
+    problem::Reason,
     render::{merged, statefulset::SHAPE},
 };
 
 /// Annotation: a digest of the object as it was applied, which shows when a field is no longer wanted.
 const APPLIED: &str = "tenantry.dev/applied";
+/// No watch says when a right is granted.
+const LOOK_FOR_RIGHTS: Duration = Duration::from_secs(20);
 
 impl<'a> Planner<'a> {
     pub(super) fn want(&mut self, kind: Kind, object: Value) {
@@ -31,6 +36,9 @@ impl<'a> Planner<'a> {
         let (name, mut object) = self.complete(kind, object);
         self.retain(kind, &name);
         self.rendered.insert((kind, name.clone()));
+        if self.seen.children.forbidden_kinds.contains(&kind) {
+            return None;
+        }
         let Some(live) = self.seen.children.get(kind, &name) else {
             return Some(Action::Create { kind, name, object }.into());
         };
@@ -140,6 +148,28 @@ impl<'a> Planner<'a> {
             } else if !self.rendered.contains(&name) {
                 // One that is only kept may have been orphaned or restored too.
                 self.plan.steps.extend(ownership::own(&self.tenant, child.kind, &child.metadata, Some(self.owner())));
+            }
+        }
+    }
+
+    /// Names the kinds that this Tenant needs, and the operator may not list.
+    pub(super) fn report_forbidden(&mut self) {
+        let is_needed = |kind: &&Kind| self.rendered.iter().any(|(rendered, _)| rendered == *kind);
+        let (dispensable, others): (Vec<Kind>, Vec<Kind>) =
+            self.seen.children.forbidden_kinds.iter().filter(is_needed).partition(|kind| kind.is_dispensable());
+        let plural = |kind: Kind| format!("{kind:?}s");
+        let events = self.seen.events_forbidden.then(|| "Events".to_owned());
+        for (reason, kinds) in [
+            (Reason::ObjectRefused, Vec::from_iter(dispensable.into_iter().map(plural).chain(events))),
+            (Reason::ApiRefused, Vec::from_iter(others.into_iter().map(plural))),
+        ] {
+            if !kinds.is_empty() {
+                self.revisit_at(self.seen.now.checked_add(LOOK_FOR_RIGHTS).unwrap_or(self.seen.now));
+                self.report(reason.because(format!(
+                    "the operator may not list {} in this namespace, and goes on without them; grant it the rules of \
+                     ClusterRole tenantry",
+                    kinds.join(" or ")
+                )));
             }
         }
     }

@@ -39,6 +39,22 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// MinIO gives no new object to a pool that it has once begun to drain.
+    fn report_closed_pool(&mut self, name: &str, state: DrainState) {
+        match state {
+            _ if self.listed_pool(name).is_none() => {}
+            DrainState::Complete => self.report(Reason::PoolDrained.because(format!(
+                "pool {name} is drained and takes no objects, which cannot be undone; set its decommission to true, or \
+                 remove its entry"
+            ))),
+            DrainState::Canceled | DrainState::Failed => self.report(Reason::PoolSuspended.because(format!(
+                "pool {name} was partly drained, so it serves the objects that it has and takes no new ones; set its \
+                 decommission to true to finish"
+            ))),
+            _ => {}
+        }
+    }
+
     pub(super) fn drain_pools(&mut self, workload: &Workload) {
         let is_busy = |pool: &Pool| self.drain_of(&pool.name).is_some_and(|drain| drain.state == DrainState::Draining);
         let mut may_start = self.seen.whole_for.is_some()
@@ -56,8 +72,11 @@ impl<'a> Planner<'a> {
                     self.step(cancel.announced("DecommissionCanceled", format!("Stopped draining pool {name}")));
                     self.report(Reason::Decommissioning.because(format!("cancelling the drain of pool {name}")));
                 }
-                (false, Some(_)) if is_ours => self.record.draining = None,
-                (false, _) | (true, Some((DrainState::Complete, _))) => {}
+                (false, Some((state, _))) => {
+                    self.record.draining.take_if(|_| is_ours);
+                    self.report_closed_pool(name, state);
+                }
+                (false, None) | (true, Some((DrainState::Complete, _))) => {}
                 (true, Some((DrainState::Draining, _))) => {
                     self.record.draining = Some(name.clone());
                     self.report(Reason::Decommissioning.because(format!("MinIO is draining pool {name}; status.pools shows how far")));

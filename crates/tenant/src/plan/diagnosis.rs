@@ -74,7 +74,7 @@ impl<'a> Planner<'a> {
             return None;
         }
         let is_routine = self.age(&pod.metadata) <= ROUTINE_SECONDS;
-        for claim in pods::claims(pod).filter_map(|name| self.seen.claim(name)).filter(|claim| !is_bound(claim)) {
+        for claim in pods::claims(pod).filter_map(|name| self.claim(name)).filter(|claim| !is_bound(claim)) {
             let name = claim.metadata.name.as_deref().unwrap_or_default();
             let Some(event) = self.last_event(&claim.metadata) else { continue };
             let message = event.message.as_deref().unwrap_or_default();

@@ -13,6 +13,7 @@ mod first_boot;
 mod healing;
 pub mod issuance;
 mod kes;
+mod kms;
 mod material;
 pub mod monitoring;
 mod ownership;
@@ -21,6 +22,8 @@ mod pools;
 mod preflight;
 mod readiness;
 mod replacement;
+mod restore;
+mod root_name;
 mod settings;
 mod sftp;
 pub mod takeover;
@@ -30,11 +33,15 @@ mod together;
 mod volumes;
 mod workload;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 pub use action::{Action, Step, Target};
 pub use healing::Heal;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use tenantry_api::{
     CertificatesStatus, PendingRestart, PoolStatus, Tenant,
     names::{self, Names},
@@ -77,6 +84,14 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether storing its record cannot be undone: it puts new settings in force, or forgets a deployment.
+    pub fn commits(&self, stored: Option<&Record>) -> bool {
+        let Some((new, old)) = self.record.as_ref().zip(stored) else { return false };
+        let epoch = |record: &Record| record.settings.as_ref().map(|settings| settings.epoch);
+        (epoch(old).is_some() && epoch(new) != epoch(old))
+            || (old.deployment_id.is_some() && new.deployment_id != old.deployment_id)
+    }
+
     /// Whether carrying it out changes anything.
     pub fn writes(&self, stored: Option<&Record>) -> bool {
         let steps = [&self.groundwork, &self.steps, &self.replacements];
@@ -89,6 +104,8 @@ struct Planner<'a> {
     names: Names<'a>,
     options: &'a Options,
     seen: &'a Observed,
+    /// [`Observed::claims`], by name.
+    claims: BTreeMap<&'a str, &'a PersistentVolumeClaim>,
     record: Record,
     /// The children that stay. All others are deleted.
     wanted: BTreeSet<(Kind, String)>,
@@ -111,19 +128,23 @@ pub fn plan(tenant: &Tenant, options: &Options, seen: &Observed, salt: &str) -> 
 impl<'a> Planner<'a> {
     fn new(tenant: &'a Tenant, options: &'a Options, seen: &'a Observed, salt: &str) -> Result<Self, Problem> {
         let (names, (wanted, rendered, plan)) = (Names::of(tenant), Default::default());
-        let record = pools::recall(names, seen, salt);
-        Ok(Self { tenant: validate(tenant)?, names, options, seen, record, wanted, rendered, plan })
+        let tenant = validate(tenant)?;
+        seen.sources.need_all()?;
+        let claims = seen.claims.iter().filter_map(|claim| Some((claim.metadata.name.as_deref()?, claim))).collect();
+        Ok(Self { tenant, names, options, seen, claims, record: pools::recall(seen, salt), wanted, rendered, plan })
     }
 
     /// An error leaves the Tenant untouched.
     fn run(mut self) -> Result<Plan, Problem> {
         self.refuse_foreign_workload()?;
+        self.require_recorded_volumes()?;
         let is_asked_to_restart = self.note_restart_request();
         if self.seen.awaits_takeover() || self.has_unmarked_pods() {
             return self.take_over();
         }
         self.note_what_the_servers_say();
         let joining = self.review_pools()?;
+        self.require_kept_secrets()?;
         self.note_warmth();
         self.want_service_account();
         let material = self.gather_certificates();
@@ -149,6 +170,8 @@ impl<'a> Planner<'a> {
         self.heal();
         self.finish_takeover();
         self.prune();
+        self.report_forbidden();
+        self.forget_unused_secrets();
         self.plan.steps.extend(ownership::steps(&self.tenant, self.seen, Some(&self.record)));
         self.plan.pools = self.pool_statuses();
         self.plan.record = Some(self.record);
@@ -171,10 +194,14 @@ impl<'a> Planner<'a> {
 
     fn note_what_the_servers_say(&mut self) {
         if let Some(cluster) = &self.seen.servers.cluster {
-            self.record.deployment_id = Some(cluster.info.deployment_id.clone());
+            self.note_deployment(&cluster.info.deployment_id);
             self.record.parity = u32::try_from(cluster.info.backend.parity).ok().or(self.record.parity);
             self.record.formatted = true;
         }
+    }
+
+    fn claim(&self, name: &str) -> Option<&'a PersistentVolumeClaim> {
+        self.claims.get(name).copied()
     }
 
     fn report(&mut self, problem: Problem) {

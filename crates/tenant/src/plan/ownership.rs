@@ -1,5 +1,7 @@
 //! `volumeDeletionPolicy`: whether the Tenant owns its claims, and the Secrets that unlock them.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::{api::core::v1::PersistentVolumeClaim, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::json;
@@ -23,7 +25,7 @@ pub(super) fn pool_of<'a>(names: Names<'_>, claim: &'a PersistentVolumeClaim) ->
 
 pub(super) fn steps(tenant: &Tenant, seen: &Observed, record: Option<&Record>) -> Vec<Step> {
     let (names, deletes) = (Names::of(tenant), tenant.spec.deletes_volumes());
-    let drives: Vec<_> =
+    let drives: BTreeSet<_> =
         record.iter().flat_map(|it| it.pools.values()).flat_map(|pool| layout::claims(names, pool)).collect();
     let claims = seen.claims.iter().map(|claim| {
         let is_ours = pool_of(names, claim).is_some() || drives.contains(&claim.name_any());

@@ -4,33 +4,27 @@
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
-use tenantry_api::{
-    DecommissionStatus, Pool, PoolStatus,
-    names::{self, Names},
-};
+use tenantry_api::{DecommissionStatus, Pool, PoolStatus, names};
 
 use super::{Planner, ownership::pool_of, volumes::is_bound};
 use crate::{
     kinds::Kind,
     observe::Observed,
+    pods,
     problem::{Problem, Reason},
     record::{Record, Settings},
     render::{layout, statefulset::SETTINGS},
 };
 
-/// The record to plan from: none of one whose volumes are gone, and the StatefulSets' word over one that is lost or older.
-pub(super) fn recall(names: Names<'_>, seen: &Observed, salt: &str) -> Record {
+/// The record to plan from: the StatefulSets' word counts over one that is lost or older.
+pub(super) fn recall(seen: &Observed, salt: &str) -> Record {
     let mut record = seen.record.clone().unwrap_or_default();
-    let sets = || seen.children.pool_sets();
-    let has_claims = |pool| layout::claims(names, pool).iter().any(|name| seen.claim(name).is_some());
-    if sets().next().is_none() && seen.pods.is_empty() && !record.pools.values().any(has_claims) {
-        record = Record { salt: record.salt, ..Record::default() };
-    }
-    let newest = sets()
+    let newest = (seen.children.pool_sets())
         .filter_map(|set| serde_json::from_str::<Settings>(set.annotation(SETTINGS)?).ok())
         .max_by_key(|it| it.epoch);
     if newest.as_ref().map(|it| it.epoch) > record.settings.as_ref().map(|it| it.epoch) {
         (record.settings, record.formatted) = (newest, true);
+        (record.left_out, record.kms, record.root) = (None, None, None);
     }
     if record.salt.is_empty() {
         record.salt = salt.into();
@@ -44,10 +38,13 @@ impl Planner<'_> {
         self.refuse_others_claims()?;
         let Some(serving) = self.record.settings.as_ref().map(|settings| settings.pools.clone()) else {
             self.refuse_unknown_claims()?;
+            self.record.left_out = Some(BTreeSet::new());
             return Ok(self.take_pools_as_listed());
         };
         let mut claims = self.record.pools.values().flat_map(|pool| layout::claims(self.names, pool));
-        self.record.formatted |= claims.all(|name| self.seen.claim(&name).is_some_and(is_bound));
+        self.record.formatted |= claims.all(|name| self.claim(&name).is_some_and(is_bound));
+        self.record.drained.retain(|name| !serving.contains(name));
+        self.review_left_out(&serving)?;
         if !self.record.formatted {
             return Ok(self.take_pools_as_listed());
         }
@@ -57,6 +54,10 @@ impl Planner<'_> {
             self.accept_pool(name)?;
         }
         self.review_drained();
+        // A pool that is missing beside one that is new may be one pool, renamed. Joining could not be undone.
+        if self.plan.problems.iter().any(|problem| problem.reason == Reason::PoolMissing) {
+            return Ok(Vec::new());
+        }
         let is_new = |pool: &&Pool| !serving.contains(&pool.name) && !self.record.drained.contains(&pool.name);
         let joining: Vec<_> =
             self.tenant.spec.pools.iter().filter(is_new).filter(|it| !it.decommissions()).cloned().collect();
@@ -112,8 +113,8 @@ impl Planner<'_> {
             (None, Some(recorded)) => {
                 if !recorded.decommissions() && !self.is_drained(name) {
                     self.report(Reason::PoolMissing.because(format!(
-                        "pool {name} is not in spec.pools but has not been drained, so it keeps serving; \
-                         add it back, with decommission: true if it is to go"
+                        "pool {name} is not in spec.pools but has not been drained, so it keeps serving and no pool \
+                         joins; add it back under that name, with decommission: true if it is to go"
                     )));
                 }
                 recorded
@@ -166,20 +167,64 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn refuse_unknown_claims(&self) -> Result<(), Problem> {
+    /// The pools that have claims with a volume.
+    fn pools_with_volumes(&self) -> BTreeSet<String> {
         let bound =
             self.seen.claims.iter().filter(|claim| is_bound(claim) && claim.metadata.deletion_timestamp.is_none());
-        let Some(pool) =
-            bound.filter_map(|claim| pool_of(self.names, claim)).find(|pool| self.listed_pool(pool).is_none())
-        else {
-            return Ok(());
+        bound.filter_map(|claim| pool_of(self.names, claim)).map(String::from).collect()
+    }
+
+    fn unknown_claims(&self, pool: &str) -> String {
+        let (state, remedy) = match self.listed_pool(pool) {
+            Some(_) => ("has not joined", "set its decommission to false until it has"),
+            None => ("is not in spec.pools", "add the pool back"),
         };
-        Err(Reason::UnknownVolumes.because(format!(
-            "there are claims of pool {pool}, which is not in spec.pools, and no record says that it was drained; \
-             add the pool back, or delete the claims labelled {},{}={pool}",
+        format!(
+            "there are claims of pool {pool}, which {state}, and no record says that it was drained; \
+             {remedy}, or delete the claims labelled {},{}={pool}",
             self.names.selector(),
             names::POOL
-        )))
+        )
+    }
+
+    fn refuse_unknown_claims(&self) -> Result<(), Problem> {
+        let unknown = self.pools_with_volumes().into_iter().find(|pool| self.listed_pool(pool).is_none());
+        unknown.map_or(Ok(()), |pool| Err(Reason::UnknownVolumes.because(self.unknown_claims(&pool))))
+    }
+
+    /// Brings [`Record::left_out`] up to date. Any other pool with volumes may have joined after the record was written.
+    fn review_left_out(&mut self, serving: &[String]) -> Result<(), Problem> {
+        let is_wanted = |pool: &str| self.listed_pool(pool).is_some_and(|listed| !listed.decommissions());
+        let is_unknown =
+            |pool: &String| !is_wanted(pool) && !serving.contains(pool) && !self.record.drained.contains(pool);
+        let unknown: BTreeSet<_> = self.pools_with_volumes().into_iter().filter(is_unknown).collect();
+        // Servers that run already tell which pools belong to the deployment.
+        let found = || if self.starts_anew() { BTreeSet::new() } else { unknown.clone() };
+        let mut left_out = self.record.left_out.clone().unwrap_or_else(found);
+        let sets = || self.seen.children.pool_sets();
+        let never_joined =
+            sets().filter(|set| !self.record.formatted || set.pod_annotation(pods::EPOCH) == Some(pods::JOINING));
+        left_out.extend(
+            never_joined.filter_map(|set| set.label(names::POOL)).filter(|pool| !is_wanted(pool)).map(String::from),
+        );
+        left_out.retain(|pool| {
+            let has_joined = self.record.formatted && serving.contains(pool);
+            !has_joined && (self.has_claims(pool) || sets().any(|set| set.label(names::POOL) == Some(pool)))
+        });
+
+        for pool in unknown {
+            if left_out.contains(&pool) {
+                continue;
+            }
+            let message = format!("{}; to keep them and go on without their objects", self.unknown_claims(&pool));
+            match self.accepted(Reason::UnknownVolumes, &message, (&self.record.deployment_id, &pool)) {
+                Ok(()) => drop(left_out.insert(pool)),
+                Err(problem) if self.starts_anew() => return Err(problem),
+                Err(problem) => self.report(problem),
+            }
+        }
+        self.record.left_out = Some(left_out);
+        Ok(())
     }
 
     pub(super) fn pool_statuses(&self) -> Vec<PoolStatus> {

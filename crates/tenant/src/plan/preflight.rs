@@ -19,7 +19,7 @@ use crate::{
 const PATIENCE_SECONDS: i64 = 120;
 
 impl Planner<'_> {
-    /// The new pools whose pods have all run, and whether another is likely to follow soon.
+    /// The new pools whose pods have all run or whose volumes are back, and whether another is likely to follow soon.
     pub(super) fn check_joining(&mut self, running: &Workload) -> (Vec<Pool>, bool) {
         let (mut ready, mut awaited) = (Vec::new(), false);
         for member in running.members.iter().filter(|member| member.joining) {
@@ -27,7 +27,8 @@ impl Planner<'_> {
                 |pod: &&Pod| !pods::is_stopping(pod) && pods::annotation(pod, pods::REVISION) == member.revision;
             let has_run = |name: &String| self.pod(name).filter(is_current).is_some_and(pods::has_run);
             let set = self.current_set(&member.set);
-            if set.is_some() && layout::pods(self.names, &member.pool).all(|name| has_run(&name)) {
+            let is_proven = set.is_some() && layout::pods(self.names, &member.pool).all(|name| has_run(&name));
+            if is_proven || self.returns(&member.pool) {
                 ready.push(member.pool.clone());
                 continue;
             }

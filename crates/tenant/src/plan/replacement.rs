@@ -132,7 +132,7 @@ impl<'a> Planner<'a> {
         let own = format!("-{}", pods::name(pod));
         pods::node(pod).is_none()
             && self.age(&pod.metadata) > CLAIM_LAG_SECONDS
-            && pods::claims(pod).any(|name| name.ends_with(&own) && self.seen.claim(name).is_none())
+            && pods::claims(pod).any(|name| name.ends_with(&own) && self.claim(name).is_none())
     }
 
     pub(super) fn stop(&mut self, pod: &Pod, ask: bool, why: &str) {

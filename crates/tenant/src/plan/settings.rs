@@ -100,10 +100,12 @@ impl Planner<'_> {
         pools.extend_from_slice(ready);
         let settings = self.wanted_settings(old, &pools, variables);
         let environment = overlay(&settings.generated, variables);
-        let summary = running.map(|running| differences(running, &settings, variables)).unwrap_or_default();
+        let mut summary = running.map(|running| differences(running, &settings, variables)).unwrap_or_default();
+        summary.extend(running.filter(|running| self.key_file_changes(running)).map(|_| "the KMS's key file".into()));
         if running.is_some() && summary.is_empty() {
             return None;
         }
+        self.or_report(self.refuse_taken_root_name(variables))?;
         self.or_report(self.check_parity(&pools, &environment, old))?;
         if settings.tls
             && let Err(problem) =

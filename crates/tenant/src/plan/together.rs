@@ -1,10 +1,10 @@
 //! When new settings come into force. MinIO refuses peers that differ in them, so such a change is checked first,
 //! recorded, and then reaches all servers at once.
 
-use tenantry_api::{PendingRestart, Pool, RestartPolicy, names};
+use tenantry_api::{PendingRestart, Pool, RestartPolicy, StringMap, names};
 use tenantry_runtime::digest;
 
-use super::{Planner, kes::loses_keys, material::Material, settings::Change, workload::Workload};
+use super::{Planner, material::Material, settings::Change, workload::Workload};
 use crate::{
     pods,
     problem::{Reason, some_of},
@@ -34,14 +34,17 @@ impl Planner<'_> {
 
         let joining = &self.fit_to_join(joining, &settings, variables.as_ref().or(copy.as_ref()));
         let running = self.running_workload(settings, copy, variables.as_ref(), joining, material);
+        running.environment.iter().for_each(|environment| self.note_environment(environment));
         let (ready, awaited) = self.check_joining(&running);
         let change = variables.and_then(|variables| self.change(Some(&running), &variables, &ready, material));
-        let Some(change) = change else { return (Some(running), Gate::Open) };
+        let open = if self.key_file_changes(&running) { Gate::Closed } else { Gate::Open };
+        let Some(change) = change else { return (Some(running), open) };
         // A pool that is about to be ready spares the servers a second restart.
         if awaited && !self.is_stopped() {
             return (Some(running), Gate::Closed);
         }
         match self.obstacle(&running, &change) {
+            Some(Gate::Open) => (Some(running), open),
             Some(gate) => (Some(running), gate),
             None => {
                 if !self.is_stopped() {
@@ -75,18 +78,22 @@ impl Planner<'_> {
         if is_sound && self.waits_for_kes(change) {
             return Some(Gate::Open);
         }
-        let can_wait = running.environment.is_some() || !self.is_stopped();
+        let regains_a_pool =
+            change.pools.iter().any(|pool| !running.settings.pools.contains(&pool.name) && self.returns(pool));
+        let can_wait = (running.environment.is_some() && !regains_a_pool) || !self.is_stopped();
         let id = digest(&(&change.settings, running.digest()));
-        // Without its keys, MinIO can read neither the encrypted objects nor its own users.
-        if loses_keys(running, change) && self.record.deployment_id.is_some() {
-            let warning = "KES is removed, after which nothing that it encrypted can be read".to_owned();
-            if !self.has_approval(id, "Together", &[vec![warning], change.summary.clone()].concat()) {
+        let warnings = [self.kms_warning(change), self.root_name_warning(&change.environment)];
+        if let Some(warning) = warnings.into_iter().flatten().reduce(|all, next| format!("{all}; and {next}")) {
+            // The settings do not tell what a key file holds.
+            let id = digest(&(id, self.kms_of(&change.environment)));
+            if !self.has_approval(id, "Together", &change.summary, Some(warning)) {
                 return Some(Gate::Closed);
             }
         } else if can_wait && !self.is_approved(id, "Together", &change.summary) {
             return Some(Gate::Closed);
         }
-        if !self.is_writable() {
+        // No pod can try new settings while its template has to keep the old key.
+        if !self.is_writable() || self.key_file_changes(running) {
             return None;
         }
         let unproven = |pool: &str, revision: &str| {
@@ -118,23 +125,30 @@ impl Planner<'_> {
         !is_manual
             || !has_served
             || self.record.requested.as_ref() == Some(&id)
-            || self.has_approval(id, class, changes)
+            || self.has_approval(id, class, changes, None)
     }
 
-    fn has_approval(&mut self, id: String, class: &str, changes: &[String]) -> bool {
+    fn has_approval(&mut self, id: String, class: &str, changes: &[String], warning: Option<String>) -> bool {
         if self.tenant.annotation(names::APPROVE_RESTART) == Some(&id) {
             return true;
         }
         self.report(Reason::RestartPending.because(format!(
-            "a restart waits for approval ({}); run: kubectl -n {} annotate --overwrite tenant {} {}={id}",
+            "a restart waits for approval ({}){}; run: kubectl -n {} annotate --overwrite tenant {} {}={id}",
             some_of(changes),
+            warning.as_ref().map(|warning| format!(": {warning}")).unwrap_or_default(),
             self.names.namespace,
             self.names.tenant,
             names::APPROVE_RESTART
         )));
         self.plan.pending_restart =
-            Some(PendingRestart { id: Some(id), class: Some(class.into()), changes: Some(changes.into()) });
+            Some(PendingRestart { id: Some(id), class: Some(class.into()), changes: Some(changes.into()), warning });
         false
+    }
+
+    /// Records what must be known of the environment in force once its copy is gone.
+    fn note_environment(&mut self, environment: &StringMap) {
+        self.note_kms(environment);
+        self.note_root_name(environment);
     }
 
     fn commit(&mut self, change: Change, joining: &[Pool], material: &Material) -> Workload {
@@ -144,6 +158,8 @@ impl Planner<'_> {
         self.record.drained.extend(before.into_keys().filter(|name| !settings.pools.contains(name)));
         self.record.warm = false;
         self.record.draining.take_if(|name| !settings.pools.contains(name));
+        self.record.kms = None;
+        self.note_environment(&environment);
         self.workload(settings, Some(environment), joining, material, true)
     }
 }

@@ -39,7 +39,7 @@ fn capacity(claim: &PersistentVolumeClaim) -> Option<u64> {
 
 impl<'a> Planner<'a> {
     fn drives_of(&self, pool: &Pool) -> Vec<&'a PersistentVolumeClaim> {
-        let claims = layout::claims(self.names, pool).into_iter().filter_map(|name| self.seen.claim(&name));
+        let claims = layout::claims(self.names, pool).into_iter().filter_map(|name| self.claim(&name));
         claims.filter(|claim| claim.metadata.deletion_timestamp.is_none()).collect()
     }
 
@@ -95,6 +95,9 @@ impl<'a> Planner<'a> {
             }
         }
         let is_settled = self.record.settled.as_ref() == Some(&workload.digest());
+        // A record that is older than the volumes, or of others, may call a pool drained that holds objects again.
+        let is_certain =
+            is_settled && self.plan.problems.iter().all(|problem| problem.reason != Reason::DeploymentGone);
         for claim in self.seen.claims.iter().filter(|claim| claim.metadata.deletion_timestamp.is_none()) {
             let Some(pool) = pool_of(self.names, claim) else { continue };
             let has_servers = self.seen.children.get(Kind::StatefulSet, &self.names.pool(pool)).is_some();
@@ -103,7 +106,11 @@ impl<'a> Planner<'a> {
             }
             if !is_bound(claim) && names::made_for(&claim.metadata).is_some() {
                 self.delete_claim(claim, "it has no volume, and its pool was withdrawn");
-            } else if self.record.drained.contains(pool) && self.tenant.spec.deletes_volumes() && is_settled {
+            } else if self.record.drained.contains(pool)
+                && self.listed_pool(pool).is_none_or(Pool::decommissions)
+                && self.tenant.spec.deletes_volumes()
+                && is_certain
+            {
                 self.delete_claim(claim, "its pool is drained, and volumeDeletionPolicy is Delete");
             }
         }

@@ -102,8 +102,12 @@ impl Planner<'_> {
         let budgets = self.tenant.spec.disruption_budget.as_ref().and_then(|it| it.enabled) != Some(false);
         // A stopped tenant is not started on Secrets that do not exist yet.
         let can_start = !self.is_stopped() || (environment.is_some() && certificates.problem.is_none());
+        // The key file is mounted as the spec says, so a new template could bring a new key with it.
+        let may_write = !self.key_file_changes(workload);
         for member in members.iter().filter(|_| can_start) {
-            self.want(Kind::StatefulSet, member.set.clone());
+            if may_write {
+                self.want(Kind::StatefulSet, member.set.clone());
+            }
             let spare = self.servers_to_spare(workload, &member.pool);
             if budgets && !member.joining && spare > 0 {
                 self.want(Kind::PodDisruptionBudget, statefulset::budget(self.names, &member.pool.name, spare));

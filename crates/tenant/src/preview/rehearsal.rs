@@ -11,7 +11,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use serde::Deserialize;
 use serde_json::{Value, from_value, json};
 use tenantry_api::{
-    StringMap, Tenant,
+    PendingRestart, StringMap, Tenant,
     names::{self, Names},
 };
 use tenantry_minio::{Backend, DrainState, Health, Info, PoolDrain};
@@ -25,7 +25,7 @@ use crate::{
     observe::{Child, Cluster, Observed},
     plan::{Action, Plan, Target, plan},
     pods,
-    problem::Problem,
+    problem::{Problem, Reason},
     render::merged,
 };
 
@@ -98,7 +98,9 @@ impl Rehearsal {
         if let Some((_, message)) = plan.announcement {
             self.cause = Some(message.split_once(": ").map_or(message.as_str(), |(_, cause)| cause).into());
         }
-        if let Some(id) = plan.pending_restart.and_then(|pending| pending.id) {
+        if let Some(PendingRestart { id: Some(id), warning, .. }) = plan.pending_restart {
+            let finding = warning.map(|message| Finding { reason: Reason::RestartPending.name().into(), message });
+            self.warnings.extend(finding.filter(|finding| !self.warnings.contains(finding)));
             self.tenant.metadata.annotations.get_or_insert_default().insert(names::APPROVE_RESTART.into(), id);
             (self.approved, moved) = (true, true);
         }
@@ -131,6 +133,7 @@ impl Rehearsal {
             Action::Keep { name, data, .. } => {
                 let source = Source { made_for: Some(self.tenant.name().into()), ..Source::from(data) };
                 self.seen.sources.secrets.insert(name.clone(), Arc::new(source));
+                self.seen.kept.push(ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() });
                 self.note("create", "Secret", &name, None);
             }
             Action::SetOwners { target, owners } => self.set_owners(&target, owners),
@@ -152,6 +155,7 @@ impl Rehearsal {
             Action::GrantMetrics(_) => return self.note("create", "AccessKey", "for metrics", None),
             Action::RevokeMetrics { secret, .. } => {
                 self.seen.sources.secrets.remove(&secret.name);
+                self.seen.kept.retain(|kept| kept.name.as_ref() != Some(&secret.name));
                 self.note("delete", "AccessKey", "for metrics", None);
                 self.note("delete", "Secret", &secret.name, None);
             }

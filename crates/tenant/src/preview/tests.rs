@@ -31,10 +31,12 @@ fn tenant(more: Value) -> Tenant {
 /// The forecast for `after`, on a tenant that has settled as `before`.
 fn edit(before: Value, after: Value) -> Forecast {
     let sources = Sources::of(&[("kes", &[("server-config.yaml", "keystore: {}")])]);
-    let (first, seen) =
+    let (first, mut seen) =
         net::forecast(&tenant(before), &options(), Observed { now: Timestamp::now(), sources, ..Default::default() });
     assert!(first.changes.iter().all(|change| change.action == "create"), "{first:?}");
     assert_eq!((first.problems, first.restarts), (vec![], vec![]));
+    // A rehearsal makes no claims, and a real tenant has them.
+    seen.claims.push(from_value(json!({"metadata": {"name": "0-acme-a-0"}})).unwrap());
     net::forecast(&tenant(after), &options(), seen).0
 }
 
@@ -93,6 +95,15 @@ fn a_restart_names_its_variable_and_not_the_value() {
     assert_eq!((restart.cause.as_deref(), restart.needs_approval), (Some("MINIO_X"), true));
     assert!(changes(&forecast).contains(&"create Secret acme-env-*".into()), "{forecast:?}");
     assert!(!json!(forecast).to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_change_of_the_kms_says_what_it_costs() {
+    let with = |key| json!({"env": [{"name": "MINIO_KMS_SECRET_KEY", "value": key}]});
+    let forecast = edit(with("main:old"), with("main:new"));
+    let ([restart], [warning]) = (&forecast.restarts[..], &forecast.warnings[..]) else { panic!("{forecast:?}") };
+    assert!(restart.needs_approval && warning.message.contains("nothing that it encrypted can be read"));
+    assert!(!json!(forecast).to_string().contains("main:"));
 }
 
 #[test]

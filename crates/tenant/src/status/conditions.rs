@@ -37,7 +37,10 @@ fn summary<'a>(kind: &'static str, holds: bool, problems: impl Iterator<Item = &
 pub fn verdicts(tenant: &Tenant, observed: &Observed, plan: &Plan) -> Vec<Verdict> {
     let problems = || plan.problems.iter();
     let has_started = plan.record.as_ref().is_some_and(|record| record.settings.is_some());
-    let ready = summary(READY, false, problems().filter(|problem| problem.blocks)).unwrap_or_else(|| {
+    // What the operator may not see or write can be why the servers are not ready.
+    let is_blocked = problems().any(|problem| problem.blocks);
+    let obstacles = problems().filter(|it| it.blocks || (is_blocked && it.reason == Reason::ObjectRefused));
+    let ready = summary(READY, false, obstacles).unwrap_or_else(|| {
         let notes: String = problems()
             .filter(|it| it.reason.weight() == Weight::Note)
             .map(|it| format!(". Note: {}", it.message))

@@ -7,7 +7,7 @@ use serde_json::json;
 use tenantry_api::{Kes, StringMap, names, non_empty};
 use tenantry_runtime::digest;
 
-use super::{Action, Planner, Target, material::Material, settings::Change, workload::Workload};
+use super::{Action, Planner, Target, material::Material, settings::Change};
 use crate::{
     environment::KES_ENDPOINT,
     kinds::Kind,
@@ -19,13 +19,6 @@ use crate::{
         kes::{CONFIGURATION, DEFAULT_IMAGE, KeyServer},
     },
 };
-
-/// Whether a change leaves servers that have used KES with no source of keys.
-pub(super) fn loses_keys(running: &Workload, change: &Change) -> bool {
-    let sources = [KES_ENDPOINT, "MINIO_KMS_SERVER", "MINIO_KMS_SECRET_KEY"];
-    running.environment.as_ref().is_some_and(|in_force| in_force.contains_key(KES_ENDPOINT))
-        && !sources.iter().any(|name| change.environment.contains_key(*name))
-}
 
 impl<'a> Planner<'a> {
     fn names_our_kes(&self, environment: &StringMap) -> bool {

@@ -32,7 +32,7 @@ impl<'a> Planner<'a> {
     /// Puts the settings as found into the record, and returns their environment. `None` if MinIO's operator never
     /// came to start a server.
     pub(super) fn freeze(&mut self) -> Result<Option<StringMap>, Problem> {
-        self.record.takeover = Some(Takeover::Adopting);
+        (self.record.takeover, self.record.left_out) = (Some(Takeover::Adopting), None);
         self.refuse_others_claims()?;
         let Some((mut settings, mut computed)) = self.settings_as_found()? else { return Ok(None) };
         let verified = self.found_pods().any(pods::is_running);

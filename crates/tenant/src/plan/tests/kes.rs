@@ -91,3 +91,11 @@ fn removing_kes_needs_approval_whatever_the_restart_policy() {
     assert!(world.seen.children.get(Kind::StatefulSet, "acme-kes").is_none());
     assert!(world.seen.sources.secret("acme-client-tls").is_some());
 }
+
+#[test]
+fn another_key_name_needs_approval_whatever_the_restart_policy() {
+    let mut world = encrypted();
+    world.spec()["kes"]["keyName"] = "other".into();
+    assert_eq!(world.settle(), (vec![Reason::RestartPending], vec![]));
+    assert!(world.plan().pending_restart.unwrap().warning.unwrap().contains("MINIO_KMS_KES_KEY_NAME"));
+}

@@ -3,8 +3,12 @@
 mod certificates;
 mod features;
 mod kes;
+mod kms;
+mod limits;
 mod pools;
 mod restarts;
+mod restore;
+mod root_name;
 mod takeover;
 mod upstream;
 mod world;

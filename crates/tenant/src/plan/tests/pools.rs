@@ -89,12 +89,48 @@ fn a_tenant_applied_again_with_another_shape_keeps_the_one_that_holds_the_data()
 }
 
 #[test]
-fn a_record_whose_volumes_are_gone_binds_nobody() {
-    let mut world = two_pools();
-    world.delete_tenant();
-    world.seen.claims.clear();
-    world.spec()["pools"] = json!([pool("c", 1, 4)]);
-    assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![], &json!("/export{0...3}")));
+fn a_renamed_pool_does_not_join_so_that_reverting_undoes_the_slip() {
+    let mut world = World::settled(json!({}));
+    world.spec()["pools"][0]["name"] = "b".into();
+    assert_eq!(world.settle(), (vec![Reason::PoolMissing], vec![]));
+    world.spec()["pools"][0]["name"] = "a".into();
+    assert_eq!(world.settle(), (vec![], vec![]));
+}
+
+#[test]
+fn a_drain_that_is_set_back_says_that_the_pool_takes_no_objects() {
+    for (state, reason) in [(DrainState::Complete, Reason::PoolDrained), (DrainState::Draining, Reason::PoolSuspended)]
+    {
+        let mut world = two_pools();
+        world.spec()["restartPolicy"] = "Manual".into();
+        world.spec()["pools"][0]["decommission"] = true.into();
+        world.settle();
+        world.drains = vec![(A.into(), state)];
+        world.react();
+        world.spec()["pools"][0]["decommission"] = false.into();
+        assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![reason], &both()));
+    }
+}
+
+#[test]
+fn the_tenant_is_read_again_before_what_cannot_be_undone_and_before_nothing_else() {
+    let confirmed = |change: &dyn Fn(&mut World)| {
+        let mut world = two_pools();
+        change(&mut world);
+        let plan = world.plan();
+        let steps = plan.steps.iter().filter(|step| step.action.is_irreversible());
+        (plan.commits(world.seen.record.as_ref()), steps.count())
+    };
+    assert_eq!(confirmed(&|world| world.spec()["priorityClassName"] = "high".into()), (false, 0));
+    assert_eq!(confirmed(&|world| world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}])), (true, 0));
+    assert_eq!(confirmed(&|world| world.spec()["pools"][0]["decommission"] = true.into()), (false, 1));
+    assert_eq!(confirmed(&|world| world.spec()["volumeDeletionPolicy"] = "Delete".into()), (false, 12));
+    let forget = |world: &mut World| {
+        world.delete_tenant();
+        world.seen.claims.clear();
+        world.accept();
+    };
+    assert_eq!(confirmed(&forget), (true, 0));
 }
 
 #[test]

@@ -37,6 +37,8 @@ pub struct World {
     pub buckets: BTreeSet<String>,
     /// Pods that do not become ready.
     pub is_stuck: fn(&Pod) -> bool,
+    /// What the servers call the data on their volumes.
+    pub deployment: &'static str,
     serial: u32,
 }
 
@@ -65,6 +67,7 @@ impl World {
             drains: Vec::new(),
             buckets: BTreeSet::new(),
             is_stuck: |_| false,
+            deployment: "id",
             serial: 0,
         }
     }
@@ -79,6 +82,13 @@ impl World {
 
     pub fn approve(&mut self) {
         self.annotate(names::APPROVE_RESTART, self.plan().pending_restart.unwrap().id);
+    }
+
+    /// Runs the command with which status offers to go on with the volumes as they are.
+    pub fn accept(&mut self) {
+        let offer = format!("{}=", names::ACCEPT_VOLUMES);
+        let id = self.plan().problems.iter().find_map(|it| Some(it.message.split_once(&offer)?.1.to_owned()));
+        self.annotate(names::ACCEPT_VOLUMES, id.unwrap());
     }
 
     pub fn spec(&mut self) -> &mut Value {
@@ -141,7 +151,7 @@ impl World {
                     .push(Child { metadata: kube::api::ObjectMeta { generation: Some(1), ..child.metadata }, ..child });
             }
             Action::Keep { name, role, data } => {
-                if role == "kes-identity" {
+                if ["kes-identity", "kms"].contains(&role) {
                     self.seen.kept.push(from_value(json!({"name": name})).unwrap());
                 }
                 self.seen.sources.secrets.insert(name, Arc::new(Source::from(data)));
@@ -221,7 +231,8 @@ impl World {
             for name in (0..set.number("/spec/replicas")).map(|ordinal| format!("{}-{ordinal}", set.name())) {
                 for claim in spec["volumeClaimTemplates"].as_array().into_iter().flatten() {
                     let name = format!("{}-{name}", claim["metadata"]["name"].as_str().unwrap());
-                    let metadata = json!({"name": name, "labels": spec["selector"]["matchLabels"]});
+                    let labels = merged([claim["metadata"]["labels"].clone(), spec["selector"]["matchLabels"].clone()]);
+                    let metadata = json!({"name": name, "labels": labels});
                     if self.seen.claim(&name).is_none() {
                         self.seen
                             .claims
@@ -252,7 +263,8 @@ impl World {
         let environment =
             |pod| self.seen.children.secret(pods::annotation(pod, names::ENVIRONMENT)).unwrap_or_default();
         let offline = self.seen.server_pods().filter(|pod| !pods::is_ready(pod)).count();
-        let info = json!({"deploymentID": "id", "backend": {"offlineDisks": offline, "standardSCParity": 2}});
+        let info =
+            json!({"deploymentID": self.deployment, "backend": {"offlineDisks": offline, "standardSCParity": 2}});
         let drain = |argument: &str| {
             let state =
                 self.drains.iter().find(|(pool, _)| pool == argument).map(|(_, state)| *state).unwrap_or_default();
