@@ -43,6 +43,9 @@ pub struct Flags {
     /// Stop waiting after this long, or 0 for never. The restart goes on
     #[arg(long, value_parser = duration, default_value = "0", requires = "wait", value_name = "DURATION")]
     timeout: Duration,
+    /// Approve a pending restart that has a warning, such as one that changes the KMS
+    #[arg(long)]
+    force: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -67,6 +70,11 @@ enum Progress {
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let cluster = Cluster::connect(access).await?;
     let tenant = observed(&cluster, cluster.tenant(flags.tenant.as_deref()).await?).await?;
+    if let Some(warning) = warning(&tenant).filter(|_| !flags.force) {
+        return Err(Failure::Problem(format!(
+            "the pending restart has a warning: {warning}; add --force to approve it"
+        )));
+    }
     let before = cluster.servers(&tenant).await?;
     let mut request = Request::of(&tenant, jiff::Timestamp::now().to_string());
     let annotation = if request.approved { names::APPROVE_RESTART } else { names::RESTART };
@@ -102,6 +110,10 @@ async fn observed(cluster: &Cluster, mut tenant: Tenant) -> Result<Tenant, Failu
         tokio::time::sleep(POLL).await;
         tenant = cluster.tenant(Some(tenant.name())).await?;
     }
+}
+
+fn warning(tenant: &Tenant) -> Option<&str> {
+    tenant.status.as_ref()?.pending_restart.as_ref()?.warning.as_deref()
 }
 
 fn obstacle(tenant: &Tenant) -> Option<String> {
