@@ -22,9 +22,10 @@ pub fn spec(servers: u32, drives: u32, more: Value) -> Value {
     spec
 }
 
-/// The schema takes any integer as its port, and the operator's types do not.
-pub fn undecodable_probe() -> Value {
-    json!({"httpGet": {"port": 4_000_000_000_u32}})
+/// The API server takes any two digits for a time's offset, and the operator's types do not.
+pub fn undecodable_side_cars() -> Value {
+    let condition = json!({"type": "Resizing", "status": "True", "lastProbeTime": "2020-01-01T00:00:00+99:00"});
+    json!({"volumeClaimTemplates": [{"status": {"conditions": [condition]}}]})
 }
 
 /// The objects in a YAML file, with the server image replaced by one that the cluster has.

@@ -82,6 +82,9 @@ impl Structural {
             };
             out.insert(key.clone(), value);
         }
+        if out.get("type").is_some_and(|kind| kind == "integer") {
+            bound(&mut out, schema.get("format").and_then(Value::as_str).unwrap_or_default());
+        }
         out.into()
     }
 
@@ -106,6 +109,9 @@ impl Structural {
         if let (Some(kind), Some(schema)) = (kubernetes_type, schema.as_object_mut()) {
             if kind == "Quantity" {
                 schema.insert("pattern".into(), quantity::PATTERN.into());
+                bound(schema, "int64");
+            } else if kind == "IntOrString" {
+                bound(schema, "int32");
             }
             // Kubernetes defaults these names to "", and manifests rely on it, as in `secretRef: {}`.
             let name_is_optional =
@@ -121,6 +127,20 @@ impl Structural {
         }
         schema
     }
+}
+
+/// The API server holds a bound as a float, and `i64::MAX` rounds to one that overflows when it is compared.
+const LARGEST: i64 = 9_000_000_000_000_000_000;
+
+/// Limits an integer to what its Rust type holds, where nothing limits it more.
+fn bound(schema: &mut Map<String, Value>, format: &str) {
+    let (least, most) = match format {
+        "int32" => (i32::MIN.into(), i32::MAX.into()),
+        "uint32" => (0, u32::MAX.into()),
+        _ => (-LARGEST, LARGEST),
+    };
+    schema.entry("minimum").or_insert(least.into());
+    schema.entry("maximum").or_insert(most.into());
 }
 
 /// An enum whose variants have doc comments, as one string with the variants' meanings in its description.
@@ -174,5 +194,18 @@ mod tests {
     #[test]
     fn nothing_is_defaulted_into_a_users_spec() {
         assert!(!schema().to_string().contains("\"default\":"));
+    }
+
+    #[test]
+    fn every_integer_is_bounded() {
+        let (mut left, mut integers) = (vec![schema()], 0);
+        while let Some(schema) = left.pop() {
+            if schema["type"] == "integer" || schema["x-kubernetes-int-or-string"] == true {
+                assert!(schema["minimum"].is_number() && schema["maximum"].is_number(), "{schema}");
+                integers += 1;
+            }
+            left.extend(schema.as_object().into_iter().flat_map(|fields| fields.values().cloned()));
+        }
+        assert!(integers > 200, "{integers}");
     }
 }

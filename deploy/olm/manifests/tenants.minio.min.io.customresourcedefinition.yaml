@@ -108,6 +108,8 @@ spec:
                           type: string
                         partition:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         readOnly:
                           type: boolean
@@ -188,9 +190,13 @@ spec:
                       properties:
                         defaultMode:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         defaultUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         items:
                           items:
@@ -199,11 +205,15 @@ spec:
                                 type: string
                               mode:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               path:
                                 type: string
                               user:
                                 format: int64
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 type: integer
                             required:
                             - key
@@ -239,9 +249,13 @@ spec:
                       properties:
                         defaultMode:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         defaultUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         items:
                           items:
@@ -257,6 +271,8 @@ spec:
                                 type: object
                               mode:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               path:
                                 type: string
@@ -265,6 +281,8 @@ spec:
                                   containerName:
                                     type: string
                                   divisor:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   resource:
@@ -274,6 +292,8 @@ spec:
                                 type: object
                               user:
                                 format: int64
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 type: integer
                             required:
                             - path
@@ -286,8 +306,12 @@ spec:
                           type: string
                         mode:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         sizeLimit:
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                       type: object
@@ -306,6 +330,8 @@ spec:
                                   type: string
                                 deletionGracePeriodSeconds:
                                   format: int64
+                                  maximum: 9000000000000000000
+                                  minimum: -9000000000000000000
                                   type: integer
                                 deletionTimestamp:
                                   format: date-time
@@ -318,6 +344,8 @@ spec:
                                   type: string
                                 generation:
                                   format: int64
+                                  maximum: 9000000000000000000
+                                  minimum: -9000000000000000000
                                   type: integer
                                 labels:
                                   additionalProperties:
@@ -411,11 +439,15 @@ spec:
                                   properties:
                                     limits:
                                       additionalProperties:
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                         x-kubernetes-int-or-string: true
                                       type: object
                                     requests:
                                       additionalProperties:
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                         x-kubernetes-int-or-string: true
                                       type: object
@@ -462,6 +494,8 @@ spec:
                           type: string
                         lun:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         readOnly:
                           type: boolean
@@ -507,6 +541,8 @@ spec:
                           type: string
                         partition:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         pdName:
                           type: string
@@ -570,6 +606,8 @@ spec:
                           type: string
                         lun:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         portals:
                           items:
@@ -636,9 +674,13 @@ spec:
                       properties:
                         defaultMode:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         defaultUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         sources:
                           items:
@@ -678,6 +720,8 @@ spec:
                                     type: string
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                 required:
                                 - path
@@ -691,11 +735,15 @@ spec:
                                           type: string
                                         mode:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           type: string
                                         user:
                                           format: int64
+                                          maximum: 9000000000000000000
+                                          minimum: -9000000000000000000
                                           type: integer
                                       required:
                                       - key
@@ -723,6 +771,8 @@ spec:
                                           type: object
                                         mode:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           type: string
@@ -731,6 +781,8 @@ spec:
                                             containerName:
                                               type: string
                                             divisor:
+                                              maximum: 9000000000000000000
+                                              minimum: -9000000000000000000
                                               pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                               x-kubernetes-int-or-string: true
                                             resource:
@@ -740,6 +792,8 @@ spec:
                                           type: object
                                         user:
                                           format: int64
+                                          maximum: 9000000000000000000
+                                          minimum: -9000000000000000000
                                           type: integer
                                       required:
                                       - path
@@ -758,11 +812,15 @@ spec:
                                     type: string
                                   maxExpirationSeconds:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   signerName:
                                     type: string
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                   userAnnotations:
                                     additionalProperties:
@@ -781,11 +839,15 @@ spec:
                                           type: string
                                         mode:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         path:
                                           type: string
                                         user:
                                           format: int64
+                                          maximum: 9000000000000000000
+                                          minimum: -9000000000000000000
                                           type: integer
                                       required:
                                       - key
@@ -803,11 +865,15 @@ spec:
                                     type: string
                                   expirationSeconds:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                   path:
                                     type: string
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                 required:
                                 - path
@@ -894,9 +960,13 @@ spec:
                       properties:
                         defaultMode:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         defaultUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         items:
                           items:
@@ -905,11 +975,15 @@ spec:
                                 type: string
                               mode:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               path:
                                 type: string
                               user:
                                 format: int64
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 type: integer
                             required:
                             - key
@@ -1083,6 +1157,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     quota:
                       description: The most that the bucket may hold, such as 100Gi. 0 removes the limit.
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
                       pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                     region:
@@ -1246,6 +1322,8 @@ spec:
                   Defaults to 30, and to a quarter of the lifetime for a certificate that lives less
                   than 120 days.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               clusterDomain:
                 description: The cluster's DNS domain. Defaults to the one that the operator finds.
@@ -1322,6 +1400,8 @@ spec:
                             containerName:
                               type: string
                             divisor:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                             resource:
@@ -1594,6 +1674,8 @@ spec:
                                   containerName:
                                     type: string
                                   divisor:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   resource:
@@ -1672,6 +1754,8 @@ spec:
                                 path:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                                 protocol:
                                   type: string
@@ -1684,6 +1768,8 @@ spec:
                               properties:
                                 seconds:
                                   format: int64
+                                  maximum: 9000000000000000000
+                                  minimum: -9000000000000000000
                                   type: integer
                               required:
                               - seconds
@@ -1693,6 +1779,8 @@ spec:
                                 host:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                               required:
                               - port
@@ -1726,6 +1814,8 @@ spec:
                                 path:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                                 protocol:
                                   type: string
@@ -1738,6 +1828,8 @@ spec:
                               properties:
                                 seconds:
                                   format: int64
+                                  maximum: 9000000000000000000
+                                  minimum: -9000000000000000000
                                   type: integer
                               required:
                               - seconds
@@ -1747,6 +1839,8 @@ spec:
                                 host:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                               required:
                               - port
@@ -1766,6 +1860,8 @@ spec:
                           type: object
                         failureThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         grpc:
                           properties:
@@ -1773,6 +1869,8 @@ spec:
                               type: string
                             port:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             service:
                               type: string
@@ -1798,6 +1896,8 @@ spec:
                             path:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                             protocol:
                               type: string
@@ -1808,27 +1908,39 @@ spec:
                           type: object
                         initialDelaySeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         periodSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         successThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         tcpSocket:
                           properties:
                             host:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                           required:
                           - port
                           type: object
                         terminationGracePeriodSeconds:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         timeoutSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                       type: object
                     name:
@@ -1838,11 +1950,15 @@ spec:
                         properties:
                           containerPort:
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                           hostIP:
                             type: string
                           hostPort:
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                           name:
                             type: string
@@ -1863,6 +1979,8 @@ spec:
                           type: object
                         failureThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         grpc:
                           properties:
@@ -1870,6 +1988,8 @@ spec:
                               type: string
                             port:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             service:
                               type: string
@@ -1895,6 +2015,8 @@ spec:
                             path:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                             protocol:
                               type: string
@@ -1905,27 +2027,39 @@ spec:
                           type: object
                         initialDelaySeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         periodSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         successThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         tcpSocket:
                           properties:
                             host:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                           required:
                           - port
                           type: object
                         terminationGracePeriodSeconds:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         timeoutSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                       type: object
                     resizePolicy:
@@ -1955,11 +2089,15 @@ spec:
                           type: array
                         limits:
                           additionalProperties:
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                             x-kubernetes-int-or-string: true
                           type: object
                         requests:
                           additionalProperties:
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                             x-kubernetes-int-or-string: true
                           type: object
@@ -1978,6 +2116,8 @@ spec:
                               values:
                                 items:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 type: array
                             required:
@@ -2019,11 +2159,15 @@ spec:
                           type: boolean
                         runAsGroup:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         runAsNonRoot:
                           type: boolean
                         runAsUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         seLinuxOptions:
                           properties:
@@ -2068,6 +2212,8 @@ spec:
                           type: object
                         failureThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         grpc:
                           properties:
@@ -2075,6 +2221,8 @@ spec:
                               type: string
                             port:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             service:
                               type: string
@@ -2100,6 +2248,8 @@ spec:
                             path:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                             protocol:
                               type: string
@@ -2110,27 +2260,39 @@ spec:
                           type: object
                         initialDelaySeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         periodSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         successThreshold:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         tcpSocket:
                           properties:
                             host:
                               type: string
                             port:
+                              maximum: 2147483647
+                              minimum: -2147483648
                               x-kubernetes-int-or-string: true
                           required:
                           - port
                           type: object
                         terminationGracePeriodSeconds:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         timeoutSeconds:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                       type: object
                     stdin:
@@ -2235,6 +2397,8 @@ spec:
                                   type: object
                                 weight:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               required:
                               - preference
@@ -2356,6 +2520,8 @@ spec:
                                   type: object
                                 weight:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               required:
                               - podAffinityTerm
@@ -2502,6 +2668,8 @@ spec:
                                   type: object
                                 weight:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               required:
                               - podAffinityTerm
@@ -2629,11 +2797,15 @@ spec:
                         type: boolean
                       runAsGroup:
                         format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
                         type: integer
                       runAsNonRoot:
                         type: boolean
                       runAsUser:
                         format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
                         type: integer
                       seLinuxOptions:
                         properties:
@@ -2717,6 +2889,8 @@ spec:
                                 containerName:
                                   type: string
                                 divisor:
+                                  maximum: 9000000000000000000
+                                  minimum: -9000000000000000000
                                   pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
@@ -2791,6 +2965,8 @@ spec:
                   replicas:
                     description: The number of KES pods. Defaults to 2.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   resources:
                     description: The container's requests and limits.
@@ -2808,11 +2984,15 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                         type: object
                       requests:
                         additionalProperties:
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                         type: object
@@ -2831,16 +3011,22 @@ spec:
                         type: object
                       fsGroup:
                         format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
                         type: integer
                       fsGroupChangePolicy:
                         type: string
                       runAsGroup:
                         format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
                         type: integer
                       runAsNonRoot:
                         type: boolean
                       runAsUser:
                         format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
                         type: integer
                       seLinuxChangePolicy:
                         type: string
@@ -2867,6 +3053,8 @@ spec:
                       supplementalGroups:
                         items:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         type: array
                       supplementalGroupsPolicy:
@@ -2910,6 +3098,8 @@ spec:
                           type: string
                         tolerationSeconds:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         value:
                           type: string
@@ -2948,9 +3138,13 @@ spec:
                           type: array
                         maxSkew:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         minDomains:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         nodeAffinityPolicy:
                           type: string
@@ -3034,6 +3228,8 @@ spec:
                           path:
                             type: string
                           port:
+                            maximum: 2147483647
+                            minimum: -2147483648
                             x-kubernetes-int-or-string: true
                           protocol:
                             type: string
@@ -3046,6 +3242,8 @@ spec:
                         properties:
                           seconds:
                             format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             type: integer
                         required:
                         - seconds
@@ -3055,6 +3253,8 @@ spec:
                           host:
                             type: string
                           port:
+                            maximum: 2147483647
+                            minimum: -2147483648
                             x-kubernetes-int-or-string: true
                         required:
                         - port
@@ -3088,6 +3288,8 @@ spec:
                           path:
                             type: string
                           port:
+                            maximum: 2147483647
+                            minimum: -2147483648
                             x-kubernetes-int-or-string: true
                           protocol:
                             type: string
@@ -3100,6 +3302,8 @@ spec:
                         properties:
                           seconds:
                             format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             type: integer
                         required:
                         - seconds
@@ -3109,6 +3313,8 @@ spec:
                           host:
                             type: string
                           port:
+                            maximum: 2147483647
+                            minimum: -2147483648
                             x-kubernetes-int-or-string: true
                         required:
                         - port
@@ -3129,6 +3335,8 @@ spec:
                     type: object
                   failureThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   grpc:
                     properties:
@@ -3136,6 +3344,8 @@ spec:
                         type: string
                       port:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       service:
                         type: string
@@ -3161,6 +3371,8 @@ spec:
                       path:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                       protocol:
                         type: string
@@ -3171,27 +3383,39 @@ spec:
                     type: object
                   initialDelaySeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   periodSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   successThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   tcpSocket:
                     properties:
                       host:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                     required:
                     - port
                     type: object
                   terminationGracePeriodSeconds:
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   timeoutSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               logging:
@@ -3374,6 +3598,8 @@ spec:
                                     type: object
                                   weight:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                 required:
                                 - preference
@@ -3495,6 +3721,8 @@ spec:
                                     type: object
                                   weight:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                 required:
                                 - podAffinityTerm
@@ -3641,6 +3869,8 @@ spec:
                                     type: object
                                   weight:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                 required:
                                 - podAffinityTerm
@@ -3756,11 +3986,15 @@ spec:
                           type: boolean
                         runAsGroup:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         runAsNonRoot:
                           type: boolean
                         runAsUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         seLinuxOptions:
                           properties:
@@ -3830,11 +4064,15 @@ spec:
                           type: array
                         limits:
                           additionalProperties:
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                             x-kubernetes-int-or-string: true
                           type: object
                         requests:
                           additionalProperties:
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                             x-kubernetes-int-or-string: true
                           type: object
@@ -3861,16 +4099,22 @@ spec:
                           type: object
                         fsGroup:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         fsGroupChangePolicy:
                           type: string
                         runAsGroup:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         runAsNonRoot:
                           type: boolean
                         runAsUser:
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         seLinuxChangePolicy:
                           type: string
@@ -3897,6 +4141,8 @@ spec:
                         supplementalGroups:
                           items:
                             format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             type: integer
                           type: array
                         supplementalGroupsPolicy:
@@ -3941,6 +4187,8 @@ spec:
                     terminationGracePeriodSeconds:
                       description: How long a pod may take to stop.
                       format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
                       type: integer
                     tolerations:
                       description: The pods' tolerations.
@@ -3954,6 +4202,8 @@ spec:
                             type: string
                           tolerationSeconds:
                             format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
                             type: integer
                           value:
                             type: string
@@ -3994,9 +4244,13 @@ spec:
                             type: array
                           maxSkew:
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                           minDomains:
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                           nodeAffinityPolicy:
                             type: string
@@ -4087,11 +4341,15 @@ spec:
                               properties:
                                 limits:
                                   additionalProperties:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
                                   additionalProperties:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   type: object
@@ -4141,11 +4399,15 @@ spec:
                               type: object
                             allocatedResources:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             capacity:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -4287,6 +4549,8 @@ spec:
                     type: object
                   failureThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   grpc:
                     properties:
@@ -4294,6 +4558,8 @@ spec:
                         type: string
                       port:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       service:
                         type: string
@@ -4319,6 +4585,8 @@ spec:
                       path:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                       protocol:
                         type: string
@@ -4329,27 +4597,39 @@ spec:
                     type: object
                   initialDelaySeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   periodSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   successThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   tcpSocket:
                     properties:
                       host:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                     required:
                     - port
                     type: object
                   terminationGracePeriodSeconds:
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   timeoutSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               requestAutoCert:
@@ -4614,6 +4894,8 @@ spec:
                                       containerName:
                                         type: string
                                       divisor:
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                         x-kubernetes-int-or-string: true
                                       resource:
@@ -4692,6 +4974,8 @@ spec:
                                     path:
                                       type: string
                                     port:
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -4704,6 +4988,8 @@ spec:
                                   properties:
                                     seconds:
                                       format: int64
+                                      maximum: 9000000000000000000
+                                      minimum: -9000000000000000000
                                       type: integer
                                   required:
                                   - seconds
@@ -4713,6 +4999,8 @@ spec:
                                     host:
                                       type: string
                                     port:
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -4746,6 +5034,8 @@ spec:
                                     path:
                                       type: string
                                     port:
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -4758,6 +5048,8 @@ spec:
                                   properties:
                                     seconds:
                                       format: int64
+                                      maximum: 9000000000000000000
+                                      minimum: -9000000000000000000
                                       type: integer
                                   required:
                                   - seconds
@@ -4767,6 +5059,8 @@ spec:
                                     host:
                                       type: string
                                     port:
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -4786,6 +5080,8 @@ spec:
                               type: object
                             failureThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             grpc:
                               properties:
@@ -4793,6 +5089,8 @@ spec:
                                   type: string
                                 port:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 service:
                                   type: string
@@ -4818,6 +5116,8 @@ spec:
                                 path:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                                 protocol:
                                   type: string
@@ -4828,27 +5128,39 @@ spec:
                               type: object
                             initialDelaySeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             periodSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             successThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             tcpSocket:
                               properties:
                                 host:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                               required:
                               - port
                               type: object
                             terminationGracePeriodSeconds:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             timeoutSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                           type: object
                         name:
@@ -4858,11 +5170,15 @@ spec:
                             properties:
                               containerPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               hostIP:
                                 type: string
                               hostPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               name:
                                 type: string
@@ -4883,6 +5199,8 @@ spec:
                               type: object
                             failureThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             grpc:
                               properties:
@@ -4890,6 +5208,8 @@ spec:
                                   type: string
                                 port:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 service:
                                   type: string
@@ -4915,6 +5235,8 @@ spec:
                                 path:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                                 protocol:
                                   type: string
@@ -4925,27 +5247,39 @@ spec:
                               type: object
                             initialDelaySeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             periodSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             successThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             tcpSocket:
                               properties:
                                 host:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                               required:
                               - port
                               type: object
                             terminationGracePeriodSeconds:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             timeoutSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                           type: object
                         resizePolicy:
@@ -4975,11 +5309,15 @@ spec:
                               type: array
                             limits:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -4998,6 +5336,8 @@ spec:
                                   values:
                                     items:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     type: array
                                 required:
@@ -5039,11 +5379,15 @@ spec:
                               type: boolean
                             runAsGroup:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             runAsNonRoot:
                               type: boolean
                             runAsUser:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             seLinuxOptions:
                               properties:
@@ -5088,6 +5432,8 @@ spec:
                               type: object
                             failureThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             grpc:
                               properties:
@@ -5095,6 +5441,8 @@ spec:
                                   type: string
                                 port:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 service:
                                   type: string
@@ -5120,6 +5468,8 @@ spec:
                                 path:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                                 protocol:
                                   type: string
@@ -5130,27 +5480,39 @@ spec:
                               type: object
                             initialDelaySeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             periodSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             successThreshold:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             tcpSocket:
                               properties:
                                 host:
                                   type: string
                                 port:
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   x-kubernetes-int-or-string: true
                               required:
                               - port
                               type: object
                             terminationGracePeriodSeconds:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             timeoutSeconds:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                           type: object
                         stdin:
@@ -5223,11 +5585,15 @@ spec:
                         type: array
                       limits:
                         additionalProperties:
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                         type: object
                       requests:
                         additionalProperties:
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                         type: object
@@ -5308,11 +5674,15 @@ spec:
                               properties:
                                 limits:
                                   additionalProperties:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
                                   additionalProperties:
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                     x-kubernetes-int-or-string: true
                                   type: object
@@ -5362,11 +5732,15 @@ spec:
                               type: object
                             allocatedResources:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             capacity:
                               additionalProperties:
+                                maximum: 9000000000000000000
+                                minimum: -9000000000000000000
                                 pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -5438,6 +5812,8 @@ spec:
                               type: string
                             partition:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             readOnly:
                               type: boolean
@@ -5518,9 +5894,13 @@ spec:
                           properties:
                             defaultMode:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             defaultUser:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             items:
                               items:
@@ -5529,11 +5909,15 @@ spec:
                                     type: string
                                   mode:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   path:
                                     type: string
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                 required:
                                 - key
@@ -5569,9 +5953,13 @@ spec:
                           properties:
                             defaultMode:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             defaultUser:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             items:
                               items:
@@ -5587,6 +5975,8 @@ spec:
                                     type: object
                                   mode:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   path:
                                     type: string
@@ -5595,6 +5985,8 @@ spec:
                                       containerName:
                                         type: string
                                       divisor:
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                         x-kubernetes-int-or-string: true
                                       resource:
@@ -5604,6 +5996,8 @@ spec:
                                     type: object
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                 required:
                                 - path
@@ -5616,8 +6010,12 @@ spec:
                               type: string
                             mode:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             sizeLimit:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                           type: object
@@ -5636,6 +6034,8 @@ spec:
                                       type: string
                                     deletionGracePeriodSeconds:
                                       format: int64
+                                      maximum: 9000000000000000000
+                                      minimum: -9000000000000000000
                                       type: integer
                                     deletionTimestamp:
                                       format: date-time
@@ -5648,6 +6048,8 @@ spec:
                                       type: string
                                     generation:
                                       format: int64
+                                      maximum: 9000000000000000000
+                                      minimum: -9000000000000000000
                                       type: integer
                                     labels:
                                       additionalProperties:
@@ -5741,11 +6143,15 @@ spec:
                                       properties:
                                         limits:
                                           additionalProperties:
+                                            maximum: 9000000000000000000
+                                            minimum: -9000000000000000000
                                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                             x-kubernetes-int-or-string: true
                                           type: object
                                         requests:
                                           additionalProperties:
+                                            maximum: 9000000000000000000
+                                            minimum: -9000000000000000000
                                             pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                             x-kubernetes-int-or-string: true
                                           type: object
@@ -5792,6 +6198,8 @@ spec:
                               type: string
                             lun:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             readOnly:
                               type: boolean
@@ -5837,6 +6245,8 @@ spec:
                               type: string
                             partition:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             pdName:
                               type: string
@@ -5900,6 +6310,8 @@ spec:
                               type: string
                             lun:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             portals:
                               items:
@@ -5966,9 +6378,13 @@ spec:
                           properties:
                             defaultMode:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             defaultUser:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             sources:
                               items:
@@ -6008,6 +6424,8 @@ spec:
                                         type: string
                                       user:
                                         format: int64
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         type: integer
                                     required:
                                     - path
@@ -6021,11 +6439,15 @@ spec:
                                               type: string
                                             mode:
                                               format: int32
+                                              maximum: 2147483647
+                                              minimum: -2147483648
                                               type: integer
                                             path:
                                               type: string
                                             user:
                                               format: int64
+                                              maximum: 9000000000000000000
+                                              minimum: -9000000000000000000
                                               type: integer
                                           required:
                                           - key
@@ -6053,6 +6475,8 @@ spec:
                                               type: object
                                             mode:
                                               format: int32
+                                              maximum: 2147483647
+                                              minimum: -2147483648
                                               type: integer
                                             path:
                                               type: string
@@ -6061,6 +6485,8 @@ spec:
                                                 containerName:
                                                   type: string
                                                 divisor:
+                                                  maximum: 9000000000000000000
+                                                  minimum: -9000000000000000000
                                                   pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -6070,6 +6496,8 @@ spec:
                                               type: object
                                             user:
                                               format: int64
+                                              maximum: 9000000000000000000
+                                              minimum: -9000000000000000000
                                               type: integer
                                           required:
                                           - path
@@ -6088,11 +6516,15 @@ spec:
                                         type: string
                                       maxExpirationSeconds:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       signerName:
                                         type: string
                                       user:
                                         format: int64
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         type: integer
                                       userAnnotations:
                                         additionalProperties:
@@ -6111,11 +6543,15 @@ spec:
                                               type: string
                                             mode:
                                               format: int32
+                                              maximum: 2147483647
+                                              minimum: -2147483648
                                               type: integer
                                             path:
                                               type: string
                                             user:
                                               format: int64
+                                              maximum: 9000000000000000000
+                                              minimum: -9000000000000000000
                                               type: integer
                                           required:
                                           - key
@@ -6133,11 +6569,15 @@ spec:
                                         type: string
                                       expirationSeconds:
                                         format: int64
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         type: integer
                                       path:
                                         type: string
                                       user:
                                         format: int64
+                                        maximum: 9000000000000000000
+                                        minimum: -9000000000000000000
                                         type: integer
                                     required:
                                     - path
@@ -6224,9 +6664,13 @@ spec:
                           properties:
                             defaultMode:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             defaultUser:
                               format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
                               type: integer
                             items:
                               items:
@@ -6235,11 +6679,15 @@ spec:
                                     type: string
                                   mode:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   path:
                                     type: string
                                   user:
                                     format: int64
+                                    maximum: 9000000000000000000
+                                    minimum: -9000000000000000000
                                     type: integer
                                 required:
                                 - key
@@ -6297,6 +6745,8 @@ spec:
                     type: object
                   failureThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   grpc:
                     properties:
@@ -6304,6 +6754,8 @@ spec:
                         type: string
                       port:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       service:
                         type: string
@@ -6329,6 +6781,8 @@ spec:
                       path:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                       protocol:
                         type: string
@@ -6339,27 +6793,39 @@ spec:
                     type: object
                   initialDelaySeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   periodSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   successThreshold:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   tcpSocket:
                     properties:
                       host:
                         type: string
                       port:
+                        maximum: 2147483647
+                        minimum: -2147483648
                         x-kubernetes-int-or-string: true
                     required:
                     - port
                     type: object
                   terminationGracePeriodSeconds:
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   timeoutSeconds:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               subPath:
@@ -6580,6 +7046,8 @@ spec:
               availableReplicas:
                 description: The number of ready servers.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               certificates:
                 description: The certificates in use.
@@ -6678,6 +7146,8 @@ spec:
                       type: string
                     observedGeneration:
                       format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
                       type: integer
                     reason:
                       type: string
@@ -6702,14 +7172,20 @@ spec:
               drivesHealing:
                 description: Drives that are being rebuilt.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               drivesOffline:
                 description: Drives that are offline.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               drivesOnline:
                 description: Drives that are online.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               endpoint:
                 description: The S3 URL inside the cluster.
@@ -6734,10 +7210,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   buckets:
@@ -6746,10 +7226,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   groups:
@@ -6758,10 +7242,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   ldapBindings:
@@ -6770,10 +7258,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   pending:
@@ -6799,6 +7291,8 @@ spec:
                   pendingCount:
                     description: How many items are pending, including those that the list leaves out.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   policies:
                     description: Policies declared and in sync.
@@ -6806,10 +7300,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   replication:
@@ -6818,10 +7316,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   replicationRules:
@@ -6835,6 +7337,8 @@ spec:
                             Versions and deletions that failed to replicate, or have waited for over a
                             minute, and are still to be sent. Rewritten only when it has moved noticeably.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         backlogIsPartial:
                           description: Present if the count was cut short, so that the backlog may be larger.
@@ -6847,6 +7351,8 @@ spec:
                             Versions that failed to reach the rule's target in the last hour, even if they
                             have arrived since.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         id:
                           description: The rule's id.
@@ -6867,6 +7373,8 @@ spec:
                             Bytes in the tier, as of MinIO's last scan. Rewritten only when it has moved
                             noticeably.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         message:
                           description: Why it could not.
@@ -6883,6 +7391,8 @@ spec:
                         versions:
                           description: Object versions in the tier, likewise.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                       type: object
                     type: array
@@ -6892,10 +7402,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   users:
@@ -6904,10 +7418,14 @@ spec:
                       declared:
                         description: Entries in the spec.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       synced:
                         description: Entries that were read back from MinIO as declared.
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   warnings:
@@ -6934,9 +7452,11 @@ spec:
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
                 type: integer
               pendingRestart:
-                description: "A restart that waits for approval under `restartPolicy: Manual`."
+                description: "A restart that waits for approval under `restartPolicy: Manual`, or under any policy if it has a warning."
                 properties:
                   changes:
                     description: What would change.
@@ -6949,6 +7469,9 @@ spec:
                   id:
                     description: Set annotation tenantry.dev/approve-restart to this to go ahead.
                     type: string
+                  warning:
+                    description: What the restart may cost, such as the objects that an earlier KMS encrypted.
+                    type: string
                 type: object
               pools:
                 description: Each pool.
@@ -6960,14 +7483,20 @@ spec:
                         bytesMoved:
                           description: Bytes moved to other pools.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         objectsFailed:
                           description: Objects that could not be moved.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         objectsMoved:
                           description: Objects moved to other pools.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                         state:
                           description: Draining, Complete, Failed or Canceled.
@@ -6993,6 +7522,8 @@ spec:
               revision:
                 description: How often all servers have been restarted together.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               servers:
                 description: Ready servers out of all, such as 3/4.
@@ -7006,14 +7537,20 @@ spec:
                   capacity:
                     description: Room for objects, after parity.
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   rawCapacity:
                     description: The size of all drives.
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   rawUsage:
                     description: Space used on all drives.
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                   tiers:
                     description: Space used in remote tiers.
@@ -7028,12 +7565,16 @@ spec:
                         totalSize:
                           description: Bytes in the tier.
                           format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
                           type: integer
                       type: object
                     type: array
                   usage:
                     description: The size of all objects, as of MinIO's last scan.
                     format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
                     type: integer
                 type: object
               waitingOnReady:
@@ -7043,6 +7584,8 @@ spec:
               writeQuorum:
                 description: The drives of an erasure set that a write needs.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
         required:

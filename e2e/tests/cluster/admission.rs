@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{
     Story, Value, json,
-    manifests::{pool, spec, undecodable_probe},
+    manifests::{pool, spec, undecodable_side_cars},
 };
 
 #[test]
@@ -14,6 +14,7 @@ fn typos_and_layouts_that_cannot_work_are_refused() {
         (json!({"requestAutocert": true}), "requestAutocert"),
         (json!({"pools": [misspelt]}), "request"),
         (json!({"restartPolicy": "manual"}), "\"Manual\""),
+        (json!({"liveness": {"httpGet": {"port": 4_000_000_000_u32}}}), "less than or equal to"),
         (json!({"pools": []}), "needs at least one pool"),
         (json!({"pools": [pool("p", 17, 1)]}), "no erasure set fits"),
         (json!({"pools": [pool("p", 1, 1), pool("q", 4, 1)]}), "two drives or more"),
@@ -71,10 +72,10 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
     story.says("Stalled", "InvalidSpec", "spec.kes.kesSecret.name");
 
     let broken = story.named("broken");
-    broken.declare(spec(1, 1, json!({"liveness": undecodable_probe()})));
-    broken.says("Stalled", "Undecodable", "4000000000");
+    broken.declare(spec(1, 1, json!({"sideCars": undecodable_side_cars()})));
+    broken.says("Stalled", "Undecodable", "offset");
     assert_eq!([story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat(), [""; 0]);
 
-    broken.edit(|spec| spec["liveness"] = Value::Null);
+    broken.edit(|spec| spec["sideCars"] = Value::Null);
     broken.ready();
 }

@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use fastrand::Rng;
 use regex::Regex;
-use tenantry_e2e::{Story, Value, images, json, manifests::undecodable_probe, wait};
+use tenantry_e2e::{Story, Value, images, json, manifests::undecodable_side_cars, wait};
 
 use crate::{
     run::{Run, spec},
@@ -84,7 +84,7 @@ fn invalid() -> Vec<Choices> {
         ("env", vec![variable("MINIO_BROWSER", "maybe"), variable("MINIO_STORAGE_CLASS_STANDARD", "EC:9")]),
         ("configuration", vec![json!({"name": "absent"})]),
         ("externalCertSecret", vec![json!([{"name": "absent"}])]),
-        ("liveness", vec![undecodable_probe()]),
+        ("sideCars", vec![undecodable_side_cars()]),
         ("pools", vec![unplaceable, shrunk, pools(&[("pool-0", 1, 2), ("tiny", 1, 1)])]),
         ("users", vec![json!([{"name": "absent"}, {"name": "alice", "generate": true, "policies": ["absent"]}])]),
         ("policies", vec![json!([{"name": "app", "document": {"Statement": "nonsense"}}])]),

@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{
     Cluster, Story, json,
-    manifests::{pool, spec, undecodable_probe},
+    manifests::{pool, spec, undecodable_side_cars},
     operator, wait,
 };
 
@@ -57,15 +57,15 @@ fn a_stored_tenant_that_cannot_be_decoded_keeps_its_servers_and_holds_up_no_othe
 
     // It is in the operator's first list, between two good ones.
     let stopped = operator::stop();
-    broken.edit(|spec| spec["liveness"] = undecodable_probe());
+    broken.edit(|spec| spec["sideCars"] = undecodable_side_cars());
     let good = ["aa", "zz"].map(|name| broken.named(name));
     good.iter().for_each(|it| it.declare(spec(1, 1, json!({"serviceName": it.name, "buckets": [{"name": "new"}]}))));
     drop(stopped);
-    broken.says("Stalled", "Undecodable", "4000000000");
+    broken.says("Stalled", "Undecodable", "offset");
     broken.reports("IAMSynced", "Undecodable");
     good.iter().for_each(Story::synced);
 
-    broken.edit(|spec| spec["liveness"] = json!(null));
+    broken.edit(|spec| spec["sideCars"] = json!(null));
     broken.ready();
     broken.synced();
     assert_eq!((root.sh("mc cat s3/logs/hello"), broken.processes()), ("hello\n".into(), servers));

@@ -75,9 +75,6 @@ impl Faults {
             Value::Number(number) => {
                 let number = number.as_f64().unwrap_or_default();
                 self.check_bounds(path, schema, ["minimum", "maximum"], number, "");
-                if schema.get("format").is_some_and(|it| it == "int32") && number.abs() > i32::MAX.into() {
-                    self.add(path, "it is too large for 32 bits");
-                }
             }
             Value::Array(items) => self.check_list(path, schema, items),
             Value::Object(fields) if schema.get("type").is_some() => self.check_object(path, schema, fields),

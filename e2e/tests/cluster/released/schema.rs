@@ -54,7 +54,8 @@ fn specs() -> Vec<Value> {
     let files = fs::read_dir(GOLDEN).unwrap().map(|entry| entry.unwrap().path().join("tenant.yaml"));
     let tenants = files.flat_map(manifests::read).chain([super::state::tenant()]);
     let bucket = json!({"name": "kept", "lifecycle": [{"id": "never", "expireDays": 999_999}]});
-    let extreme = manifests::spec(1, 1, json!({"liveness": manifests::undecodable_probe(), "buckets": [bucket]}));
+    let probe = json!({"httpGet": {"port": 4_000_000_000_u32}});
+    let extreme = manifests::spec(1, 1, json!({"liveness": probe, "buckets": [bucket]}));
     tenants.map(|mut tenant| tenant["spec"].take()).chain([extreme]).collect()
 }
 
