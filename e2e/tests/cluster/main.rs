@@ -15,6 +15,7 @@ mod networking;
 mod plugin;
 mod released;
 mod restarts;
+mod safety;
 mod sites;
 mod start;
 mod storage;

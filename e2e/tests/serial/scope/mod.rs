@@ -83,6 +83,34 @@ fn with_roles_alone_it_serves_its_namespaces_and_says_what_needs_more() {
 }
 
 #[test]
+fn a_kind_that_it_may_not_use_holds_up_nothing_else() {
+    if !inside::is_open() {
+        return;
+    }
+    let _stopped = operator::stop();
+    let story = Story::begin();
+    let install = Install::with_roles(&[&story], &story.namespace);
+    let allow_budgets = |verbs: &[&str]| {
+        story.edit_object("Role", "tenantry", |role| {
+            let rules = role["rules"].as_array_mut().unwrap();
+            rules
+                .retain(|rule| !["policy", "monitoring.coreos.com"].iter().any(|group| rule["apiGroups"][0] == *group));
+            rules.push(json!({"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": verbs}));
+        });
+    };
+    allow_budgets(&["get"]);
+    let operator = format!("system:serviceaccount:{}:tenantry", install.home.namespace);
+    wait("the right to go", || story.try_kubectl(&["auth", "can-i", "--as", &operator, "list", "pdb"], b"").is_err());
+
+    story.declare(spec(3, 1, json!({"prometheusOperator": true})));
+    story.says("Ready", "Serving", "may not list PodDisruptionBudgets or ServiceMonitors");
+    allow_budgets(&["get", "list", "watch"]);
+    story.says("Ready", "Serving", "cannot apply PodDisruptionBudget acme-pool-0");
+    allow_budgets(&["*"]);
+    wait("the budget", || story.find("PodDisruptionBudget", "acme-pool-0").is_some());
+}
+
+#[test]
 fn the_built_in_roles_cover_tenants_and_bindings_but_not_their_status() {
     let story = Story::begin();
     for role in ["view", "edit", "admin"] {
