@@ -55,6 +55,7 @@ enum Attempt {
 struct Written {
     parents: Parents,
     name: String,
+    policy: String,
     outcome: Result<(), Refusal>,
 }
 
@@ -79,7 +80,7 @@ impl State {
     pub async fn exchange(&self, account: &Application, request: &Request) -> Result<Session, Refusal> {
         let mut written = None::<Written>;
         for _ in 0..ATTEMPTS {
-            let attempt = self.attempt(account, request).await;
+            let attempt = self.attempt(account, request, written.as_ref()).await;
             if let Some(earlier) = written.take() {
                 let is_granted = match &attempt {
                     Ok(Attempt::Granted { parent, .. }) => parent.as_ref() == Some(&earlier.name),
@@ -99,7 +100,12 @@ impl State {
         Err(unavailable("the account's bindings or policies keep changing; try again"))
     }
 
-    async fn attempt(&self, account: &Application, request: &Request) -> Result<Attempt, Refusal> {
+    async fn attempt(
+        &self,
+        account: &Application,
+        request: &Request,
+        written: Option<&Written>,
+    ) -> Result<Attempt, Refusal> {
         let namespace = request.namespace.as_str();
         if !self.settings.scope.contains(namespace) {
             return Err(Refusal::Denied(format!("this operator does not serve namespace {namespace}")));
@@ -130,11 +136,15 @@ impl State {
         })?;
 
         let parent = parents.name_for(&grant);
+        // MinIO rewrites a policy, so one that was just written need not read back the same.
+        let is_written =
+            |name: &str| written.is_some_and(|it| it.name == name && it.policy == policy && it.outcome.is_ok());
         if let Some(name) = &parent
+            && !is_written(name)
             && !parents.is_in_place(name, &policy).await.map_err(|error| failed(&error))?
         {
             let outcome = parents.put(name, &policy).await.map_err(|error| failed(&error));
-            return Ok(Attempt::Wrote(Written { parents, name: name.clone(), outcome }));
+            return Ok(Attempt::Wrote(Written { parents, name: name.clone(), policy, outcome }));
         }
         let session = parents.session(parent.as_deref(), &policy, request.lifetime).await;
         let session = session.map_err(|error| failed(&error))?;
