@@ -70,11 +70,7 @@ enum Progress {
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let cluster = Cluster::connect(access).await?;
     let tenant = observed(&cluster, cluster.tenant(flags.tenant.as_deref()).await?).await?;
-    if let Some(warning) = warning(&tenant).filter(|_| !flags.force) {
-        return Err(Failure::Problem(format!(
-            "the pending restart has a warning: {warning}; add --force to approve it"
-        )));
-    }
+    heed_warning(&tenant, flags.force)?;
     let before = cluster.servers(&tenant).await?;
     let mut request = Request::of(&tenant, jiff::Timestamp::now().to_string());
     let annotation = if request.approved { names::APPROVE_RESTART } else { names::RESTART };
@@ -112,8 +108,13 @@ async fn observed(cluster: &Cluster, mut tenant: Tenant) -> Result<Tenant, Failu
     }
 }
 
-fn warning(tenant: &Tenant) -> Option<&str> {
-    tenant.status.as_ref()?.pending_restart.as_ref()?.warning.as_deref()
+fn heed_warning(tenant: &Tenant, force: bool) -> Result<(), Failure> {
+    match tenant.status.as_ref().and_then(|status| status.pending_restart.as_ref()?.warning.as_ref()) {
+        Some(warning) if !force => {
+            Err(Failure::Problem(format!("the pending restart has a warning: {warning}; add --force to approve it")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn obstacle(tenant: &Tenant) -> Option<String> {
@@ -241,5 +242,12 @@ mod tests {
         let request = Request::of(&tenant(json!({"pendingRestart": {"id": "abc"}})), "now".into());
         assert_eq!((request.approved, request.id.as_str()), (true, "abc"));
         assert_eq!(request.progress(&holding(READY), &pods(["a", "b"]), &pods(["c", "b"])), Progress::Done);
+    }
+
+    #[test]
+    fn a_restart_with_a_warning_is_approved_only_by_force() {
+        let goes_on = |pending: Value, force| heed_warning(&tenant(json!({"pendingRestart": pending})), force).is_ok();
+        let costly = json!({"id": "abc", "warning": "the KMS is removed"});
+        assert!(goes_on(json!({"id": "abc"}), false) && goes_on(costly.clone(), true) && !goes_on(costly, false));
     }
 }
