@@ -32,6 +32,8 @@ pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
 /// Annotation on a Tenant: the ID by which status names volumes that do not match the kept Secrets, to go on with them
 /// as they are. `always` stands for every ID.
 pub const ACCEPT_VOLUMES: &str = "tenantry.dev/accept-volumes";
+/// Annotation on a Tenant: the generation whose spec is meant as it is, though another CRD has pruned it.
+pub const ACCEPT_SPEC: &str = "tenantry.dev/accept-spec";
 /// Annotation on a Tenant: each new value restarts its servers, one at a time.
 pub const RESTART: &str = "tenantry.dev/restart";
 /// Annotation on a Tenant: `true` says that MinIO's operator no longer runs it.

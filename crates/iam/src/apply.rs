@@ -23,6 +23,7 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
         Step::SetPoliciesWhileDisabled(policies) => client.set_disabled_users_policies(name, policies).await,
         Step::Join(group) => client.join_group(group, name).await,
         Step::Leave(group) => client.leave_group(group, name).await,
+        Step::DisableUser => client.disable_user(name).await,
         Step::RemoveUser => match client.remove_user(name).await {
             // The name has passed to an access key, so the user is gone.
             Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => Ok(()),
@@ -31,6 +32,7 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
 
         Step::CreateKey { parent, credentials, limits } => client.create_access_key(parent, credentials, limits).await,
         Step::UpdateKey { credentials, limits, .. } => client.update_access_key(credentials, limits).await,
+        Step::DisableKey(policy) => client.disable_access_key(name, policy.as_ref()).await,
         Step::RemoveKey => client.remove_access_key(name).await,
 
         Step::Bind { holder, dn, policies } => client.attach_ldap_policies(*holder, dn, policies).await,

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use futures::future::{BoxFuture, FutureExt};
+use jiff::Timestamp;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
 
@@ -16,6 +18,8 @@ use crate::{
 const IDLE: Next = Next::After(Duration::from_secs(86_400));
 /// A server that is replaced under a pass fails that pass, which says nothing of the Tenant.
 const INTERRUPTIONS_OVERLOOKED: u32 = 2;
+/// How long calls to other sites go on although a change waits. Those that work are done by then.
+const PATIENCE_WITH_SITES: Duration = Duration::from_secs(2);
 
 /// Keeps one Tenant's policies, users and buckets true.
 #[derive(Default)]
@@ -63,6 +67,10 @@ impl IamController {
                 self.schedule.interrupted();
                 (unknown(cx, "ServersNotReady", "the Tenant hibernates; set hibernate to false to go on"), IDLE)
             }
+            Err(Interrupted::Kubernetes(Error::Outdated)) => {
+                self.schedule.interrupted();
+                (cx.status(), Next::After(Duration::from_secs(1)))
+            }
             Err(cause) => (self.interrupted(cx, &cause), Next::Retry),
         }
     }
@@ -82,8 +90,12 @@ impl IamController {
             *figures = IamStatus::default();
             return Ok(IDLE);
         }
-        record.declare(metadata.uid.as_deref().unwrap_or_default(), &roster);
-        store.save(&record).await?;
+        declare(cx, &roster, &mut record);
+        match store.save(&record).await {
+            // Access is taken away all the same, and the pass's last write reports the refusal.
+            Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
+            outcome => outcome?,
+        }
 
         let connection = cx.connect().await?;
         if !record.is_bound_to(&connection.info.deployment_id) {
@@ -99,7 +111,11 @@ impl IamController {
         sync(Inputs { spec, roster: &roster, sources: &sources, client, info, depth }, &mut record, &mut store, report)
             .await?;
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
-            for event in self.gauges.read(spec, &record, client, figures).await {
+            let events = tokio::select! {
+                events = self.gauges.read(spec, &record, client, figures) => events,
+                () = store.edited() => Vec::new(),
+            };
+            for event in events {
                 cx.event(event.severity, event.reason, &event.message).await;
             }
         }
@@ -118,6 +134,21 @@ impl IamController {
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
     }
+}
+
+/// Notes the deletion policies of every generation since the record's.
+fn declare(cx: &Context, roster: &Roster, record: &mut Record) {
+    let uid = cx.tenant.metadata.uid.as_deref().unwrap_or_default();
+    let generation = cx.tenant.metadata.generation.unwrap_or_default();
+    // Status keeps whole seconds.
+    let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+    if cx.status().conditions.iter().any(|it| it.status == "True" && it.observed_generation == Some(generation)) {
+        record.catch_up(uid, generation, roster);
+    }
+    for earlier in cx.superseded(record.generation()) {
+        record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Roster::of(&earlier.spec), now);
+    }
+    record.declare(uid, generation, roster, now);
 }
 
 pub(crate) async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
@@ -158,5 +189,14 @@ struct SecretStore<'a> {
 impl Store for SecretStore<'_> {
     async fn save(&mut self, record: &Record) -> Result<(), Error> {
         self.cx.store_record(&mut self.stored, record).await
+    }
+
+    async fn confirm(&self) -> Result<(), Error> {
+        self.cx.confirm().await
+    }
+
+    fn edited(&self) -> BoxFuture<'static, ()> {
+        let changed = self.cx.changed();
+        tokio::time::sleep(PATIENCE_WITH_SITES).then(|()| changed).boxed()
     }
 }

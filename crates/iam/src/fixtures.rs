@@ -34,7 +34,7 @@ pub fn rules(entries: &[&str]) -> Replication {
     replication(&Vec::from_iter(entries.iter().map(entry)), &sources("s", &[("username", "u"), ("password", "p")]))
 }
 
-/// An item's surroundings, in which policy `known` is ready, tier `LATE` is pending and user `alice` is in sync.
+/// An item's surroundings, in which policy and group `known` are ready, policy `torn` and tier `LATE` are pending and user `alice` is in sync.
 pub struct Around {
     entry: Option<Entry>,
     predecessor: Option<Entry>,
@@ -64,11 +64,14 @@ impl Around {
             references: &References(
                 [
                     ((Kind::Policy, "known".into()), Ok(None)),
+                    ((Kind::Group, "known".into()), Ok(None)),
+                    ((Kind::Policy, "torn".into()), Err(crate::Reason::DependencyPending.because(""))),
                     ((Kind::Tier, "LATE".into()), Err(crate::Reason::DependencyPending.because(""))),
                 ]
                 .into(),
             ),
             record: &record,
+            now: "2025-01-01T00:00:00Z".parse().unwrap(),
         };
         wanted.plan(found, &situation)
     }

@@ -2,20 +2,24 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Secret, Service};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tenantry_runtime::{Connection, Context, Doing, Error, Source, random_text};
+use tenantry_api::names;
+use tenantry_runtime::{Connection, Context, Doing, Error, Source, digest, random_text};
 
 use crate::{
-    Record,
+    Problem, Reason, Record,
+    item::require,
+    sources::unreadable,
     validate::{AWS_KEYS, Reference},
 };
 
 const ENDPOINT: &str = "AWS_ENDPOINT_URL";
 const REGION: &str = "AWS_REGION";
 /// The longest that MinIO allows for a user's access key.
-const KEY_LENGTHS: [usize; 2] = [20, 40];
+const ACCESS_KEY_LENGTH: usize = 20;
+const SECRET_KEY_LENGTH: usize = 40;
 
 /// Reads a Secret that has `generate: true`, after making it if it is missing.
 pub async fn secret(
@@ -23,17 +27,64 @@ pub async fn secret(
     reference: &Reference<'_>,
     connection: &Connection,
     record: &Record,
-) -> Result<Option<Arc<Source>>, Error> {
+) -> Result<Option<Arc<Source>>, Problem> {
     let name = reference.name;
-    let written = match cx.secret(name).await? {
-        None => create(cx, reference, connection, record).await,
-        Some(secret) if is_outdated(cx, &secret, connection) => redirect(cx, name, &secret, connection).await,
-        current => return Ok(current),
-    };
-    match written {
-        Err(error) if !error.is_conflict() => Err(error),
-        _ => cx.secret(name).await,
+    let current = cx.secret(name).await.map_err(unreadable)?;
+    current.iter().try_for_each(|secret| check_owner(cx, name, secret))?;
+    if current.as_ref().is_some_and(|secret| !is_outdated(cx, secret, connection)) {
+        return Ok(current);
     }
+    let written = match (&current, check_service(cx).await) {
+        (None, checked) => {
+            checked?;
+            create(cx, reference, connection, record).await
+        }
+        (Some(secret), Ok(())) => redirect(cx, name, secret, connection).await,
+        (Some(_), Err(_)) => return Ok(current),
+    };
+    if let Err(error) = written
+        && !error.is_conflict()
+    {
+        return Err(unreadable(error));
+    }
+    // Another Tenant may have been first to make it.
+    let stored = cx.secret(name).await.map_err(unreadable)?;
+    stored.iter().try_for_each(|secret| check_owner(cx, name, secret)).map(|()| stored.clone())
+}
+
+/// One credential must not open two Tenants unless someone says so.
+pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Problem> {
+    secret.made_for.iter().filter(|other| *other != cx.tenant.name()).try_for_each(|other| {
+        Err(Reason::SecretTaken.because(format!(
+            "Secret {name} was generated for Tenant {other}; choose another name, or remove generate to give its \
+             credentials access to both Tenants"
+        )))
+    })
+}
+
+/// The endpoint must not lead to someone else's servers.
+async fn check_service(cx: &Context) -> Result<(), Problem> {
+    let name = cx.tenant.spec.service_name();
+    let service = cx.api::<Service>().get_metadata_opt(name).await.doing(|| format!("read Service {name}"));
+    let is_own = service.map_err(unreadable)?.is_none_or(|it| names::made_for(&it.metadata) == Some(cx.tenant.name()));
+    let message = format!("Service {name} is not this Tenant's, so its Secret would point elsewhere; set serviceName");
+    require(is_own, Reason::DependencyPending, message)
+}
+
+/// The access key for a Secret that is missing. Deleting the Secret rotates the password, and the account stays. So that
+/// it is found with no record too, a new one follows from the data and the entry, by a method that must never change.
+pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
+    let known = record.entries(reference.kind).find(|(name, entry)| entry.label(name) == reference.name);
+    let derived = || {
+        let halves = [1, 2].map(|half| digest(&(record.deployment_id(), reference.kind, reference.name, half)));
+        halves.concat().to_ascii_uppercase().chars().take(ACCESS_KEY_LENGTH).collect()
+    };
+    known.map_or_else(derived, |(name, _)| name.into())
+}
+
+/// Whether an access key has the form that generated ones have in every release.
+pub fn looks_generated(access_key: &str) -> bool {
+    access_key.len() == ACCESS_KEY_LENGTH && access_key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
 }
 
 async fn create(
@@ -42,11 +93,7 @@ async fn create(
     connection: &Connection,
     record: &Record,
 ) -> Result<(), Error> {
-    let [access_key, secret_key] = KEY_LENGTHS.map(random_text);
-    // Deleting the Secret rotates the password. The account stays, and with it any keys that its owner made.
-    let known = record.entries(reference.kind).find(|(name, entry)| entry.label(name) == reference.name);
-    let pair = [known.map_or(access_key?.to_ascii_uppercase(), |(name, _)| name.into()), secret_key?];
-
+    let pair = [access_key(reference, record), random_text(SECRET_KEY_LENGTH)?];
     let custom = reference.keys.map(|keys| [keys.access_key.as_str(), keys.secret_key.as_str()]);
     let credentials = [AWS_KEYS].into_iter().chain(custom).flat_map(|keys| keys.into_iter().zip(&pair));
     let mut data = location(connection);
@@ -72,4 +119,22 @@ async fn redirect(cx: &Context, name: &str, secret: &Source, connection: &Connec
     let written = cx.api::<Secret>().patch_metadata(name, &params, &Patch::Merge(patch)).await;
     cx.forget_secret(name);
     written.doing(|| format!("update the endpoint in Secret {name}")).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Kind, record::Entry};
+
+    #[test]
+    fn an_account_is_found_again_with_or_without_the_record() {
+        let (reference, mut record) =
+            (Reference { kind: Kind::User, name: "app", keys: None, generate: true }, Record::default());
+        record.bind("d");
+        // for half in 1 2; do printf '["d","User","app",%s]' $half | sha256sum; done
+        assert_eq!(access_key(&reference, &record), "5407281E24A8338A84EE");
+        assert!(looks_generated(&access_key(&reference, &record)));
+        record.insert(Kind::User, "EARLIER", Entry { secret: Some("app".into()), ..Entry::default() });
+        assert_eq!(access_key(&reference, &record), "EARLIER");
+    }
 }

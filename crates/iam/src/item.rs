@@ -38,6 +38,9 @@ pub enum Reason {
     ConfigMapNotFound,
     ApiUnavailable,
     ApiRefused,
+    LimitExceeded,
+    RecordFull,
+    SecretTaken,
     InvalidSecret,
     InvalidCredentials,
     InvalidName,
@@ -58,6 +61,7 @@ pub enum Reason {
     GroupInUse,
     BucketNotEmpty,
     BucketProtected,
+    DeletionScheduled,
     TargetUnreachable,
     TargetRefused,
     VersioningRequired,
@@ -70,6 +74,8 @@ pub enum Reason {
     Administrator,
     LeftAsFound,
     Expired,
+    UndeclaredKeys,
+    Unmanaged,
 }
 
 impl Reason {

@@ -15,7 +15,7 @@ use crate::{
     concurrent::each,
     dn,
     plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredReplication, StoredUser},
-    validate::{Binding, Bucket, Group, Key, Policy, Replication, Setting, Tier, User},
+    validate::{Binding, Bucket, Group, Key, Policy, Replication, Setting, Tier, User, appended},
 };
 
 /// Looks at one server. What many items share is fetched once, when the first needs it.
@@ -48,6 +48,10 @@ impl<'a> Observer<'a> {
     /// The policies of LDAP users and groups, by the label that a binding of that name has.
     pub async fn mappings(&self) -> Result<&BTreeMap<String, Mapping>, Error> {
         Ok(&self.export().await?.mappings)
+    }
+
+    pub async fn keys(&self) -> Result<&BTreeMap<String, AccessKey>, Error> {
+        Ok(&self.export().await?.keys)
     }
 
     async fn export(&self) -> Result<&Export, Error> {
@@ -90,10 +94,17 @@ pub trait Observe: Item {
 
 impl Observe for Policy {
     async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        match by.client.policy(name).await {
-            Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Ok(Some(StoredPolicy::Unreadable)),
-            answer => Ok(answer?.map(StoredPolicy::Document)),
+        let document = match by.client.policy(name).await {
+            Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Some(Value::Null),
+            answer => answer?,
+        };
+        let mut unversioned = iam::Names::new();
+        for bucket in appended(&self.grants) {
+            let is_versioned = at.references.0.contains_key(&(Kind::Bucket, bucket.clone()))
+                || (by.has_bucket(bucket).await? && by.client.bucket_versioning(bucket).await? == Versioning::Enabled);
+            unversioned.extend((!is_versioned).then(|| bucket.clone()));
         }
+        Ok(Some(StoredPolicy { document, unversioned }))
     }
 }
 
@@ -133,7 +144,7 @@ pub async fn user(client: &Client, credentials: &Credentials, should_work: bool)
 
 impl Observe for Key {
     async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        let keys = &by.export().await?.keys;
+        let keys = by.keys().await?;
         let predecessor = || Some(StoredKey::Predecessor(keys.get(at.predecessor?.0)?.limits.clone()));
         Ok(keys.get(name).cloned().map(StoredKey::Key).or_else(predecessor))
     }

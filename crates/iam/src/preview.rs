@@ -7,14 +7,16 @@ mod offline;
 use std::collections::BTreeMap;
 
 pub use import::{Import, import};
+use jiff::Timestamp;
 pub use offline::{Remark, check};
 use tenantry_api::{StringMap, TenantSpec};
 use tenantry_minio::Credentials;
-use tenantry_runtime::{Connection, Context, Error, Source, digest, random_text};
+use tenantry_runtime::{Connection, Context, Error, Source, random_text};
 
 use crate::{
     Depth, Inputs, Interrupted, Record, Report, Roster, Sources,
     controller::note_takeover,
+    generate,
     pass::rehearse::rehearse,
     validate::{AWS_KEYS, remote_references, secret_references},
 };
@@ -61,7 +63,8 @@ async fn foresee(
     mut record: Record,
 ) -> Result<Report, Interrupted> {
     let roster = &Roster::of(spec);
-    record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), roster);
+    let next = record.generation().unwrap_or_default() + 1;
+    record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), next, roster, Timestamp::now());
     rehearse(Inputs { spec, roster, sources, client, info, depth: Depth::Sweep }, record).await
 }
 
@@ -79,10 +82,12 @@ async fn read(
     for (reference, stored) in references.iter().zip(stored) {
         let name = reference.name;
         if let Some(secret) = secrets.get(name).or(stored.as_deref()) {
-            sources.add_secret(name, secret.clone());
+            match generate::check_owner(cx, name, secret) {
+                Err(problem) if reference.generate => sources.refuse_secret(name, problem),
+                _ => sources.add_secret(name, secret.clone()),
+            }
         } else if reference.generate {
-            let known = record.entries(reference.kind).find(|(key, entry)| entry.label(key) == name);
-            let access_key = known.map_or_else(|| digest(&name), |(key, _)| key.into());
+            let access_key = generate::access_key(reference, record);
             sources.add_secret(name, secret_data(&Credentials::new(access_key, random_text(40)?)).into());
             generated.push(name.into());
         }

@@ -6,10 +6,11 @@ use std::{
 };
 
 use aws_lc_rs::digest;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use tenantry_api::TenantSpec;
-use tenantry_minio::iam::Limits;
+use tenantry_minio::iam::{Limits, Names};
 
 use crate::{Difference, Kind, Roster, takeover::Inherited};
 
@@ -20,21 +21,30 @@ pub struct Record {
     deployment_id: String,
     /// The Tenant that declared the deletion policies.
     tenant_uid: String,
+    /// That Tenant's generation when they were last noted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generation: Option<i64>,
     /// By kind, then by name in MinIO.
     items: BTreeMap<Kind, BTreeMap<String, Entry>>,
     /// Set once, when the Tenant is found to be taken over from MinIO's operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) inherited: Option<Inherited>,
+    /// The data has not been searched for `unmanaged` users since the record was tied to it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) unsearched: bool,
+    /// Users with generated credentials that were in the data before this record was.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub(crate) unmanaged: Names,
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 }
 
 /// One managed item. Defaults are left out, since thousands of these share one Secret.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct Entry {
     /// The Secret that a user or an access key came from.
     pub secret: Option<String>,
@@ -43,6 +53,18 @@ pub(crate) struct Entry {
     pub adopted: bool,
     /// As last declared.
     pub deletion: Option<Deletion>,
+    /// When the entry of a bucket under `Delete` was first seen to be gone.
+    pub removed_at: Option<Timestamp>,
+    /// A bucket's entry went among edits that were not seen, one of which may have withdrawn its deletion policy.
+    #[serde(skip_serializing_if = "is_false")]
+    pub unconfirmed: bool,
+    /// A bucket's entry gives it a policy.
+    #[serde(skip_serializing_if = "is_false")]
+    pub public: bool,
+    /// Lifecycle rules that MinIO stored as something else, and that are not sent again.
+    pub withdrawn: Option<Fingerprint>,
+    /// How many access keys a user has that the Tenant does not declare.
+    pub undeclared_keys: Option<usize>,
     /// A user declared by name alone, whose policies and groups are not managed.
     #[serde(skip_serializing_if = "is_false")]
     pub administrator: bool,
@@ -54,8 +76,13 @@ pub(crate) struct Entry {
     pub inherited: bool,
     /// How such a one was last seen to differ from its Secret.
     pub difference: Option<Difference>,
-    /// The limits of an access key that is being replaced, until its successor has them.
+    /// An access key's expiry, and its policy unless the Tenant names one, for when the key has to be made anew.
     pub limits: Option<Limits>,
+    /// Set if an access key has a policy: the name that the Tenant last gave for it, or else empty.
+    pub limited_by: Option<String>,
+    /// An access key's expiry has passed.
+    #[serde(skip_serializing_if = "is_false")]
+    pub expired: bool,
     /// MinIO shows no secret key, so these are digests of the credentials that it accepted, by the remote place that
     /// they are for. `None` while others are being sent.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -105,7 +132,16 @@ impl Hasher for Sha256 {
     }
 }
 
+fn json_size(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
 impl Entry {
+    /// The most that it takes in the record under `name`, once its declaration is carried out.
+    pub fn size(&self, name: &str) -> usize {
+        json_size(&(name, Self { applied: Some(Fingerprint(1 << 48)), ..self.clone() }))
+    }
+
     /// What the Tenant calls the item whose name in MinIO is `name`.
     pub fn label<'a>(&'a self, name: &'a str) -> &'a str {
         self.secret.as_deref().unwrap_or(name)
@@ -115,16 +151,39 @@ impl Entry {
 impl Record {
     /// Notes the deletion policies that a Tenant declares. This needs no server, so an edit made while MinIO is away
     /// still counts when the entry is removed.
-    pub fn declare(&mut self, tenant_uid: &str, roster: &Roster) {
+    ///
+    /// A bucket is deleted only if every generation since its entry was there has been seen. A record from a backup, or
+    /// an operator that was away, may lack the one that said `Retain`.
+    pub fn declare(&mut self, tenant_uid: &str, generation: i64, roster: &Roster, now: Timestamp) {
         let inherited = self.tenant_uid != tenant_uid;
+        let follows = self.generation.map(|last| matches!(generation.checked_sub(last), Some(0 | 1)));
         tenant_uid.clone_into(&mut self.tenant_uid);
+        self.generation = Some(generation);
         for (kind, entries) in &mut self.items {
             for (name, entry) in entries {
                 if roster.declares(*kind, entry.label(name)) {
                     entry.deletion = roster.deletion(*kind, entry.label(name));
-                } else if inherited && *kind == Kind::Bucket {
-                    entry.deletion = None;
+                    (entry.removed_at, entry.unconfirmed) = (None, false);
+                } else if *kind == Kind::Bucket {
+                    match (entry.deletion, follows) {
+                        _ if inherited => entry.deletion = None,
+                        (Some(Deletion::Delete), Some(true)) => entry.removed_at = entry.removed_at.or(Some(now)),
+                        // Versions before 4 have no generation, and a removal that they left waiting destroys nothing.
+                        (None | Some(Deletion::Retain), _) | (Some(Deletion::DeleteIfEmpty), Some(true) | None) => {}
+                        _ => (entry.deletion, entry.unconfirmed) = (None, true),
+                    }
                 }
+            }
+        }
+    }
+
+    /// Notes that the Tenant is known to have been in sync at `generation`, whose entries are `roster`. A record from
+    /// before that is a restored one: the removals that it would lead to have been made, and what is left was retained.
+    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, roster: &Roster) {
+        if self.tenant_uid == tenant_uid && self.generation.is_some_and(|last| last < generation) {
+            for (kind, entries) in &mut self.items {
+                let removed = entries.iter_mut().filter(|(name, entry)| !roster.declares(*kind, entry.label(name)));
+                removed.for_each(|(_, entry)| entry.deletion = Some(Deletion::Retain));
             }
         }
     }
@@ -135,7 +194,22 @@ impl Record {
             self.inherited.take_if(|_| !self.deployment_id.is_empty());
             deployment_id.clone_into(&mut self.deployment_id);
             self.items.clear();
+            self.unmanaged.clear();
+            self.unsearched = true;
         }
+    }
+
+    pub(crate) fn deployment_id(&self) -> &str {
+        &self.deployment_id
+    }
+
+    pub(crate) fn generation(&self) -> Option<i64> {
+        self.generation
+    }
+
+    /// How much more it may take. The rest of a Secret's 1 MiB is kept for what removals and warnings add.
+    pub(crate) fn room(&self) -> usize {
+        (900_usize << 10).saturating_sub(json_size(self))
     }
 
     pub(crate) fn is_bound_to(&self, deployment_id: &str) -> bool {
@@ -149,11 +223,17 @@ impl Record {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.items.values().all(BTreeMap::is_empty) && self.inherited.iter().all(Inherited::is_empty)
+        self.items.values().all(BTreeMap::is_empty)
+            && self.unmanaged.is_empty()
+            && self.inherited.iter().all(Inherited::is_empty)
     }
 
     pub(crate) fn get(&self, kind: Kind, name: &str) -> Option<&Entry> {
         self.items.get(&kind)?.get(name)
+    }
+
+    pub(crate) fn get_mut(&mut self, kind: Kind, name: &str) -> Option<&mut Entry> {
+        self.items.get_mut(&kind)?.get_mut(name)
     }
 
     pub(crate) fn entries(&self, kind: Kind) -> impl Iterator<Item = (&str, &Entry)> {
@@ -171,7 +251,7 @@ impl Record {
         name: &str,
         sent: impl Iterator<Item = (String, Option<Fingerprint>)>,
     ) {
-        if let Some(entry) = self.items.get_mut(&kind).and_then(|entries| entries.get_mut(name)) {
+        if let Some(entry) = self.get_mut(kind, name) {
             entry.sent.extend(sent);
         }
     }
@@ -200,6 +280,12 @@ mod tests {
         serde_json::from_str(STORED).unwrap()
     }
 
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn at_generation_1() -> Record {
+        Record { generation: Some(1), ..stored() }
+    }
+
     fn deletion(record: &Record, bucket: &str) -> Option<Deletion> {
         record.get(Kind::Bucket, bucket).unwrap().deletion
     }
@@ -211,14 +297,18 @@ mod tests {
     }
 
     #[test]
-    fn versions_2_and_3_are_read_and_written_unchanged() {
+    fn later_versions_are_read_and_written_unchanged() {
         let second = serde_json::json!({"deploymentId": "d", "tenantUid": "first",
             "items": {"User": {"alice": {"secret": "admin", "inherited": true, "difference": "OtherPassword"}}},
             "inherited": {"admin": "0123456789abcdef", "unseen": null}});
         let third = serde_json::json!({"deploymentId": "d", "tenantUid": "first", "items": {
             "Tier": {"COLD": {"sent": {"s3 https://a/cold/": 1}}},
             "Replication": {"logs": {"sent": {"https://a/logs": null}}}}});
-        for stored in [second, third] {
+        let fourth = serde_json::json!({"deploymentId": "d", "tenantUid": "first", "generation": 7, "unsearched": true,
+            "unmanaged": ["OLD"], "items": {
+            "User": {"alice": {"undeclaredKeys": 2}}, "AccessKey": {"key": {"limitedBy": "readonly", "expired": true}},
+            "Bucket": {"logs": {"removedAt": "2030-01-01T00:00:00Z", "unconfirmed": true, "public": true, "withdrawn": 1}}}});
+        for stored in [second, third, fourth] {
             let record: Record = serde_json::from_value(stored.clone()).unwrap();
             assert_eq!(serde_json::to_value(record).unwrap(), stored);
         }
@@ -237,15 +327,48 @@ mod tests {
 
     #[test]
     fn a_removed_entry_keeps_its_last_policy() {
-        let mut record = stored();
-        record.declare("first", &Roster::of(&spec("buckets: [{name: tmp}]")));
+        let mut record = at_generation_1();
+        record.declare("first", 2, &Roster::of(&spec("buckets: [{name: tmp}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [Some(Deletion::Delete), None]);
     }
 
     #[test]
+    fn no_bucket_is_deleted_across_a_generation_that_was_not_seen() {
+        let after = |mut record: Record, generation| {
+            record.declare("first", generation, &Roster::default(), NOW);
+            [deletion(&record, "logs"), deletion(&record, "tmp")]
+        };
+        assert_eq!(after(at_generation_1(), 2), [Some(Deletion::Delete), Some(Deletion::DeleteIfEmpty)]);
+        assert_eq!([after(at_generation_1(), 3), after(at_generation_1(), 0)], [[None; 2]; 2]);
+        assert_eq!(after(stored(), 2), [None, Some(Deletion::DeleteIfEmpty)]);
+    }
+
+    #[test]
+    fn the_grace_period_runs_from_the_removal_and_ends_with_a_new_entry() {
+        let (mut record, later) = (at_generation_1(), Timestamp::MAX);
+        let mut removed_at = |generation, yaml, now| {
+            record.declare("first", generation, &Roster::of(&spec(yaml)), now);
+            record.get(Kind::Bucket, "logs").unwrap().removed_at
+        };
+        assert_eq!([removed_at(2, "{}", NOW), removed_at(3, "{}", later)], [Some(NOW); 2]);
+        assert_eq!(removed_at(4, "buckets: [{name: logs, deletionPolicy: Delete}]", later), None);
+        assert_eq!(removed_at(5, "{}", later), Some(later));
+    }
+
+    #[test]
+    fn a_record_from_before_the_last_sync_removes_nothing() {
+        let policy = |generation| {
+            let mut record = at_generation_1();
+            record.catch_up("first", generation, &Roster::default());
+            record.get(Kind::User, "alice").unwrap().deletion
+        };
+        assert_eq!([policy(1), policy(2)], [None, Some(Deletion::Retain)]);
+    }
+
+    #[test]
     fn another_tenant_inherits_no_leave_to_delete_a_bucket() {
-        let mut record = stored();
-        record.declare("second", &Roster::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")));
+        let mut record = at_generation_1();
+        record.declare("second", 1, &Roster::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [None, Some(Deletion::Delete)]);
     }
 
@@ -268,7 +391,7 @@ mod tests {
                 record.insert(kind, &format!("{index:040}"), Entry { applied: Some(Fingerprint::of(&index)), ..entry });
             }
         }
-        assert!(serde_json::to_vec(&record).unwrap().len() < 1 << 20);
+        assert!(record.room() > 0);
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::iam::{Count, IamStatus, ItemNote};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use tenantry_api::iam::{BucketDeletion, Count, IamStatus, ItemNote};
 use tenantry_runtime::Severity;
 
 use crate::{Kind, Problem};
@@ -17,6 +19,10 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// The removals that could not finish.
     pub removals: Vec<Outcome>,
+    /// What deserves a look, and is no entry's.
+    pub unmanaged: Vec<Outcome>,
+    /// The buckets that wait out their grace period, by when it ends.
+    pub deletions: BTreeSet<(Timestamp, String)>,
     pub changes: Vec<Change>,
 }
 
@@ -45,6 +51,8 @@ pub enum Verb {
     Created,
     Updated,
     Repaired,
+    /// Access was taken away for an entry that is pending.
+    Revoked,
     Removed,
     Retained,
 }
@@ -73,9 +81,13 @@ impl Report {
     }
 
     pub fn status(&self) -> IamStatus {
-        let mut warnings: Vec<_> = self.outcomes.iter().filter_map(|it| Some((it, it.warning.as_ref()?))).collect();
+        let mut warnings: Vec<_> =
+            self.unmanaged.iter().chain(&self.outcomes).filter_map(|it| Some((it, it.warning.as_ref()?))).collect();
         // Every user from MinIO's operator has this one, which must not crowd out the rest.
         warnings.sort_by_key(|(_, warning)| warning.reason == crate::Reason::Administrator);
+        let deletion =
+            |(at, bucket): &(Timestamp, String)| BucketDeletion { bucket: bucket.clone(), delete_at: Some(Time(*at)) };
+        let deletions = Vec::from_iter(self.deletions.iter().take(MAX_NOTES).map(deletion));
         IamStatus {
             policies: self.count(Kind::Policy),
             groups: self.count(Kind::Group),
@@ -87,6 +99,7 @@ impl Report {
             replication: self.count(Kind::Replication),
             tier_usage: None,
             replication_rules: None,
+            bucket_deletions: Some(deletions).filter(|all| !all.is_empty()),
             pending_count: Some(number(self.pending().count())),
             pending: notes(self.pending()),
             warnings: notes(warnings.into_iter()),
@@ -124,10 +137,42 @@ impl Report {
         events
     }
 
+    /// Makes one change of all that a pass did to an item. `revocations` were made ahead of its turn.
+    pub(crate) fn fold_in(&mut self, revocations: Vec<Change>) {
+        let pending = BTreeSet::from_iter(self.pending().map(|(item, _)| (item.kind, item.label.clone())));
+        let revocations =
+            revocations.into_iter().map(|change| match pending.contains(&(change.kind, change.label.clone())) {
+                true => Change { verb: Verb::Revoked, ..change },
+                false => change,
+            });
+        let mut places = BTreeMap::new();
+        for change in std::mem::take(&mut self.changes).into_iter().chain(revocations) {
+            let key = (change.kind, change.label.clone(), change.verb == Verb::Revoked);
+            let earlier = places.get(&key).and_then(|place| self.changes.get_mut(*place));
+            match earlier.filter(|_| matches!(change.verb, Verb::Updated | Verb::Revoked)) {
+                Some(Change { verb: Verb::Created | Verb::Removed, .. }) => {}
+                Some(Change { parts, .. }) => parts.extend(change.parts),
+                None => {
+                    if !matches!(change.verb, Verb::Adopted | Verb::Retained) {
+                        places.entry(key).or_insert(self.changes.len());
+                    }
+                    self.changes.push(change);
+                }
+            }
+        }
+    }
+
     fn count(&self, kind: Kind) -> Option<Count> {
         let declared = || self.outcomes.iter().filter(|it| it.kind == kind);
         let synced = number(declared().filter(|it| it.problem.is_none()).count());
         Some(Count { declared: number(declared().count()), synced }).filter(|count| count.declared > 0)
+    }
+}
+
+impl Outcome {
+    /// Of an item that has no entry.
+    pub(crate) fn undeclared(kind: Kind, label: String, problem: Problem) -> Self {
+        Self { kind, label, name: None, problem: Some(problem), warning: None }
     }
 }
 
@@ -152,6 +197,9 @@ impl Verb {
             Self::Created => (Severity::Normal, "Created", "created"),
             Self::Updated => (Severity::Normal, "Updated", "updated"),
             Self::Repaired => (Severity::Warning, "DriftRepaired", "changed outside the Tenant, and repaired"),
+            Self::Revoked => {
+                (Severity::Warning, "Revoked", "its entry is pending, so access that it may not give was taken away")
+            }
             Self::Removed => (Severity::Normal, "Removed", "no longer declared, and deleted from MinIO"),
             Self::Retained => (Severity::Normal, "Retained", "no longer declared, and left in MinIO"),
         }

@@ -5,18 +5,27 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use tenantry_api::{TenantSpec, duration};
 
 use crate::{Depth, Kind, Report};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_hours(24);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 
 pub fn sync_interval(spec: &TenantSpec) -> Duration {
     let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.sync_interval.as_deref()?));
     declared.unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL)
+}
+
+pub fn grace_period(spec: &TenantSpec) -> Duration {
+    spec.iam
+        .as_ref()
+        .and_then(|iam| duration::parse(iam.deletion_grace_period.as_deref()?))
+        .unwrap_or(DEFAULT_GRACE_PERIOD)
 }
 
 #[derive(Default)]
@@ -54,6 +63,8 @@ impl Schedule {
         // A sweep that takes longer than the interval still leaves the servers some rest.
         let elapsed = self.swept.map_or(interval, |(began, _)| began.elapsed());
         let next_sweep = interval.saturating_sub(elapsed).max(began.elapsed().min(interval) / 2);
+        let until = |at: &Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
+        let next_sweep = report.deletions.iter().map(|(at, _)| until(at)).fold(next_sweep, Duration::min);
         self.retries = if report.is_worth_retrying() { self.retries.saturating_add(1) } else { 0 };
         match self.retries.checked_sub(1) {
             Some(earlier) => FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LAST_RETRY).min(next_sweep),

@@ -37,9 +37,9 @@ impl Sources {
         let Ok(secrets) = each(&references, |reference| async move {
             let read = match reference.generate && !connection.info.services.has_ldap() {
                 true => generate::secret(cx, reference, connection, record).await,
-                false => cx.secret(reference.name).await,
+                false => cx.secret(reference.name).await.map_err(unreadable),
             };
-            Ok::<_, Infallible>((reference.name.to_owned(), read.map_err(unreadable)))
+            Ok::<_, Infallible>((reference.name.to_owned(), read))
         })
         .await;
 
@@ -54,6 +54,10 @@ impl Sources {
 
     pub fn add_secret(&mut self, name: &str, content: Source) {
         self.secrets.insert(name.into(), Ok(Some(Arc::new(content))));
+    }
+
+    pub(crate) fn refuse_secret(&mut self, name: &str, problem: Problem) {
+        self.secrets.insert(name.into(), Err(problem));
     }
 
     pub fn add_config_map(&mut self, name: &str, content: Source) {
@@ -79,8 +83,13 @@ fn found(read: Option<&Read>) -> Result<Option<&Source>, Problem> {
     read.map_or(Ok(None), |read| read.as_ref().map(Option::as_deref).map_err(Problem::clone))
 }
 
-fn unreadable(error: Error) -> Problem {
-    if error.needs_a_person() { Reason::ApiRefused } else { Reason::ApiUnavailable }.because(error.to_string())
+pub fn unreadable(error: Error) -> Problem {
+    let reason = match error {
+        Error::TooLarge(_) => Reason::LimitExceeded,
+        _ if error.needs_a_person() => Reason::ApiRefused,
+        _ => Reason::ApiUnavailable,
+    };
+    reason.because(error.to_string())
 }
 
 pub fn list_keys(source: &Source) -> String {

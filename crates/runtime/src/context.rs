@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 use k8s_openapi::{
     ByteString, NamespaceResourceScope,
@@ -99,7 +102,13 @@ impl Context {
         let params = PostParams { field_manager: Some(self.field_manager().into()), ..PostParams::default() };
         let created = self.api::<Secret>().create(&params, &secret).await;
         self.forget_secret(name);
-        Ok(created.doing(|| format!("create Secret {name}"))?.metadata)
+        Ok(self.note_terminating(created.doing(|| format!("create Secret {name}")))?.metadata)
+    }
+
+    /// Makes this pass the last if `outcome` shows that the namespace is being deleted.
+    pub(crate) fn note_terminating<T>(&self, outcome: Result<T, Error>) -> Result<T, Error> {
+        self.worker.terminating.fetch_or(outcome.as_ref().is_err_and(Error::is_terminating), Ordering::Relaxed);
+        outcome
     }
 
     /// The labels of everything that the operator makes for this Tenant.
@@ -115,6 +124,23 @@ impl Context {
     /// This controller's name in `managedFields`.
     pub fn field_manager(&self) -> &'static str {
         self.worker.owner.field_manager()
+    }
+
+    /// The Tenant as it was at the last few generations after `generation` that no pass started from, oldest first.
+    /// Only the IAM controller is told of them.
+    pub fn superseded(&self, generation: Option<i64>) -> Vec<Arc<Tenant>> {
+        let mut all = self.worker.superseded.lock();
+        all.retain(|it| generation.is_some() && it.metadata.generation > generation);
+        all.iter().filter(|it| it.metadata.generation < self.tenant.metadata.generation).cloned().collect()
+    }
+
+    /// Ends once a change waits for the next pass. Slow work gives way to it.
+    pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
+        let worker = self.worker.clone();
+        async move {
+            worker.changed.notified().await;
+            worker.wake();
+        }
     }
 
     /// A handle that starts a new pass, for work that goes on between passes.

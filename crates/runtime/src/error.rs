@@ -27,6 +27,12 @@ pub enum Error {
         /// The cause and the remedy.
         problem: String,
     },
+    /// The Secrets and ConfigMaps that a Tenant names are more than the operator holds for one.
+    #[error(
+        "with {0}, the Secrets and ConfigMaps that the Tenant names exceed {mib} MiB; keep in them only what it needs",
+        mib = crate::sources::MAX_BYTES >> 20
+    )]
+    TooLarge(String),
     /// The Tenant is no longer what this pass started from.
     #[error("the Tenant changed while it was being acted on, and is looked at again")]
     Outdated,
@@ -46,6 +52,7 @@ impl Error {
             Self::Kube { .. } | Self::Random | Self::Outdated => "ApiUnavailable",
             Self::Foreign { .. } => "NameTaken",
             Self::Record { .. } => "RecordUnreadable",
+            Self::TooLarge(_) => "SourcesTooLarge",
             Self::NoServer(_) => "ServersNotReady",
         }
     }
@@ -54,7 +61,7 @@ impl Error {
     pub fn needs_a_person(&self) -> bool {
         match self {
             Self::Kube { .. } => matches!(self.code(), Some(400 | 403 | 413 | 422)),
-            Self::Foreign { .. } | Self::Record { .. } => true,
+            Self::Foreign { .. } | Self::Record { .. } | Self::TooLarge(_) => true,
             Self::NoServer(_) | Self::Random | Self::Outdated => false,
         }
     }
@@ -62,6 +69,13 @@ impl Error {
     /// Whether someone else wrote first, so that looking again is all that is needed.
     pub fn is_conflict(&self) -> bool {
         matches!(self, Self::Outdated) || self.code() == Some(409)
+    }
+
+    /// Whether the namespace is being deleted, and so takes no new object ever again.
+    pub fn is_terminating(&self) -> bool {
+        let Self::Kube { source, .. } = self else { return false };
+        let kube::Error::Api(status) = source.as_ref() else { return false };
+        status.details.iter().flat_map(|it| &it.causes).any(|cause| cause.reason == "NamespaceTerminating")
     }
 
     /// The API server's HTTP status, if it answered.
@@ -92,5 +106,23 @@ pub trait Doing<T> {
 impl<T> Doing<T> for Result<T, kube::Error> {
     fn doing(self, action: impl FnOnce() -> String) -> Result<T, Error> {
         self.map_err(|source| Error::Kube { action: action(), source: Box::new(source) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_its_cause_tells_a_namespace_that_is_going_from_a_right_that_is_missing() {
+        let refusal = |causes| {
+            let status =
+                json!({"status": "Failure", "reason": "Forbidden", "code": 403, "details": {"causes": causes}});
+            Err::<(), _>(kube::Error::Api(serde_json::from_value(status).unwrap())).doing(String::new).unwrap_err()
+        };
+        assert!(refusal(json!([{"reason": "NamespaceTerminating", "field": "metadata.namespace"}])).is_terminating());
+        assert!(!refusal(json!([])).is_terminating());
     }
 }

@@ -8,7 +8,7 @@ use k8s_openapi::{
 use kube::{Resource, api::PostParams};
 use tenantry_api::names;
 
-use crate::Context;
+use crate::{Context, Doing};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -39,8 +39,9 @@ impl Context {
             count: Some(1),
             ..Event::default()
         };
-        if let Err(error) = self.api::<Event>().create(&PostParams::default(), &event).await {
-            tracing::warn!(%error, "cannot record an Event");
+        let created = self.api::<Event>().create(&PostParams::default(), &event).await;
+        if let Err(error) = self.note_terminating(created.doing(|| "record an Event".into())) {
+            tracing::warn!("{error}");
         }
     }
 }

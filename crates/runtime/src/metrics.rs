@@ -31,6 +31,7 @@ struct Watched {
     tenant: Arc<Tenant>,
     /// By controller.
     repairs: BTreeMap<&'static str, u64>,
+    is_pruned: bool,
 }
 
 impl Metrics {
@@ -99,6 +100,12 @@ impl Metrics {
         self.tenants.lock().retain(|key, _| exists(key));
     }
 
+    pub(crate) fn set_pruned(&self, tenant: &Tenant, is_pruned: bool) {
+        if let Some(watched) = self.tenants.lock().get_mut(&key(tenant)) {
+            watched.is_pruned = is_pruned;
+        }
+    }
+
     fn count_repairs(&self, tenant: &Tenant, owner: Owner, count: u64) {
         if let Some(watched) = self.tenants.lock().get_mut(&key(tenant)) {
             *watched.repairs.entry(owner.name()).or_default() += count;
@@ -124,7 +131,9 @@ struct TenantSeries {
     drives: IntGaugeVec,
     paused: IntGaugeVec,
     hibernated: IntGaugeVec,
+    pruned: IntGaugeVec,
     pending: IntGaugeVec,
+    deletions: IntGaugeVec,
     expiry: IntGaugeVec,
     tier_bytes: IntGaugeVec,
     tier_reachable: IntGaugeVec,
@@ -153,6 +162,16 @@ impl TenantSeries {
             paused: gauge("tenantry_tenant_paused", "1 if the Tenant is paused, and its status with it.", &[])?,
             hibernated: gauge("tenantry_tenant_hibernated", "1 if the Tenant asks for no servers.", &[])?,
             pending: gauge("tenantry_tenant_pending_items", "Users, policies and buckets not as declared.", &[])?,
+            pruned: gauge(
+                "tenantry_tenant_spec_pruned",
+                "1 if another CRD hides or has dropped fields of the spec.",
+                &[],
+            )?,
+            deletions: gauge(
+                "tenantry_bucket_deletion_timestamp_seconds",
+                "When a bucket whose entry was removed is deleted with its objects.",
+                &["bucket"],
+            )?,
             expiry: gauge(
                 "tenantry_tenant_certificate_expiration_timestamp_seconds",
                 "When the first of the serving certificates expires.",
@@ -171,13 +190,14 @@ impl TenantSeries {
         })
     }
 
-    fn describe(&self, Watched { tenant, repairs }: &Watched) {
+    fn describe(&self, Watched { tenant, repairs, is_pruned }: &Watched) {
         let identity = [tenant.namespace(), tenant.name()];
         let set = |gauge: &IntGaugeVec, more: &[&str], value: Option<i64>| {
             value.into_iter().for_each(|value| gauge.with_label_values(&[&identity, more].concat()).set(value));
         };
         set(&self.paused, &[], Some(tenant.is_paused().into()));
         set(&self.hibernated, &[], Some(tenant.spec.hibernates().into()));
+        set(&self.pruned, &[], Some((*is_pruned).into()));
         for controller in OWNERS.map(Owner::name) {
             let count = repairs.get(controller).copied().unwrap_or_default();
             self.repairs.with_label_values(&[tenant.namespace(), tenant.name(), controller]).inc_by(count);
@@ -199,6 +219,9 @@ impl TenantSeries {
         set(&self.expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
 
         let Some(iam) = &status.iam else { return };
+        for deletion in iam.bucket_deletions.iter().flatten() {
+            set(&self.deletions, &[&deletion.bucket], deletion.delete_at.as_ref().map(|it| it.0.as_second()));
+        }
         for tier in iam.tier_usage.iter().flatten() {
             set(&self.tier_bytes, &[&tier.name], Some(tier.bytes));
             set(&self.tier_reachable, &[&tier.name], tier.reachable.map(Into::into));
@@ -240,6 +263,7 @@ mod tests {
             "drivesOffline": 1,
             "iam": {
                 "pendingCount": 3,
+                "bucketDeletions": [{"bucket": "old", "deleteAt": "1970-01-01T00:01:00Z"}],
                 "tierUsage": [{"name": "COLD", "bytes": 9, "reachable": true}],
                 "replicationRules": [{"bucket": "logs", "id": "dr", "reachable": false, "backlog": 4, "failures": 5}],
             },
@@ -248,7 +272,9 @@ mod tests {
         metrics.see(acme.clone());
         metrics.count_repairs(&acme, Owner::Iam, 2);
         metrics.see(acme.clone());
+        metrics.set_pruned(&acme, true);
         let expected = [
+            r#"tenantry_bucket_deletion_timestamp_seconds{bucket="old",} 60"#,
             r#"tenantry_drift_repaired_total{controller="iam",} 2"#,
             r#"tenantry_drift_repaired_total{controller="tenant",} 0"#,
             r#"tenantry_replication_backlog_versions{bucket="logs",rule="dr",} 4"#,
@@ -264,6 +290,7 @@ mod tests {
             "tenantry_tenant_hibernated{} 0",
             "tenantry_tenant_paused{} 0",
             "tenantry_tenant_pending_items{} 3",
+            "tenantry_tenant_spec_pruned{} 1",
             r#"tenantry_tier_bytes{,tier="COLD"} 9"#,
             r#"tenantry_tier_reachable{,tier="COLD"} 1"#,
         ];

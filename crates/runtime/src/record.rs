@@ -8,7 +8,7 @@ use tenantry_api::names::{self, Names};
 
 use crate::{Context, Doing, Error};
 
-const KEY: &str = "record.json";
+pub(crate) const KEY: &str = "record.json";
 
 /// A controller's record. It is stored as one JSON object: its own fields, and `version`.
 pub trait Record: Serialize + DeserializeOwned + Clone + PartialEq {
@@ -51,8 +51,7 @@ impl Context {
             return Ok(());
         }
         let name = self.record_name();
-        let bytes = encode(value)
-            .map_err(|error| Error::Record { name: name.clone(), problem: format!("cannot be encoded: {error}") })?;
+        let bytes = encode(&name, value)?;
         let metadata = match &stored.resource_version {
             None => self.create_kept_secret(&name, "record", [(KEY.into(), bytes)].into()).await?,
             Some(version) => {
@@ -71,7 +70,7 @@ impl Context {
     }
 }
 
-fn encode<R: Record>(record: &R) -> serde_json::Result<Vec<u8>> {
+pub(crate) fn encode<R: Record>(name: &str, record: &R) -> Result<Vec<u8>, Error> {
     #[derive(Serialize)]
     struct Versioned<'a, R> {
         version: u32,
@@ -79,9 +78,10 @@ fn encode<R: Record>(record: &R) -> serde_json::Result<Vec<u8>> {
         record: &'a R,
     }
     serde_json::to_vec(&Versioned { version: R::VERSION, record })
+        .map_err(|error| Error::Record { name: name.into(), problem: format!("cannot be encoded: {error}") })
 }
 
-fn decode<R: Record>(bytes: &[u8]) -> Result<R, String> {
+pub(crate) fn decode<R: Record>(bytes: &[u8]) -> Result<R, String> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_record_carries_its_version() {
-        let bytes = encode(&Sample { count: 3 }).unwrap();
+        let bytes = encode("sample", &Sample { count: 3 }).unwrap();
         assert_eq!(bytes, br#"{"version":1,"count":3}"#);
         assert_eq!(decode(&bytes), Ok(Sample { count: 3 }));
     }

@@ -20,6 +20,11 @@ use crate::{Context, Doing, Error};
 /// A pass that ends early reads little, and must not cost the next one its cache.
 const KEEP_UNUSED: Duration = Duration::from_secs(600);
 
+/// What one controller holds for one Tenant.
+pub(crate) const MAX_BYTES: usize = 16 << 20;
+/// Credentials take less. They are always let in, so that no large object keeps a user out.
+const SMALL_BYTES: usize = 2048;
+
 /// The content of a Secret or a ConfigMap.
 #[derive(Clone, Default, PartialEq)]
 pub struct Source {
@@ -35,6 +40,10 @@ impl Source {
     /// A value that is there and is UTF-8.
     pub fn text(&self, key: &str) -> Option<&str> {
         str::from_utf8(self.data.get(key)?).ok()
+    }
+
+    fn size(&self) -> usize {
+        self.data.iter().map(|(key, value)| key.len() + value.len() + size_of::<(String, Vec<u8>)>()).sum()
     }
 
     fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
@@ -102,6 +111,11 @@ impl Sources {
         }
     }
 
+    fn has_room_for(&self, source: &Source) -> bool {
+        let size = |entry: &Entry| if let Entry::Known { value: Some(it), .. } = entry { it.size() } else { 0 };
+        source.size() <= SMALL_BYTES || self.0.lock().values().map(size).sum::<usize>() + source.size() <= MAX_BYTES
+    }
+
     /// Notes that an object is now at `version`, or is gone. Returns whether that outdates something that was read.
     pub(crate) fn changed(&self, key: &Key, version: Option<&str>) -> bool {
         let mut entries = self.0.lock();
@@ -140,6 +154,10 @@ impl Context {
             Err(ticket) => ticket,
         };
         let value = self.fetch(&key).await.doing(|| format!("read {:?} {}", key.kind, key.name))?.map(Arc::new);
+        let is_own = |source: &Source| source.made_for.as_deref() == Some(self.tenant.name());
+        if value.as_ref().is_some_and(|source| !is_own(source) && !self.worker.sources.has_room_for(source)) {
+            return Err(Error::TooLarge(format!("{:?} {}", key.kind, key.name)));
+        }
         self.worker.sources.fetched(&key, &ticket, value.clone());
         Ok(value)
     }
@@ -197,5 +215,14 @@ mod tests {
         sources.fetched(&key(), &slow, at("1"));
         sources.fetched(&key(), &fresh, at("2"));
         assert_eq!(sources.get(&key()), Ok(at("2")));
+    }
+
+    #[test]
+    fn large_objects_share_a_limit_that_keeps_no_small_one_out() {
+        let of = |bytes| Source { data: [("a".into(), vec![0; bytes])].into(), ..Source::default() };
+        let sources = Sources::default();
+        assert!(sources.has_room_for(&of(1 << 20)));
+        sources.fetched(&key(), &sources.get(&key()).unwrap_err(), Some(Arc::new(of(MAX_BYTES))));
+        assert!(!sources.has_room_for(&of(1 << 20)) && sources.has_room_for(&of(100)));
     }
 }

@@ -87,6 +87,23 @@ impl Context {
         *self.worker.written.lock() = Some(status);
         Ok(())
     }
+
+    /// Replaces this controller's part of the status with why it has not looked at the Tenant. Returns whether it could.
+    pub(crate) async fn report_stalled(&self, reason: &str, message: &str) -> bool {
+        let condition = |kind, holds| self.condition(kind, holds, reason, message);
+        let status = match self.worker.owner {
+            Owner::Iam => {
+                TenantStatus { conditions: vec![condition(conditions::IAM_SYNCED, false)], ..Default::default() }
+            }
+            Owner::Tenant => TenantStatus {
+                observed_generation: self.tenant.metadata.generation,
+                current_state: Some(reason.into()),
+                conditions: vec![condition(conditions::READY, false), condition(conditions::STALLED, true)],
+                ..Default::default()
+            },
+        };
+        self.report(status).await.inspect_err(|error| tracing::warn!(reason, "{error}")).is_ok()
+    }
 }
 
 /// Dates each condition from when its status last changed. The API server keeps whole seconds.

@@ -2,13 +2,16 @@
 
 use std::{
     panic::AssertUnwindSafe,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use tenantry_api::{Tenant, TenantStatus, conditions};
+use tenantry_api::{Tenant, TenantStatus};
 use tokio::{sync::Notify, time};
 
 use crate::{Context, Metrics, Owner, sources::Sources};
@@ -17,6 +20,8 @@ use crate::{Context, Metrics, Owner, sources::Sources};
 const PASS_DEADLINE: Duration = Duration::from_secs(600);
 /// Gathers a burst of changes into one pass.
 const PAUSE: Duration = Duration::from_millis(50);
+/// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
+const MAX_SUPERSEDED: usize = 8;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 
@@ -52,14 +57,17 @@ pub(crate) struct Worker {
     pub(crate) client: kube::Client,
     pub(crate) sources: Sources,
     pub(crate) written: Mutex<Option<TenantStatus>>,
+    /// Oldest first.
+    pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
+    pub(crate) terminating: AtomicBool,
+    pub(crate) changed: Notify,
     seen: Mutex<Seen>,
-    changed: Notify,
 }
 
 impl Worker {
     pub(crate) fn new(owner: Owner, client: kube::Client, seen: Seen) -> Self {
-        let (sources, written, changed) = Default::default();
-        Self { owner, client, sources, written, seen: Mutex::new(seen), changed }
+        let (sources, written, superseded, terminating, changed) = Default::default();
+        Self { owner, client, sources, written, superseded, terminating, changed, seen: Mutex::new(seen) }
     }
 
     pub(crate) fn tenant(&self) -> Arc<Tenant> {
@@ -74,6 +82,13 @@ impl Worker {
         let before = std::mem::replace(&mut *self.seen.lock(), seen.clone());
         if concerns(self.owner, &before.tenant, &seen.tenant) {
             self.wake();
+        }
+        let is_edit = before.tenant.metadata.generation != seen.tenant.metadata.generation;
+        if is_edit && self.owner == Owner::Iam && before.undecodable.is_none() {
+            let mut superseded = self.superseded.lock();
+            let excess = (superseded.len() + 1).saturating_sub(MAX_SUPERSEDED);
+            superseded.drain(..excess);
+            superseded.push(before.tenant);
         }
     }
 
@@ -90,14 +105,18 @@ impl Worker {
                 None => controller.reconcile(&context).boxed(),
                 Some(error) => report_undecodable(&context, error).boxed(),
             };
-            let outcome = time::timeout(PASS_DEADLINE, AssertUnwindSafe(pass).catch_unwind()).await;
-            let next = if let Ok(Ok(next)) = outcome {
-                next
-            } else {
-                tracing::error!(timed_out = outcome.is_err(), "a pass did not finish");
-                controller = make();
-                Next::Retry
+            let next = match finish(pass, PASS_DEADLINE).await {
+                Ok(next) => next,
+                Err((reason, message)) => {
+                    tracing::error!(reason, "a pass did not finish");
+                    controller = make();
+                    context.report_stalled(reason, &message).await;
+                    Next::Retry
+                }
             };
+            if self.terminating.load(Ordering::Relaxed) {
+                return tracing::info!("the namespace is being deleted, so work on this Tenant ends");
+            }
             drop(context);
             metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
             self.sources.drop_unused(started);
@@ -124,6 +143,8 @@ fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
     let reported = |tenant: &Tenant| !owner.part(tenant).conditions.is_empty();
     let serving = |tenant: &Tenant| tenant.status.as_ref().map(|it| (it.available_replicas, it.health_status.clone()));
     before.metadata.generation != after.metadata.generation
+        // Another CRD changes a spec with no new generation.
+        || before.spec != after.spec
         || before.metadata.annotations != after.metadata.annotations
         || (reported(before) && !reported(after))
         || (owner == Owner::Iam && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
@@ -131,22 +152,29 @@ fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
 
 async fn report_undecodable(context: &Context, error: &str) -> Next {
     let message = format!("the Tenant cannot be read, and is left untouched: {error}; correct that value");
-    let condition = |kind, holds| context.condition(kind, holds, "Undecodable", &message);
-    let status = match context.worker.owner {
-        Owner::Iam => TenantStatus { conditions: vec![condition(conditions::IAM_SYNCED, false)], ..Default::default() },
-        Owner::Tenant => TenantStatus {
-            observed_generation: context.tenant.metadata.generation,
-            current_state: Some("Undecodable".into()),
-            conditions: vec![condition(conditions::READY, false), condition(conditions::STALLED, true)],
-            ..Default::default()
-        },
-    };
-    match context.report(status).await {
-        Ok(()) => Next::After(Duration::from_secs(86_400)),
-        Err(error) => {
-            tracing::warn!(%error, "cannot report an undecodable Tenant");
-            Next::Retry
-        }
+    if context.report_stalled("Undecodable", &message).await {
+        Next::After(Duration::from_secs(86_400))
+    } else {
+        Next::Retry
+    }
+}
+
+/// Runs a pass to its end, or says why it did not get there.
+async fn finish(pass: impl Future<Output = Next>, deadline: Duration) -> Result<Next, (&'static str, String)> {
+    match time::timeout(deadline, AssertUnwindSafe(pass).catch_unwind()).await {
+        Ok(Ok(next)) => Ok(next),
+        Ok(Err(_)) => Err((
+            "OperatorFault",
+            "the operator failed on this Tenant, and tries again; report this with its log".into(),
+        )),
+        Err(_) => Err((
+            "DeadlineExceeded",
+            format!(
+                "work on this Tenant did not finish in {} s, and starts again; see whether its servers and the API \
+                 server are slow",
+                deadline.as_secs()
+            ),
+        )),
     }
 }
 
@@ -175,5 +203,13 @@ mod tests {
         assert!(concerns(Owner::Iam, &red, &green));
         assert!(concerns(Owner::Tenant, &green, &tenant(1, Value::Null)), "lost status is written again");
         assert!(concerns(Owner::Tenant, &tenant(1, Value::Null), &tenant(2, Value::Null)));
+    }
+
+    #[tokio::test]
+    async fn a_pass_that_panics_or_hangs_has_a_reason() {
+        let reason = |outcome: Result<Next, (&'static str, String)>| outcome.unwrap_err().0;
+        assert_eq!(finish(async { Next::Retry }, PASS_DEADLINE).await, Ok(Next::Retry));
+        assert_eq!(reason(finish(async { panic!("a bug") }, PASS_DEADLINE).await), "OperatorFault");
+        assert_eq!(reason(finish(std::future::pending(), Duration::ZERO).await), "DeadlineExceeded");
     }
 }

@@ -44,22 +44,24 @@ pub struct ConfigMapKey {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct BucketGrant {
     /// The bucket's name. It need not be declared in this Tenant.
     pub name: String,
     /// Limits the grant to objects whose names start with this text. End it with a slash to mean a folder.
     pub prefix: Option<String>,
-    /// Read lists and downloads. Write uploads and deletes. ReadWrite does both.
+    /// Read lists and downloads. Write uploads, overwrites and deletes, versions too. ReadWrite does both. Append uploads
+    /// and destroys nothing, which needs a bucket with versioning.
     pub access: Access,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Access {
     #[default]
     Read,
     Write,
     ReadWrite,
+    Append,
 }
 
 /// A group of users. A user joins it by naming it in its own groups.
@@ -103,6 +105,9 @@ pub struct User {
     /// Further credentials that act as this user, with the same rights or fewer (MinIO service accounts).
     #[schemars(length(max = 100))]
     pub access_keys: Option<Vec<AccessKey>>,
+    /// Deletes every access key of this user that is not listed under accessKeys, such as those that it made for itself.
+    /// By default they are only reported.
+    pub prune_access_keys: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -45,7 +45,7 @@ pub struct Bucket {
     #[schemars(length(max = 20))]
     pub replication: Option<Vec<ReplicationRule>>,
     /// What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it
-    /// holds nothing; Delete deletes it with all its objects.
+    /// holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod.
     pub deletion_policy: Option<BucketDeletionPolicy>,
 }
 
@@ -96,10 +96,10 @@ pub struct LifecycleRule {
     /// Limits the rule to objects that have all these tags.
     #[schemars(extend("maxProperties" = 10))]
     pub tags: Option<BTreeMap<String, String>>,
-    /// Deletes an object this many days after its creation.
+    /// Deletes an object this many days after its creation, up to 106750. Omit it to keep objects for ever.
     #[schemars(range(min = 1, max = 2147483647))]
     pub expire_days: Option<i32>,
-    /// Deletes a version this many days after a newer one replaced it.
+    /// Deletes a version this many days after a newer one replaced it, up to 106750.
     #[schemars(range(min = 1, max = 2147483647))]
     pub noncurrent_expire_days: Option<i32>,
     /// Removes a delete marker once no version is left behind it. Cannot be combined with expireDays or tags.
@@ -110,7 +110,7 @@ pub struct LifecycleRule {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Transition {
-    /// Days from an object's creation.
+    /// Days from an object's creation, up to 106750.
     #[schemars(range(min = 0, max = 2147483647))]
     pub days: i32,
     /// The name of a tier, declared or made by hand. The transition waits for a declared one.

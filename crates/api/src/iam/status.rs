@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -29,12 +30,24 @@ pub struct IamStatus {
     pub tier_usage: Option<Vec<TierStatus>>,
     /// How each replication rule is doing. Of more than 200, those in trouble are listed first.
     pub replication_rules: Option<Vec<ReplicationStatus>>,
+    /// Up to 50 buckets whose entries were removed, and whose objects are still to be deleted, the earliest first.
+    pub bucket_deletions: Option<Vec<BucketDeletion>>,
     /// How many items are pending, including those that the list leaves out.
     pub pending_count: Option<i32>,
     /// Up to 50 items that are not as declared, or not yet removed.
     pub pending: Option<Vec<ItemNote>>,
     /// Up to 50 items that are as declared but deserve a look.
     pub warnings: Option<Vec<ItemNote>>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BucketDeletion {
+    /// The bucket's name.
+    pub bucket: String,
+    /// When its grace period ends.
+    pub delete_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,31 +6,33 @@ use super::{Attempt, Depth, Interrupted, Pass, Progress, Store};
 use crate::{
     Kind, Problem, Reason,
     concurrent::{each, each_write},
+    item::require,
     observe::Observe,
     plan::{Plan, References, Situation, Step},
     record::{Entry, Fingerprint},
     report::{Change, Outcome, Verb},
-    validate::Declared,
+    sources::unreadable,
+    validate::{Declared, Tier},
 };
 
 /// A valid entry that this pass looks at.
-pub(super) struct Job<'a, T> {
+struct Job<'a, T> {
     /// Its place among the entries of its kind.
-    pub(super) index: usize,
+    index: usize,
     label: &'a str,
-    pub(super) name: &'a str,
+    name: &'a str,
     wanted: &'a T,
     fingerprint: Fingerprint,
     predecessor: Option<String>,
 }
 
-pub(super) struct Decision {
-    pub(super) plan: Plan,
+struct Decision {
+    plan: Plan,
     exists: bool,
 }
 
 impl Decision {
-    pub(super) fn change<T: Observe>(&self, job: &Job<'_, T>, done: &[&Step]) -> Change {
+    fn change<T: Observe>(&self, job: &Job<'_, T>, done: &[&Step]) -> Change {
         let verb = match self.plan.entry.applied {
             Some(applied) if applied == job.fingerprint && !self.plan.entry.partial => Verb::Repaired,
             _ if self.exists => Verb::Updated,
@@ -42,26 +44,69 @@ impl Decision {
 }
 
 impl<S: Store> Pass<'_, S> {
-    pub(super) async fn converge<T: Observe>(&mut self, declared: &[Declared<T>]) -> Result<(), Interrupted> {
-        let jobs = self.jobs(declared);
+    /// Of `declared`, it takes those whose places are `chosen`. An entry that is taken twice has its last outcome.
+    pub(super) async fn converge<T: Observe>(
+        &mut self,
+        declared: &[Declared<T>],
+        chosen: impl Fn(usize) -> bool,
+    ) -> Result<(), Interrupted> {
+        let jobs = self.jobs(declared, &chosen);
         self.look_up_references(&jobs).await?;
         let decisions = each(&jobs, |job| self.decide(job, self.record.get(T::KIND, job.name))).await?;
 
         let mut problems = BTreeMap::new();
         let mut work = Vec::new();
+        // By job, what its claim replaced in the record.
+        let mut replaced = BTreeMap::new();
         for (job, decision) in jobs.iter().zip(decisions) {
-            match decision.inspect(|decision| self.claim(job, &decision.plan)) {
-                Ok(decision) if !decision.plan.steps.is_empty() => work.push((job, decision)),
+            let before = self.record.get(T::KIND, job.name).cloned();
+            match decision.and_then(|decision| self.claim(job, &decision.plan).map(|()| decision)) {
+                Ok(decision) if !decision.plan.steps.is_empty() => {
+                    replaced
+                        .extend((before.as_ref() != self.record.get(T::KIND, job.name)).then_some((job.index, before)));
+                    work.push((job, decision));
+                }
                 Ok(decision) => problems.extend(self.confirm(job, decision.plan).map(|it| (job.index, it))),
                 Err(problem) => problems.extend([(job.index, problem)]),
             }
         }
+        if !replaced.is_empty()
+            && let Err(problem) = self.try_save().await?
+        {
+            for (job, _) in work.extract_if(.., |(job, _)| replaced.contains_key(&job.index)) {
+                match replaced.get(&job.index).cloned().flatten() {
+                    Some(entry) => self.record.insert(T::KIND, job.name, entry),
+                    None => self.record.forget(T::KIND, job.name),
+                }
+                problems.insert(job.index, problem.clone());
+            }
+        }
         if !work.is_empty() {
-            self.save().await?;
             problems.extend(self.act(&work).await?);
         }
-        for (index, declared) in declared.iter().enumerate() {
-            self.conclude(declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));
+        for (index, declared) in declared.iter().enumerate().filter(|(index, _)| chosen(*index)) {
+            self.conclude(index, declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));
+        }
+        Ok(())
+    }
+
+    /// A refusal holds up only what had to be recorded first.
+    pub(super) async fn try_save(&mut self) -> Attempt<()> {
+        match self.save().await {
+            Err(Interrupted::Kubernetes(error)) if error.needs_a_person() => Ok(Err(unreadable(error))),
+            other => other.map(Ok),
+        }
+    }
+
+    /// Lets transitions go to the tiers that MinIO has as declared. The others are tried at the end of the pass.
+    pub(super) async fn look_at_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
+        let jobs = self.jobs(tiers, &|_| true);
+        let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name))).await?;
+        let is_in_place = |it: &Decision| it.plan.steps.is_empty() && it.plan.obstacle.is_none();
+        let unready = jobs.iter().zip(decisions).filter(|(_, decision)| !decision.as_ref().is_ok_and(is_in_place));
+        let unready = BTreeSet::from_iter(unready.map(|(job, _)| job.index));
+        for (index, tier) in tiers.iter().enumerate() {
+            self.note_reference(tier, tier.wanted.is_ok() && !unready.contains(&index));
         }
         Ok(())
     }
@@ -71,6 +116,7 @@ impl<S: Store> Pass<'_, S> {
         &mut self,
         work: &[(&Job<'_, T>, Decision)],
     ) -> Result<Vec<(usize, Problem)>, Interrupted> {
+        self.confirm_before(&Vec::from_iter(work.iter().flat_map(|(_, decision)| &decision.plan.steps))).await?;
         let progress =
             each_write(T::KIND, work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps))
                 .await?;
@@ -79,7 +125,7 @@ impl<S: Store> Pass<'_, S> {
             self.record.note_sent(T::KIND, job.name, progress.done.iter().filter_map(|step| step.sent()));
         }
         let work: Vec<_> = work.iter().zip(progress).collect();
-        let checked = each(&work, |((job, _), progress)| self.read_back(job, progress)).await?;
+        let checked = each(&work, |((job, it), progress)| self.read_back(job, &it.plan, progress)).await?;
 
         let mut problems = Vec::new();
         for (((job, decision), Progress { done, failure }), checked) in work.into_iter().zip(checked) {
@@ -92,7 +138,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(problems)
     }
 
-    pub(super) fn jobs<'d, T: Observe>(&self, declared: &'d [Declared<T>]) -> Vec<Job<'d, T>> {
+    fn jobs<'d, T: Observe>(&self, declared: &'d [Declared<T>], chosen: &impl Fn(usize) -> bool) -> Vec<Job<'d, T>> {
         let mut by_secret = BTreeMap::<_, Vec<_>>::new();
         for (name, entry) in self.record.entries(T::KIND) {
             entry.secret.iter().for_each(|secret| by_secret.entry(secret.as_str()).or_default().push(name));
@@ -110,11 +156,11 @@ impl<S: Store> Pass<'_, S> {
                 earlier.max_by_key(|other| self.record.get(T::KIND, other).map(|it| it.applied.is_some()));
             Some(Job { index, label, name, wanted, fingerprint, predecessor: predecessor.map(ToString::to_string) })
         };
-        declared.iter().enumerate().filter_map(job).collect()
+        declared.iter().enumerate().filter(|(index, _)| chosen(*index)).filter_map(job).collect()
     }
 
     /// Finds the policies and groups that entries name and the Tenant does not declare.
-    pub(super) async fn look_up_references<T: Observe>(&mut self, jobs: &[Job<'_, T>]) -> Result<(), Interrupted> {
+    async fn look_up_references<T: Observe>(&mut self, jobs: &[Job<'_, T>]) -> Result<(), Interrupted> {
         let named = jobs.iter().flat_map(|job| job.wanted.references()).map(|(kind, name)| (kind, name.clone()));
         let unknown = Vec::from_iter(named.filter(|key| !self.references.0.contains_key(key)).collect::<BTreeSet<_>>());
         let found = each(&unknown, |(kind, name)| self.look_up(*kind, name)).await?;
@@ -128,7 +174,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(found.and_then(|found| found.ok_or_else(|| References::unknown(kind, name))))
     }
 
-    pub(super) async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>) -> Attempt<Decision> {
+    async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>) -> Attempt<Decision> {
         let situation = Situation {
             label: job.label,
             entry,
@@ -136,6 +182,7 @@ impl<S: Store> Pass<'_, S> {
             unchanged: entry.is_some_and(|entry| entry.applied == Some(job.fingerprint)),
             references: &self.references,
             record: self.record,
+            now: self.now,
         };
         let found = job.wanted.observe(job.name, &self.observer, &situation).await;
         Ok(self.judge(T::KIND, job.name, None, found).await?.and_then(|found| {
@@ -143,24 +190,50 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    pub(super) fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) {
-        if self.record.get(T::KIND, job.name).is_none() && plan.entry.adopted {
-            self.report.changes.push(Change::whole(Verb::Adopted, T::KIND, job.label));
+    fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) -> Result<(), Problem> {
+        let entry = Entry { deletion: self.inputs.roster.deletion(T::KIND, job.label), ..plan.entry.clone() };
+        // A new access key in a Secret is a revocation, and frees the room of the old one.
+        if self.record.get(T::KIND, job.name).is_none() && job.predecessor.is_none() {
+            let message =
+                "the record of what the operator manages is full; remove other entries, or shorten their names";
+            require(self.take_room(entry.size(job.name)), Reason::RecordFull, message)?;
+            self.record.insert(T::KIND, job.name, entry.clone());
+            self.report.changes.extend(entry.adopted.then(|| Change::whole(Verb::Adopted, T::KIND, job.label)));
         }
         // Not before there is a plan: an edit that fails and is taken back must not bring a deleted user back.
         if T::KIND == Kind::User && !plan.entry.inherited {
             self.record.inherited.iter_mut().for_each(|inherited| inherited.release(job.label));
         }
-        let deletion = self.inputs.roster.deletion(T::KIND, job.label);
-        self.record.insert(T::KIND, job.name, Entry { deletion, ..plan.entry.clone() });
+        self.update(T::KIND, job.name, entry);
+        Ok(())
+    }
+
+    fn take_room(&mut self, bytes: usize) -> bool {
+        let room = self.room.get_or_insert_with(|| self.record.room());
+        room.checked_sub(bytes).map(|left| *room = left).is_some()
+    }
+
+    /// A key's policy is left out where it does not fit. Such a key is not made anew until its entry names one.
+    fn update(&mut self, kind: Kind, name: &str, mut entry: Entry) {
+        let before = self.record.get(kind, name);
+        if entry.limits.is_some() && before.is_none_or(|before| before.limits != entry.limits) {
+            let growth = entry.size(name).saturating_sub(before.map_or(0, |before| before.size(name)));
+            if !self.take_room(growth) {
+                entry.limits.iter_mut().for_each(|limits| limits.policy = None);
+            }
+        }
+        self.record.insert(kind, name, entry);
     }
 
     /// Plans again after the steps. There must be nothing left to do.
-    async fn read_back<T: Observe>(&self, job: &Job<'_, T>, progress: &Progress<'_>) -> Attempt<Plan> {
+    async fn read_back<T: Observe>(&self, job: &Job<'_, T>, plan: &Plan, progress: &Progress<'_>) -> Attempt<Plan> {
         if let Some(problem) = &progress.failure {
             return Ok(Err(problem.clone()));
         }
         let entry = self.record.get(T::KIND, job.name).cloned().unwrap_or_default();
+        if !S::WRITES {
+            return Ok(Ok(Plan { entry, steps: Vec::new(), obstacle: plan.obstacle.clone() }));
+        }
         let decision = self.decide(job, Some(&Entry { applied: Some(job.fingerprint), ..entry })).await?;
         Ok(decision.and_then(|Decision { plan, .. }| match plan.steps.first() {
             None => Ok(plan),
@@ -172,7 +245,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Records that a plan has no steps left, and gives what it had to leave undone.
-    pub(super) fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
+    fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
         let entry = Entry {
             deletion: self.inputs.roster.deletion(T::KIND, job.label),
             creating: false,
@@ -180,18 +253,30 @@ impl<S: Store> Pass<'_, S> {
             partial: plan.obstacle.is_some(),
             ..plan.entry
         };
-        self.record.insert(T::KIND, job.name, entry);
+        self.update(T::KIND, job.name, entry);
         plan.obstacle
     }
 
-    pub(super) fn conclude<T: Observe>(&mut self, declared: &Declared<T>, problem: Option<Problem>) {
+    pub(super) fn conclude<T: Observe>(&mut self, index: usize, declared: &Declared<T>, problem: Option<Problem>) {
         let (kind, Declared { label, name, wanted }) = (T::KIND, declared);
-        if let (Kind::Policy | Kind::Group | Kind::Tier, Some(name)) = (kind, name) {
-            let pending = || Reason::DependencyPending.because(format!("{kind} {name} is pending; see its reason"));
-            self.references.0.insert((kind, name.clone()), problem.as_ref().map_or(Ok(None), |_| Err(pending())));
-        }
+        self.note_reference(declared, problem.is_none());
         let entry = name.as_ref().and_then(|name| self.record.get(kind, name));
         let warning = wanted.as_ref().ok().zip(entry).and_then(|(wanted, entry)| wanted.warning(entry));
-        self.report.outcomes.push(Outcome { kind, label: label.clone(), name: name.clone(), problem, warning });
+        let outcome = Outcome { kind, label: label.clone(), name: name.clone(), problem, warning };
+        self.outcomes.entry(kind).or_default().insert(index, outcome);
+    }
+
+    fn note_reference<T: Observe>(&mut self, declared: &Declared<T>, is_ready: bool) {
+        if let (kind @ (Kind::Policy | Kind::Group | Kind::Tier), Some(name)) = (T::KIND, &declared.name) {
+            let pending = || Reason::DependencyPending.because(format!("{kind} {name} is pending; see its reason"));
+            self.references.0.insert((kind, name.clone()), if is_ready { Ok(None) } else { Err(pending()) });
+        }
+    }
+
+    /// Whether an entry has been carried out in full, as it is.
+    pub(super) fn is_settled<T: Observe>(&self, Declared { label, name, wanted }: &Declared<T>) -> bool {
+        let entry = name.as_ref().and_then(|name| self.record.get(T::KIND, name)).filter(|entry| !entry.partial);
+        let fingerprint = |wanted| Some(Fingerprint::of(&(label, wanted)));
+        entry.zip(wanted.as_ref().ok()).is_some_and(|(entry, wanted)| entry.applied == fingerprint(wanted))
     }
 }

@@ -1,31 +1,57 @@
 //! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
 
 mod converge;
+mod holders;
 pub(crate) mod rehearse;
 mod remove;
+mod revoke;
+mod undeclared;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::{self, BoxFuture, Either, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::TenantSpec;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Kind, Problem, Record, Report, Roster, Sources,
+    Change, Kind, Outcome, Problem, Record, Report, Roster, Sources,
     apply::apply,
     explain::explain,
     observe::Observer,
     plan::{References, Step},
-    validate::{Desired, Server, validate},
+    validate::{Bucket, Declared, Desired, Server, validate},
 };
 
 /// A server that has run for this long is taken to have loaded its users and policies.
 const LONGEST_IAM_LOAD_SECONDS: i64 = 600;
+/// The order of the kinds in status, where the first pending item gives the condition its reason.
+const REPORTED: [Kind; 8] = [
+    Kind::Tier,
+    Kind::Bucket,
+    Kind::Policy,
+    Kind::Group,
+    Kind::User,
+    Kind::AccessKey,
+    Kind::LdapBinding,
+    Kind::Replication,
+];
 
-/// Where the record is kept.
+/// Where the Tenant and its record are kept.
 pub trait Store: Send + Sync {
+    /// False for a rehearsal, which takes every step as done in place of doing it.
+    const WRITES: bool = true;
+
     /// Returns once `record` would survive a crash.
     fn save(&mut self, record: &Record) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
+
+    /// Fails unless a fresh read shows the Tenant as this pass has it.
+    fn confirm(&self) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
+
+    /// Ends when calls to other sites should give way to an edit.
+    fn edited(&self) -> BoxFuture<'static, ()> {
+        future::pending().boxed()
+    }
 }
 
 /// Which items a pass reads from MinIO.
@@ -50,17 +76,15 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    /// What these servers should hold. `record` first notes the Secrets of users that came with a takeover.
-    fn desired(&self, record: &mut Record) -> Desired {
-        let Self { spec, sources, client, info, .. } = *self;
-        record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
-        let server = Server {
-            root_user: client.credentials().access_key.clone(),
-            region: info.region.clone(),
-            has_ldap: info.services.has_ldap(),
-            has_kms: info.services.has_kms(),
-        };
-        validate(spec, sources, &server, record, Timestamp::now())
+    fn server(&self) -> Server {
+        let releases = self.info.servers.iter().map(|server| &server.version).filter(|it| it.starts_with("20"));
+        Server {
+            root_user: self.client.credentials().access_key.clone(),
+            region: self.info.region.clone(),
+            has_ldap: self.info.services.has_ldap(),
+            has_kms: self.info.services.has_kms(),
+            release: releases.min().cloned(),
+        }
     }
 }
 
@@ -88,36 +112,36 @@ pub async fn sync(
         client.await_iam().await.map_err(Interrupted::Loading)?;
     }
     record.bind(&info.deployment_id);
-    let desired = inputs.desired(record);
+    let Inputs { spec, sources, .. } = inputs;
+    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
+    let now = Timestamp::now();
+    let desired = validate(spec, sources, &inputs.server(), record, now);
 
-    let mut pass =
-        Pass { inputs, record, store, report, observer: Observer::new(client), references: References::default() };
-    pass.converge(&desired.tiers).await?;
-    // Buckets come before users, so that an application finds its own as soon as its credentials work.
-    pass.converge(&desired.buckets).await?;
-    pass.converge(&desired.policies).await?;
-    pass.converge(&desired.groups).await?;
-    pass.converge(&desired.users).await?;
-    pass.converge(&desired.keys).await?;
-    pass.converge(&desired.bindings).await?;
-    for kind in [Kind::LdapBinding, Kind::AccessKey, Kind::User, Kind::Group, Kind::Policy] {
-        pass.remove(kind).await?;
-    }
-    // A target may keep MinIO waiting, which must not put off a revocation.
-    pass.converge(&desired.replication).await?;
-    for kind in [Kind::Replication, Kind::Bucket, Kind::Tier] {
-        pass.remove(kind).await?;
-    }
-    pass.save().await
+    let (references, outcomes, revocations, room) = Default::default();
+    let observer = Observer::new(client);
+    let mut pass = Pass { inputs, now, record, store, report, observer, references, outcomes, revocations, room };
+    let result = pass.run(&desired).await;
+    let Pass { mut outcomes, revocations, .. } = pass;
+    report.outcomes =
+        REPORTED.iter().filter_map(|kind| outcomes.remove(kind)).flat_map(BTreeMap::into_values).collect();
+    report.fold_in(revocations);
+    result
 }
 
 struct Pass<'a, S> {
     inputs: Inputs<'a>,
+    now: Timestamp,
     record: &'a mut Record,
     store: &'a mut S,
     report: &'a mut Report,
     observer: Observer<'a>,
     references: References,
+    /// By kind, and then by the entry's place in its list.
+    outcomes: BTreeMap<Kind, BTreeMap<usize, Outcome>>,
+    /// What was taken away ahead of an item's turn.
+    revocations: Vec<Change>,
+    /// The bytes that the record may still grow by, once something has needed some.
+    room: Option<usize>,
 }
 
 /// How work on one item ended, if the server is still there.
@@ -130,20 +154,84 @@ struct Progress<'a> {
 }
 
 impl<S: Store> Pass<'_, S> {
+    async fn run(&mut self, desired: &Desired) -> Result<(), Interrupted> {
+        // Taking access away comes first, and needs no Secret, no valid entry and no write to the record.
+        self.shut_out(desired).await?;
+        self.remove_early(Kind::AccessKey, &desired.keys).await?;
+        let later = self.narrow_policies(&desired.policies).await?;
+        self.restrict_holders(desired, &later).await?;
+        self.remove_early(Kind::LdapBinding, &desired.bindings).await?;
+
+        // Buckets come before users, so that an application finds its own as soon as its credentials work.
+        self.look_at_tiers(&desired.tiers).await?;
+        self.converge_buckets(&desired.buckets, |_| true).await?;
+        self.widen_policies(&desired.policies, &later).await?;
+        self.converge(&desired.groups, |_| true).await?;
+        self.converge(&desired.users, |_| true).await?;
+        self.converge(&desired.keys, |_| true).await?;
+        self.converge(&desired.bindings, |_| true).await?;
+        self.restrict_holders(desired, &BTreeMap::new()).await?;
+        for kind in [Kind::LdapBinding, Kind::AccessKey, Kind::User, Kind::Group, Kind::Policy] {
+            self.remove(kind).await?;
+        }
+        self.review_keys(desired).await?;
+        self.review_unmanaged(&desired.users).await?;
+
+        // Another site may keep MinIO waiting, which must put off no revocation, not even the next one.
+        let edited = self.store.edited();
+        match future::select(self.run_remote(desired).boxed(), edited).await {
+            Either::Left((result, _)) => result,
+            Either::Right(_) => Err(tenantry_runtime::Error::Outdated.into()),
+        }
+    }
+
+    async fn run_remote(&mut self, desired: &Desired) -> Result<(), Interrupted> {
+        self.converge(&desired.tiers, |_| true).await?;
+        let waiting = BTreeSet::from_iter(self.pending(Kind::Bucket).map(|(index, _)| index));
+        if !desired.tiers.is_empty() && !waiting.is_empty() {
+            let moves = |it: &Bucket| it.lifecycle().into_iter().flatten().any(|rule| rule.transition.is_some());
+            let is_due =
+                |index| desired.buckets.get(index).is_some_and(|it: &Declared<_>| it.wanted.as_ref().is_ok_and(moves));
+            self.converge_buckets(&desired.buckets, |index| waiting.contains(&index) && is_due(index)).await?;
+        }
+        self.converge(&desired.replication, |_| true).await?;
+        for kind in [Kind::Replication, Kind::Bucket, Kind::Tier] {
+            self.remove(kind).await?;
+        }
+        self.save().await
+    }
+
+    fn outcomes(&self, kind: Kind) -> impl Iterator<Item = (usize, &Outcome)> {
+        self.outcomes.get(&kind).into_iter().flatten().map(|(index, outcome)| (*index, outcome))
+    }
+
+    fn pending(&self, kind: Kind) -> impl Iterator<Item = (usize, &Problem)> {
+        self.outcomes(kind).filter_map(|(index, outcome)| Some((index, outcome.problem.as_ref()?)))
+    }
+
+    /// Reads the Tenant again if any of `steps` cannot be undone.
+    async fn confirm_before(&self, steps: &[&Step]) -> Result<(), Interrupted> {
+        let is_due = steps.iter().any(|step| step.is_irreversible());
+        if is_due { Ok(self.store.confirm().await?) } else { Ok(()) }
+    }
+
     async fn save(&mut self) -> Result<(), Interrupted> {
         Ok(self.store.save(self.record).await?)
     }
 
     /// Writes outdate what was seen before them.
     fn look_again(&mut self) {
-        self.observer = Observer::new(self.inputs.client);
+        if S::WRITES {
+            self.observer = Observer::new(self.inputs.client);
+        }
     }
 
     /// Takes an item's steps in order.
     async fn carry_out<'s>(&self, kind: Kind, name: &str, steps: &'s [Step]) -> Result<Progress<'s>, Interrupted> {
         let mut progress = Progress { done: Vec::new(), failure: None };
         for step in steps {
-            match self.judge(kind, name, Some(step), apply(self.inputs.client, name, step).await).await? {
+            let result = if S::WRITES { apply(self.inputs.client, name, step).await } else { Ok(()) };
+            match self.judge(kind, name, Some(step), result).await? {
                 Ok(()) => progress.done.push(step),
                 Err(problem) => {
                     progress.failure.get_or_insert(problem);

@@ -1,5 +1,6 @@
 //! Removes the items of one kind that the Tenant no longer declares. Each leaves the record only once it is gone.
 
+use jiff::Timestamp;
 use tenantry_minio::{Error, bucket::Contents, iam::Names};
 
 use super::{Attempt, Interrupted, Pass, Store};
@@ -7,43 +8,90 @@ use crate::{
     Kind, Problem, Reason,
     concurrent::each_write,
     explain::{policy_in_use, sites::tier_not_empty},
-    plan::{Dropped, Fate, Step, dropped},
+    plan::{Circumstances, Claim, Dropped, Fate, Step, dropped},
     report::{Change, Outcome, Verb},
+    schedule::grace_period,
+    validate::Declared,
 };
 
+/// Entries as they stand before their turn.
+pub(super) fn unsettled<T>(declared: &[Declared<T>]) -> Vec<Claim<'_>> {
+    declared.iter().map(|it| Claim { label: &it.label, name: it.name.as_deref(), is_in_sync: false }).collect()
+}
+
 impl<S: Store> Pass<'_, S> {
-    pub(super) async fn remove(&mut self, kind: Kind) -> Result<(), Interrupted> {
+    pub(super) fn dropped(&self, kind: Kind, declared: &[Claim<'_>]) -> Vec<Dropped> {
         let has_ldap = self.inputs.info.services.has_ldap();
-        let items = dropped(kind, self.record, self.inputs.roster, &self.report.outcomes, has_ldap);
+        let at = Circumstances { has_ldap, now: self.now, grace_period: grace_period(self.inputs.spec) };
+        dropped(kind, self.record, self.inputs.roster, declared, at)
+    }
+
+    /// For a kind whose removal only takes access away. What cannot go yet is reported in its turn.
+    pub(super) async fn remove_early<T>(&mut self, kind: Kind, declared: &[Declared<T>]) -> Result<(), Interrupted> {
+        self.remove_all(kind, self.dropped(kind, &unsettled(declared))).await.map(drop)
+    }
+
+    pub(super) async fn remove(&mut self, kind: Kind) -> Result<(), Interrupted> {
+        let declared = Vec::from_iter(self.outcomes(kind).map(|(_, it)| Claim {
+            label: &it.label,
+            name: it.name.as_deref(),
+            is_in_sync: it.problem.is_none(),
+        }));
+        let items = self.dropped(kind, &declared);
         if items.is_empty() {
             return Ok(());
         }
+        let waiting = self.remove_all(kind, items).await?;
+        self.report.removals.extend(waiting);
+        self.try_save().await.map(drop)
+    }
+
+    /// Gives the removals that wait.
+    async fn remove_all(&mut self, kind: Kind, items: Vec<Dropped>) -> Result<Vec<Outcome>, Interrupted> {
+        // A bucket can take long, so each has a fresh read of its own.
+        if matches!(kind, Kind::User | Kind::Tier) && items.iter().any(|it| matches!(it.fate, Fate::Remove(_))) {
+            self.store.confirm().await?;
+        }
         let results = each_write(kind, &items, |item| self.remove_one(kind, item)).await?;
-        for (Dropped { name, label, replaced, .. }, result) in items.into_iter().zip(results) {
-            match result {
-                Ok(verb) => {
-                    self.record.forget(kind, &name);
-                    let parts = replaced.then_some("former access key").into_iter().collect();
-                    self.report.changes.push(Change { verb, kind, label, parts });
+        let mut waiting = Vec::new();
+        for (item, result) in items.into_iter().zip(results) {
+            match (result, &item.fate) {
+                (Ok(verb), _) => self.note_gone(kind, item, verb),
+                (Err(problem), Fate::Scheduled(at)) if problem.reason == Reason::BucketNotEmpty => {
+                    self.report.deletions.insert((*at, item.name));
+                    waiting.push(Outcome::undeclared(kind, item.label, scheduled(*at)));
                 }
-                Err(problem) => {
-                    self.report.removals.push(Outcome {
-                        kind,
-                        label,
-                        name: None,
-                        problem: Some(problem),
-                        warning: None,
-                    });
-                }
+                (Err(problem), _) => waiting.push(Outcome::undeclared(kind, item.label, problem)),
             }
         }
+        Ok(waiting)
+    }
+
+    fn note_gone(&mut self, kind: Kind, Dropped { name, label, replaced, fate }: Dropped, verb: Verb) {
+        let is_unconfirmed = self.record.get(kind, &name).is_some_and(|entry| entry.unconfirmed);
+        let foreseen = match fate {
+            _ if S::WRITES || kind != Kind::Bucket => None,
+            Fate::Remove(Contents::Keep) => Some("once it is empty"),
+            Fate::Remove(Contents::Destroy) => Some("with all its objects"),
+            Fate::Scheduled(_) => Some("with all its objects, once the grace period is over"),
+            Fate::Release | Fate::Wait(_) => None,
+        };
+        let unseen = "an edit before its removal was not seen; to delete it, declare it and remove it again";
+        let parts = [replaced.then_some("former access key"), is_unconfirmed.then_some(unseen), foreseen];
+        self.report.changes.push(Change { verb, kind, label, parts: parts.into_iter().flatten().collect() });
+        self.record.forget(kind, &name);
+        if kind == Kind::Bucket && verb == Verb::Removed {
+            self.record.forget(Kind::Replication, &name);
+        }
         self.look_again();
-        self.save().await
     }
 
     async fn remove_one(&self, kind: Kind, Dropped { name, fate, .. }: &Dropped) -> Attempt<Verb> {
         let step = match fate {
             Fate::Release => return Ok(Ok(Verb::Retained)),
+            Fate::Wait(problem) => Err(problem.clone()),
+            // What MinIO would refuse now, the steps that were not taken may have freed.
+            _ if !S::WRITES => return Ok(Ok(Verb::Removed)),
             // Object lock keeps the bucket in any case, and then it must not lose its copy.
             Fate::Remove(_) if kind == Kind::Replication => {
                 match self.judge(kind, name, None, self.is_locked_or_gone(name).await).await? {
@@ -51,11 +99,14 @@ impl<S: Store> Pass<'_, S> {
                     other => other.map(|_| Some(Step::SetRules(Vec::new()))),
                 }
             }
-            Fate::Wait(problem) => Err(problem.clone()),
+            Fate::Scheduled(_) => Ok(Some(Step::RemoveBucket(Contents::Keep))),
             Fate::Remove(contents) => {
                 self.judge(kind, name, None, self.removal(kind, name, *contents).await).await?.flatten()
             }
         };
+        if matches!(kind, Kind::Bucket | Kind::Replication) && step.is_ok() {
+            self.store.confirm().await?;
+        }
         Ok(match step {
             Ok(step) => self.carry_out(kind, name, step.as_slice()).await?.failure.map_or(Ok(Verb::Removed), Err),
             Err(problem) => Err(problem),
@@ -106,4 +157,10 @@ impl<S: Store> Pass<'_, S> {
     async fn is_locked_or_gone(&self, bucket: &str) -> Result<bool, Error> {
         Ok(!self.observer.has_bucket(bucket).await? || self.inputs.client.bucket_object_lock(bucket).await?.enabled)
     }
+}
+
+fn scheduled(at: Timestamp) -> Problem {
+    Reason::DeletionScheduled.because(format!(
+        "its entry was removed under Delete, so it is deleted with all its objects at {at}; declare it again to keep it"
+    ))
 }

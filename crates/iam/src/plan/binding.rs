@@ -46,7 +46,9 @@ impl Item for Binding {
         }
         let none = Names::new();
         let held = found.map_or(&none, |mapping| &mapping.policies);
-        situation.references.require(Kind::Policy, &self.policies, held)?;
+        if self.policies != *held {
+            situation.references.require(Kind::Policy, &self.policies)?;
+        }
         // Attaching comes first, since a policy may deny.
         if !self.policies.is_subset(held) {
             plan.steps.push(Step::Bind { holder: self.holder, dn: self.dn.clone(), policies: &self.policies - held });
@@ -90,7 +92,15 @@ mod tests {
             let desired = validate(&spec, &sources, &server, record, jiff::Timestamp::UNIX_EPOCH);
             assert!(desired.users.is_empty());
             let (entry, references) = (entry.as_ref(), &References::default());
-            let situation = Situation { label: "ada", entry, predecessor: None, unchanged: false, references, record };
+            let situation = Situation {
+                label: "ada",
+                entry,
+                predecessor: None,
+                unchanged: false,
+                references,
+                record,
+                now: jiff::Timestamp::UNIX_EPOCH,
+            };
             desired.bindings[0].wanted.as_ref().unwrap().plan(None, &situation).unwrap().steps.len()
         };
         let (mut record, granted) = (Record::default(), Entry { administrator: true, ..Entry::default() });

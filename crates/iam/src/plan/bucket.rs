@@ -5,6 +5,7 @@ use super::{Item, Plan, References, Situation, Step};
 use crate::{
     Kind, Problem, Reason,
     policy::Scope,
+    record::Fingerprint,
     validate::{Bucket, Setting},
 };
 
@@ -29,6 +30,14 @@ impl Item for Bucket {
             plan.steps.push(Step::CreateBucket { object_lock: locked });
         }
         let mut settings = self.settings.clone();
+        plan.entry.public = settings.iter().any(|setting| matches!(setting, Setting::Policy(Some(_))));
+        plan.entry.withdrawn.take_if(|withdrawn| Some(*withdrawn) != self.lifecycle().map(Fingerprint::of));
+        if plan.entry.withdrawn.is_some() {
+            settings.retain(|setting| !matches!(setting, Setting::Lifecycle(_)));
+            plan.obstacle = plan.obstacle.or(Some(Reason::InvalidSetting.because(
+                "MinIO stored a lifecycle rule as something else, so that one was removed; write it another way",
+            )));
+        }
         for setting in &mut settings {
             if let Setting::Lifecycle(rules) = setting {
                 let waiting = hold_transitions(rules, found, situation.references);
@@ -125,5 +134,17 @@ mod tests {
         let stored = StoredBucket { object_lock: true, policy: Some(Value::Null), ..Default::default() };
         let plan = Around::new().plan(&Bucket::default(), Some(&stored)).unwrap();
         assert!(plan.entry.adopted && plan.steps.is_empty() && plan.obstacle.is_none());
+    }
+
+    #[test]
+    fn rules_that_minio_misread_are_sent_again_only_once_edited() {
+        let rules = |days| Lifecycle::from([LifecycleRule { expire_days: Some(days), ..LifecycleRule::default() }]);
+        let around = Around::recorded(Entry { withdrawn: Some(Fingerprint::of(&rules(1))), ..Entry::default() });
+        let plan = |days| {
+            let wanted = Bucket { object_lock: None, settings: vec![Setting::Lifecycle(rules(days))] };
+            let plan = around.plan(&wanted, Some(&StoredBucket::default())).unwrap();
+            (plan.steps.len(), plan.obstacle.is_some())
+        };
+        assert_eq!([plan(1), plan(2)], [(0, true), (1, false)]);
     }
 }

@@ -18,14 +18,16 @@ impl Item for Group {
         if found.is_none() {
             plan.steps.push(Step::CreateGroup);
         }
+        // Members rely on all of them, so a group is no readier than its policies.
+        let ready = self.policies.iter().try_for_each(|policies| situation.references.require(Kind::Policy, policies));
         // A disabled group hides its policies, so they are set unseen before they count again.
         if let Some(policies) = self.policies.as_ref().filter(|wanted| **wanted != group.policies || !group.enabled) {
-            situation.references.require(Kind::Policy, policies, &group.policies)?;
+            ready.clone()?;
             plan.steps.push(Step::SetPolicies(Holder::Group, policies.clone()));
         }
         if !group.enabled {
             plan.steps.push(Step::EnableGroup);
         }
-        Ok(plan)
+        Ok(Plan { obstacle: ready.err(), ..plan })
     }
 }

@@ -1,4 +1,4 @@
-use tenantry_minio::iam::{AccessKey, Limits, confining};
+use tenantry_minio::iam::{AccessKey, Limits, confining, unrestricted};
 
 use super::{Item, Plan, Situation, Step};
 use crate::{
@@ -8,6 +8,9 @@ use crate::{
     record::Entry,
     validate::Key,
 };
+
+/// MinIO's limit for the policy of a key.
+const MAX_POLICY_BYTES: usize = 4096;
 
 pub enum StoredKey {
     Key(AccessKey),
@@ -42,40 +45,68 @@ impl Item for Key {
         let message = "its user is pending; see that entry's reason";
         require(parent.is_some_and(|user| user.applied.is_some()), Reason::DependencyPending, message)?;
 
-        let mut plan = situation.claim(Self::KIND, found.is_some());
+        let mut plan = situation.claim(Self::KIND, found.is_some() && !self.generated);
         let document = self.limiting_document(situation);
         plan.obstacle = situation.tolerate(document.as_ref().map(drop).map_err(Problem::clone), in_place.is_some())?;
         let document = document.ok().flatten();
 
         // What the Tenant leaves open stays as it was, also when the key has to be made anew.
-        let before = before.or(plan.entry.limits.as_ref()).cloned().unwrap_or_default();
-        let limits = Limits {
-            policy: document.as_ref().map(Document::to_json).or(before.policy),
-            expires: self.expires.or(before.expires),
+        let known = situation.entry.or(situation.predecessor.map(|(_, entry)| entry));
+        let mut kept = before.or(known.and_then(|entry| entry.limits.as_ref())).cloned().unwrap_or_default();
+        let guard = Document::parse(&unrestricted(), Scope::Identity).ok();
+        let was_guarded =
+            kept.policy.take_if(|it| guard.iter().any(|guard| guard.matches(it, Scope::Identity))).is_some();
+        let last_name = known.and_then(|entry| entry.limited_by.clone());
+        let is_forgotten = before.is_none() && kept.policy.is_none() && document.is_none() && last_name.is_some();
+        let message = "the key is gone, and the policy that it had is not known; name one under policy";
+        require(!is_forgotten, Reason::InvalidSetting, message)?;
+
+        kept.expires = self.expires.or(kept.expires);
+        kept.policy.take_if(|_| document.is_some());
+        plan.entry.limited_by = match &document {
+            Some(_) => self.policy.clone(),
+            None => kept.policy.as_ref().map(|_| last_name.unwrap_or_default()),
         };
+        plan.entry.limits = Some(kept.clone()).filter(|kept| *kept != Limits::default());
+        plan.entry.expired = kept.expires.is_some_and(|expires| expires <= situation.now);
+
+        let is_managed_expiry =
+            kept.expires.is_some() && (self.expires.is_some() || was_guarded || !plan.entry.adopted);
+        let document = document.or(guard.filter(|_| is_managed_expiry && kept.policy.is_none()));
+        let limits = Limits { policy: document.as_ref().map(Document::to_json).or(kept.policy), ..kept };
         match in_place {
-            Some(key) if self.expired && key.limits.expires == self.expires => {}
-            Some(key) if !self.expired => plan.steps = self.updates(key, document.as_ref(), limits),
+            Some(key) if plan.entry.expired && key.limits.expires == limits.expires => {}
+            // Every update enables the key, which has to wait for its policy.
+            Some(key) if !plan.entry.expired && !key.enabled && plan.obstacle.is_some() => {}
+            Some(key) if !plan.entry.expired => plan.steps = self.updates(key, document.as_ref(), limits),
             _ => {
                 // MinIO moves no key to another user, and sets no expiry in the past.
                 plan.steps.extend(found.map(|_| Step::RemoveKey));
-                plan.entry.limits = found.map(|key| key.limits.clone()).or(plan.entry.limits);
-                if !self.expired {
+                if !plan.entry.expired {
                     let message = "MinIO makes no key for a disabled user; it is made once the user is enabled";
-                    require(self.parent_enabled, Reason::UserDisabled, message)?;
+                    plan.obstacle =
+                        situation.tolerate(require(self.parent_enabled, Reason::UserDisabled, message), true)?;
                     let (parent, credentials) = (self.parent.clone(), self.credentials.clone());
-                    plan.steps.push(Step::CreateKey { parent, credentials, limits });
+                    plan.steps.extend(self.parent_enabled.then_some(Step::CreateKey { parent, credentials, limits }));
                 }
             }
-        }
-        if in_place.is_some() && !self.expired {
-            plan.entry.limits = None;
         }
         Ok(plan)
     }
 
-    fn warning(&self, _: &Entry) -> Option<Problem> {
-        self.expired.then(|| Reason::Expired.because("expiresAt has passed; move it, or remove the entry"))
+    fn warning(&self, entry: &Entry) -> Option<Problem> {
+        entry
+            .expired
+            .then(|| Reason::Expired.because("its expiry has passed; set a later expiresAt, or remove the entry"))
+    }
+}
+
+/// The document that limits a key to a policy.
+pub fn limiting(policy: &Document) -> Result<Document, String> {
+    let confined = confining(policy.to_json());
+    match confined.to_string().len() {
+        size if size > MAX_POLICY_BYTES => Err(format!("it takes {size} bytes, and MinIO allows {MAX_POLICY_BYTES}")),
+        _ => Document::parse(&confined, Scope::Identity),
     }
 }
 
@@ -87,7 +118,7 @@ impl Key {
             (stored, None) => Document::parse(stored.unwrap_or_default(), Scope::Identity),
         };
         document
-            .and_then(|document| Document::parse(&confining(document.to_json()), Scope::Identity))
+            .and_then(|document| limiting(&document))
             .map(Some)
             .map_err(|error| Reason::InvalidPolicy.because(format!("policy {name} cannot limit a key: {error}")))
     }
@@ -128,6 +159,7 @@ mod tests {
             document: None,
             expires: None,
             expired: false,
+            generated: false,
         }
     }
 
@@ -177,5 +209,31 @@ mod tests {
         let around = Around::recorded(Entry::default());
         assert_eq!(around.plan(&key, Some(&stored("alice"))).unwrap().steps, [Step::RemoveKey]);
         assert_eq!(around.plan(&key, None).unwrap().steps, []);
+    }
+
+    /// The entry that is recorded for a key which is in place with `limits`.
+    fn seen(limits: Limits) -> Entry {
+        let key =
+            AccessKey { parent: "alice".into(), secret_key: wanted().credentials.secret_key, enabled: true, limits };
+        Around::recorded(Entry::default()).plan(&wanted(), Some(&StoredKey::Key(key))).unwrap().entry
+    }
+
+    #[test]
+    fn a_key_that_is_gone_comes_back_with_its_limits_or_not_at_all() {
+        for around in [Around::recorded, Around::succeeding] {
+            assert_eq!(around(seen(limits())).plan(&wanted(), None).unwrap().steps, [creation()]);
+            let past = Limits { expires: "2020-01-01T00:00:00Z".parse().ok(), ..limits() };
+            let plan = around(seen(past)).plan(&wanted(), None).unwrap();
+            assert!(plan.steps.is_empty() && plan.entry.expired);
+            let named = Entry { limited_by: Some("known".into()), ..Entry::default() };
+            assert_eq!(around(named).plan(&wanted(), None).unwrap_err().reason, Reason::InvalidSetting);
+        }
+    }
+
+    #[test]
+    fn a_key_that_waits_for_its_user_has_its_limits_recorded() {
+        let key = Key { parent_enabled: false, ..wanted() };
+        let plan = Around::recorded(Entry::default()).plan(&key, Some(&stored("bob"))).unwrap();
+        assert_eq!((plan.entry.limits, plan.obstacle.unwrap().reason), (Some(limits()), Reason::UserDisabled));
     }
 }

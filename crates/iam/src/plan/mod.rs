@@ -7,6 +7,7 @@ mod key;
 mod policy;
 mod removal;
 mod replication;
+pub mod revocation;
 mod step;
 mod tier;
 mod user;
@@ -15,9 +16,10 @@ use std::{collections::BTreeMap, hash::Hash};
 
 pub use binding::Mapping;
 pub use bucket::StoredBucket;
-pub use key::StoredKey;
+use jiff::Timestamp;
+pub use key::{StoredKey, limiting};
 pub use policy::StoredPolicy;
-pub use removal::{Dropped, Fate, dropped};
+pub use removal::{Circumstances, Claim, Dropped, Fate, claims, dropped};
 pub use replication::StoredReplication;
 use serde_json::Value;
 pub use step::Step;
@@ -62,6 +64,7 @@ pub struct Situation<'a> {
     pub unchanged: bool,
     pub references: &'a References,
     pub record: &'a Record,
+    pub now: Timestamp,
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,7 +77,7 @@ pub struct Plan {
 }
 
 /// The policies, groups and declared tiers that items may name. Each is ready, or has the reason why not. A policy that the Tenant
-/// does not declare comes with its document.
+/// does not declare comes with its document. The buckets here are those that are known to have versioning.
 #[derive(Default)]
 pub struct References(pub BTreeMap<(Kind, String), Result<Option<Value>, Problem>>);
 
@@ -94,10 +97,10 @@ impl References {
         reason.because(format!("MinIO has no {noun} {name}; declare it under {list}, or correct the name"))
     }
 
-    /// Fails unless everything in `wanted` is `held` already, or is ready. A part is never given in place of the whole,
-    /// since the policy left out could be the one that denies.
-    fn require(&self, kind: Kind, wanted: &Names, held: &Names) -> Result<(), Problem> {
-        wanted.difference(held).try_for_each(|name| self.get(kind, name).map(drop))
+    /// Fails unless everything in `wanted` is ready. A part is never given in place of the whole, since the policy that
+    /// is missing or out of date could be the one that denies.
+    fn require(&self, kind: Kind, wanted: &Names) -> Result<(), Problem> {
+        wanted.iter().try_for_each(|name| self.get(kind, name).map(drop))
     }
 }
 

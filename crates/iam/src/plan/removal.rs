@@ -1,13 +1,16 @@
 //! What becomes of a recorded item that the Tenant no longer declares.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use tenantry_minio::bucket::Contents;
 
 use crate::{
     Kind, Problem, Reason, Record, Roster,
     record::{Deletion, Entry},
-    report::Outcome,
 };
 
 #[derive(Debug, PartialEq)]
@@ -25,27 +28,63 @@ pub enum Fate {
     Release,
     /// The contents matter for a bucket only.
     Remove(Contents),
+    /// A bucket goes with its objects at this time, or sooner if it is empty.
+    Scheduled(Timestamp),
     Wait(Problem),
 }
 
-/// `outcomes` are those of the declared entries.
-pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome], has_ldap: bool) -> Vec<Dropped> {
-    let declared = || outcomes.iter().filter(|it| it.kind == kind);
-    let claimed: BTreeSet<_> = declared().filter_map(|it| it.name.as_deref()).collect();
-    let in_sync: BTreeSet<_> = declared().filter(|it| it.problem.is_none()).map(|it| it.label.as_str()).collect();
+/// A declared entry, and the name in MinIO that it asks for.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub label: &'a str,
+    pub name: Option<&'a str>,
+    pub is_in_sync: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    pub has_ldap: bool,
+    pub now: Timestamp,
+    pub grace_period: Duration,
+}
+
+/// The label of the entry that has each name, or may take it. One that has an account already takes no other.
+pub fn claims<'a>(kind: Kind, record: &Record, declared: &[Claim<'a>]) -> BTreeMap<&'a str, &'a str> {
+    let provided: BTreeSet<_> = record.entries(kind).map(|(name, entry)| entry.label(name)).collect();
+    let holds = |(name, label): &(&str, &str)| {
+        !provided.contains(label) || record.get(kind, name).is_some_and(|entry| entry.label(name) == *label)
+    };
+    declared.iter().filter_map(|it| Some((it.name?, it.label))).filter(holds).collect()
+}
+
+pub fn dropped(
+    kind: Kind,
+    record: &Record,
+    roster: &Roster,
+    declared: &[Claim<'_>],
+    at: Circumstances,
+) -> Vec<Dropped> {
+    let Circumstances { has_ldap, now, grace_period } = at;
+    let claimed = claims(kind, record, declared);
+    let in_sync: BTreeSet<_> = declared.iter().filter(|it| it.is_in_sync).map(|it| it.label).collect();
+    let deadline = |bucket: &Entry| {
+        let deadline = bucket.removed_at.unwrap_or(now).checked_add(grace_period).unwrap_or(Timestamp::MAX);
+        Some(deadline).filter(|deadline| *deadline > now)
+    };
     let judge = |(name, entry): (&str, &Entry)| {
         let label = entry.label(name);
         // An entry that now has another access key keeps the old one until the new one works.
         let replaced = roster.declares(kind, label);
-        if claimed.contains(name) || (replaced && !in_sync.contains(label)) {
+        if claimed.contains_key(name) || (replaced && !in_sync.contains(label)) {
             return None;
         }
         // Replication is a setting, which stays when it is omitted. But MinIO destroys no bucket that has any.
-        let is_in_the_way = !roster.declares(Kind::Bucket, name)
-            && record.get(Kind::Bucket, name).is_some_and(|bucket| bucket.deletion == Some(Deletion::Delete));
+        let is_doomed = |it: &&Entry| !roster.declares(Kind::Bucket, name) && it.deletion == Some(Deletion::Delete);
+        let doomed = record.get(Kind::Bucket, name).filter(is_doomed);
         let stays = match kind {
             Kind::Bucket => true,
-            Kind::Replication => !is_in_the_way,
+            Kind::Replication if doomed.and_then(deadline).is_some() => return None,
+            Kind::Replication => doomed.is_none(),
             Kind::LdapBinding => entry.adopted || entry.administrator,
             _ => entry.adopted || (entry.administrator && !replaced),
         };
@@ -56,6 +95,12 @@ pub fn dropped(kind: Kind, record: &Record, roster: &Roster, outcomes: &[Outcome
             _ if has_ldap && matches!(kind, Kind::User | Kind::Group) => Fate::Wait(out_of_reach(has_ldap)),
             _ if !has_ldap && kind == Kind::LdapBinding => Fate::Wait(out_of_reach(has_ldap)),
             Deletion::DeleteIfEmpty => Fate::Remove(Contents::Keep),
+            Deletion::Delete
+                if kind == Kind::Bucket
+                    && let Some(at) = deadline(entry) =>
+            {
+                Fate::Scheduled(at)
+            }
             Deletion::Delete => Fate::Remove(Contents::Destroy),
         };
         Some(Dropped { name: name.into(), label: label.into(), replaced, fate })
@@ -85,10 +130,13 @@ mod tests {
     use super::*;
     use crate::fixtures::spec;
 
-    fn fate(kind: Kind, entry: Entry, yaml: &str, outcomes: &[Outcome]) -> Option<Fate> {
+    const AT: Circumstances =
+        Circumstances { has_ldap: false, now: Timestamp::UNIX_EPOCH, grace_period: Duration::ZERO };
+
+    fn fate(kind: Kind, entry: Entry, yaml: &str, declared: &[Claim<'_>]) -> Option<Fate> {
         let mut record = Record::default();
         record.insert(kind, "old", entry);
-        dropped(kind, &record, &Roster::of(&spec(yaml)), outcomes, false).pop().map(|it| it.fate)
+        dropped(kind, &record, &Roster::of(&spec(yaml)), declared, AT).pop().map(|it| it.fate)
     }
 
     const REMOVE: Option<Fate> = Some(Fate::Remove(Contents::Destroy));
@@ -112,13 +160,36 @@ mod tests {
     #[test]
     fn an_old_access_key_goes_only_once_the_new_one_works() {
         let old = || Entry { secret: Some("s".into()), administrator: true, ..Entry::default() };
-        let outcome = |label: &str, name: &str, problem| {
-            [Outcome { kind: Kind::User, label: label.into(), name: Some(name.into()), problem, warning: None }]
+        let claim = |label, name, is_in_sync| [Claim { label, name: Some(name), is_in_sync }];
+        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", false)), None);
+        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", true)), REMOVE);
+        assert_eq!(fate(Kind::User, old(), "users: [{name: t}]", &claim("t", "old", false)), None, "renamed");
+    }
+
+    #[test]
+    fn a_claim_that_is_refused_holds_up_no_removal() {
+        let mut record = Record::default();
+        for (name, secret) in [("alice", "ua"), ("bob", "ub")] {
+            record.insert(Kind::User, name, Entry { secret: Some(secret.into()), ..Entry::default() });
+        }
+        let claim = Claim { label: "ub", name: Some("alice"), is_in_sync: false };
+        let found = dropped(Kind::User, &record, &Roster::of(&spec("users: [{name: ub}]")), &[claim], AT);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| &it.name)), ["alice"]);
+    }
+
+    #[test]
+    fn a_bucket_and_its_replication_wait_out_the_grace_period() {
+        let mut record = Record::default();
+        let bucket = Entry { deletion: Some(Deletion::Delete), removed_at: Some(AT.now), ..Entry::default() };
+        record.insert(Kind::Bucket, "logs", bucket);
+        record.insert(Kind::Replication, "logs", Entry::default());
+        let second = |second| Timestamp::from_second(second).unwrap();
+        let fates = |now| {
+            let at = Circumstances { now: second(now), grace_period: Duration::from_secs(60), ..AT };
+            [Kind::Bucket, Kind::Replication]
+                .map(|kind| dropped(kind, &record, &Roster::default(), &[], at).pop().map(|it| it.fate))
         };
-        let failed = || Some(Reason::InvalidCredentials.because("too short"));
-        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &outcome("s", "new", failed())), None);
-        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &outcome("s", "new", None)), REMOVE);
-        assert_eq!(fate(Kind::User, old(), "users: [{name: t}]", &outcome("t", "old", failed())), None, "renamed");
+        assert_eq!([fates(59), fates(60)], [[Some(Fate::Scheduled(second(60))), None], [REMOVE, REMOVE]]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use tenantry_minio::{
     Credentials, Tier, TierCredentials, TierPlace,
-    bucket::{Contents, Destination, ReplicationRule},
+    bucket::{Contents, Destination, ReplicationRule, Versioning},
     iam::{Holder, Limits, Names},
 };
 
@@ -35,6 +35,7 @@ pub enum Step {
     SetPoliciesWhileDisabled(Names),
     Join(String),
     Leave(String),
+    DisableUser,
     RemoveUser,
 
     CreateKey {
@@ -48,6 +49,8 @@ pub enum Step {
         limits: Limits,
         what: &'static str,
     },
+    /// With the policy that it has.
+    DisableKey(Option<Value>),
     RemoveKey,
 
     Bind {
@@ -103,7 +106,7 @@ impl Step {
     pub fn part(&self) -> Option<&'static str> {
         Some(match self {
             Self::PutPolicy(_) => "document",
-            Self::EnableGroup | Self::SetStatus { .. } => "status",
+            Self::EnableGroup | Self::SetStatus { .. } | Self::DisableUser | Self::DisableKey(_) => "status",
             Self::SetPassword { .. } => "password",
             Self::SetPolicies(..) | Self::SetPoliciesWhileDisabled(_) | Self::Bind { .. } | Self::Unbind { .. } => {
                 "policies"
@@ -128,6 +131,17 @@ impl Step {
                 | Self::SetTargetCredentials { .. }
                 | Self::RemoveTarget(_)
         )
+    }
+
+    /// Whether a step that carries out an entry lets MinIO do what no later step can take back.
+    pub fn is_irreversible(&self) -> bool {
+        match self {
+            Self::Set(Setting::Lifecycle(rules)) => !rules.is_empty(),
+            Self::Set(Setting::Versioning(state)) => *state != Versioning::Enabled,
+            Self::SetRules(rules) | Self::Connect { rules, .. } => !rules.is_empty(),
+            Self::Set(Setting::Retention(Some(_))) | Self::CreateBucket { object_lock: true } => true,
+            _ => false,
+        }
     }
 
     /// The credentials for another site that MinIO has once the step is done, as the record keeps them.

@@ -38,14 +38,16 @@ impl Item for User {
     fn plan(&self, found: Option<&StoredUser>, situation: &Situation<'_>) -> Result<Plan, Problem> {
         let exists = found.is_some();
         situation.refuse_takeover(exists)?;
-        let new = iam::User { enabled: self.enabled, ..Default::default() };
+        // Of several writes, the one with a denial could come last.
+        let takes_several_writes = self.groups.len() + usize::from(!self.policies.is_empty()) > 1;
+        let new = iam::User { enabled: self.enabled && !takes_several_writes, ..Default::default() };
         let (user, password_works) = match found {
             Some(StoredUser::AccessKey) => return Err(situation.access_key_taken()),
             Some(StoredUser::User { user, password_works }) => (user, password_works.unwrap_or(situation.unchanged)),
             None => (&new, true),
         };
 
-        let mut plan = situation.claim(Self::KIND, exists);
+        let mut plan = situation.claim(Self::KIND, exists && !self.generated);
         let mut history = situation.entry.into_iter().chain(situation.predecessor.map(|(_, entry)| entry));
         plan.entry.administrator = self.by_name_alone && history.all(|entry| entry.administrator);
         plan.entry.inherited = self.by_name_alone
@@ -57,8 +59,17 @@ impl Item for User {
         }
         plan.entry.creating = plan.entry.administrator && (plan.entry.creating || !exists);
         let references = situation.references;
-        let ready = (references.require(Kind::Policy, &self.policies, &user.policies))
-            .and_then(|()| references.require(Kind::Group, &self.groups, &user.groups));
+        let is_in_force =
+            (&self.policies, &self.groups) == (&user.policies, &user.groups) && (user.enabled || !self.enabled);
+        let ready = match is_in_force {
+            true => Ok(()),
+            false => (references.require(Kind::Policy, &self.policies))
+                .and_then(|()| references.require(Kind::Group, &self.groups)),
+        };
+        let ready = ready.map_err(|problem| match exists && self.enabled && !user.enabled {
+            true => problem.reason.because(format!("{}. The user is disabled until then", problem.message)),
+            false => problem,
+        });
         plan.obstacle = situation.tolerate(ready, exists)?;
 
         // A user is disabled before its rights change, and enabled only once they are right.
@@ -94,6 +105,12 @@ impl Item for User {
                  deliberate; {remedy}"
             )));
         }
+        if let Some(count) = entry.undeclared_keys {
+            return Some(Reason::UndeclaredKeys.because(format!(
+                "the user has access keys that the Tenant does not declare ({count}), which outlive a change of its \
+                 password; see mc admin accesskey list, or set pruneAccessKeys: true to delete them"
+            )));
+        }
         entry.administrator.then(|| {
             Reason::Administrator.because(
                 "a user declared by name alone, with CONSOLE_* keys, gets consoleAdmin when it is created, and its \
@@ -113,7 +130,6 @@ impl User {
             let is_owed = entry.creating && user.policies.is_empty();
             return is_owed.then(|| set([ADMINISTRATOR_POLICY.into()].into())).into_iter().collect();
         }
-        // Joining comes first and leaving last, since a group's policies may deny.
         let join = self.groups.difference(&user.groups).cloned().map(Step::Join);
         let leave = user.groups.difference(&self.groups).cloned().map(Step::Leave);
         join.chain((self.policies != user.policies).then(|| set(self.policies.clone()))).chain(leave).collect()
@@ -133,7 +149,15 @@ mod tests {
 
     fn wanted(policies: &[&str]) -> User {
         let (policies, groups) = (names(policies), Names::new());
-        User { credentials: credentials(), enabled: true, policies, groups, by_name_alone: false }
+        User {
+            credentials: credentials(),
+            enabled: true,
+            policies,
+            groups,
+            by_name_alone: false,
+            generated: false,
+            prunes_keys: false,
+        }
     }
 
     fn bare() -> User {
@@ -195,5 +219,34 @@ mod tests {
         let plan = managed.plan(&User { enabled: false, ..typo }, Some(&stored(&[], Some(true)))).unwrap();
         assert_eq!(plan.steps, [Step::SetStatus { credentials: credentials(), enabled: false }]);
         assert_eq!(plan.obstacle.unwrap().reason, Reason::UnknownPolicy);
+    }
+
+    #[test]
+    fn a_user_with_generated_credentials_is_never_someone_elses() {
+        let adopted = |generated| {
+            Around::new()
+                .plan(&User { generated, ..wanted(&[]) }, Some(&stored(&[], Some(true))))
+                .unwrap()
+                .entry
+                .adopted
+        };
+        assert_eq!([adopted(true), adopted(false)], [false, true]);
+    }
+
+    #[test]
+    fn a_user_stays_disabled_while_a_policy_that_it_holds_is_pending() {
+        let around = Around::recorded(Entry::default());
+        let plan = around.plan(&wanted(&["torn"]), Some(&stored(&["torn"], None))).unwrap();
+        assert_eq!(plan.steps, [Step::SetPassword { credentials: credentials(), enabled: false }]);
+        assert!(plan.obstacle.unwrap().message.ends_with("disabled until then"));
+        assert_eq!(around.plan(&wanted(&["torn"]), Some(&stored(&["torn"], Some(true)))).unwrap().obstacle, None);
+    }
+
+    #[test]
+    fn a_new_user_is_disabled_until_all_its_rights_are_set() {
+        let user = User { groups: names(&["known"]), ..wanted(&["known"]) };
+        let steps = Around::new().plan(&user, None).unwrap().steps;
+        assert_eq!(steps.first(), Some(&Step::CreateUser { credentials: credentials(), enabled: false }));
+        assert_eq!(steps.last(), Some(&Step::SetStatus { credentials: credentials(), enabled: true }));
     }
 }

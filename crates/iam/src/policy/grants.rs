@@ -14,37 +14,47 @@ const WRITE: &[&str] = &[
     "s3:PutObject",
     "s3:PutObjectTagging",
 ];
+/// It lacks tagging, by which an older object could be brought under a lifecycle rule.
+const APPEND: &[&str] = &["s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"];
+
+/// An operator, a key and a value.
+type Condition = Option<(&'static str, &'static str, String)>;
 
 impl Document {
-    /// Grants access to some buckets or prefixes. The buckets' names must be valid.
-    pub(crate) fn granting(grants: &[BucketGrant]) -> Result<Self, String> {
-        // Resources, by actions and by the prefix that a listing must ask for.
-        let mut rights = BTreeMap::<(&[&str], &str), BTreeSet<String>>::new();
+    /// Grants access to some buckets or prefixes, whose names must be valid. An upload to one of the `unversioned`
+    /// buckets would replace an object, so `Append` allows none there.
+    pub(crate) fn granting(grants: &[BucketGrant], unversioned: &BTreeSet<String>) -> Result<Self, String> {
+        let mut rights = BTreeMap::<(&[&str], Condition), BTreeSet<String>>::new();
         for BucketGrant { name, prefix, access } in grants {
             let prefix = prefix.as_deref().unwrap_or_default();
             check_prefix(prefix)?;
             let (bucket, objects) = (format!("{S3}{name}"), format!("{S3}{name}/{prefix}*"));
-            let mut allow = |actions, listing, resource: &String| {
-                rights.entry((actions, listing)).or_default().insert(resource.clone());
+            let mut allow = |actions, condition, resource: &String| {
+                rights.entry((actions, condition)).or_default().insert(resource.clone());
             };
-            allow(&["s3:GetBucketLocation"], "", &bucket);
-            if *access != Access::Write {
-                allow(&["s3:ListBucket"], prefix, &bucket);
-                allow(READ, "", &objects);
+            allow(&["s3:GetBucketLocation"], None, &bucket);
+            if matches!(access, Access::Read | Access::ReadWrite) {
+                let asked = (!prefix.is_empty()).then(|| ("StringLike", "s3:prefix", format!("{prefix}*")));
+                allow(&["s3:ListBucket"], asked, &bucket);
+                allow(READ, None, &objects);
             }
-            if *access != Access::Read {
-                allow(WRITE, "", &objects);
+            if matches!(access, Access::Write | Access::ReadWrite) {
+                allow(WRITE, None, &objects);
                 // MinIO cannot limit this to a prefix, and it shows the names of everyone's uploads.
                 if prefix.is_empty() {
-                    allow(&["s3:ListBucketMultipartUploads"], "", &bucket);
+                    allow(&["s3:ListBucketMultipartUploads"], None, &bucket);
                 }
             }
+            if *access == Access::Append && !unversioned.contains(name) {
+                allow(APPEND, None, &objects);
+                // MinIO lets an upload name its version, and then replaces that one.
+                allow(&["s3:PutObject"], Some(("StringEquals", "s3:versionid", String::new())), &objects);
+            }
         }
-        let statements = rights.into_iter().map(|((actions, listing), resources)| {
+        let statements = rights.into_iter().map(|((actions, condition), resources)| {
             let mut statement = allowing(actions, resources);
-            if !listing.is_empty() {
-                let asked = [("s3:prefix".into(), [format!("{listing}*")].into())];
-                statement.conditions.insert("StringLike".into(), asked.into());
+            if let Some((operator, key, value)) = condition {
+                statement.conditions.insert(operator.into(), [(key.into(), [value].into())].into());
             }
             (String::new(), statement)
         });
@@ -57,7 +67,7 @@ impl Document {
             (String::new(), Statement { principals: ["*".into()].into(), ..allowing(actions, [resource].into()) })
         };
         let listing = public(&["s3:GetBucketLocation", "s3:ListBucket"], format!("{S3}{bucket}"));
-        Self { statements: vec![listing, public(&["s3:GetObject"], format!("{S3}{bucket}/*"))] }
+        Self { statements: [listing, public(&["s3:GetObject"], format!("{S3}{bucket}/*"))].into() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Policy documents: read as people write them, sent in the strict form that every MinIO takes, compared by meaning.
 
+mod comparison;
 mod condition;
 mod grants;
 mod json;
@@ -7,8 +8,12 @@ mod json;
 mod properties;
 mod statement;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+pub use comparison::Comparison;
 use serde_json::{Value, json};
 use statement::Statement;
 
@@ -28,8 +33,8 @@ pub enum Scope<'a> {
 /// A valid document with at least one statement.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Document {
-    /// Each with its `Sid`.
-    statements: Vec<(String, Statement)>,
+    /// Each with its `Sid`. Every key that the document limits shares them.
+    statements: Arc<[(String, Statement)]>,
 }
 
 impl Document {
@@ -55,7 +60,7 @@ impl Document {
     }
 
     fn new(statements: Vec<(String, Statement)>) -> Result<Self, String> {
-        let document = Self { statements };
+        let document = Self { statements: statements.into() };
         match document.to_json().to_string().len() {
             _ if document.statements.is_empty() => Err("it has no Statement; add one".into()),
             size if size > MAX_BYTES => Err(format!("it takes {size} bytes, and MinIO allows {MAX_BYTES}; split it")),
@@ -76,6 +81,12 @@ impl Document {
     fn meaning(&self) -> BTreeSet<&Statement> {
         self.statements.iter().map(|(_, statement)| statement).collect()
     }
+}
+
+/// Whether a document, which need not be one that [`Document`] reads, has a statement of this effect.
+pub fn has_effect(document: &Value, effect: &str) -> bool {
+    let mut statements = document.get("Statement").into_iter().flat_map(one_or_many);
+    statements.any(|statement| statement.get("Effect").is_some_and(|it| it == effect))
 }
 
 /// An object's fields but for null ones. An unknown key is refused, since MinIO would drop it without a word.

@@ -62,7 +62,7 @@ fn entries(spec: &TenantSpec, sources: &Sources) -> Vec<Entry> {
         let server = Server { has_ldap, has_kms: true, ..Server::default() };
         validate(spec, sources, &server, &Record::default(), Timestamp::now())
     };
-    let Desired { policies, groups, users, keys, tiers, buckets, replication, bindings: _ } = on(false);
+    let Desired { policies, groups, users, keys, tiers, buckets, replication, .. } = on(false);
     let list = |field: &'static str| (0_usize..).map(move |index| format!("spec.{field}[{index}]"));
     let key_paths = spec.users.iter().zip(list("users")).flat_map(|(user, path)| {
         user.access_keys.iter().flatten().enumerate().map(move |(index, _)| format!("{path}.accessKeys[{index}]"))

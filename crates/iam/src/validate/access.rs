@@ -27,6 +27,9 @@ pub struct User {
     pub groups: Names,
     /// Declared as for MinIO's own operator, which makes such a user an administrator.
     pub by_name_alone: bool,
+    /// The operator made its credentials, so the user is the operator's too, whatever the record knows.
+    pub generated: bool,
+    pub prunes_keys: bool,
 }
 
 #[derive(Clone, Hash)]
@@ -41,6 +44,8 @@ pub struct Key {
     pub document: Option<Document>,
     pub expires: Option<Timestamp>,
     pub expired: bool,
+    /// As for a user.
+    pub generated: bool,
 }
 
 #[derive(Clone, Hash)]
@@ -73,10 +78,12 @@ pub fn group(entry: &iam::Group, server: &Server) -> Result<Group, Problem> {
     Ok(Group { policies: entry.policies.as_deref().map(|listed| names("policy", listed)).transpose()? })
 }
 
-pub fn user(entry: &iam::User, login: Login) -> Result<User, Problem> {
+pub fn user(entry: &iam::User, login: Login, enabled: bool) -> Result<User, Problem> {
     Ok(User {
         credentials: login.credentials,
-        enabled: entry.disabled != Some(true),
+        enabled,
+        generated: login.generated,
+        prunes_keys: entry.prune_access_keys == Some(true),
         policies: names("policy", entry.policies.as_deref().unwrap_or_default())?,
         groups: names("group", entry.groups.as_deref().unwrap_or_default())?,
         by_name_alone: login.under_console_keys && has_only_a_name(entry),
@@ -111,7 +118,7 @@ pub fn directory_user(
 
 pub fn key(
     entry: &iam::AccessKey,
-    credentials: Credentials,
+    login: Login,
     user: &Declared<User>,
     policies: &[Declared<Policy>],
     now: Timestamp,
@@ -124,7 +131,8 @@ pub fn key(
     let declared = entry.policy.as_ref().and_then(|name| policies.iter().find(|policy| policy.label == *name));
     let expires = non_empty(&entry.expires_at).map(expiry).transpose()?;
     Ok(Key {
-        credentials,
+        credentials: login.credentials,
+        generated: login.generated,
         parent: parent.credentials.access_key.clone(),
         parent_enabled: parent.enabled,
         policy: entry.policy.clone(),
@@ -135,7 +143,7 @@ pub fn key(
 }
 
 /// MinIO keeps whole seconds.
-fn expiry(text: &str) -> Result<Timestamp, Problem> {
+pub fn expiry(text: &str) -> Result<Timestamp, Problem> {
     text.parse().and_then(|time: Timestamp| Timestamp::from_second(time.as_second())).map_err(|_| {
         Reason::InvalidSetting.because(format!("expiresAt {text:?} is not a time; write it as 2030-01-31T00:00:00Z"))
     })

@@ -1,13 +1,12 @@
-use std::{collections::BTreeSet, net::Ipv4Addr};
+use std::{net::Ipv4Addr, ops::RangeInclusive};
 
 use serde_json::Value;
 use tenantry_api::{iam, non_empty, quantity};
 use tenantry_minio::bucket::{
-    Encryption, Lifecycle, LifecycleRule, Notification, Notifications, Period, Retention, RetentionMode, Tags,
-    Versioning,
+    Encryption, Lifecycle, Notification, Notifications, Period, Retention, RetentionMode, Tags, Versioning,
 };
 
-use super::Server;
+use super::{Server, lifecycle_rules};
 use crate::{
     Problem, Reason,
     item::require,
@@ -33,6 +32,16 @@ pub enum Setting {
     Notifications(Notifications),
     /// `None` is private.
     Policy(Option<Document>),
+}
+
+impl Bucket {
+    pub fn is_versioned(&self) -> bool {
+        self.object_lock == Some(true) || self.settings.contains(&Setting::Versioning(Versioning::Enabled))
+    }
+
+    pub fn lifecycle(&self) -> Option<&Lifecycle> {
+        self.settings.iter().find_map(|it| if let Setting::Lifecycle(rules) = it { Some(rules) } else { None })
+    }
 }
 
 impl Setting {
@@ -74,22 +83,26 @@ pub fn check_name(name: &str) -> Result<(), Problem> {
     )
 }
 
-pub fn bucket(entry: &iam::Bucket, server: &Server) -> Result<Bucket, Problem> {
+/// `is_appended` says that a policy gives `Append` on it, and `is_closed` that an entry of its name has `anonymous: None`.
+pub fn bucket(entry: &iam::Bucket, server: &Server, is_appended: bool, is_closed: bool) -> Result<Bucket, Problem> {
     check_name(&entry.name)?;
     let settings = [
         entry.encryption.as_ref().map(|it| encryption(it, server).map(Setting::Encryption)),
-        entry.versioning.map(|it| versioning(it, entry).map(Setting::Versioning)),
+        entry.versioning.map(|it| versioning(it, entry, is_appended).map(Setting::Versioning)),
         entry.retention.as_ref().map(|it| retention(it).map(Setting::Retention)),
         entry.quota.as_ref().map(|it| {
-            let bytes = quantity::bytes(it).map(Setting::Quota);
+            let bytes = quantity::bytes(it).filter(|bytes| i64::try_from(*bytes).is_ok()).map(Setting::Quota);
             bytes.ok_or_else(|| invalid(format!("quota {:?} is not a size; write it as 100Gi, or 0 for none", it.0)))
         }),
-        entry.lifecycle.as_deref().map(|it| lifecycle(it).map(Setting::Lifecycle)),
+        entry
+            .lifecycle
+            .as_deref()
+            .map(|it| lifecycle_rules(it, server).into_iter().collect::<Result<_, _>>().map(Setting::Lifecycle)),
         entry.tags.clone().map(|it| Ok(Setting::Tags(it))),
         (entry.notifications.as_ref()).map(|all| {
             all.iter().map(|it| notification(it, server)).collect::<Result<_, _>>().map(Setting::Notifications)
         }),
-        access(entry).transpose(),
+        anonymous_access(entry).transpose().map(|access| access.map(|it| Setting::Policy(it.filter(|_| !is_closed)))),
     ];
     Ok(Bucket { object_lock: entry.object_lock, settings: settings.into_iter().flatten().collect::<Result<_, _>>()? })
 }
@@ -105,11 +118,14 @@ fn encryption(entry: &iam::Encryption, server: &Server) -> Result<Encryption, Pr
     require(server.has_kms, Reason::KmsNotConfigured, message).map(|()| wanted)
 }
 
-fn versioning(wanted: iam::Versioning, entry: &iam::Bucket) -> Result<Versioning, Problem> {
+fn versioning(wanted: iam::Versioning, entry: &iam::Bucket, is_appended: bool) -> Result<Versioning, Problem> {
     match wanted {
         iam::Versioning::Enabled => Ok(Versioning::Enabled),
         iam::Versioning::Suspended if entry.object_lock == Some(true) => {
             Err(invalid("objectLock needs versioning; remove versioning: Suspended"))
+        }
+        iam::Versioning::Suspended if is_appended => {
+            Err(invalid("a policy gives Append on it, which needs versioning; remove that, or versioning: Suspended"))
         }
         iam::Versioning::Suspended => Ok(Versioning::Suspended),
     }
@@ -122,40 +138,15 @@ fn retention(entry: &iam::Retention) -> Result<Option<Retention>, Problem> {
         (Some(iam::RetentionMode::Compliance), Some(count)) => (RetentionMode::Compliance, count),
         _ => return Err(invalid("retention needs both mode and days; write {} to clear it")),
     };
-    Ok(Some(Retention { mode, period: Period::Days(days(count, 1)?) }))
+    let days = days(count, 1..=36_500).map_err(|fault| invalid(format!("retention {fault}")))?;
+    Ok(Some(Retention { mode, period: Period::Days(days) }))
 }
 
-fn days(count: i32, least: u32) -> Result<u32, Problem> {
-    let days = u32::try_from(count).ok().filter(|days| *days >= least);
-    days.ok_or_else(|| invalid(format!("{count} days are too few; use at least {least}")))
-}
-
-fn lifecycle(rules: &[iam::LifecycleRule]) -> Result<Lifecycle, Problem> {
-    let mut ids = BTreeSet::new();
-    let check = |(entry, number): (&iam::LifecycleRule, usize)| {
-        let rule = LifecycleRule {
-            id: non_empty(&entry.id).map_or_else(|| format!("rule-{number}"), String::from),
-            prefix: entry.prefix.clone().unwrap_or_default(),
-            tags: entry.tags.clone().unwrap_or_default(),
-            expire_days: entry.expire_days.map(|count| days(count, 1)).transpose()?,
-            expire_delete_markers: entry.expire_delete_markers == Some(true),
-            noncurrent_expire_days: entry.noncurrent_expire_days.map(|count| days(count, 1)).transpose()?,
-            transition: entry.transition.as_ref().map(|it| Ok((days(it.days, 0)?, it.tier.clone()))).transpose()?,
-            foreign: false,
-        };
-        let expires = rule.expire_days.or(rule.noncurrent_expire_days).is_some() || rule.expire_delete_markers;
-        let fault = if !ids.insert(rule.id.clone()) {
-            "has the id of another; give each its own"
-        } else if !expires && rule.transition.is_none() {
-            "does nothing; add expireDays, noncurrentExpireDays, expireDeleteMarkers or transition"
-        } else if rule.expire_delete_markers && (rule.expire_days.is_some() || !rule.tags.is_empty()) {
-            "combines expireDeleteMarkers with expireDays or tags; give it a rule of its own"
-        } else {
-            return Ok(rule);
-        };
-        Err(invalid(format!("lifecycle rule {} {fault}", rule.id)))
-    };
-    rules.iter().zip(1..).map(check).collect()
+pub fn days(count: i32, allowed: RangeInclusive<u32>) -> Result<u32, String> {
+    let days = u32::try_from(count).ok().filter(|days| allowed.contains(days));
+    days.ok_or_else(|| {
+        format!("has {count} days, which MinIO cannot count; use {} to {}", allowed.start(), allowed.end())
+    })
 }
 
 fn notification(entry: &iam::Notification, server: &Server) -> Result<Notification, Problem> {
@@ -178,7 +169,8 @@ fn notification(entry: &iam::Notification, server: &Server) -> Result<Notificati
     })
 }
 
-fn access(entry: &iam::Bucket) -> Result<Option<Setting>, Problem> {
+/// The bucket policy, if the entry states one. The inner `None` is private.
+pub fn anonymous_access(entry: &iam::Bucket) -> Result<Option<Option<Document>>, Problem> {
     let is_empty = |document: &Value| match document {
         Value::String(text) => matches!(text.trim(), "" | "{}"),
         other => other.as_object().is_some_and(|fields| fields.is_empty()),
@@ -194,7 +186,7 @@ fn access(entry: &iam::Bucket) -> Result<Option<Setting>, Problem> {
                 .map_err(|error| Reason::InvalidPolicy.because(format!("policy: {error}")))?,
         ),
     };
-    Ok(Some(Setting::Policy(document)))
+    Ok(Some(document))
 }
 
 #[cfg(test)]
@@ -202,7 +194,7 @@ mod tests {
     use super::*;
 
     fn check(yaml: &str) -> Result<Bucket, Problem> {
-        bucket(&serde_saphyr::from_str(&format!("{{name: logs, {yaml}}}")).unwrap(), &Server::default())
+        bucket(&serde_saphyr::from_str(&format!("{{name: logs, {yaml}}}")).unwrap(), &Server::default(), true, false)
     }
 
     #[test]
@@ -240,7 +232,10 @@ mod tests {
             ("objectLock: true, versioning: Suspended", "remove versioning"),
             ("encryption: {algorithm: 'aws:kms'}", "with a keyId"),
             ("lifecycle: [{prefix: a}]", "rule-1 does nothing"),
-            ("lifecycle: [{expireDays: 0}]", "at least 1"),
+            ("lifecycle: [{expireDays: 0}]", "use 1 to"),
+            ("retention: {mode: Compliance, days: 36501}", "use 1 to 36500"),
+            ("quota: 8Ei", "not a size"),
+            ("versioning: Suspended", "gives Append"),
             ("lifecycle: [{id: rule-2, expireDays: 1}, {expireDays: 2}]", "id of another"),
             ("lifecycle: [{expireDays: 1, expireDeleteMarkers: true}]", "rule of its own"),
             ("notifications: [{arn: hook, events: [x]}]", "not a notification target"),

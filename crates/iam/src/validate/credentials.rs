@@ -4,16 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenantry_api::{
     TenantSpec,
-    iam::{RemoteCredentials, SecretKeys},
+    iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys},
 };
 use tenantry_minio::Credentials;
 use tenantry_runtime::Source;
 
 use super::{Declared, Server, access::require_local};
-use crate::{Kind, Problem, Reason, Record, Sources, item::require, sources::list_keys};
+use crate::{Kind, Problem, Reason, Record, Sources, generate::looks_generated, item::require, sources::list_keys};
 
 pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
+/// Many entries can name one Secret, and each holds a copy.
+const MAX_VALUE_BYTES: usize = 2048;
+/// MinIO names a file after the access key, and adds `.json`.
+const MAX_ACCESS_KEY_BYTES: usize = 250;
 
 /// The Secret of a user, of an access key, or for another site.
 #[derive(Clone, Copy)]
@@ -28,12 +32,13 @@ pub struct Login {
     pub credentials: Credentials,
     /// They stood under the keys that MinIO's own operator reads.
     pub under_console_keys: bool,
+    pub generated: bool,
 }
 
-/// Those of all users, then those of all access keys.
+/// Those of all users, then those of the access keys within the limit.
 pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
     let users = spec.users.iter().map(|it| (Kind::User, &it.name, &it.keys, it.generate));
-    let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten());
+    let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
     (users.chain(keys.map(|it| (Kind::AccessKey, &it.name, &it.keys, it.generate))))
         .map(|(kind, name, keys, generate)| Reference {
             kind,
@@ -134,11 +139,22 @@ fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
     })?;
     let [access_key, secret_key] = pair.map(|key| {
         let text = secret.text(key).map(|text| text.trim_start_matches('\u{feff}').trim());
-        text.ok_or_else(|| {
-            Reason::InvalidSecret.because(format!("key {key} of Secret {name} is not UTF-8 text; store it as such"))
-        })
+        let fault = match text {
+            Some(text) if text.len() <= MAX_VALUE_BYTES => return Ok(text),
+            Some(_) => format!("has over {MAX_VALUE_BYTES} bytes; store only the key there"),
+            None => "is not UTF-8 text; store it as such".into(),
+        };
+        Err(Reason::InvalidSecret.because(format!("key {key} of Secret {name} {fault}")))
     });
-    Ok(Login { credentials: Credentials::new(access_key?, secret_key?), under_console_keys: pair == CONSOLE_KEYS })
+    let credentials = Credentials::new(access_key?, secret_key?);
+    let generated = reference.generate && secret.made_for.is_some() && looks_generated(&credentials.access_key);
+    Ok(Login { credentials, under_console_keys: pair == CONSOLE_KEYS, generated })
+}
+
+/// MinIO makes a path of an access key, and cleans it, so that `alice/` would share a file with `alice`.
+fn is_clean_path(access_key: &str) -> bool {
+    access_key.split('/').all(|part| !part.is_empty())
+        && access_key.split(['/', '\\']).all(|part| !matches!(part.trim(), "." | ".."))
 }
 
 fn check(reference: &Reference<'_>, credentials: &Credentials, server: &Server) -> Result<(), Problem> {
@@ -148,6 +164,12 @@ fn check(reference: &Reference<'_>, credentials: &Credentials, server: &Server) 
         (access_key.len() < 3, "access key", "is too short; use at least 3 characters"),
         (access_key.contains(['=', ',']), "access key", "holds = or a comma, which MinIO forbids; choose another"),
         (access_key.contains(char::is_control), "access key", "holds a control character; choose another"),
+        (
+            !is_clean_path(access_key),
+            "access key",
+            "has a slash at an end, two in a row, or . or .. as a part; choose another",
+        ),
+        (access_key.len() > MAX_ACCESS_KEY_BYTES, "access key", "is too long; use at most 250 bytes"),
         (*access_key == server.root_user, "access key", "is the root user's name; choose another"),
         (is_key && access_key.len() > 20, "access key", "is too long for a user's key; use at most 20 bytes"),
         (secret_key.len() < 8, "secret key", "is too short; use a password of at least 8 characters"),
@@ -195,5 +217,15 @@ mod tests {
         assert_eq!(reasons(&sources), [Some(Reason::Duplicate), Some(Reason::SecretNotFound)]);
         sources.add_secret("old", alice());
         assert_eq!(reasons(&sources), [Some(Reason::Duplicate), None]);
+    }
+
+    #[test]
+    fn an_access_key_cannot_lead_to_the_file_of_another() {
+        let reference = Reference { kind: Kind::User, name: "s", keys: None, generate: false };
+        let is_valid = |key: &str| check(&reference, &Credentials::new(key, "long enough"), &Server::default()).is_ok();
+        for key in ["alice/", "/alice", "a//b", "./bob", "a/../bob", "a/ . /b", "..\\bob", &"a".repeat(251)] {
+            assert!(!is_valid(key), "{key}");
+        }
+        assert!(["team/app", "a.b", "DOMAIN\\ada", &"a".repeat(250)].into_iter().all(is_valid));
     }
 }

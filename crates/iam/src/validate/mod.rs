@@ -3,21 +3,27 @@
 mod access;
 mod buckets;
 mod credentials;
+mod lifecycle;
 mod policies;
 mod replication;
 mod tiers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub use access::{Binding, Group, Key, User, directory_login, has_only_a_name};
-pub use buckets::{Bucket, Setting};
+pub use access::{Binding, Group, Key, User, directory_login, expiry, has_only_a_name};
+pub use buckets::{Bucket, Setting, anonymous_access};
 pub use credentials::{AWS_KEYS, Reference, console_credentials, remote_references, secret_references};
 use jiff::Timestamp;
-pub use policies::{BUILT_IN, Policy};
+pub use lifecycle::lifecycle_rules;
+pub use policies::{BUILT_IN, Policy, appended};
 #[cfg(test)]
 pub use replication::replication;
 pub use replication::{Replication, Route, Rule, rule_ids};
-use tenantry_api::TenantSpec;
+use tenantry_api::{
+    TenantSpec,
+    iam::{Anonymous, MAX_ACCESS_KEYS},
+};
+use tenantry_minio::Credentials;
 pub use tiers::Tier;
 
 use crate::{Kind, Problem, Reason, Record, Sources, item::require};
@@ -30,6 +36,8 @@ pub struct Server {
     pub region: String,
     pub has_ldap: bool,
     pub has_kms: bool,
+    /// When the oldest of them was released, in RFC 3339 form.
+    pub release: Option<String>,
 }
 
 /// One entry of the Tenant.
@@ -50,17 +58,41 @@ pub struct Desired {
     pub buckets: Vec<Declared<Bucket>>,
     pub tiers: Vec<Declared<Tier>>,
     pub replication: Vec<Declared<Replication>>,
+    /// By Secret, the credentials that are valid, whatever is wrong with their entries.
+    logins: BTreeMap<String, Credentials>,
+}
+
+impl Desired {
+    /// What Secret `label` holds for the account `name`.
+    pub fn login(&self, label: &str, name: &str) -> Option<&Credentials> {
+        self.logins.get(label).filter(|login| login.access_key == name)
+    }
 }
 
 pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &Record, now: Timestamp) -> Desired {
-    let policies = named(Kind::Policy, &spec.policies, |it| (it.name.clone(), policies::policy(it, sources)));
-    let mut logins = credentials::resolve(spec, sources, server, record).into_iter();
-    let users: Vec<_> =
-        spec.users.iter().zip(&mut logins).map(|(user, login)| login.and_then(|it| access::user(user, it))).collect();
+    let mut bytes_read = 0;
+    let policies =
+        named(Kind::Policy, &spec.policies, |it| (it.name.clone(), policies::policy(it, sources, &mut bytes_read)));
+    let (disabled, closed) = (disabled_users(spec), closed_buckets(spec));
+    let appended = BTreeSet::from_iter(appended(spec.policies.iter().flat_map(|it| it.buckets.iter().flatten())));
+    let logins = credentials::resolve(spec, sources, server, record);
+    let valid = logins.iter().filter_map(|it| Some((it.label.clone(), it.wanted.as_ref().ok()?.credentials.clone())));
+    let (valid, mut logins) = (valid.collect(), logins.into_iter());
+    let users: Vec<_> = spec
+        .users
+        .iter()
+        .zip(&mut logins)
+        .map(|(user, login)| login.and_then(|it| access::user(user, it, !disabled.contains(&user.name))))
+        .collect();
     let keys = (spec.users.iter().zip(&users))
         .flat_map(|(entry, user)| entry.access_keys.iter().flatten().map(move |key| (key, user)))
-        .zip(logins)
-        .map(|((key, user), login)| login.and_then(|it| access::key(key, it.credentials, user, &policies, now)))
+        .map(|(key, user)| match logins.next() {
+            Some(login) => login.and_then(|it| access::key(key, it, user, &policies, now)),
+            None => {
+                let message = format!("a Tenant takes {MAX_ACCESS_KEYS} access keys; remove some, or use STS");
+                Declared { label: key.name.clone(), name: None, wanted: Err(Reason::LimitExceeded.because(message)) }
+            }
+        })
         .collect();
     let mut bindings = named(Kind::LdapBinding, &spec.ldap_bindings, |it| access::binding(it, server));
     let mut local = Vec::new();
@@ -70,7 +102,9 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
             None => local.push(user),
         }
     }
-    let buckets = named(Kind::Bucket, &spec.buckets, |it| (it.name.clone(), buckets::bucket(it, server)));
+    let buckets = named(Kind::Bucket, &spec.buckets, |it| {
+        (it.name.clone(), buckets::bucket(it, server, appended.contains(&it.name), closed.contains(&it.name)))
+    });
     let replication = (spec.buckets.iter().zip(&buckets))
         .filter_map(|(entry, bucket)| {
             let (name, rules) = (bucket.name.clone()?, entry.replication.as_ref()?);
@@ -89,8 +123,19 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         replication,
         policies,
         users: local,
+        logins: valid,
         keys,
     }
+}
+
+/// The Secrets of the users that an entry disables. That holds whatever else is wrong, a second entry included.
+pub fn disabled_users(spec: &TenantSpec) -> BTreeSet<&String> {
+    spec.users.iter().filter(|user| user.disabled == Some(true)).map(|user| &user.name).collect()
+}
+
+/// The buckets that an entry gives `anonymous: None`, which holds likewise.
+pub fn closed_buckets(spec: &TenantSpec) -> BTreeSet<&String> {
+    spec.buckets.iter().filter(|bucket| bucket.anonymous == Some(Anonymous::None)).map(|bucket| &bucket.name).collect()
 }
 
 impl<T> Declared<T> {
@@ -100,7 +145,7 @@ impl<T> Declared<T> {
 }
 
 /// Checks entries that state their own name. Of two with one name, the first holds.
-fn named<E, T>(kind: Kind, entries: &[E], check: impl Fn(&E) -> (String, Result<T, Problem>)) -> Vec<Declared<T>> {
+fn named<E, T>(kind: Kind, entries: &[E], check: impl FnMut(&E) -> (String, Result<T, Problem>)) -> Vec<Declared<T>> {
     let mut seen = BTreeSet::new();
     let declare = |(label, wanted): (String, _)| {
         if seen.insert(label.clone()) {
@@ -120,4 +165,31 @@ fn check_name(what: &str, name: &str) -> Result<(), Problem> {
         Reason::InvalidName,
         format!("{name:?} cannot name a {what}; use 1 to 255 bytes with no comma, slash or surrounding space"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn entries_past_a_limit_fail_alone() {
+        let from = json!({"configMapKeyRef": {"name": "big", "key": "p"}});
+        let policies = Vec::from_iter((0..6).map(|n| json!({"name": format!("p{n}"), "documentFrom": from})));
+        let keys = Vec::from_iter((0..=MAX_ACCESS_KEYS).map(|n| json!({"name": format!("k{n}")})));
+        let spec = json!({"policies": policies, "users": [{"name": "u", "accessKeys": keys}]});
+        let document = r#"{"Statement": {"Effect": "Allow", "Action": "s3:*", "Resource": "*"}}"#;
+        let mut sources = crate::fixtures::sources("u", &[("username", "alice"), ("password", &"x".repeat(3000))]);
+        let padded = tenantry_api::StringMap::from([("p".into(), document.to_owned() + &" ".repeat(1_000_000))]);
+        sources.add_config_map("big", padded.into());
+
+        let (spec, server) = (serde_json::from_value(spec).unwrap(), Server::default());
+        let desired = validate(&spec, &sources, &server, &Record::default(), Timestamp::UNIX_EPOCH);
+        fn over<T>(all: &[Declared<T>]) -> usize {
+            all.iter().filter(|it| it.wanted.as_ref().is_err_and(|it| it.reason == Reason::LimitExceeded)).count()
+        }
+        assert_eq!((over(&desired.policies), over(&desired.keys)), (2, 1));
+        assert!(desired.users[0].wanted.as_ref().is_err_and(|it| it.message.contains("over 2048 bytes")));
+    }
 }

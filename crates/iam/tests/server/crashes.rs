@@ -68,7 +68,7 @@ async fn a_creation_cut_off_at_any_write_can_be_finished_or_taken_back() {
                 assert!(minio.login("reader", PASSWORD).can_write("logs/a"), "{cut:?} {writes}");
             }
             // Anything mistaken for someone else's would be retained.
-            synced(tenant.apply("{}").await);
+            synced(tenant.apply("iam: {deletionGracePeriod: 0s}").await);
             assert_nothing_is_left(&minio).await;
             if !was_cut {
                 assert!(writes >= 5, "{cut:?} saw only {writes} writes");

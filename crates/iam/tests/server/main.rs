@@ -4,11 +4,14 @@
 
 mod bad_input;
 mod crashes;
+mod destruction;
 mod drift;
+mod edits;
 mod normalisation;
 mod privilege;
 mod removal;
 mod replication;
+mod revocation;
 mod scale;
 mod support;
 mod takeover;

@@ -8,7 +8,7 @@ async fn everything_dropped_in_one_edit_goes_in_one_pass() {
     let (mut tenant, mc) = (Tenant::new(&minio), minio.root());
     synced(tenant.apply(EVERYTHING).await);
     assert!(mc.can_write("logs/a"));
-    let events = synced(tenant.apply("{}").await);
+    let events = synced(tenant.apply("iam: {deletionGracePeriod: 0s}").await);
     assert!(events.len() == 10 && events.iter().all(|event| event.starts_with("Removed ")), "{events:?}");
     assert_eq!((mc.run("admin user list m"), mc.run("ls m")), Default::default());
     assert!(!mc.can("admin group info m writers") && !mc.can("admin user svcacct info m reader"));
@@ -55,7 +55,7 @@ async fn a_removal_waits_for_its_obstacle_and_then_finishes() {
     assert!(mc.can_write("logs/a") && mc.can_write("vault/a"));
 
     assert_eq!(
-        pending(&tenant.apply("{}").await),
+        pending(&tenant.apply("iam: {deletionGracePeriod: 0s}").await),
         [
             "Group team: GroupInUse",
             "Policy shared: PolicyInUse",

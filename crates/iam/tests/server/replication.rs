@@ -182,7 +182,7 @@ async fn deleting_a_bucket_spares_its_copy_and_a_locked_one_keeps_replicating() 
 
     assert!(root.can_write("doomed/a") && root.can_write("logs/a"));
     eventually("the copies", async || far.root().list("copy") == ["a"] && far.root().list("vault") == ["a"]).await;
-    assert_eq!(pending(&tenant.apply("{}").await), ["Bucket logs: BucketProtected"]);
+    assert_eq!(pending(&tenant.apply("iam: {deletionGracePeriod: 0s}").await), ["Bucket logs: BucketProtected"]);
     assert_eq!(Vec::from_iter(Minio::client(minio.address).buckets().await.unwrap()), ["logs"]);
     assert_eq!((far.root().list("copy"), stored(&minio).await), (vec!["a".into()], vec!["dr vault alice".into()]));
 }

@@ -60,6 +60,17 @@ pub fn confining(mut policy: Value) -> Value {
     policy
 }
 
+/// A policy that leaves a key all its user's rights, but for those by which it could outlast its expiry.
+pub fn unrestricted() -> Value {
+    let resource = ["arn:aws:s3:::*"];
+    json!({"Version": "2012-10-17", "Statement": [
+        {"Effect": "Allow", "Action": ["s3:*"], "Resource": resource},
+        {"Effect": "Allow", "Action": ["admin:*"]},
+        {"Effect": "Allow", "Action": ["kms:*"]},
+        {"Effect": "Deny", "Action": SELF_SERVICE, "Resource": resource},
+    ]})
+}
+
 /// MinIO writes "never" as the year 1970 or the year 1.
 fn expiry<'de, D: Deserializer<'de>>(d: D) -> Result<Option<Timestamp>, D::Error> {
     Ok(Option::<Timestamp>::deserialize(d)?.filter(|time| *time > Timestamp::UNIX_EPOCH))
@@ -88,6 +99,13 @@ impl Client {
             ("newExpiration", json!(limits.expires)),
         ]);
         let request = self.admin(Method::POST, "update-service-account").query("accessKey", &key.access_key);
+        request.sealed(&body)?.execute().await
+    }
+
+    /// Refuses a key's requests. `policy` is the one that it has, which it would otherwise lose.
+    pub async fn disable_access_key(&self, access_key: &str, policy: Option<&Value>) -> Result<(), Error> {
+        let body = without_nulls([("newStatus", json!("off")), ("newPolicy", json!(policy))]);
+        let request = self.admin(Method::POST, "update-service-account").query("accessKey", access_key);
         request.sealed(&body)?.execute().await
     }
 

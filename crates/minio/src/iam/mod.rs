@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 pub use archive::Export;
 pub use groups::Group;
 pub use inventory::Inventory;
-pub use keys::{AccessKey, Limits, confining};
+pub use keys::{AccessKey, Limits, confining, unrestricted};
 pub use mappings::Holder;
 use serde::{Deserialize, Deserializer};
 pub use users::{Login, User};

@@ -141,6 +141,7 @@ impl Plan {
                 Verb::Created => "create",
                 Verb::Updated => "update",
                 Verb::Repaired => "repair",
+                Verb::Revoked => "revoke",
                 Verb::Removed => "delete",
                 Verb::Retained => "release",
             };

@@ -1,9 +1,11 @@
 mod minio;
 mod proxy;
+mod s3;
 mod tenant;
 
 pub use minio::{Minio, eventually};
 pub use proxy::Proxy;
+pub use s3::S3;
 pub use tenant::{PASSWORD, Tenant, messages, pending, synced};
 
 /// An entry of every kind that needs no LDAP, with every bucket setting. It needs [`Minio::equipped`].

@@ -1,4 +1,4 @@
-//! Stands before a MinIO, and goes dark for good at a chosen write.
+//! Stands before a MinIO, and goes dark for good at a chosen write, or holds each write until a test has looked.
 
 use std::{
     net::SocketAddr,
@@ -11,8 +11,10 @@ use std::{
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    sync::Mutex,
+    sync::{Mutex, mpsc, oneshot},
 };
+
+type Steps = mpsc::UnboundedSender<oneshot::Sender<()>>;
 
 pub struct Proxy {
     pub address: SocketAddr,
@@ -23,12 +25,22 @@ pub struct Proxy {
 impl Proxy {
     /// The first `writes` writes reach `server`. The answer to the last of them is lost, as is everything later.
     pub async fn start(server: SocketAddr, writes: usize) -> Self {
+        Self::with(server, writes, None).await
+    }
+
+    /// Before each write, with the server at rest, the receiver gets a value. The write goes on once that is dropped.
+    pub async fn stepping(server: SocketAddr) -> (Self, mpsc::UnboundedReceiver<oneshot::Sender<()>>) {
+        let (steps, receiver) = mpsc::unbounded_channel();
+        (Self::with(server, usize::MAX, Some(steps)).await, receiver)
+    }
+
+    async fn with(server: SocketAddr, writes: usize, steps: Option<Steps>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = Self { address: listener.local_addr().unwrap(), turn: Arc::default() };
         let (left, turn) = (Arc::new(AtomicUsize::new(writes)), proxy.turn.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, server, left.clone(), turn.clone()));
+                tokio::spawn(relay(client, server, left.clone(), turn.clone(), steps.clone()));
             }
         });
         proxy
@@ -45,6 +57,7 @@ async fn relay(
     server: SocketAddr,
     left: Arc<AtomicUsize>,
     turn: Arc<Mutex<()>>,
+    steps: Option<Steps>,
 ) -> io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
@@ -63,7 +76,12 @@ async fn relay(
                     if left.load(SeqCst) == 0 {
                         return Ok(());
                     }
-                    left.fetch_sub(usize::from(!bytes.starts_with(b"GET ")), SeqCst);
+                    let is_write = !bytes.starts_with(b"GET ");
+                    left.fetch_sub(usize::from(is_write), SeqCst);
+                    if let Some(steps) = steps.as_ref().filter(|_| is_write) {
+                        let (step, looked) = oneshot::channel();
+                        drop((steps.send(step), looked.await));
+                    }
                 }
                 server.write_all(bytes).await?;
             }

@@ -1,10 +1,13 @@
 //! A Tenant's spec, Secrets and record, with no Kubernetes around them.
 
-use std::{collections::BTreeMap, net::SocketAddr};
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 
+use futures::future::{BoxFuture, FutureExt};
+use jiff::Timestamp;
 use tenantry_api::{TenantSpec, iam::IamStatus};
 use tenantry_iam::{Depth, Gauges, Inputs, Interrupted, Record, Report, Roster, Sources, Store, sync};
 use tenantry_runtime::Error;
+use tokio::sync::Notify;
 
 use super::Minio;
 
@@ -15,6 +18,7 @@ pub struct Tenant {
     /// Where passes find the server.
     pub address: SocketAddr,
     pub uid: &'static str,
+    pub generation: i64,
     pub spec: TenantSpec,
     pub sources: Sources,
     pub store: Memory,
@@ -27,10 +31,16 @@ pub struct Tenant {
 /// Holds the record as JSON, so that only what was saved reaches the next pass.
 #[derive(Default)]
 pub struct Memory {
-    json: Option<String>,
+    pub json: Option<String>,
     pub writes: usize,
     /// Every write fails once there have been this many.
     pub write_limit: Option<usize>,
+    /// The API server refuses every write.
+    pub is_refusing: bool,
+    /// A fresh read shows another spec.
+    pub is_outdated: bool,
+    /// Tells a pass of the next edit.
+    pub edited: Option<Arc<Notify>>,
 }
 
 impl Store for Memory {
@@ -40,9 +50,23 @@ impl Store for Memory {
             if self.write_limit == Some(self.writes) {
                 return Err(Error::NoServer("the operator was killed".into()));
             }
+            // A Secret holds no more.
+            if self.is_refusing || json.as_ref().is_some_and(|json| json.len() > 1 << 20) {
+                return Err(Error::Record { name: "record".into(), problem: "was refused".into() });
+            }
             (self.json, self.writes) = (json, self.writes + 1);
         }
         Ok(())
+    }
+
+    async fn confirm(&self) -> Result<(), Error> {
+        if self.is_outdated { Err(Error::Outdated) } else { Ok(()) }
+    }
+
+    fn edited(&self) -> BoxFuture<'static, ()> {
+        self.edited
+            .clone()
+            .map_or_else(|| std::future::pending().boxed(), |edited| async move { edited.notified().await }.boxed())
     }
 }
 
@@ -50,8 +74,17 @@ impl Tenant {
     /// A Tenant with Secrets `alice`, `bob`, `carol` and `reader`, each of which has its own name as access key.
     pub fn new(minio: &Minio) -> Self {
         let (spec, sources, store, gauges, figures) = Default::default();
-        let mut tenant =
-            Self { address: minio.address, uid: "first", spec, sources, store, taken_over: false, gauges, figures };
+        let mut tenant = Self {
+            address: minio.address,
+            uid: "first",
+            generation: 1,
+            spec,
+            sources,
+            store,
+            taken_over: false,
+            gauges,
+            figures,
+        };
         for name in ["alice", "bob", "carol", "reader"] {
             tenant.login(name, name, PASSWORD);
         }
@@ -69,6 +102,7 @@ impl Tenant {
 
     pub fn edit(&mut self, yaml: &str) {
         self.spec = serde_saphyr::from_str(yaml).unwrap();
+        self.generation += 1;
     }
 
     /// Replaces the spec, and makes one pass.
@@ -109,8 +143,10 @@ impl Tenant {
         if self.taken_over {
             record.inherit(&self.spec);
         }
-        record.declare(self.uid, &roster);
-        self.store.save(&record).await?;
+        record.declare(self.uid, self.generation, &roster, Timestamp::now());
+        if !self.store.is_refusing {
+            self.store.save(&record).await?;
+        }
         let client = Minio::client(self.address);
         let info = &client.info().await.map_err(Interrupted::Server)?;
         let client = &client.in_region(&info.region);

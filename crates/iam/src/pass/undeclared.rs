@@ -1,0 +1,135 @@
+//! Finds credentials that open the Tenant and that no entry declares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Depth, Interrupted, Pass, Store, revoke::look};
+use crate::{
+    Change, Kind, Outcome, Reason, Verb,
+    generate::looks_generated,
+    plan::{Item, Step},
+    validate::{Declared, Desired, User},
+};
+
+/// As many as status lists.
+const MAX_UNMANAGED: usize = 50;
+
+impl<S: Store> Pass<'_, S> {
+    /// Counts the access keys that users have made for themselves, and deletes them where an entry says so.
+    pub(super) async fn review_keys(&mut self, desired: &Desired) -> Result<(), Interrupted> {
+        let managed = |(index, user): (usize, &'_ Declared<User>)| {
+            let name = user
+                .name
+                .clone()
+                .filter(|name| self.record.get(Kind::User, name).is_some_and(|it| it.label(name) == user.label))?;
+            Some((index, name, user.wanted.as_ref().ok()?.prunes_keys))
+        };
+        let users = Vec::from_iter(desired.users.iter().enumerate().filter_map(managed));
+        let has_changed = self.revocations.iter().chain(&self.report.changes).any(|change| change.kind == Kind::User);
+        let is_due =
+            matches!(self.inputs.depth, Depth::Sweep) || (has_changed && users.iter().any(|(.., prunes)| *prunes));
+        if users.is_empty() || !is_due {
+            return Ok(());
+        }
+        let declared = BTreeSet::from_iter(desired.keys.iter().filter_map(|key| key.name.as_ref()));
+        let by_user = self.observer.keys().await.map(|keys| {
+            let mut by_user = BTreeMap::<_, Vec<_>>::new();
+            for (name, key) in keys {
+                if !declared.contains(name) && self.record.get(Kind::AccessKey, name).is_none() {
+                    by_user.entry(key.parent.clone()).or_default().push(name.clone());
+                }
+            }
+            by_user
+        });
+        let by_user = self.judge(Kind::Policy, "", None, by_user).await?;
+        // A key whose Secret cannot be read may be any of those.
+        let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
+        let unsure = self
+            .inputs
+            .spec
+            .users
+            .iter()
+            .filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
+        let unsure = BTreeSet::from_iter(unsure.map(|user| &user.name));
+
+        for (index, name, prunes) in users {
+            let Some(Declared { label, wanted: Ok(wanted), .. }) = desired.users.get(index) else { continue };
+            let mut keys = match &by_user {
+                Ok(by_user) => by_user.get(&name).cloned().unwrap_or_default(),
+                Err(problem) => {
+                    self.report
+                        .removals
+                        .extend(prunes.then(|| Outcome::undeclared(Kind::User, label.clone(), problem.clone())));
+                    continue;
+                }
+            };
+            if prunes && !unsure.contains(label) && !keys.is_empty() {
+                keys = self.prune(label, keys).await?;
+            }
+            if let Some(entry) = self.record.get_mut(Kind::User, &name)
+                && let Some(outcome) = self.outcomes.get_mut(&Kind::User).and_then(|all| all.get_mut(&index))
+            {
+                entry.undeclared_keys = Some(keys.len()).filter(|count| *count > 0);
+                outcome.warning = wanted.warning(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives those that are left.
+    async fn prune(&mut self, label: &str, keys: Vec<String>) -> Result<Vec<String>, Interrupted> {
+        self.store.confirm().await?;
+        let mut left = Vec::new();
+        for name in keys {
+            match self.carry_out(Kind::AccessKey, &name, &[Step::RemoveKey]).await?.failure {
+                None => {
+                    let parts = ["undeclared access keys deleted"].into();
+                    self.report.changes.push(Change { parts, ..Change::whole(Verb::Updated, Kind::User, label) });
+                }
+                Some(problem) => {
+                    self.report.removals.push(Outcome::undeclared(Kind::User, label.into(), problem));
+                    left.push(name);
+                }
+            }
+        }
+        Ok(left)
+    }
+
+    /// Warns of users that were generated for this data under a record that is lost, for as long as they exist.
+    pub(super) async fn review_unmanaged(&mut self, users: &[Declared<User>]) -> Result<(), Interrupted> {
+        let client = self.inputs.client;
+        if self.record.unsearched
+            && let Ok(inventory) = self.judge(Kind::Policy, "", None, client.inventory().await).await?
+        {
+            let found = inventory.users.into_keys().filter(|name| looks_generated(name));
+            self.record.unmanaged =
+                found.filter(|name| self.record.get(Kind::User, name).is_none()).take(MAX_UNMANAGED).collect();
+            self.record.unsearched = false;
+        }
+        let mut names = Vec::from_iter(std::mem::take(&mut self.record.unmanaged));
+        names.retain(|name| {
+            self.record.get(Kind::User, name).is_none() && users.iter().all(|it| it.name.as_ref() != Some(name))
+        });
+        let found = match self.inputs.depth {
+            Depth::Sweep => look(&names, |name| client.user(name)).await,
+            Depth::Changes(_) => Vec::new(),
+        };
+        for (index, name) in names.into_iter().enumerate() {
+            if !matches!(found.get(index), Some(Ok(None))) {
+                let warning = Reason::Unmanaged.because(
+                    "a user with generated credentials was in the data before the operator's record, and they still \
+                     work; restore the Secrets that were kept with the volumes, or see mc admin user list and remove it",
+                );
+                let label = format!("{}...", name.chars().take(4).collect::<String>());
+                self.report.unmanaged.push(Outcome {
+                    kind: Kind::User,
+                    label,
+                    name: None,
+                    problem: None,
+                    warning: Some(warning),
+                });
+                self.record.unmanaged.insert(name);
+            }
+        }
+        Ok(())
+    }
+}

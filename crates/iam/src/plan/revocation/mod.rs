@@ -1,0 +1,12 @@
+//! What is taken away ahead of an item's turn, or although its entry is pending. No step here gives anything.
+//!
+//! An edit reaches MinIO as several writes, and some may have to wait. After these steps, no order of those writes, and
+//! no part of them, lets a credential do what neither the old spec nor the new one allows.
+
+mod bucket;
+mod holder;
+mod key;
+
+pub use bucket::{close, withdraw};
+pub use holder::{GroupChange, PolicyChange, PolicyState, Rights, Standing};
+pub use key::{KeyEntry, Limit, restrict_key};
