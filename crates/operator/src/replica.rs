@@ -5,7 +5,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 use futures::future;
 use kube::{Client, Config};
 use tenantry_iam::IamController;
-use tenantry_runtime::{Elector, Fleet, Metrics, Predecessor, Scope, Term, random_text};
+use tenantry_runtime::{Elector, Fleet, Metrics, Predecessor, Scope, Term, random_text, unless_pruned};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
 use tokio::{
@@ -109,8 +109,10 @@ impl Work<'_> {
         let fleet = Fleet::new(client.clone(), metrics.clone())
             .within(scope.clone())
             .during(term)
-            .with(predecessor.guard(move || TenantController::new(options.clone()).after(shared.clone())))
-            .with(predecessor.guard(IamController::default));
+            .with(
+                predecessor.guard(unless_pruned(move || TenantController::new(options.clone()).after(shared.clone()))),
+            )
+            .with(predecessor.guard(unless_pruned(IamController::default)));
         tokio::join!(
             fleet.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
             tenantry_tenant::sweep_requests(client.clone()),

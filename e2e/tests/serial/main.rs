@@ -11,4 +11,5 @@ mod nodes;
 mod operator;
 mod outages;
 mod predecessor;
+mod pruning;
 mod scope;

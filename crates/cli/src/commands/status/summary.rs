@@ -141,6 +141,11 @@ fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
         let message = "the operator has not looked at this spec yet, so what follows may be out of date; \
                        if this lasts, check that Tenantry runs, and watches this namespace";
         problems.push(finding("NotObserved", message));
+        if status.current_state.is_some() && status.conditions.is_empty() {
+            let message = "status has no conditions, as under the CRD of MinIO's operator; if Tenantry ran this Tenant \
+                           before, apply Tenantry's CRD again, and write nothing to the Tenant until then";
+            problems.push(finding("ForeignCrd", message));
+        }
     }
     let pending = status.iam.iter().flat_map(|iam| iam.pending.iter().flatten());
     for (kind, bad) in [(READY, "False"), (CERTIFICATES_READY, "False"), (DEGRADED, "True"), (IAM_SYNCED, "False")] {
@@ -200,6 +205,7 @@ mod tests {
         assert_eq!(reasons(json!({"observedGeneration": 2, "conditions": ready})), [""; 0]);
         assert_eq!(reasons(json!({"observedGeneration": 1, "conditions": ready})), ["NotObserved"]);
         assert_eq!(reasons(Value::Null), ["NotObserved"]);
+        assert_eq!(reasons(json!({"currentState": "Initialized"})), ["NotObserved", "ForeignCrd"]);
     }
 
     #[test]
