@@ -152,3 +152,20 @@ tests:
           - {value: 1, labels: '{alertname="TenantReplicationUnreachable", tenant="lost", bucket="logs"}'}
           - {value: 1, labels: '{alertname="TenantReplicationBehind", tenant="lost", bucket="logs"}'}
           - {value: 1, labels: '{alertname="TenantReplicationFailing", tenant="lost", bucket="logs"}'}
+
+  - name: a pruned spec, and a bucket whose deletion is cancelled
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x30}
+      - {series: 'tenantry_tenant_spec_pruned{tenant="pruned"}', values: 1x30}
+      - {series: 'tenantry_tenant_spec_pruned{tenant="whole"}', values: 1x2 0x27}
+      - {series: 'tenantry_bucket_deletion_timestamp_seconds{tenant="whole", bucket="logs"}', values: 86400x3 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantBucketDeletionScheduled", tenant="whole", bucket="logs"}'}
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantSpecPruned", tenant="pruned"}'}

@@ -51,6 +51,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.tenant }} needs a person. Read its Stalled condition."
+        - alert: TenantSpecPruned
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_spec_pruned) == 1
+              unless on (namespace, tenant) tenantry_tenant_paused == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Another CRD has pruned {{ $labels.namespace }}/{{ $labels.tenant }}, so nothing is synced or revoked. Read its Events."
         - alert: TenantDegraded
           expr: |
             max by (namespace, tenant) (tenantry_tenant_condition{condition="Degraded"}) == 1
@@ -128,6 +136,15 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is over 90% of its quota."
+
+    # Only a bucket that waits out its grace period has this series.
+    - name: tenantry-deletions
+      rules:
+        - alert: TenantBucketDeletionScheduled
+          expr: max by (namespace, tenant, bucket) (tenantry_bucket_deletion_timestamp_seconds)
+          labels: {severity: warning}
+          annotations:
+            summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is deleted with its objects at {{ $value | humanizeTimestamp }}. Declare it again to keep it."
 
     # Only Tenants with tiers or replication have these series.
     - name: tenantry-sites
