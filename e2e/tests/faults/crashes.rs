@@ -16,6 +16,7 @@ fn crash(prepare: fn(&mut Run), change: fn(&Story)) -> Trial {
 fn one_of_each() -> Value {
     let key = json!({"name": "key", "generate": true, "policy": "rw"});
     let lists = json!({
+        "iam": {"deletionGracePeriod": "0s"},
         "policies": [{"name": "rw", "buckets": [{"name": "logs", "access": "ReadWrite"}]}],
         "groups": [{"name": "team", "policies": ["rw"]}],
         "users": [{"name": "app", "generate": true, "policies": ["readonly"], "groups": ["team"], "accessKeys": [key]}],

@@ -111,14 +111,16 @@ fn sequence(seed: u64) {
     let mut good = spec(&[("pool-0", 1, 2)], json!({"image": images::minio()}));
     valid.iter().for_each(|choices| set(&mut good, choices, &mut random));
     let first = good.clone();
-    let mut edits = Vec::new();
+    let mut edits = Vec::<Value>::new();
     for number in 1..=EDITS {
         (0..3).for_each(|_| set(&mut good, random.choice(&valid).unwrap(), &mut random));
         let mut edit = good.clone();
         if number < EDITS && random.bool() {
             set(&mut edit, random.choice(&invalid).unwrap(), &mut random);
         }
-        edits.push(edit);
+        // A bucket whose entry goes in a generation that cannot be read, or in the next, is retained.
+        let readable = edit.get("liveness").map(|_| edits.last().unwrap_or(&first).clone());
+        edits.extend([edit].into_iter().chain(readable));
     }
 
     let created = {

@@ -11,6 +11,7 @@ fn a_removal_that_was_cut_short_is_finished_by_the_next_operator() {
         json!({"name": format!("app-{number}"), "generate": true, "groups": ["team"], "accessKeys": [key]})
     };
     let declared = json!({
+        "iam": {"deletionGracePeriod": "0s"},
         "policies": [{"name": "rw", "buckets": [{"name": "logs", "access": "ReadWrite"}]}],
         "groups": [{"name": "team", "policies": ["rw"]}],
         "users": (0..USERS).map(user).collect::<Value>(),

@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{Story, images, json, manifests::example, wait};
 
-use super::{NEVER, declare};
+use super::{NEVER, await_pending, declare};
 
 #[test]
 fn the_example_onboards_an_application() {
@@ -53,4 +53,31 @@ fn a_generated_secret_outlives_its_tenant_follows_its_endpoint_and_rotates_when_
     let after = story.user("app");
     wait("the new password to work", || after.can_store("work"));
     assert!(!before.can_store("work"));
+}
+
+#[test]
+fn a_generated_user_is_found_without_the_record_and_is_no_other_tenants() {
+    let story = Story::begin();
+    let user = |name: &str| json!({"name": name, "generate": true, "policies": ["readwrite"]});
+    declare(&story, NEVER, json!({"users": [user("app")], "buckets": [{"name": "work"}]}));
+    story.ready();
+    story.synced();
+    let (first, before) = (story.secret("app"), story.user("app"));
+    assert!(before.can_store("work"));
+
+    let other = story.named("other");
+    declare(&other, NEVER, json!({"users": [user("app"), user("own")]}));
+    await_pending(&other, &["User app: SecretTaken", "User own: DependencyPending"]);
+    assert_eq!(story.find("Secret", "own"), None, "it would point at the first Tenant's Service");
+
+    story.kubectl("delete tenant other --cascade=foreground");
+    story.kubectl("delete secret acme-iam-record app");
+    wait("a new Secret", || story.find("Secret", "app").is_some());
+    assert_eq!(story.secret("app")["AWS_ACCESS_KEY_ID"], first["AWS_ACCESS_KEY_ID"]);
+    let after = story.user("app");
+    wait("the new password to work", || after.can_store("work"));
+    assert!(!before.can_store("work"));
+    story.edit(|spec| spec["users"] = json!([]));
+    story.synced();
+    assert_eq!(story.root().sh("mc admin user list s3").trim(), "");
 }

@@ -15,7 +15,7 @@ const NEVER: &str = "9000h";
 
 /// Declares a Tenant of one server.
 fn declare(story: &Story, sync_interval: &str, mut more: Value) {
-    more["iam"] = json!({"syncInterval": sync_interval});
+    more["iam"]["syncInterval"] = sync_interval.into();
     story.declare(spec(1, 1, more));
 }
 

@@ -1,8 +1,8 @@
-//! Removal, through an outage and the loss of status.
+//! Removal: through an outage and the loss of status, after a typing error, and under a record from a backup.
 
-use tenantry_e2e::{Story, json, wait};
+use tenantry_e2e::{Story, json, operator, wait};
 
-use super::{await_pending, declare};
+use super::{NEVER, await_event, await_pending, declare};
 
 #[test]
 fn entries_dropped_while_minio_is_away_go_when_it_is_back() {
@@ -13,6 +13,7 @@ fn entries_dropped_while_minio_is_away_go_when_it_is_back() {
     });
     let bucket = |name: &str, policy: &str| json!({"name": name, "deletionPolicy": policy});
     let declared = json!({
+        "iam": {"deletionGracePeriod": "0s"},
         "policies": [{"name": "rw", "buckets": [{"name": "doomed", "access": "ReadWrite"}]}],
         "groups": [{"name": "team", "policies": ["rw"]}],
         "users": [user],
@@ -41,4 +42,36 @@ fn entries_dropped_while_minio_is_away_go_when_it_is_back() {
     root.sh("mc rm s3/until-empty/hello");
     story.synced();
     assert_eq!(root.sh("mc find s3"), "s3/spared\ns3/spared/hello\n");
+}
+
+#[test]
+fn a_bucket_survives_a_typing_error_and_an_old_record_and_goes_at_its_deadline() {
+    let story = Story::begin();
+    let doomed = |name: &str| json!({"name": name, "deletionPolicy": "Delete"});
+    declare(&story, NEVER, json!({"buckets": [doomed("logs"), doomed("scratch")]}));
+    story.ready();
+    story.synced();
+    let (root, backup) = (story.root(), story.secret("acme-iam-record"));
+    assert!(root.can_store("logs") && root.can_store("scratch"));
+
+    story.edit(|spec| spec["buckets"][0]["name"] = "lgos".into());
+    await_pending(&story, &["Bucket logs: DeletionScheduled"]);
+    assert_eq!(story.status()["iam"]["bucketDeletions"][0]["bucket"], "logs");
+    let series =
+        format!(r#"tenantry_bucket_deletion_timestamp_seconds{{bucket="logs",namespace="{}""#, story.namespace);
+    wait("the deadline's metric", || operator::fetch("/metrics").contains(&series));
+    story.edit(|spec| spec["buckets"] = json!([doomed("logs"), {"name": "scratch"}]));
+    story.synced();
+    story.edit(|spec| spec["buckets"] = json!([doomed("logs")]));
+    story.synced();
+    assert_eq!(root.sh("mc find s3"), "s3/logs\ns3/logs/hello\ns3/scratch\ns3/scratch/hello\n");
+
+    let patch = json!({"stringData": backup}).to_string();
+    story.try_kubectl(&["patch", "secret", "acme-iam-record", "--patch", &patch], b"").unwrap();
+    story.edit(|spec| (spec["buckets"], spec["iam"]["deletionGracePeriod"]) = (json!([doomed("logs")]), "5s".into()));
+    await_event(&story, "Retained: Bucket scratch (an edit before its removal was not seen");
+    story.synced();
+    story.edit(|spec| spec["buckets"] = json!([]));
+    story.synced();
+    assert_eq!(root.sh("mc find s3"), "s3/scratch\ns3/scratch/hello\n");
 }
