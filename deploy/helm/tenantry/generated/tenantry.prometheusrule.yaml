@@ -59,6 +59,17 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: TenantSpecPruned
+      annotations:
+        summary: >-
+          Another CRD has pruned {{ $labels.namespace }}/{{ $labels.tenant }}, so nothing
+          is synced or revoked. Read its Events.
+      expr: |
+        max by (namespace, tenant) (tenantry_tenant_spec_pruned) == 1
+          unless on (namespace, tenant) tenantry_tenant_paused == 1
+      for: 5m
+      labels:
+        severity: critical
     - alert: TenantDegraded
       annotations:
         summary: "{{ $labels.namespace }}/{{ $labels.tenant }} lacks a server or drive. Read its Degraded condition."
@@ -150,6 +161,17 @@ spec:
       expr: |
         max by (namespace, tenant, bucket) (minio_bucket_usage_total_bytes / (minio_bucket_quota_total_bytes > 0)) > 0.9
       for: 30m
+      labels:
+        severity: warning
+  - name: tenantry-deletions
+    rules:
+    - alert: TenantBucketDeletionScheduled
+      annotations:
+        summary: >-
+          Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is
+          deleted with its objects at {{ $value | humanizeTimestamp }}. Declare it again to
+          keep it.
+      expr: max by (namespace, tenant, bucket) (tenantry_bucket_deletion_timestamp_seconds)
       labels:
         severity: warning
   - name: tenantry-sites

@@ -1042,7 +1042,7 @@ spec:
                       - Download
                       type: string
                     deletionPolicy:
-                      description: "What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete deletes it with all its objects."
+                      description: "What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod."
                       enum:
                       - Retain
                       - DeleteIfEmpty
@@ -1066,7 +1066,9 @@ spec:
                       items:
                         properties:
                           expireDays:
-                            description: Deletes an object this many days after its creation.
+                            description: >-
+                              Deletes an object this many days after its creation, up to 106750. Omit it to
+                              keep objects for ever.
                             format: int32
                             maximum: 2147483647
                             minimum: 1
@@ -1080,7 +1082,7 @@ spec:
                             description: Names the rule within its bucket. Defaults to rule-N, by position.
                             type: string
                           noncurrentExpireDays:
-                            description: Deletes a version this many days after a newer one replaced it.
+                            description: Deletes a version this many days after a newer one replaced it, up to 106750.
                             format: int32
                             maximum: 2147483647
                             minimum: 1
@@ -1098,7 +1100,7 @@ spec:
                             description: Moves objects to a remote tier.
                             properties:
                               days:
-                                description: Days from an object's creation.
+                                description: Days from an object's creation, up to 106750.
                                 format: int32
                                 maximum: 2147483647
                                 minimum: 0
@@ -1574,6 +1576,14 @@ spec:
               iam:
                 description: How users, policies and buckets are kept in sync.
                 properties:
+                  deletionGracePeriod:
+                    description: >-
+                      How long a bucket that holds objects stays after its entry was removed under
+                      deletionPolicy Delete, such as 1h or 0s. Defaults to 24h. Declaring the bucket
+                      again in that time keeps it.
+                    maxLength: 20
+                    pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                    type: string
                   syncInterval:
                     description: >-
                       How often MinIO is checked for changes made by hand, such as 45s, 5m or 1h30m.
@@ -3488,11 +3498,15 @@ spec:
                       items:
                         properties:
                           access:
-                            description: Read lists and downloads. Write uploads and deletes. ReadWrite does both.
+                            description: >-
+                              Read lists and downloads. Write uploads, overwrites and deletes, versions too.
+                              ReadWrite does both. Append uploads and destroys nothing, which needs a bucket
+                              with versioning.
                             enum:
                             - Read
                             - Write
                             - ReadWrite
+                            - Append
                             type: string
                           name:
                             description: The bucket's name. It need not be declared in this Tenant.
@@ -7020,6 +7034,11 @@ spec:
                         type: string
                       maxItems: 100
                       type: array
+                    pruneAccessKeys:
+                      description: >-
+                        Deletes every access key of this user that is not listed under accessKeys, such
+                        as those that it made for itself. By default they are only reported.
+                      type: boolean
                   type: object
                 maxItems: 2000
                 type: array
@@ -7220,6 +7239,21 @@ spec:
                         minimum: -2147483648
                         type: integer
                     type: object
+                  bucketDeletions:
+                    description: >-
+                      Up to 50 buckets whose entries were removed, and whose objects are still to be
+                      deleted, the earliest first.
+                    items:
+                      properties:
+                        bucket:
+                          description: The bucket's name.
+                          type: string
+                        deleteAt:
+                          description: When its grace period ends.
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
                   buckets:
                     description: Buckets declared and in sync.
                     properties:
