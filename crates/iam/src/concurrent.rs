@@ -1,4 +1,5 @@
 use futures::{StreamExt, stream::FuturesUnordered};
+use tenantry_minio::Error;
 
 use crate::Kind;
 
@@ -41,4 +42,22 @@ where
     }
     results.sort_unstable_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+/// Reads for each of `items`, several at a time. Each has its own result.
+pub async fn each_read<'a, T, R, F>(items: &'a [T], read: impl Fn(&'a T) -> F) -> Vec<Result<R, Error>>
+where
+    F: Future<Output = Result<R, Error>>,
+{
+    // With the server away, each read would wait out its deadline.
+    let outcome = each(items, |item| {
+        let reading = read(item);
+        async {
+            match reading.await {
+                Err(error @ Error::Unreachable(_)) => Err(error),
+                other => Ok(other),
+            }
+        }
+    });
+    outcome.await.unwrap_or_else(|error| items.iter().map(|_| Err(error.clone())).collect())
 }

@@ -1,7 +1,6 @@
 //! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
 
 mod converge;
-mod holders;
 pub(crate) mod rehearse;
 mod remove;
 mod revoke;
@@ -156,7 +155,8 @@ struct Progress<'a> {
 impl<S: Store> Pass<'_, S> {
     async fn run(&mut self, desired: &Desired) -> Result<(), Interrupted> {
         // Taking access away comes first, and needs no Secret, no valid entry and no write to the record.
-        self.shut_out(desired).await?;
+        self.end_logins(desired).await?;
+        self.close_buckets(&desired.buckets).await?;
         self.remove_early(Kind::AccessKey, &desired.keys).await?;
         let later = self.narrow_policies(&desired.policies).await?;
         self.restrict_holders(desired, &later).await?;

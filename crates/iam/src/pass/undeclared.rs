@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Depth, Interrupted, Pass, Store, revoke::look};
+use super::{Depth, Interrupted, Pass, Store};
 use crate::{
     Change, Kind, Outcome, Reason, Verb,
+    concurrent::each_read,
     generate::looks_generated,
     plan::{Item, Step},
     validate::{Declared, Desired, User},
@@ -110,7 +111,7 @@ impl<S: Store> Pass<'_, S> {
             self.record.get(Kind::User, name).is_none() && users.iter().all(|it| it.name.as_ref() != Some(name))
         });
         let found = match self.inputs.depth {
-            Depth::Sweep => look(&names, |name| client.user(name)).await,
+            Depth::Sweep => each_read(&names, |name| client.user(name)).await,
             Depth::Changes(_) => Vec::new(),
         };
         for (index, name) in names.into_iter().enumerate() {

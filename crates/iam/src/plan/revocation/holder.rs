@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tenantry_minio::iam::{self, Holder, Names};
 
-use crate::plan::Step;
+use crate::plan::{Mapping, Step};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyState {
@@ -74,8 +74,23 @@ impl Standing {
         group.is_valid && self.are_available(&group.wanted)
     }
 
+    pub fn restrict_group(&self, name: &str, is_valid: bool) -> Vec<Step> {
+        let Some(GroupChange { held, wanted, .. }) = self.groups.get(name) else { return Vec::new() };
+        let interim = self.interim(held, wanted, is_valid);
+        // One that is missing or disabled shows no policy.
+        Vec::from_iter((interim != *held && !held.is_empty()).then_some(Step::SetPolicies(Holder::Group, interim)))
+    }
+
+    pub fn restrict_binding(&self, held: &Mapping, wanted: &Names, is_valid: bool) -> Vec<Step> {
+        let interim = self.interim(&held.policies, wanted, is_valid);
+        let added = &interim - &held.policies;
+        let bind =
+            (!added.is_empty()).then(|| Step::Bind { holder: held.holder, dn: held.dn.clone(), policies: added });
+        bind.into_iter().chain((!held.policies.is_subset(&interim)).then(|| held.unbind(&interim))).collect()
+    }
+
     /// The policies of a group or binding, until its entry is carried out.
-    pub fn interim(&self, held: &Names, wanted: &Names, is_valid: bool) -> Names {
+    fn interim(&self, held: &Names, wanted: &Names, is_valid: bool) -> Names {
         self.narrowed(held, wanted, is_valid && self.are_available(wanted), wanted.is_subset(held))
     }
 
@@ -230,5 +245,16 @@ mod tests {
         ] {
             assert_eq!(steps(held, wanted, is_valid), expected, "{held} to {wanted}");
         }
+    }
+
+    #[test]
+    fn a_pending_binding_loses_what_it_allows_and_keeps_what_it_denies() {
+        let policy = |denies: bool| PolicyChange { state: Ready, allows: !denies, denies };
+        let policies =
+            [("read", false), ("old", true), ("new", true)].map(|(name, denies)| (name.into(), policy(denies)));
+        let standing = Standing { policies: policies.into(), ..Standing::default() };
+        let held = Mapping { holder: Holder::User, dn: "cn=ada".into(), policies: names("read old") };
+        let bind = Step::Bind { holder: held.holder, dn: held.dn.clone(), policies: names("new") };
+        assert_eq!(standing.restrict_binding(&held, &names("new typo"), true), [bind, held.unbind(&names("old"))]);
     }
 }

@@ -1,0 +1,126 @@
+//! Which groups, users, keys and bindings may hold more than their entries give. Entries are read as they are written,
+//! valid or not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenantry_minio::iam::Names;
+
+use super::{Target, policies::LaterPolicies};
+use crate::{
+    Kind, dn,
+    observe::Observe,
+    pass::{Pass, Store},
+    plan::revocation::{PolicyState, Rights},
+    validate::{Declared, Desired, has_only_a_name},
+};
+
+#[derive(Default)]
+pub struct Holders<'a> {
+    pub groups: Vec<Due<Names>>,
+    pub users: Vec<Due<Rights>>,
+    pub keys: Vec<Due<Listed<'a>>>,
+    pub bindings: Vec<Due<Names>>,
+    /// The policies of every group whose entry lists some.
+    pub listed: BTreeMap<&'a str, Names>,
+}
+
+/// A recorded item that may hold more than its entry gives.
+pub struct Due<W> {
+    pub name: String,
+    pub label: String,
+    /// Its entry is about this very item, and may yet be carried out in this pass.
+    pub is_valid: bool,
+    pub wanted: W,
+}
+
+impl<W> Due<W> {
+    pub(super) fn target(&self) -> Target<'_> {
+        Target { name: &self.name, label: &self.label }
+    }
+}
+
+/// A key's entry, and the label of the user that it stands under.
+pub type Listed<'a> = (&'a tenantry_api::iam::AccessKey, &'a String);
+
+fn names(listed: &Option<Vec<String>>) -> Names {
+    listed.iter().flatten().cloned().collect()
+}
+
+/// Of two entries with one label, the first holds.
+fn by_label<L: Ord, T>(entries: impl DoubleEndedIterator<Item = (L, T)>) -> BTreeMap<L, T> {
+    entries.rev().fold(BTreeMap::new(), |mut all, (label, entry)| {
+        all.insert(label, entry);
+        all
+    })
+}
+
+impl<'a, S: Store> Pass<'a, S> {
+    /// Before their kinds have had their turn, those that are edited, or reached by an edit to a group or by the `later`
+    /// policies. Afterwards, those that turned out to be pending.
+    pub(super) fn due_holders(&self, desired: &Desired, later: &LaterPolicies) -> Holders<'a> {
+        let spec = self.inputs.spec;
+        let widens = |name: &String| later.get(name) == Some(&PolicyState::Widening);
+        if self.inputs.info.services.has_ldap() {
+            let subjects = spec
+                .ldap_bindings
+                .iter()
+                .flat_map(|it| dn::subjects(it).map(move |(holder, name)| (dn::label(holder, name), it)));
+            let bound = by_label(Vec::from_iter(subjects).into_iter());
+            let policies = |label: &str| bound.get(label).map(|it| Names::from_iter(it.policies.clone()));
+            let bindings = self.due(&desired.bindings, policies, |wanted| wanted.iter().any(widens));
+            return Holders { bindings, ..Holders::default() };
+        }
+        let any_widens = later.keys().any(widens);
+
+        let listed = by_label(
+            spec.groups.iter().filter(|it| it.policies.is_some()).map(|it| (it.name.as_str(), names(&it.policies))),
+        );
+        let groups = self.due(&desired.groups, |label| listed.get(label).cloned(), |wanted| wanted.iter().any(widens));
+
+        let entries = by_label(spec.users.iter().map(|user| (user.name.as_str(), user)));
+        let edited = BTreeSet::from_iter(desired.groups.iter().filter(|it| !self.is_settled(it)).map(|it| &it.label));
+        let rights = |label: &str| {
+            entries.get(label).map(|it| Rights { policies: names(&it.policies), groups: names(&it.groups) })
+        };
+        let mut users = self.due(&desired.users, rights, |wanted| {
+            wanted.policies.iter().any(widens) || wanted.groups.iter().any(|name| any_widens || edited.contains(name))
+        });
+        users.retain(|user| {
+            let is_administrator = self.record.get(Kind::User, &user.name).is_some_and(|it| it.administrator);
+            !(is_administrator && entries.get(user.label.as_str()).is_some_and(|entry| has_only_a_name(entry)))
+        });
+
+        let keys = spec
+            .users
+            .iter()
+            .flat_map(|user| user.access_keys.iter().flatten().map(move |key| (key.name.as_str(), (key, &user.name))));
+        let (listed_keys, due_users) = (by_label(keys), BTreeSet::from_iter(users.iter().map(|user| &user.label)));
+        let keys =
+            self.due(&desired.keys, |label| listed_keys.get(label).copied(), |(_, user)| due_users.contains(user));
+        Holders { groups, users, keys, bindings: Vec::new(), listed }
+    }
+
+    /// `listed` gives what the entry of a label lists, and `is_reached` whether other edits reach a settled one.
+    fn due<T: Observe, W>(
+        &self,
+        declared: &[Declared<T>],
+        listed: impl Fn(&str) -> Option<W>,
+        is_reached: impl Fn(&W) -> bool,
+    ) -> Vec<Due<W>> {
+        let had_turn = self.outcomes.contains_key(&T::KIND);
+        let pending = BTreeSet::from_iter(self.pending(T::KIND).map(|(index, _)| index));
+        let named = BTreeMap::from_iter(declared.iter().enumerate().filter_map(|it| Some((it.1.name.as_ref()?, it))));
+        let due = |(name, label): (String, String)| {
+            self.record.get(T::KIND, &name)?;
+            let own = named.get(&name).filter(|(_, it)| it.label == label && it.wanted.is_ok());
+            let wanted = listed(&label)?;
+            let is_due = match own {
+                _ if had_turn => own.is_some_and(|(index, _)| pending.contains(index)),
+                Some((_, own)) => !self.is_settled(own) || is_reached(&wanted),
+                None => true,
+            };
+            is_due.then_some(Due { name, label, is_valid: own.is_some() && !had_turn, wanted })
+        };
+        self.labels(T::KIND, declared).into_iter().filter_map(due).collect()
+    }
+}

@@ -1,0 +1,63 @@
+//! Takes away what no entry gives any more, whatever else is wrong with it. `plan::revocation` makes the decisions.
+
+mod buckets;
+mod due;
+mod holders;
+mod logins;
+mod policies;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenantry_minio::Error;
+
+use super::{Interrupted, Pass, Store, remove::unsettled};
+use crate::{
+    Change, Kind, Outcome, Verb,
+    concurrent::each_write,
+    plan::{Step, claims},
+    validate::Declared,
+};
+
+/// An item that access is taken from.
+struct Target<'a> {
+    name: &'a str,
+    label: &'a str,
+}
+
+impl<S: Store> Pass<'_, S> {
+    /// Takes the steps that were found for some items. A failure is reported, and holds up no other item.
+    async fn revoke(
+        &mut self,
+        kind: Kind,
+        found: Vec<(Target<'_>, Result<Vec<Step>, Error>)>,
+    ) -> Result<(), Interrupted> {
+        let (mut work, mut failures) = (Vec::new(), Vec::new());
+        for (target, steps) in found {
+            match self.judge(kind, target.name, None, steps).await? {
+                Ok(steps) => work.extend((!steps.is_empty()).then_some((target, steps))),
+                Err(problem) => failures.push((target.label, problem)),
+            }
+        }
+        let progress = each_write(kind, &work, |(target, steps)| self.carry_out(kind, target.name, steps)).await?;
+        for ((target, _), progress) in work.iter().zip(progress) {
+            let parts = BTreeSet::from_iter(progress.done.iter().filter_map(|step| step.part()));
+            let change = Change { parts, ..Change::whole(Verb::Updated, kind, target.label) };
+            self.revocations.extend((!progress.done.is_empty()).then_some(change));
+            failures.extend(progress.failure.map(|problem| (target.label, problem)));
+            self.look_again();
+        }
+        for (label, problem) in failures {
+            let problem = problem.reason.because(format!("access could not be taken away: {}", problem.message));
+            self.report.removals.push(Outcome::undeclared(kind, label.into(), problem));
+        }
+        Ok(())
+    }
+
+    /// By name in MinIO, the label of the entry that answers for each recorded or declared item.
+    fn labels<T>(&self, kind: Kind, declared: &[Declared<T>]) -> BTreeMap<String, String> {
+        let recorded = self.record.entries(kind).map(|(name, entry)| (name, entry.label(name)));
+        let recorded = recorded.filter(|(_, label)| self.inputs.roster.declares(kind, label));
+        let claimed = claims(kind, self.record, &unsettled(declared));
+        recorded.chain(claimed).map(|(name, label)| (name.into(), label.into())).collect()
+    }
+}
