@@ -119,7 +119,7 @@ fn sequence(seed: u64) {
             set(&mut edit, random.choice(&invalid).unwrap(), &mut random);
         }
         // A bucket whose entry goes in a generation that cannot be read, or in the next, is retained.
-        let readable = edit.get("liveness").map(|_| edits.last().unwrap_or(&first).clone());
+        let readable = edit.get("sideCars").map(|_| edits.last().unwrap_or(&first).clone());
         edits.extend([edit].into_iter().chain(readable));
     }
 

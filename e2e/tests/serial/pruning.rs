@@ -10,10 +10,14 @@ struct ForeignCrd(Value);
 impl ForeignCrd {
     /// MinIO's own if it is at hand, or else ours without the fields that the story uses.
     fn apply() -> Self {
-        let ours = Cluster::get().find("", "CustomResourceDefinition", NAME).unwrap()["spec"].take();
+        let ours =
+            Cluster::get().kubectl(&["get", "crd", NAME, "--output", "json", "--show-managed-fields"], b"").unwrap();
+        let mut ours: Value = serde_json::from_str(&ours).unwrap();
+        ours["metadata"]["resourceVersion"].take();
         let theirs = upstream("crds/minio.min.io_tenants.yaml").map(|path| manifests::read(path)[0]["spec"].take());
-        set(theirs.unwrap_or_else(|| {
-            let mut spec = ours.clone();
+        let mut foreign = ours.clone();
+        foreign["spec"] = theirs.unwrap_or_else(|| {
+            let mut spec = ours["spec"].clone();
             for (pointer, fields) in [
                 ("/spec", &["iam", "policies"][..]),
                 ("/spec/properties/users/items", &["generate", "policies"]),
@@ -28,22 +32,20 @@ impl ForeignCrd {
                     .retain(|it, _| !fields.contains(&it.as_str()));
             }
             spec
-        }));
+        });
+        replace(&foreign);
         Self(ours)
     }
 }
 
-fn set(spec: Value) {
-    let patch = json!([{"op": "replace", "path": "/spec", "value": spec}]).to_string();
-    let arguments =
-        ["patch", "crd", NAME, "--type", "json", "--patch-file", "/dev/stdin", "--field-manager", "tenantry"];
-    let outcome = Cluster::get().kubectl(&arguments, patch.as_bytes());
+fn replace(crd: &Value) {
+    let outcome = Cluster::get().kubectl(&["replace", "--filename", "-"], crd.to_string().as_bytes());
     assert!(outcome.is_ok() || std::thread::panicking(), "{outcome:?}");
 }
 
 impl Drop for ForeignCrd {
     fn drop(&mut self) {
-        set(self.0.take());
+        replace(&self.0);
     }
 }
 

@@ -48,7 +48,9 @@ pub struct Model {
     key: Option<(&'static str, &'static str)>,
     buckets: BTreeMap<&'static str, Bucket>,
     /// How often each password has been rotated.
-    pub rotations: BTreeMap<&'static str, u32>,
+    rotations: BTreeMap<&'static str, u32>,
+    /// The same, as far as the operator could have seen it.
+    seen_rotations: BTreeMap<&'static str, u32>,
     pub missing_secrets: Names,
     /// An entry that is torn, or removed and still in use, stays in MinIO as it was.
     last_allowed: BTreeMap<&'static str, Rights>,
@@ -151,6 +153,7 @@ impl Model {
     /// Notes what outlasts an entry. Call it once the edits are made, before the spec is applied.
     pub fn commit(&mut self) {
         self.key.take_if(|(user, _)| !self.users.contains_key(user));
+        self.seen_rotations.extend(self.rotations.iter().filter(|(name, _)| !self.missing_secrets.contains(*name)));
         let whole = self.policies.iter().filter(|(_, policy)| !policy.is_torn);
         self.last_allowed.extend(whole.map(|(name, policy)| (*name, policy.allows.clone())));
         self.groups.iter().for_each(|(name, policies)| self.ever_in_group.entry(name).or_default().extend(policies));
@@ -182,7 +185,7 @@ impl Model {
     }
 
     pub fn password(&self, name: &str) -> String {
-        format!("password-{}", self.rotations.get(name).copied().unwrap_or_default())
+        format!("password-{}", self.seen_rotations.get(name).copied().unwrap_or_default())
     }
 
     /// Whether going on to `next` asks for the deletion of a bucket.
