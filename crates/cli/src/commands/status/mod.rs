@@ -12,7 +12,7 @@ use kube::{
 use serde::Serialize;
 use summary::Summary;
 use tenantry_api::Tenant;
-use tenantry_runtime::Doing;
+use tenantry_runtime::{Doing, pages};
 
 use crate::{
     cluster::Cluster,
@@ -58,6 +58,7 @@ async fn summarise(cluster: &Cluster, stored: DynamicObject) -> Result<Summary, 
     let (client, namespace) = (&cluster.client, stored.namespace().unwrap_or_default());
     let pods = cluster.servers(&tenant).await?;
     let claims = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &namespace);
-    let claims = claims.list(&ListParams::default()).await.doing(|| "list PersistentVolumeClaims".into())?;
-    Ok(Summary::of(&tenant, &pods, &claims.items))
+    let claims =
+        pages::list(&claims, &ListParams::default(), Some).await.doing(|| "list PersistentVolumeClaims".into())?;
+    Ok(Summary::of(&tenant, &pods, &claims))
 }
