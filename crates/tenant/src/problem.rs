@@ -41,7 +41,7 @@ reasons! {
         PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
         StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
         DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued,
-        TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone;
+        TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone, SourcesTooLarge;
     Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
         ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
@@ -83,6 +83,7 @@ impl From<tenantry_runtime::Error> for Problem {
         let reason = match error {
             Error::Foreign { .. } => Reason::NameTaken,
             Error::Record { .. } => Reason::RecordUnreadable,
+            Error::TooLarge(_) => Reason::SourcesTooLarge,
             Error::NoServer(_) => Reason::NotWritable,
             _ if error.needs_a_person() => Reason::ApiRefused,
             _ => Reason::ApiUnavailable,
