@@ -57,7 +57,11 @@ fn rules(schema: &Value) -> String {
 
 fn kind(path: &str, field: &Value) -> String {
     let values: Vec<_> = items(field, "/enum").filter_map(Value::as_str).filter(|it| !it.is_empty()).collect();
-    let bound = |key: &str, word: &str| field.get(key).and_then(Value::as_f64).map(|it| format!(" {word} {it}"));
+    // A bound that only restates the integer's size tells a reader nothing.
+    let bound = |key: &str, word: &str| {
+        let bound = field.get(key).and_then(Value::as_f64).filter(|it| it.abs() < f64::from(i32::MAX));
+        bound.map(|it| format!(" {word} {it}"))
+    };
     match (string(field, "type"), field.get("items"), field.get("additionalProperties")) {
         _ if !values.is_empty() => format!("`{}`", values.join("`, `")),
         (_, Some(item), _) => format!("list of {}", kind(path, item)),
