@@ -195,6 +195,10 @@ impl Store for SecretStore<'_> {
         self.cx.confirm().await
     }
 
+    fn is_superseded(&self) -> bool {
+        self.cx.is_superseded()
+    }
+
     fn edited(&self) -> BoxFuture<'static, ()> {
         let changed = self.cx.changed();
         tokio::time::sleep(PATIENCE_WITH_SITES).then(|()| changed).boxed()

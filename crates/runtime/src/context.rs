@@ -134,6 +134,11 @@ impl Context {
         all.iter().filter(|it| it.metadata.generation < self.tenant.metadata.generation).cloned().collect()
     }
 
+    /// Whether the watch has delivered a later generation than this pass has.
+    pub fn is_superseded(&self) -> bool {
+        self.worker.tenant().metadata.generation != self.tenant.metadata.generation
+    }
+
     /// Ends once a change waits for the next pass. Slow work gives way to it.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
         let worker = self.worker.clone();

@@ -15,6 +15,9 @@ use crate::{
     validate::{Declared, Tier},
 };
 
+/// How many items are written before an edit can end the pass.
+const BATCH: usize = 250;
+
 /// A valid entry that this pass looks at.
 struct Job<'a, T> {
     /// Its place among the entries of its kind.
@@ -81,8 +84,13 @@ impl<S: Store> Pass<'_, S> {
                 problems.insert(job.index, problem.clone());
             }
         }
-        if !work.is_empty() {
-            problems.extend(self.act(&work).await?);
+        for (number, batch) in work.chunks(BATCH).enumerate() {
+            // The edit may be a revocation, and the pass that it starts takes up the rest.
+            if number > 0 && self.store.is_superseded() {
+                self.save().await?;
+                return Err(tenantry_runtime::Error::Outdated.into());
+            }
+            problems.extend(self.act(batch).await?);
         }
         for (index, declared) in declared.iter().enumerate().filter(|(index, _)| chosen(*index)) {
             self.conclude(index, declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));

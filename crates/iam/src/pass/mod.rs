@@ -47,6 +47,11 @@ pub trait Store: Send + Sync {
     /// Fails unless a fresh read shows the Tenant as this pass has it.
     fn confirm(&self) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
+    /// Whether an edit waits for this pass to end.
+    fn is_superseded(&self) -> bool {
+        false
+    }
+
     /// Ends when calls to other sites should give way to an edit.
     fn edited(&self) -> BoxFuture<'static, ()> {
         future::pending().boxed()

@@ -92,6 +92,20 @@ async fn a_site_that_never_answers_holds_up_neither_this_revocation_nor_the_next
 }
 
 #[tokio::test]
+async fn a_long_pass_gives_way_to_the_next_edit() {
+    let minio = Minio::start().await;
+    let mut tenant = Tenant::new(&minio);
+    let groups = Vec::from_iter((0..300).map(|number| json!({"name": format!("g{number}")})));
+    let made = async || Minio::client(minio.address).inventory().await.unwrap().groups.len();
+    tenant.edit(&json!({"groups": groups}).to_string());
+    tenant.store.is_outdated = true;
+    assert!(tenant.pass(Depth::Sweep).await.is_err());
+    assert_eq!(made().await, 250);
+    synced(tenant.sweep().await);
+    assert_eq!(made().await, 300);
+}
+
+#[tokio::test]
 async fn a_pending_user_gains_nothing_from_a_policy_that_it_is_leaving() {
     let minio = Minio::start().await;
     let spec = |bucket, policy| {

@@ -63,6 +63,10 @@ impl Store for Memory {
         if self.is_outdated { Err(Error::Outdated) } else { Ok(()) }
     }
 
+    fn is_superseded(&self) -> bool {
+        self.is_outdated
+    }
+
     fn edited(&self) -> BoxFuture<'static, ()> {
         self.edited
             .clone()
