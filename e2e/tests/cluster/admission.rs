@@ -74,7 +74,9 @@ fn a_tenant_that_cannot_be_served_is_left_untouched_and_says_why() {
     let broken = story.named("broken");
     broken.declare(spec(1, 1, json!({"sideCars": undecodable_side_cars()})));
     broken.says("Stalled", "Undecodable", "offset");
-    assert_eq!([story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat(), [""; 0]);
+    // A spec with a mistake can be pruned like any other, so it has its record.
+    let made = [story.names("Secret"), story.names("Service"), story.names("StatefulSet")].concat();
+    assert_eq!(made, ["acme-spec-record"]);
 
     broken.edit(|spec| spec["sideCars"] = Value::Null);
     broken.ready();
