@@ -43,7 +43,11 @@ impl Planner<'_> {
                     .because("the certificate's CA is changing: every server must trust the new one first"),
             );
         }
-        if problems.is_empty() && material.problems.is_empty() && self.plan.certificate_problems.is_empty() {
+        // Only ready servers are asked, and one that is starting may have mounted the certificate of an earlier spec.
+        let were_asked = self.record.settled == Some(workload.digest()) && !self.seen.servers.served.is_empty();
+        let is_known = were_asked || !settings.tls || self.tenant.spec.hibernates();
+        if is_known && problems.is_empty() && material.problems.is_empty() && self.plan.certificate_problems.is_empty()
+        {
             self.record.mounted.fulfilled = Some(self.certificate_fields());
         }
         for problem in problems {

@@ -35,6 +35,25 @@ fn renewal_comes_at_two_thirds_and_restarts_nothing() {
 }
 
 #[test]
+fn a_server_that_starts_with_the_names_of_an_earlier_spec_is_not_ready() {
+    let mut world = World::empty(internal().tenant);
+    world.is_stuck = |_| true;
+    world.settle();
+    let mounted = Certificate::parse_all(leaf(&world).as_bytes()).unwrap().remove(0);
+    world.spec()["serviceName"] = "s3".into();
+    world.settle();
+
+    world.is_stuck = |_| false;
+    world.seen.pods.clear();
+    world.react();
+    world.seen.servers.served.values_mut().for_each(|it| *it = Ok(mounted.clone()));
+    let problems = world.plan().problems;
+    assert!(problems.iter().any(|it| it.reason == Reason::CertificateReloading && it.blocks), "{problems:?}");
+    world.react();
+    assert_eq!(world.settle().0, []);
+}
+
+#[test]
 fn through_a_change_of_ca_every_pod_trusts_whatever_any_pod_may_serve() {
     let mut world = internal();
     let (old_leaf, old_authority) = (leaf(&world), world.seen.record.as_ref().unwrap().mounted.anchors[0].clone());
