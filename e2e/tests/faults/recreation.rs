@@ -11,8 +11,7 @@ use crate::{
 trials!(during_a_change);
 
 /// What a Tenant's own history decides: which objects it began with, and how often its servers restarted.
-const HISTORY: &str =
-    "^(Tenant|StatefulSet|Service|ServiceAccount|Secret/acme-env[^/]*)/(.*/)?survived |/(epoch|revision) ";
+const HISTORY: &str = "^(Tenant|StatefulSet|Service|ServiceAccount|Secret/acme-(env[^/]*|spec-record))/(.*/)?survived |/(epoch|revision) ";
 
 fn with(image: String, user: &str, bucket: &str) -> Value {
     let more = json!({
