@@ -18,7 +18,7 @@ pub struct Kes {
     pub kes_secret: NameRef,
     /// The number of KES pods. Defaults to 2.
     pub replicas: Option<i32>,
-    /// The KES image. Defaults to the one that runs, or else `minio/kes:2025-03-12T09-35-18Z`.
+    /// The KES image. Defaults to the one that runs, or else `docker.io/pgsty/kes:RELEASE.2026-10-25T00-00-00Z`.
     pub image: Option<String>,
     /// When the image is pulled.
     pub image_pull_policy: Option<String>,

@@ -43,10 +43,11 @@ pub struct Pool {
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
     /// The pods' scheduler. It overrides the Tenant's `scheduler.name`.
     pub scheduler_name: Option<String>,
-    /// The pods' security context. Defaults to user, group and fsGroup 1000; `{}` sets no IDs, as OpenShift needs.
+    /// The pods' security context. Without one, the user, the group and fsGroup are 1000. `{}` sets no IDs, as OpenShift needs.
     pub security_context: Option<PodSecurityContext>,
-    /// The server container's security context. What it leaves out defaults to the restricted Pod Security Standard,
-    /// with a read-only root filesystem.
+    /// The server container's security context. Without one, the user and the group are the pod's, or else 1000.
+    /// Unless the server may be root or asks for privileges, what it leaves out defaults to the restricted Pod Security
+    /// Standard, with a read-only root filesystem.
     pub container_security_context: Option<SecurityContext>,
     /// Labels for the StatefulSet and its pods.
     pub labels: StringMap,

@@ -17,6 +17,13 @@ pub fn same(left: &str, right: &str) -> bool {
     nanos(left).is_some_and(|value| nanos(right) == Some(value))
 }
 
+/// Whether `stored` is `written` as a list of resources keeps it, rounded up to thousandths.
+pub fn is_rounded(stored: &str, written: &str) -> bool {
+    const STEP: u128 = NANOS_PER_UNIT / 1000;
+    let rounded = nanos(written).and_then(|value| value.checked_next_multiple_of(STEP));
+    rounded.is_some() && nanos(stored) == rounded
+}
+
 /// Billionths are the finest that Kubernetes keeps.
 fn nanos(text: &str) -> Option<u128> {
     let text = text.strip_prefix('+').unwrap_or(text);
@@ -86,6 +93,7 @@ mod tests {
     #[test]
     fn compares_by_value() {
         assert!(same("1000m", "1") && same("0.5", "500m") && same("1024Mi", "1Gi"));
+        assert!(is_rounded("63m", "0.0625") && is_rounded("1", "1000m") && !is_rounded("62m", "0.0625"));
         assert!(!same("1G", "1Gi") && !same("abc", "abc"));
     }
 

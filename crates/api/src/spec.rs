@@ -37,8 +37,13 @@ pub struct TenantSpec {
     /// A Secret whose key `config.env` holds lines of `export NAME="value"`. These override `env`.
     pub configuration: Option<NameRef>,
     /// A Secret with the root user and password as plain keys. It overrides `configuration` and `env`.
-    /// With none of the three, the operator generates Secret `<tenant>-root`.
+    /// With no source of them at all, the operator generates Secret `<tenant>-root`.
     pub root_credentials: Option<RootCredentials>,
+    /// Deprecated: use `rootCredentials`. A Secret with the root user and password in keys `accesskey` and `secretkey`,
+    /// as versions 4 and 5 of MinIO's operator have it. Every other source overrides it.
+    pub creds_secret: Option<NameRef>,
+    /// Lets root's name and password both be minioadmin, which everyone knows. Defaults to false.
+    pub allow_default_root_credentials: Option<bool>,
     /// The servers' environment. Changing a MINIO_* variable restarts all servers together.
     pub env: Vec<EnvVar>,
     /// How the servers log.

@@ -27,6 +27,24 @@ pub struct CertConfig {
     pub dns_names: Vec<String>,
 }
 
+impl CertConfig {
+    /// The entries of `dnsNames` that go into the certificate.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.dns_names.iter().filter(|name| !name.is_empty() && !is_range(name))
+    }
+
+    /// The entries of `dnsNames` in MinIO's notation for a pool's hosts, such as `acme-pool-0-{0...3}.acme-hl`. MinIO's
+    /// operator writes them by default, and no client matches a host against one.
+    pub fn ranges(&self) -> impl Iterator<Item = &String> {
+        self.dns_names.iter().filter(|name| is_range(name))
+    }
+}
+
+fn is_range(name: &str) -> bool {
+    let bounds = name.split_once('{').and_then(|(_, rest)| rest.split_once('}')?.0.split_once("..."));
+    bounds.is_some_and(|(first, last)| [first, last].iter().all(|bound| bound.parse::<u32>().is_ok()))
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Issuer {
     /// The cluster's signer, through a CertificateSigningRequest.

@@ -180,7 +180,7 @@ fn check_issuer(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
         "spec.certConfig.issuerRef",
         "issuer CertManager needs it; name your Issuer or ClusterIssuer",
     )?;
-    for name in config.dns_names.iter().filter(|name| !name.is_empty()) {
+    for name in config.names() {
         let host = name.strip_prefix("*.").unwrap_or(name).to_ascii_lowercase();
         require(
             host.split('.').all(is_label) || name.parse::<IpAddr>().is_ok(),

@@ -56,6 +56,20 @@ fn every_example_is_valid_and_renders() {
 }
 
 #[test]
+fn what_status_would_note_is_a_warning() {
+    let manifest = tenant(|it| {
+        it["spec"]["credsSecret"] = json!({"name": "old"});
+        it["spec"]["additionalVolumes"] = json!([{"name": "mine", "emptyDir": {}}]);
+        it["spec"]["additionalVolumeMounts"] = json!([{"name": "mine", "mountPath": "/export"}]);
+    });
+    let (code, verdict, _) = run(&["validate", "-f", "-"], &manifest);
+    assert!(code == 0 && verdict.contains("0 errors, 2 warnings"), "{verdict}");
+    assert!(verdict.contains("rootCredentials: {name: old") && verdict.contains("volume mine is not mounted"));
+    let locked_out = tenant(|it| it["spec"]["env"] = json!([{"name": "MINIO_API_ROOT_ACCESS", "value": "off"}]));
+    assert_eq!(errors(&locked_out), ["spec.env"]);
+}
+
+#[test]
 fn an_error_gives_its_fields_path() {
     for (field, value, path) in [
         ("imge", json!("x"), "spec.imge"),

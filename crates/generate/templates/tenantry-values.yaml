@@ -45,6 +45,8 @@ sts:
   names: []
   # How long credentials may last, from 15m to 8760h. Default: 12h.
   maxDuration: ""
+  # Also takes tokens that were issued for the API server, as clients of MinIO's operator up to v7.0.1 send.
+  defaultAudience: false
 
 # serviceMonitor and alerts need the Prometheus Operator. The dashboard is a ConfigMap for Grafana's sidecar.
 monitoring:

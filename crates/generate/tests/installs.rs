@@ -152,7 +152,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         "imagePullSecrets": [{"name": "pull"}], "namespaces": ["123", "no"], "rbac": {"clusterRights": true},
         "serviceAccount": {"annotations": {"a": "b"}}, "defaultImage": "server:1", "clusterDomain": "example",
         "logLevel": "debug", "logFormat": "text", "csr": {"signer": "example.com/ca", "allowedNames": ["*.a", "b"]},
-        "sts": {"enabled": false, "names": ["sts.example.com"], "maxDuration": "48h"},
+        "sts": {"enabled": false, "names": ["sts.example.com"], "maxDuration": "48h", "defaultAudience": true},
         "replicas": 0, "podDisruptionBudget": false,
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "p"}},
         "resources": {"limits": {"memory": "1Gi"}}, "env": [{"name": "TZ", "value": "UTC"}],
@@ -187,6 +187,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         ("TENANTRY_STS", "false"),
         ("TENANTRY_STS_NAMES", "sts.example.com"),
         ("TENANTRY_STS_MAX_DURATION", "48h"),
+        ("TENANTRY_STS_DEFAULT_AUDIENCE", "true"),
         ("TZ", "UTC"),
     ] {
         assert_eq!(variable(pod, name)["value"], value);
@@ -229,7 +230,7 @@ fn the_charts_pass_lint_and_name_a_value_that_is_wrong() {
         ("helm/tenantry", json!({"sts": {"maxDuration": "7d"}}), "maxDuration"),
         ("helm/tenantry", json!({"logLevel": "verbose"}), "logLevel"),
         ("helm/tenantry", json!({"image": {"repository": "example.com/tenantry:1"}}), "repository"),
-        ("helm/tenant", json!({"tenant": {"name": "acme"}}), "'tenant'"),
+        ("helm/tenant", json!({"tenat": {"name": "acme"}}), "'tenat'"),
         ("helm/tenant", json!({"spec": {"pools": []}}), "pools"),
     ] {
         let refusal = helm(chart, "ops", values).unwrap_err();
@@ -252,6 +253,69 @@ fn the_tenant_chart_passes_the_spec_on_as_it_is() {
 
     let default = helm("helm/tenant", "ops", json!({})).unwrap().remove("Tenant ops/acme").unwrap();
     tenantry_api::validate::validate(&serde_json::from_value(default).unwrap()).unwrap();
+}
+
+#[test]
+fn the_tenant_chart_takes_the_values_of_minios_chart() {
+    let tenant = json!({
+        "name": "old",
+        "image": {"tag": "T"},
+        "configSecret": {"name": "env", "accessKey": "admin", "secretKey": "a password"},
+        "pools": [{"name": "p", "servers": 2, "size": "1Ti", "storageClassName": "fast", "securityContext": {"runAsUser": 1_000_650_000}}],
+        "certificate": {"requestAutoCert": false},
+        "features": {"bucketDNS": true},
+        "env": [{"name": "A", "value": "{{ on }}"}],
+        "kes": {"configuration": "address: :7373", "replicas": 1, "nodeSelector": {"a": "b"}},
+    });
+    let extra = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Release.Name }}-more"}});
+    let ingress = json!({"api": {"enabled": true, "host": "s3.example.com"}, "console": {"enabled": true}});
+    let values =
+        json!({"tenant": tenant, "ingress": ingress, "extraResources": [extra], "spec": {"restartPolicy": "Manual"}});
+    let chart = helm("helm/tenant", "ops", values).unwrap();
+    let names = [
+        "ConfigMap /acme-more",
+        "Ingress /old",
+        "Ingress /old-console",
+        "Secret /env",
+        "Secret /kes-configuration",
+        "Tenant /old",
+    ];
+    assert_eq!(Vec::from_iter(chart.keys()), names);
+    tenantry_api::validate::validate(&serde_json::from_value(chart["Tenant /old"].clone()).unwrap()).unwrap();
+
+    let (spec, rules) = (&chart["Tenant /old"]["spec"], &chart["Ingress /old"]["spec"]["rules"]);
+    let claim = json!({"storageClassName": "fast", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Ti"}}});
+    let file = "export MINIO_ROOT_USER=\"admin\"\nexport MINIO_ROOT_PASSWORD=\"a password\"";
+    for (found, expected) in [
+        // The drives are found by these, so they must be what that chart makes them.
+        (&spec["subPath"], json!("/data")),
+        (&spec["pools"][0]["volumeClaimTemplate"], json!({"metadata": {"name": "data"}, "spec": claim})),
+        (&spec["pools"][0]["volumesPerServer"], json!(4)),
+        (&spec["pools"][0]["securityContext"], json!({"runAsUser": 1_000_650_000})),
+        (&spec["image"], json!("quay.io/minio/minio:T")),
+        (&spec["requestAutoCert"], json!(false)),
+        (&spec["env"], tenant["env"].clone()),
+        (&spec["kes"]["nodeSelector"], json!({"a": "b"})),
+        (&spec["restartPolicy"], json!("Manual")),
+        (&spec["configuration"], json!({"name": "env"})),
+        (&chart["Secret /env"]["stringData"]["config.env"], json!(file)),
+        (&rules[1]["host"], json!("*.s3.example.com")),
+        (&rules[0]["http"]["paths"][0]["backend"]["service"], json!({"name": "minio", "port": {"name": "http-minio"}})),
+    ] {
+        assert_eq!(*found, expected);
+    }
+
+    for values in [
+        json!({"tenant": {"configSecret": {"name": "mine", "existingSecret": true}}}),
+        json!({"tenant": {"configuration": {"name": "mine"}}, "secrets": {"existingSecret": {"name": "mine"}}}),
+        json!({"tenant": {"configuration": {"name": "mine"}}, "unknown": 1}),
+    ] {
+        let chart = helm("helm/tenant", "ops", values).unwrap();
+        let spec = &chart["Tenant /myminio"]["spec"];
+        assert_eq!((chart.len(), &spec["configuration"]["name"], &spec["image"]), (1, &json!("mine"), &Value::Null));
+    }
+    let both = helm("helm/tenant", "ops", json!({"tenant": {"name": "a"}, "spec": {"pools": [{"name": "p"}]}}));
+    assert!(both.unwrap_err().contains("list the pools in tenant.pools"));
 }
 
 #[test]

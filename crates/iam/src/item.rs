@@ -76,6 +76,7 @@ pub enum Reason {
     Expired,
     UndeclaredKeys,
     Unmanaged,
+    UnknownBucket,
 }
 
 impl Reason {

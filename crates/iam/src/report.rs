@@ -125,7 +125,10 @@ impl Report {
         let mut events = Vec::new();
         for ((verb, kind), changes) in sorts {
             let (severity, reason, what) = verb.wording();
-            let event = |subject: String| Event { severity, reason, message: format!("{subject}: {what}") };
+            let is_kept_bucket = (verb, kind) == (Verb::Retained, Kind::Bucket);
+            let more =
+                if is_kept_bucket { ", where any lifecycle rules that it has go on expiring objects" } else { "" };
+            let event = |subject: String| Event { severity, reason, message: format!("{subject}: {what}{more}") };
             let shown = changes.iter().take(MAX_EVENTS_OF_A_SORT).map(|change| change.subject());
             match changes.len().checked_sub(MAX_EVENTS_OF_A_SORT) {
                 None | Some(0) => events.extend(shown.map(|subject| event(format!("{kind} {subject}")))),
@@ -226,6 +229,13 @@ fn notes<'a>(items: impl Iterator<Item = (&'a Outcome, &'a Problem)>) -> Option<
 mod tests {
     use super::*;
     use crate::Reason;
+
+    #[test]
+    fn only_a_retained_bucket_is_said_to_go_on_expiring() {
+        let changes = [Kind::User, Kind::Bucket].map(|kind| Change::whole(Verb::Retained, kind, "a")).into();
+        let events = Report { changes, ..Report::default() }.events();
+        assert!(events.iter().map(|event| event.message.contains("go on expiring")).eq([false, true]));
+    }
 
     #[test]
     fn status_and_events_stay_small_however_many_items_there_are() {

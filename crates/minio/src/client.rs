@@ -7,6 +7,7 @@ use std::{
 
 use crate::{Credentials, Error, envelope::Sealer, error::root_cause};
 
+const DEADLINE: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough to span one burst of calls, short enough that a Tenant at rest holds no buffers.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,6 +34,8 @@ pub struct Client {
     pub(crate) origin: Arc<str>,
     pub(crate) region: Arc<str>,
     pub(crate) signer: Arc<Signer>,
+    /// For a call that has none of its own.
+    pub(crate) deadline: Duration,
 }
 
 pub(crate) struct Signer {
@@ -72,7 +75,13 @@ impl Client {
             Ok(_) => format!("{scheme}://[{host}]:{port}"),
             Err(_) => format!("{scheme}://{host}:{port}"),
         };
-        Ok(Self { http, origin: origin.into(), region: DEFAULT_REGION.into(), signer: Signer::new(credentials) })
+        Ok(Self {
+            http,
+            origin: origin.into(),
+            region: DEFAULT_REGION.into(),
+            signer: Signer::new(credentials),
+            deadline: DEADLINE,
+        })
     }
 
     /// The same connections, used as someone else.
@@ -83,6 +92,11 @@ impl Client {
     /// Signs for a region. A server that has one configured refuses S3 calls signed for another.
     pub fn in_region(&self, region: &str) -> Self {
         Self { region: if region.is_empty() { DEFAULT_REGION } else { region }.into(), ..self.clone() }
+    }
+
+    /// Waits this long for the answer to an ordinary call, and not 15 seconds.
+    pub fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     /// The region that requests are signed for.

@@ -32,7 +32,12 @@ impl Client {
         tenantry_pki::Certificate::from_der(der.to_vec().into()).map_err(|error| Error::Malformed(error.to_string()))
     }
 
-    /// Needs no valid credentials.
+    /// Succeeds if this one server answers at all, whatever its peers do. Needs no valid credentials.
+    pub async fn live(&self) -> Result<(), Error> {
+        self.request(Method::GET, "/minio/health/live").deadline(DEADLINE).send_unsigned().await.map(drop)
+    }
+
+    /// Needs no valid credentials. `healing_drives` is counted only for [`Probe::Maintenance`].
     pub async fn health(&self, probe: Probe) -> Result<Health, Error> {
         let path = match probe {
             Probe::Write => "/minio/health/cluster",

@@ -1,9 +1,11 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use http::Method;
 use serde::{Deserialize, Deserializer};
 
 use crate::{Client, Error, request::null_as_default};
+
+const DEADLINE: Duration = Duration::from_secs(60);
 
 /// One server's view of its cluster. A server that is still booting leaves most of it empty.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,6 +29,18 @@ pub struct Info {
     pub objects: u64,
     #[serde(deserialize_with = "null_as_default")]
     pub services: Services,
+}
+
+impl Info {
+    /// The servers that the one which answered could not reach.
+    pub fn offline_servers(&self) -> impl Iterator<Item = &Server> {
+        self.servers.iter().filter(|server| server.state == "offline")
+    }
+
+    /// When the oldest of the servers was released, in RFC 3339 form. A development build tells no time.
+    pub fn oldest_release(&self) -> Option<&str> {
+        self.servers.iter().map(|server| server.version.as_str()).filter(|version| version.starts_with("20")).min()
+    }
 }
 
 /// The outside services that the servers are configured with, whether or not they answer.
@@ -135,7 +149,13 @@ fn count<'de, D: Deserializer<'de>>(d: D) -> Result<u64, D::Error> {
 }
 
 impl Client {
+    /// It takes 20 to 40 seconds while one of the server's peers hangs.
     pub async fn info(&self) -> Result<Info, Error> {
-        self.admin(Method::GET, "info").query("metrics", "false").send().await?.json()
+        self.admin(Method::GET, "info")
+            .query("metrics", "false")
+            .deadline(self.deadline.max(DEADLINE))
+            .send()
+            .await?
+            .json()
     }
 }

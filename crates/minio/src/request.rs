@@ -15,7 +15,6 @@ use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use crate::{Client, Error, envelope::Sealer, error::root_cause};
 
-const DEADLINE: Duration = Duration::from_secs(15);
 /// A Tenant's owner chooses the server's image, so an answer must not be able to exhaust our memory.
 pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// Signature V4 leaves exactly these characters bare.
@@ -43,7 +42,7 @@ impl Client {
     /// A request for `path`, which is sent as it is.
     pub(crate) fn request(&self, method: Method, path: &str) -> Request<'_> {
         let (headers, body) = Default::default();
-        Request { client: self, method, target: path.into(), headers, body, deadline: DEADLINE, service: "s3" }
+        Request { client: self, method, target: path.into(), headers, body, deadline: self.deadline, service: "s3" }
     }
 
     /// A request for a route of the admin API, such as `pools/list`.

@@ -51,6 +51,10 @@ pub struct Flags {
     #[arg(long, env = "TENANTRY_STS_MAX_DURATION", default_value = "12h", value_parser = session_length)]
     pub sts_max_duration: Duration,
 
+    /// Whether STS also takes tokens that were issued for the API server, as MinIO's operator did up to v7.0.1
+    #[arg(long, env = "TENANTRY_STS_DEFAULT_AUDIENCE", default_value_t = false, action = ArgAction::Set)]
+    pub sts_default_audience: bool,
+
     /// The name by which this replica holds the Lease [default: the host's name]
     #[arg(long, env = "TENANTRY_POD_NAME")]
     pub pod_name: Option<String>,

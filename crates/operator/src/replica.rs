@@ -52,6 +52,7 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
                 signer: options.signer.clone(),
                 more_names: flags.sts_names.clone(),
                 max_duration: flags.sts_max_duration,
+                default_audience: flags.sts_default_audience,
             };
             let sts = Sts::new(cluster::connect(&config)?, metrics.clone(), settings);
             let (listener, readiness) = (cluster::listen(flags.sts_listen, "--sts-listen").await?, readiness.clone());

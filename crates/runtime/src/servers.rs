@@ -4,9 +4,13 @@
 use std::{
     net::{IpAddr, SocketAddr},
     sync::Arc,
+    time::Duration,
 };
 
-use futures::future::BoxFuture;
+use futures::{
+    TryFutureExt,
+    future::{self, BoxFuture},
+};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::ListParams};
 use tenantry_api::names::{self, Names};
@@ -16,6 +20,11 @@ use crate::{Context, Doing, Error, pages};
 
 /// How many servers are tried before a Tenant counts as away.
 const ATTEMPTS: usize = 3;
+/// How long a server has to answer before the next is asked too. One that hangs stays ready for a while.
+const HEAD_START: Duration = Duration::from_millis(500);
+/// MinIO waits for a peer that hangs: 30 seconds in each search for something that does not exist, of which a new user
+/// takes three, and a minute to tell it of a change.
+const WITH_A_HUNG_PEER: Duration = Duration::from_secs(240);
 
 /// Given a pod's name, opens a local address that leads to its server port.
 pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
@@ -63,12 +72,21 @@ impl Context {
     }
 
     /// Finds a ready server that answers, among `pods`.
-    pub async fn connect_among(&self, pods: &[Pod]) -> Result<Connection, Error> {
+    pub async fn connect_among<'a>(&self, pods: &'a [Pod]) -> Result<Connection, Error> {
         let mut failure = Error::NoServer("no server is ready".into());
-        for pod in pods.iter().filter(|pod| is_ready(pod)).take(ATTEMPTS) {
-            match self.greet(pod).await {
+        let probe = |(turn, pod): (u32, &'a Pod)| async move {
+            tokio::time::sleep(HEAD_START * turn).await;
+            let client = self.server(pod).await?;
+            client.live().await.map_err(|error| unusable(pod, explain(&error)))?;
+            Ok((pod, client))
+        };
+        let ready = pods.iter().filter(|pod| is_ready(pod)).take(ATTEMPTS);
+        let mut probes: Vec<_> = (0..).zip(ready).map(|it| Box::pin(probe(it))).collect();
+        while !probes.is_empty() {
+            let (answer, _, others) = future::select_all(probes).await;
+            match future::ready(answer).and_then(|(pod, client)| self.greet(pod, client)).await {
                 Ok(connection) => return Ok(connection),
-                Err(error) => failure = error,
+                Err(error) => (failure, probes) = (error, others),
             }
         }
         Err(failure)
@@ -93,13 +111,14 @@ impl Context {
         self.dial(pod, SocketAddr::new(address, names::service_port(has_tls(pod))), credentials, trust).await
     }
 
-    async fn greet(&self, pod: &Pod) -> Result<Connection, Error> {
-        let client = self.server(pod).await?;
-        let info = client.info().await.map_err(|error| unusable(pod, error))?;
+    async fn greet(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
+        let info = client.info().await.map_err(|error| unusable(pod, explain(&error)))?;
         if info.mode != "online" || info.deployment_id.is_empty() {
             return Err(unusable(pod, "it is still starting"));
         }
         let url = Names::of(&self.tenant).url(self.tenant.spec.service_name(), cluster_domain(pod), has_tls(pod));
+        let client =
+            if info.offline_servers().next().is_some() { client.with_deadline(WITH_A_HUNG_PEER) } else { client };
         Ok(Connection { client: client.in_region(&info.region), info, url })
     }
 
@@ -138,6 +157,19 @@ impl Context {
         Client::new(&Endpoint { host, port: address.port(), address: Some(address.ip()), trust }, credentials)
             .map_err(|error| unusable(pod, error))
     }
+}
+
+fn explain(error: &tenantry_minio::Error) -> String {
+    let remedy = match error {
+        tenantry_minio::Error::Unreachable(_) if !error.is_unanswered() => {
+            "; check that the operator may reach port 9000"
+        }
+        tenantry_minio::Error::Refused { message, .. } if message.contains("account is disabled") => {
+            "; the operator signs as root, so turn MINIO_API_ROOT_ACCESS, or the setting root_access, on again"
+        }
+        _ => "",
+    };
+    format!("{error}{remedy}")
 }
 
 fn has_tls(pod: &Pod) -> bool {

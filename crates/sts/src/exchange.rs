@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt::Display,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
@@ -12,7 +13,10 @@ use parking_lot::Mutex;
 use tenantry_api::binding::Application;
 use tenantry_minio::{Secret, Session};
 use tenantry_runtime::Doing;
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, error::Elapsed, timeout_at},
+};
 
 use crate::{
     State,
@@ -30,6 +34,8 @@ pub const NO_REVIEWS: &str = "STS needs TokenReviews, to which this operator has
 const AT_ONCE_PER_NAMESPACE: usize = 8;
 /// Fewer, so that one that hangs leaves turns to the others in its namespace.
 const AT_ONCE_PER_TENANT: usize = 4;
+/// For the API server, and for a turn, so that requests which only wait do not use up the connections.
+pub const WAIT_DEADLINE: Duration = Duration::from_secs(25);
 /// One to make the parent, one to use it, and one for a change in between.
 const ATTEMPTS: usize = 3;
 
@@ -61,14 +67,22 @@ struct Written {
 
 impl State {
     pub async fn authenticate(&self, token: &Secret) -> Result<Application, Refusal> {
-        let spec = TokenReviewSpec { token: token.expose().into(), audiences: Some(vec![AUDIENCE.into()]) };
+        match self.review_token(token, Some(AUDIENCE)).await {
+            Err(Refusal::Token) if self.settings.default_audience => self.review_token(token, None).await,
+            outcome => outcome,
+        }
+    }
+
+    /// With no `audience`, the API server asks for its own.
+    async fn review_token(&self, token: &Secret, audience: Option<&str>) -> Result<Application, Refusal> {
+        let spec = TokenReviewSpec { token: token.expose().into(), audiences: audience.map(|it| vec![it.into()]) };
         let review = TokenReview { spec, ..TokenReview::default() };
         match Api::all(self.client.clone())
             .create(&PostParams::default(), &review)
             .await
             .doing(|| "review a token".into())
         {
-            Ok(review) => account_in(review.status.unwrap_or_default()),
+            Ok(review) => account_in(review.status.unwrap_or_default(), audience),
             Err(error) if error.code() == Some(403) => Err(unavailable(NO_REVIEWS)),
             Err(error) if error.code() == Some(400) => Err(Refusal::Token),
             Err(error) => Err(unavailable(error)),
@@ -110,7 +124,8 @@ impl State {
         if !self.settings.scope.contains(namespace) {
             return Err(Refusal::Denied(format!("this operator does not serve namespace {namespace}")));
         }
-        let mut bindings = self.bindings(namespace).await.map_err(unavailable)?;
+        let turn_by = Instant::now() + WAIT_DEADLINE;
+        let mut bindings = timeout_at(turn_by, self.bindings(namespace)).await?.map_err(unavailable)?;
         bindings.retain(|binding| binding.spec.application == *account);
         // An account with no binding learns nothing more about the namespace.
         if bindings.is_empty() {
@@ -119,13 +134,13 @@ impl State {
                 "no PolicyBinding in namespace {namespace} names ServiceAccount {home}/{serviceaccount}"
             )));
         }
-        let tenants = self.tenants(namespace).await.map_err(unavailable)?;
+        let tenants = timeout_at(turn_by, self.tenants(namespace)).await?.map_err(unavailable)?;
         let grant = grant::choose(&bindings, &tenants, request.tenant.as_deref()).map_err(Refusal::Denied)?;
         let tenant = grant.tenant;
 
         let own = self.turns.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
         let shared = self.turns.of(namespace, AT_ONCE_PER_NAMESPACE);
-        let _turns = (own.acquire().await, shared.acquire().await);
+        let _turns = timeout_at(turn_by, async { (own.acquire().await, shared.acquire().await) }).await?;
         let failed = |error: &dyn Display| unavailable(format!("Tenant {tenant}: {error}"));
         let context = self.context(namespace, tenant);
         let pods = context.server_pods().await.map_err(|error| failed(&error))?;
@@ -154,17 +169,23 @@ impl State {
     }
 }
 
-fn account_in(review: TokenReviewStatus) -> Result<Application, Refusal> {
+fn account_in(review: TokenReviewStatus, audience: Option<&str>) -> Result<Application, Refusal> {
     if review.authenticated != Some(true) {
         let is_expired = review.error.is_some_and(|error| error.contains("expired"));
         return Err(if is_expired { Refusal::Expired } else { Refusal::Token });
     }
     // An authenticator that knows nothing of audiences says yes, and lists none or the API server's.
-    let is_for_us = review.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
+    let is_for_us = audience.is_none_or(|asked| review.audiences.iter().flatten().any(|it| it == asked));
     let user = review.user.and_then(|user| user.username).filter(|_| is_for_us).unwrap_or_default();
     let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
     let (namespace, name) = account.ok_or(Refusal::Token)?;
     Ok(Application { namespace: namespace.into(), serviceaccount: name.into() })
+}
+
+impl From<Elapsed> for Refusal {
+    fn from(_: Elapsed) -> Self {
+        unavailable("Kubernetes or the Tenant did not answer in time")
+    }
 }
 
 fn unavailable(why: impl Display) -> Refusal {
@@ -181,7 +202,7 @@ mod tests {
     fn only_a_service_account_with_our_audience_is_believed() {
         let account = |authenticated: bool, user: &str, audiences: Value| {
             let review = json!({"authenticated": authenticated, "user": {"username": user}, "audiences": audiences});
-            account_in(serde_json::from_value(review).unwrap())
+            account_in(serde_json::from_value(review).unwrap(), Some(AUDIENCE))
         };
         let (app, ours) = ("system:serviceaccount:team:app", || json!([AUDIENCE]));
         assert_eq!(

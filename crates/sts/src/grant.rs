@@ -17,9 +17,11 @@ pub const MAX_NAME_CHARS: usize = 255;
 /// Why a binding applies to no Tenant.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unplaced {
-    #[error("the namespace has no Tenant; a PolicyBinding belongs in its Tenant's namespace")]
+    #[error("the namespace has no Tenant; move the PolicyBinding to its Tenant's namespace")]
     NoTenant,
-    #[error("the namespace has no Tenant {0}; correct the PolicyBinding's spec.tenant")]
+    #[error(
+        "the namespace has no Tenant {0}; correct the PolicyBinding's spec.tenant, or move it to that Tenant's namespace"
+    )]
     NoSuchTenant(String),
     #[error("the namespace has several Tenants; name one in the PolicyBinding's spec.tenant")]
     Ambiguous,
@@ -54,10 +56,10 @@ pub struct Grant<'a> {
 /// The one of `tenants` to which a binding applies.
 pub fn tenant_of<'a>(binding: &PolicyBinding, tenants: &'a [String]) -> Result<&'a str, Unplaced> {
     match (non_empty(&binding.spec.tenant), tenants) {
+        (_, []) => Err(Unplaced::NoTenant),
         (Some(name), _) => {
             tenants.iter().map(String::as_str).find(|it| *it == name).ok_or(Unplaced::NoSuchTenant(name.into()))
         }
-        (None, []) => Err(Unplaced::NoTenant),
         (None, [only]) => Ok(only),
         (None, _) => Err(Unplaced::Ambiguous),
     }
@@ -175,7 +177,9 @@ mod tests {
         let bindings = [binding("", &["read"]), binding("acme", &["write"]), binding("gone", &["admin"])];
         assert_eq!(chosen(&bindings, &["acme"], None).unwrap(), "acme: read write");
         assert!(chosen(&bindings[..1], &["acme"], Some("other")).is_err());
-        assert!(chosen(&bindings[..1], &[], None).unwrap_err().contains("has no Tenant;"));
+        for binding in bindings {
+            assert!(chosen(&[binding], &[], None).unwrap_err().contains("has no Tenant; move"));
+        }
     }
 
     #[test]

@@ -159,6 +159,7 @@ mod tests {
     fn the_names_follow_the_install_and_include_those_that_existing_clients_call() {
         let settings = Settings {
             max_duration: std::time::Duration::ZERO,
+            default_audience: false,
             namespace: "operators".into(),
             scope: Default::default(),
             cluster_domain: "k8s.example".into(),

@@ -39,6 +39,8 @@ pub struct Settings {
     pub more_names: Vec<String>,
     /// A request for a longer session gets one of this length.
     pub max_duration: Duration,
+    /// Whether a token for the API server counts too, as with MinIO's operator up to v7.0.1.
+    pub default_audience: bool,
 }
 
 /// The token service. Clones are the same service.

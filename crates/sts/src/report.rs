@@ -1,12 +1,15 @@
 //! Each PolicyBinding's status, which says whether it would work. It is output only: no exchange reads it.
 
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
+use k8s_openapi::api::{
+    authorization::v1::{ResourceAttributes, SelfSubjectAccessReview},
+    core::v1::ServiceAccount,
+};
 use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams, PostParams},
 };
 use serde_json::json;
-use tenantry_api::binding::{PolicyBinding, PolicyBindingStatus};
+use tenantry_api::binding::{Application, PolicyBinding, PolicyBindingStatus};
 use tenantry_runtime::{Doing, Error};
 
 use crate::{
@@ -30,7 +33,15 @@ impl State {
         }
         let (obstacle, mut are_ready) = (self.obstacle().await?, true);
         for (binding, finding) in findings {
-            let finding = obstacle.clone().map_or(finding, |why| ("STSUnavailable", why));
+            let mut finding = obstacle.clone().map_or(finding, |why| ("STSUnavailable", why));
+            if finding.0 == READY && self.lacks_account(&binding.spec.application).await {
+                let Application { namespace, serviceaccount } = &binding.spec.application;
+                finding.1 = format!(
+                    "ServiceAccount {serviceaccount} or its namespace {namespace} does not exist, and whoever creates them \
+                     gets this access; correct spec.application, or create them. Then {}",
+                    finding.1
+                );
+            }
             are_ready &= finding.0 == READY;
             if let Err(error) = self.write_status(namespace, binding, finding).await {
                 tracing::warn!("{error}");
@@ -38,6 +49,20 @@ impl State {
             }
         }
         Ok(are_ready)
+    }
+
+    /// False where the operator may not look.
+    async fn lacks_account(&self, Application { namespace, serviceaccount }: &Application) -> bool {
+        // The names go into a URL's path as they are.
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+        };
+        if !is_name(namespace) || !is_name(serviceaccount) {
+            return true;
+        }
+        let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), namespace);
+        self.settings.scope.contains(namespace) && matches!(accounts.get_metadata_opt(serviceaccount).await, Ok(None))
     }
 
     /// What keeps STS as a whole from working.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tenantry_minio::iam::Names;
 use tenantry_runtime::{Error, is_ready};
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::sync::Semaphore;
 
 use crate::{
     State,
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// For a look that makes very many calls, each of which has a deadline of its own.
-pub const DEADLINE: Duration = Duration::from_secs(300);
+pub const DEADLINE: Duration = Duration::from_secs(600);
 
 /// What a look came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl State {
             let names = parents.list().await.map_err(|error| error.to_string())?;
             Ok::<_, String>((parents, names))
         };
-        let found = timeout(DEADLINE / 10, found).await.unwrap_or_else(|_| Err("it did not answer in time".into()));
+        let found = found.await;
         drop(pods);
 
         let turn = turns.acquire().await;

@@ -18,14 +18,16 @@ use tracing::Instrument;
 use crate::{
     State,
     answer::{self, Refusal},
+    exchange::WAIT_DEADLINE,
     request::{MAX_BYTES, Request},
 };
 
 const CONNECTIONS: usize = 256;
 /// For each of the handshake, the head and the body.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
-const EXCHANGE_DEADLINE: Duration = Duration::from_secs(25);
-const CONNECTION_DEADLINE: Duration = Duration::from_secs(45);
+/// Some releases of MinIO wait a minute for a server that hangs before they grant a session.
+const EXCHANGE_DEADLINE: Duration = Duration::from_secs(180);
+const CONNECTION_DEADLINE: Duration = Duration::from_secs(200);
 const DISCARD_BYTES: u64 = 16 << 20;
 
 pub async fn accept(listener: TcpListener, state: &Arc<State>) {
@@ -62,10 +64,9 @@ async fn converse(stream: TcpStream, state: &State) -> Option<()> {
 }
 
 async fn respond(request: http::Request<Incoming>, state: &State) -> Response<String> {
-    let late = |_| Err(Refusal::Unavailable("Kubernetes or the Tenant did not answer in time".into()));
     let attempt = async {
         let request = read(request, state.settings.max_duration).await?;
-        let account = state.authenticate(&request.token).await?;
+        let account = timeout(WAIT_DEADLINE, state.authenticate(&request.token)).await??;
         let (namespace, caller) = (&request.namespace, format!("{}/{}", account.namespace, account.serviceaccount));
         let span = tracing::info_span!("sts", namespace, account = caller);
         Ok(match state.exchange(&account, &request).instrument(span.clone()).await {
@@ -76,7 +77,7 @@ async fn respond(request: http::Request<Incoming>, state: &State) -> Response<St
             }
         })
     };
-    timeout(EXCHANGE_DEADLINE, attempt).await.unwrap_or_else(late).unwrap_or_else(|refusal| {
+    timeout(EXCHANGE_DEADLINE, attempt).await.unwrap_or_else(|late| Err(late.into())).unwrap_or_else(|refusal| {
         tracing::debug!("refused a request to STS: {refusal}");
         answer::refused(&refusal)
     })

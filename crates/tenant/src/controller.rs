@@ -16,7 +16,7 @@ use crate::{
     Options,
     apply::{Applier, Setback},
     healer::Healer,
-    observe::{self, Line, Observed, Probes},
+    observe::{self, Child, Line, Observed, Probes},
     plan::{self, Heal, Plan},
     problem::{Problem, Reason, Weight},
     status::{self, Verdict},
@@ -42,6 +42,7 @@ pub struct TenantController {
     resting: Option<(Line, Instant)>,
     /// The buckets as of the last pass, with `bucketDNS`.
     buckets: Option<BTreeSet<String>>,
+    unchanged_by_apply: BTreeSet<String>,
     /// When something last changed. Passes come less often the longer ago that is.
     stirred: Instant,
     /// The problems for which there is an Event, or `None` before the first pass.
@@ -74,8 +75,18 @@ impl Controller for TenantController {
 impl TenantController {
     /// A controller for one Tenant.
     pub fn new(options: Arc<Options>) -> Self {
-        let (predecessor, probes, healer) = Default::default();
-        Self { options, predecessor, probes, healer, resting: None, buckets: None, stirred: Instant::now(), told: None }
+        let (predecessor, probes, healer, unchanged_by_apply) = Default::default();
+        Self {
+            options,
+            predecessor,
+            probes,
+            healer,
+            resting: None,
+            buckets: None,
+            unchanged_by_apply,
+            stirred: Instant::now(),
+            told: None,
+        }
     }
 
     /// Sets where MinIO's operator is looked for before a takeover. The default is every namespace.
@@ -96,11 +107,17 @@ impl TenantController {
             observed.servers.without_iam = observe::without_iam(context, &observed).await;
         }
 
+        if !self.unchanged_by_apply.is_empty() {
+            let present: BTreeSet<_> = observed.children.ours.iter().map(Child::digest).collect();
+            self.unchanged_by_apply.retain(|digest| present.contains(digest));
+            observed.unchanged_by_apply.clone_from(&self.unchanged_by_apply);
+        }
+
         let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
         let wrote = plan.writes(stored.get());
 
         let applier = Applier { context, options: &self.options, observed: &observed, line: line.as_ref() };
-        let setbacks = applier.apply(&plan, &mut stored).await;
+        let setbacks = applier.apply(&plan, &mut stored, &mut self.unchanged_by_apply).await;
         let failed = !setbacks.is_empty();
         for setback in setbacks {
             match setback {

@@ -76,3 +76,8 @@ pub fn claims(pod: &Pod) -> impl Iterator<Item = &str> {
     let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
     volumes.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str()))
 }
+
+/// The name of the pod, with which a server's host name begins.
+pub fn of_server(server: &tenantry_minio::Server) -> &str {
+    server.endpoint.split(['.', ':']).next().unwrap_or_default()
+}

@@ -47,7 +47,7 @@ reasons! {
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
         Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver;
     Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService,
-        ObjectRefused, PoolSuspended;
+        ObjectRefused, PoolSuspended, SettingIgnored, DefaultRootCredentials, FieldDeprecated, ServerTooOld;
 }
 
 #[derive(Clone, Debug, PartialEq)]

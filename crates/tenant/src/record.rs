@@ -115,9 +115,17 @@ pub struct Settings {
     /// Set if MinIO's operator built the tenant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Inherited>,
+    /// The pools whose security contexts gain no IDs. The others joined under release 0.1.0, which added them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ids_as_written: BTreeSet<String>,
 }
 
 impl Settings {
+    /// Whether the pool's files belong to 1000 wherever its security contexts name no ID.
+    pub fn completes_ids(&self, pool: &str) -> bool {
+        self.pools.iter().any(|it| it == pool) && !self.ids_as_written.contains(pool)
+    }
+
     pub fn keeps_sidecar(&self) -> bool {
         self.inherited.as_ref().is_some_and(|inherited| inherited.keeps_sidecar)
     }

@@ -1,5 +1,6 @@
 //! Questions to a tenant that MinIO's operator built. Nothing here writes.
 
+use futures::TryFutureExt;
 use tenantry_minio::Client;
 use tenantry_pki::Certificate;
 use tenantry_runtime::{Context, Error, Predecessor};
@@ -54,7 +55,7 @@ pub(crate) async fn inquire(
     running.sort_by_key(|pod| !pods::is_ready(pod));
     for pod in running.into_iter().take(ATTEMPTS) {
         let Ok(client) = context.server_as(pod, credentials.clone(), trust.clone()).await else { continue };
-        if let Ok(info) = answer.insert(client.info().await)
+        if let Ok(info) = answer.insert(client.live().and_then(|()| client.info()).await)
             && info.mode == "online"
         {
             server = Some(client.in_region(&info.region));

@@ -1028,6 +1028,11 @@ spec:
                   - name
                   type: object
                 type: array
+              allowDefaultRootCredentials:
+                description: >-
+                  Lets root's name and password both be minioadmin, which everyone knows.
+                  Defaults to false.
+                type: boolean
               buckets:
                 description: Buckets. Buckets that are not listed are left alone.
                 items:
@@ -1336,6 +1341,13 @@ spec:
                 description: >-
                   A Secret whose key `config.env` holds lines of `export NAME="value"`. These
                   override `env`.
+                properties:
+                  name:
+                    description: The object's name. Empty means none.
+                    type: string
+                type: object
+              credsSecret:
+                description: "Deprecated: use `rootCredentials`. A Secret with the root user and password in keys `accesskey` and `secretkey`, as versions 4 and 5 of MinIO's operator have it. Every other source overrides it."
                 properties:
                   name:
                     description: The object's name. Empty means none.
@@ -2945,7 +2957,7 @@ spec:
                   image:
                     description: >-
                       The KES image. Defaults to the one that runs, or else
-                      `minio/kes:2025-03-12T09-35-18Z`.
+                      `docker.io/pgsty/kes:RELEASE.2026-10-25T00-00-00Z`.
                     type: string
                   imagePullPolicy:
                     description: When the image is pulled.
@@ -3967,8 +3979,10 @@ spec:
                       type: object
                     containerSecurityContext:
                       description: >-
-                        The server container's security context. What it leaves out defaults to the
-                        restricted Pod Security Standard, with a read-only root filesystem.
+                        The server container's security context. Without one, the user and the group
+                        are the pod's, or else 1000. Unless the server may be root or asks for privileges,
+                        what it leaves out defaults to the restricted Pod Security Standard, with a
+                        read-only root filesystem.
                       properties:
                         allowPrivilegeEscalation:
                           type: boolean
@@ -4099,8 +4113,8 @@ spec:
                       type: string
                     securityContext:
                       description: >-
-                        The pods' security context. Defaults to user, group and fsGroup 1000; `{}` sets
-                        no IDs, as OpenShift needs.
+                        The pods' security context. Without one, the user, the group and fsGroup are
+                        1000. `{}` sets no IDs, as OpenShift needs.
                       properties:
                         appArmorProfile:
                           properties:
@@ -4663,7 +4677,7 @@ spec:
               rootCredentials:
                 description: >-
                   A Secret with the root user and password as plain keys. It overrides
-                  `configuration` and `env`. With none of the three, the operator generates Secret
+                  `configuration` and `env`. With no source of them at all, the operator generates Secret
                   `<tenant>-root`.
                 properties:
                   name:

@@ -154,7 +154,10 @@ impl Manifests {
                 remark(true, &path, problem);
             } else {
                 match tenantry_tenant::preview::render(tenant, options, &supplied) {
-                    Ok(made) => objects.extend(made),
+                    Ok(made) => {
+                        objects.extend(made.objects);
+                        made.warnings.into_iter().for_each(|it| remark(false, field_of(tenant, &it), it.message));
+                    }
                     Err(problems) => {
                         problems.into_iter().for_each(|it| remark(true, field_of(tenant, &it), it.message))
                     }
@@ -177,6 +180,7 @@ fn field_of(tenant: &Tenant, problem: &tenantry_tenant::preview::Finding) -> &'s
         "InvalidRootCredentials" | "InvalidEnvironment" | "InvalidParity" => {
             if names_variable || spec.configuration.is_none() { "spec.env" } else { "spec.configuration" }
         }
+        "FieldDeprecated" => "spec.credsSecret",
         _ => "spec",
     }
 }

@@ -81,13 +81,12 @@ pub struct Inputs<'a> {
 
 impl Inputs<'_> {
     fn server(&self) -> Server {
-        let releases = self.info.servers.iter().map(|server| &server.version).filter(|it| it.starts_with("20"));
         Server {
             root_user: self.client.credentials().access_key.clone(),
             region: self.info.region.clone(),
             has_ldap: self.info.services.has_ldap(),
             has_kms: self.info.services.has_kms(),
-            release: releases.min().cloned(),
+            release: self.info.oldest_release().map(String::from),
         }
     }
 }
@@ -181,6 +180,7 @@ impl<S: Store> Pass<'_, S> {
         }
         self.review_keys(desired).await?;
         self.review_unmanaged(&desired.users).await?;
+        self.review_policies(desired).await;
 
         // Another site may keep MinIO waiting, which must put off no revocation, not even the next one.
         let edited = self.store.edited();

@@ -1,4 +1,4 @@
-//! Finds credentials that open the Tenant and that no entry declares.
+//! Finds what no entry declares: credentials that open the Tenant, and buckets that its policies name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -74,6 +74,24 @@ impl<S: Store> Pass<'_, S> {
             }
         }
         Ok(())
+    }
+
+    /// Warns of policies that name a bucket which is neither declared nor there, as a misspelt `Deny` denies nothing.
+    pub(super) async fn review_policies(&mut self, desired: &Desired) {
+        let declared = BTreeSet::from_iter(desired.buckets.iter().map(|bucket| bucket.label.as_str()));
+        for (index, policy) in desired.policies.iter().enumerate() {
+            for bucket in policy.wanted.iter().flat_map(|it| it.document.buckets()).filter(|it| !declared.contains(it))
+            {
+                if self.observer.has_bucket(bucket).await == Ok(false)
+                    && let Some(outcome) = self.outcomes.get_mut(&Kind::Policy).and_then(|all| all.get_mut(&index))
+                {
+                    outcome.warning = Some(Reason::UnknownBucket.because(format!(
+                        "it names bucket {bucket}, which does not exist; declare that under buckets, or correct the name"
+                    )));
+                    break;
+                }
+            }
+        }
     }
 
     /// Gives those that are left.

@@ -78,6 +78,13 @@ impl Document {
         Self::from_object(stored, scope).is_ok_and(|stored| stored.meaning() == self.meaning())
     }
 
+    /// The buckets that it names in full, with no wildcard or variable.
+    pub fn buckets(&self) -> BTreeSet<&str> {
+        let resources = self.statements.iter().flat_map(|(_, statement)| &statement.resources);
+        let buckets = resources.filter_map(|resource| resource.strip_prefix(S3)?.split('/').next());
+        buckets.filter(|name| !name.is_empty() && !name.contains(['*', '?', '$'])).collect()
+    }
+
     fn meaning(&self) -> BTreeSet<&Statement> {
         self.statements.iter().map(|(_, statement)| statement).collect()
     }

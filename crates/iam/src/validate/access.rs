@@ -75,6 +75,8 @@ fn names(what: &str, listed: &[String]) -> Result<Names, Problem> {
 pub fn group(entry: &iam::Group, server: &Server) -> Result<Group, Problem> {
     require_local(server, "groups")?;
     check_name("group", &entry.name)?;
+    let message = format!("MinIO refuses '=' in a group's name, as in {:?}; choose another", entry.name);
+    require(!entry.name.contains('='), Reason::InvalidName, message)?;
     Ok(Group { policies: entry.policies.as_deref().map(|listed| names("policy", listed)).transpose()? })
 }
 

@@ -159,3 +159,24 @@ async fn minio_opens_an_envelope_of_several_chunks() {
         assert!(matches!(client.try_login(&credentials).await, Ok(Login::Accepted(_))), "{size}");
     }
 }
+
+#[tokio::test]
+async fn a_policy_for_a_missing_bucket_is_warned_of_and_a_group_that_minio_refuses_is_not_sent() {
+    let minio = Minio::start().await;
+    let mut tenant = Tenant::new(&minio);
+    let spec = r#"
+buckets: [{name: logs}]
+groups: [{name: "a=b"}]
+policies:
+- {name: right, buckets: [{name: logs, access: Read}]}
+- {name: any, document: {Statement: {Effect: Allow, Action: "s3:*", Resource: "arn:aws:s3:::team-*"}}}
+- {name: misspelt, document: {Statement: {Effect: Deny, Action: "s3:*", Resource: "arn:aws:s3:::lgos/*"}}}
+"#;
+    let status = tenant.apply(spec).await.status();
+    let notes = [status.pending, status.warnings].into_iter().flatten().flatten();
+    let notes = Vec::from_iter(notes.map(|it| format!("{} {}", it.name, it.reason)));
+    assert_eq!(notes, ["a=b InvalidName", "misspelt UnknownBucket"]);
+
+    Minio::client(minio.address).create_bucket("lgos", false).await.unwrap();
+    assert_eq!(tenant.sweep().await.status().warnings, None);
+}

@@ -14,11 +14,11 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::Sim
 use super::{AccessKey, Holder, Names, comma_separated, join};
 use crate::{
     Client, Error,
-    request::{MAX_RESPONSE_BYTES, from_json},
+    request::{MAX_RESPONSE_BYTES, Request, from_json},
 };
 
 /// MinIO reads every item from its drives.
-pub(super) const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
+const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What MinIO otherwise tells only in encrypted answers.
 #[derive(Clone, Default, PartialEq)]
@@ -35,8 +35,12 @@ struct Mapping {
 }
 
 impl Client {
+    pub(super) fn export_request(&self) -> Request<'_> {
+        self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE))
+    }
+
     pub async fn export_iam(&self) -> Result<Export, Error> {
-        let answer = self.admin(Method::GET, "export-iam").deadline(EXPORT_DEADLINE).send().await?;
+        let answer = self.export_request().send().await?;
         let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
         let mut export = Export { access_keys: read(&mut archive, "svcaccts")?, ..Export::default() };
         for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {

@@ -2,14 +2,13 @@
 
 use std::{collections::BTreeMap, io::Cursor};
 
-use http::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 use zip::ZipArchive;
 
 use super::{
     Names,
-    archive::{EXPORT_DEADLINE, read, unreadable},
+    archive::{read, unreadable},
 };
 use crate::{Client, Error, Secret};
 
@@ -29,7 +28,7 @@ impl Client {
         struct Account {
             secret_key: Secret,
         }
-        let answer = self.admin(Method::GET, "export-iam").deadline(EXPORT_DEADLINE).send().await?;
+        let answer = self.export_request().send().await?;
         let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
         let users = read::<Account>(&mut archive, "users")?;
         Ok(Inventory {

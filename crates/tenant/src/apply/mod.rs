@@ -4,13 +4,15 @@ mod adoption;
 mod objects;
 mod servers;
 
+use std::collections::BTreeSet;
+
 use tenantry_api::Tenant;
 use tenantry_runtime::{Context, Doing, Severity, Stored};
 
 use crate::{
     Options,
     kinds::Kind,
-    observe::{Line, Observed},
+    observe::{Child, Line, Observed},
     plan::{Action, Plan, Step},
     problem::{Problem, Reason},
     record::Record,
@@ -39,7 +41,13 @@ pub struct Applier<'a> {
 }
 
 impl Applier<'_> {
-    pub async fn apply(&self, plan: &Plan, stored: &mut Stored<Record>) -> Vec<Setback> {
+    /// Adds to `unchanged` what belongs in [`Observed::unchanged_by_apply`].
+    pub async fn apply(
+        &self,
+        plan: &Plan,
+        stored: &mut Stored<Record>,
+        unchanged: &mut BTreeSet<String>,
+    ) -> Vec<Setback> {
         if let Err(setback) = self.prepare(plan, stored).await {
             return vec![setback];
         }
@@ -51,7 +59,11 @@ impl Applier<'_> {
             }
             let outcome = self.take(step).await;
             if let Action::Update { target, .. } = &step.action {
-                templates_held &= target.kind != Kind::StatefulSet || matches!(outcome, Ok(Effect::None));
+                templates_held &=
+                    target.kind != Kind::StatefulSet || matches!(outcome, Ok(Effect::None(_) | Effect::SameGeneration));
+            }
+            if let Ok(Effect::None(digest)) = &outcome {
+                unchanged.insert(digest.clone());
             }
             setbacks.extend(outcome.err());
         }
@@ -128,8 +140,16 @@ impl Applier<'_> {
         match action {
             Action::Update { target, object, repairs, generation, is_repair } => {
                 let after = objects::update(context, target, object, repairs).await?;
+                let before = self.observed.children.get(target.kind, &target.name).map(Child::digest);
+                if let Some(digest) = before.filter(|before| *before == after.digest()) {
+                    return Ok(Effect::None(digest));
+                }
                 context.count_repairs((*is_repair).into());
-                return Ok(if after == *generation { Effect::None } else { Effect::Changed });
+                return Ok(if after.metadata.generation == *generation {
+                    Effect::SameGeneration
+                } else {
+                    Effect::Changed
+                });
             }
             Action::Create { kind, name, object } => objects::create(context, *kind, name, object).await?,
             Action::Adopt { target, object } => adoption::adopt(context, target, object).await?,
@@ -169,8 +189,9 @@ impl Applier<'_> {
     }
 }
 
-/// An update changes nothing where an admission webhook keeps rewriting what we apply.
 enum Effect {
-    None,
+    /// The API server or an admission webhook rewrites what we apply, and the child with this digest stays as it is.
+    None(String),
+    SameGeneration,
     Changed,
 }

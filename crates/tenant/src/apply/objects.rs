@@ -8,7 +8,7 @@ use tenantry_runtime::{Context, Doing, Error};
 use super::Setback;
 use crate::{
     kinds::Kind,
-    observe::is_child,
+    observe::{Child, is_child},
     plan::Target,
     problem::Reason,
     render::{merged, trimmed},
@@ -39,13 +39,8 @@ pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -
     }
 }
 
-/// Returns the object's generation afterwards.
-pub async fn update(
-    context: &Context,
-    target: &Target,
-    object: &Value,
-    repairs: &[Value],
-) -> Result<Option<i64>, Error> {
+/// Returns the object as it is afterwards.
+pub async fn update(context: &Context, target: &Target, object: &Value, repairs: &[Value]) -> Result<Child, Error> {
     let Target { kind, name, .. } = target;
     let mut version = target.resource_version.clone();
     if !repairs.is_empty() {
@@ -62,15 +57,15 @@ async fn apply(
     name: &str,
     object: &Value,
     version: Option<&str>,
-) -> Result<Option<i64>, Error> {
+) -> Result<Child, Error> {
     let metadata = merged([object.get("metadata").cloned().unwrap_or_default(), json!({"resourceVersion": version})]);
     let object = merged([object.clone(), json!({"metadata": metadata})]);
     let params = PatchParams::apply(context.field_manager()).force().validation_strict();
-    let applied = kind.api(context).patch_metadata(name, &params, &Patch::Apply(object)).await;
+    let applied = kind.api(context).patch(name, &params, &Patch::Apply(object)).await;
     if kind == Kind::Secret {
         context.forget_secret(name);
     }
-    Ok(applied.doing(|| format!("apply {kind:?} {name}"))?.metadata.generation)
+    Ok(Child::new(kind, applied.doing(|| format!("apply {kind:?} {name}"))?))
 }
 
 /// The API server validates a new object before it finds that the name is taken.

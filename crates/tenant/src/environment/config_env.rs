@@ -1,30 +1,39 @@
-//! `config.env`, read as MinIO reads it: `[export ]NAME=value`, with no escapes and no expansion.
+//! `config.env`: `[export ]NAME=value`, with no escapes and no expansion.
 
 use tenantry_api::StringMap;
 
-/// No message quotes the file, since any part of it may be a password.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    #[error("it is not text; save it as UTF-8")]
-    Encoding,
-    #[error("line {0} is not NAME=value; write one variable a line, with no space around '='")]
-    Line(usize),
+#[error("it is not text; save it as UTF-8")]
+pub struct NotText;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct File {
+    pub variables: StringMap,
+    /// The numbers of the lines that set no variable, as `set -a`. MinIO's operator passes over them too. No message
+    /// quotes one, since any part of the file may be a password.
+    pub skipped: Vec<usize>,
 }
 
-pub fn parse(bytes: &[u8]) -> Result<StringMap, Error> {
-    let text = decode(bytes).filter(|text| !text.contains('\0')).ok_or(Error::Encoding)?;
-    let mut variables = StringMap::new();
+pub fn parse(bytes: &[u8]) -> Result<File, NotText> {
+    let text = decode(bytes).filter(|text| !text.contains('\0')).ok_or(NotText)?;
+    let mut file = File::default();
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let line = line.trim_start_matches('\u{feff}').trim();
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
         let line = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(line);
-        let (name, value) =
-            line.trim_start().split_once('=').filter(|(name, _)| is_name(name)).ok_or(Error::Line(index + 1))?;
-        variables.insert(name.into(), unquote(value).into());
+        match line.split_once('=').filter(|(name, _)| is_name(name.trim())) {
+            Some((name, text)) => drop(file.variables.insert(name.trim().into(), value(text).into())),
+            None => file.skipped.push(index + 1),
+        }
     }
-    Ok(variables)
+    Ok(file)
+}
+
+/// The value that the text after `=` stands for.
+pub fn value(text: &str) -> &str {
+    unquote(text.trim_start())
 }
 
 /// Whether a variable can be a key of the environment copy.
@@ -64,8 +73,8 @@ mod tests {
 
     use super::*;
 
-    fn value(line: &str) -> String {
-        parse(line.as_bytes()).unwrap().remove("A").unwrap()
+    fn variables(bytes: &[u8]) -> Result<StringMap, NotText> {
+        parse(bytes).map(|file| file.variables)
     }
 
     #[test]
@@ -82,10 +91,12 @@ mod tests {
             ("A=x # y", "x # y"),
             (r#"A="x'"#, r#""x'"#),
             (r#"A=""#, "\""),
+            (r#"export A = " x""#, " x"),
+            ("A= x", "x"),
             ("A=", ""),
             ("A=1\nA=2", "2"),
         ] {
-            assert_eq!(value(line), expected, "{line}");
+            assert_eq!(variables(line.as_bytes()).unwrap()["A"], expected, "{line}");
         }
     }
 
@@ -97,16 +108,16 @@ mod tests {
         let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
         for bytes in [plain.as_bytes(), marked.as_bytes(), plain.replace('\n', "\r").as_bytes(), &little, &big] {
-            assert_eq!(parse(bytes).as_ref(), Ok(&expected));
+            assert_eq!(variables(bytes).as_ref(), Ok(&expected));
         }
     }
 
     #[test]
-    fn a_bad_line_is_named_by_number_only() {
-        assert_eq!(parse(b"A=1\r\nhunter2\r\n"), Err(Error::Line(2)));
-        assert_eq!(parse(b"A = 1"), Err(Error::Line(1)));
-        assert_eq!(parse(b"A=\xe9"), Err(Error::Encoding));
-        assert_eq!(parse(b"A\0=\x001\0"), Err(Error::Encoding));
+    fn a_line_that_sets_nothing_is_skipped_and_known_by_its_number() {
+        let file = parse(b"set -a\r\nA=1\r\nif [ a = b ]\r\nexport B\r\n").unwrap();
+        assert_eq!(file, File { variables: [("A".into(), "1".into())].into(), skipped: vec![1, 3, 4] });
+        assert_eq!(parse(b"A=\xe9"), Err(NotText));
+        assert_eq!(parse(b"A\0=\x001\0"), Err(NotText));
     }
 
     /// UTF-8 without and with a byte order mark, and UTF-16 in both orders.
@@ -140,7 +151,7 @@ mod tests {
             let lines: Vec<_> = assignments.iter().map(|(.., lines)| lines.replace('\n', &newline)).collect();
             let expected: StringMap = assignments.into_iter().map(|(name, value, _)| (name, value)).collect();
             for bytes in saved(&lines.join(&newline)) {
-                prop_assert_eq!(parse(&bytes), Ok(expected.clone()));
+                prop_assert_eq!(variables(&bytes), Ok(expected.clone()));
             }
         }
 
@@ -154,7 +165,7 @@ mod tests {
                     let place = place.index(bytes.len());
                     bytes.splice(place..=place, *byte);
                 }
-                for (name, value) in parse(&bytes).unwrap_or_default() {
+                for (name, value) in variables(&bytes).unwrap_or_default() {
                     prop_assert!(is_name(&name) && !value.contains(['\0', '\r', '\n']));
                 }
             }

@@ -7,6 +7,7 @@ pub mod sidecar;
 
 use std::collections::BTreeSet;
 
+use config_env::File;
 use k8s_openapi::api::core::v1::{EnvVar, EnvVarSource};
 use tenantry_api::{
     NameRef, StringMap, Tenant, limits,
@@ -21,7 +22,9 @@ use crate::{
 };
 
 pub const KES_ENDPOINT: &str = "MINIO_KMS_KES_ENDPOINT";
+const ROOT_ACCESS: &str = "MINIO_API_ROOT_ACCESS";
 const DOMAIN: &str = "MINIO_DOMAIN";
+const NOT_TEXT: &str = "its value is not text; use UTF-8";
 const FILE: &str = "config.env";
 /// Variables through which a server would read settings that its peers may lack.
 const REFUSED: [(&str, &str); 6] = [
@@ -54,23 +57,19 @@ pub fn is_copied(variable: &EnvVar) -> bool {
 /// Every variable for the copy that the user chose, but for [`root::settle`]. `config.env` overrides `spec.env`, which
 /// overrides what other fields imply.
 pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Result<StringMap, Problem> {
-    let file = configuration(tenant, sources)?;
+    let file = configuration(tenant, sources)?.variables;
     let mut variables = implied(tenant, cluster_domain);
     // One value can be named many times, so the sum is checked as it grows.
     let mut bytes = size(&file) + size(&variables);
     for variable in tenant.spec.env.iter().filter(|it| is_copied(it) && !file.contains_key(&it.name)) {
-        let invalid =
-            |problem: &str| Reason::InvalidEnvironment.because(format!("spec.env {}: {problem}", variable.name));
+        let invalid = |problem: &str| invalid(variable, problem);
         if !config_env::is_name(&variable.name) {
             return Err(invalid("use only letters, digits and '_' in the name"));
         }
-        let value = match variable.value_from.as_ref().filter(|from| **from != EnvVarSource::default()) {
-            None => Some(variable.value.clone().unwrap_or_default().into_bytes()),
-            Some(from) => look_up(tenant, from, sources, invalid)?,
-        };
-        if let Some(value) = value {
-            let text = String::from_utf8(value).ok().filter(|text| !text.contains('\0'));
-            let text = text.ok_or_else(|| invalid("its value is not text; use UTF-8"))?;
+        if let Some(text) = value_of(tenant, variable, sources)? {
+            if text.contains('\0') {
+                return Err(invalid(NOT_TEXT));
+            }
             bytes += variable.name.len() + text.len();
             bytes -= variables.insert(variable.name.clone(), text).map_or(0, |old| variable.name.len() + old.len());
             if bytes > limits::ENVIRONMENT_BYTES {
@@ -88,24 +87,59 @@ pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Resu
         return Err(Reason::InvalidEnvironment
             .because(format!("{count} variables are more than the {limit} that a Tenant may have; use fewer")));
     }
+    require_root_access(&variables)?;
     match REFUSED.iter().find(|(name, _)| variables.contains_key(*name)) {
         Some((name, instead)) => Err(Reason::InvalidEnvironment.because(format!("remove variable {name}: {instead}"))),
         None => Ok(variables),
     }
 }
 
+fn invalid(variable: &EnvVar, problem: &str) -> Problem {
+    Reason::InvalidEnvironment.because(format!("spec.env {}: {problem}", variable.name))
+}
+
+/// `None` if its source is optional, and missing.
+fn value_of(tenant: &Tenant, variable: &EnvVar, sources: &Sources) -> Result<Option<String>, Problem> {
+    let Some(from) = variable.value_from.as_ref().filter(|from| **from != EnvVarSource::default()) else {
+        return Ok(Some(variable.value.clone().unwrap_or_default()));
+    };
+    let text = |value| String::from_utf8(value).map_err(|_| invalid(variable, NOT_TEXT));
+    look_up(tenant, from, sources, |problem| invalid(variable, problem))?.map(text).transpose()
+}
+
 fn size(variables: &StringMap) -> usize {
     variables.iter().map(|(name, value)| name.len() + value.len()).sum()
 }
 
-fn configuration(tenant: &Tenant, sources: &Sources) -> Result<StringMap, Problem> {
-    let Some(name) = tenant.spec.configuration.as_ref().and_then(NameRef::get) else { return Ok(StringMap::new()) };
+/// The lines of `config.env` that set nothing.
+pub fn skipped_lines(tenant: &Tenant, sources: &Sources) -> Vec<usize> {
+    configuration(tenant, sources).unwrap_or_default().skipped
+}
+
+/// Whether a value in force is the new one with the white space or byte order mark that release 0.1.0 left in front.
+pub fn was_misread(in_force: &str, new: &str) -> bool {
+    let rest = in_force.trim_start_matches('\u{feff}');
+    in_force != new && (rest == new || (rest.starts_with(char::is_whitespace) && config_env::value(rest) == new))
+}
+
+/// MinIO takes any value but `on` for off, and an empty one for none.
+pub fn require_root_access(variables: &StringMap) -> Result<(), Problem> {
+    match variables.get(ROOT_ACCESS).map(|value| value.trim()) {
+        None | Some("" | "on") => Ok(()),
+        Some(_) => Err(Reason::InvalidEnvironment.because(format!(
+            "remove variable {ROOT_ACCESS}, or set it to on: the operator signs its calls as root, and would be locked out"
+        ))),
+    }
+}
+
+fn configuration(tenant: &Tenant, sources: &Sources) -> Result<File, Problem> {
+    let Some(name) = tenant.spec.configuration.as_ref().and_then(NameRef::get) else { return Ok(File::default()) };
     let secret = sources.need_secret(name, "spec.configuration")?;
     let invalid = |problem: String| Reason::InvalidEnvironment.because(format!("Secret {name}: {problem}"));
     let bytes = secret.data.get(FILE).ok_or_else(|| invalid(format!("it has keys {secret:?}; add key {FILE}")))?;
-    let mut variables = config_env::parse(bytes).map_err(|error| invalid(format!("{FILE}: {error}")))?;
-    root::rename_legacy(&mut variables);
-    Ok(variables)
+    let mut file = config_env::parse(bytes).map_err(|error| invalid(format!("{FILE}: {error}")))?;
+    root::rename_legacy(&mut file.variables);
+    Ok(file)
 }
 
 /// MINIO_SERVER_URL is left unset: the console would log in through it, and pods often cannot resolve a public name.
@@ -218,5 +252,12 @@ mod tests {
         let file: String = (0..=limits::VARIABLES).map(|number| format!("V{number}=\n")).collect();
         let problem = resolved(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", &file)])]);
         assert!(problem.unwrap_err().message.contains("2049 variables"));
+    }
+
+    #[test]
+    fn root_access_cannot_be_turned_off() {
+        let with = |value| resolved(json!({"env": [{"name": ROOT_ACCESS, "value": value}]}), &[]);
+        assert_eq!(["on", "", "off", "true"].map(|value| with(value).is_ok()), [true, true, false, false]);
+        assert!(with("off").unwrap_err().message.contains(ROOT_ACCESS));
     }
 }

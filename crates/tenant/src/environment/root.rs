@@ -6,10 +6,13 @@ use tenantry_api::{
     non_empty,
 };
 
+use super::skipped_lines;
 use crate::{
     observe::Sources,
     problem::{Problem, Reason},
 };
+
+pub const DEFAULT: &str = "minioadmin";
 
 #[derive(Debug, PartialEq)]
 pub enum Root {
@@ -31,8 +34,20 @@ pub fn rename_legacy(variables: &mut StringMap) {
 pub fn is_generated(spec: &TenantSpec) -> bool {
     let variables = [ROOT_USER, ROOT_PASSWORD, "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY"];
     spec.root_credentials.is_none()
-        && spec.configuration.as_ref().and_then(NameRef::get).is_none()
+        && [&spec.configuration, &spec.creds_secret].iter().all(|it| it.as_ref().and_then(NameRef::get).is_none())
         && !spec.env.iter().any(|it| variables.contains(&&*it.name))
+}
+
+/// `spec.credsSecret`, unless another source counts. MinIO's operator let the variables override it.
+pub fn creds_secret(spec: &TenantSpec, variables: &StringMap) -> Option<RootCredentials> {
+    let is_overridden = spec.root_credentials.is_some() || variables.contains_key(ROOT_USER);
+    let name = spec.creds_secret.as_ref()?.get().filter(|_| !is_overridden)?.into();
+    Some(RootCredentials { name, user_key: Some("accesskey".into()), password_key: Some("secretkey".into()) })
+}
+
+/// Whether these are the credentials that MinIO has built in.
+pub fn is_default(variables: &StringMap) -> bool {
+    [ROOT_USER, ROOT_PASSWORD].iter().all(|name| variables.get(*name).is_some_and(|value| value == DEFAULT))
 }
 
 /// Puts the credentials that count into `variables`, and checks them as MinIO would.
@@ -40,18 +55,24 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
     let spec = &tenant.spec;
     let generated = RootCredentials { name: Names::of(tenant).root_secret(), ..RootCredentials::default() };
     let origin = match (&spec.root_credentials, spec.configuration.as_ref().and_then(NameRef::get)) {
-        (Some(reference), _) => read(reference, sources, variables)?,
-        (None, Some(name)) => format!("config.env in Secret {name}"),
+        (Some(reference), _) => read(reference, "spec.rootCredentials", sources, variables)?,
+        _ if let Some(reference) = creds_secret(spec, variables) => {
+            read(&reference, "spec.credsSecret", sources, variables)?
+        }
+        (None, Some(name)) => match skipped_lines(tenant, sources).first() {
+            Some(line) => format!("config.env in Secret {name}, whose line {line} is not NAME=value"),
+            None => format!("config.env in Secret {name}"),
+        },
         (None, None) if !is_generated(spec) => "spec.env".into(),
         (None, None) if sources.secret(&generated.name).is_none() => return Ok(Root::ToGenerate),
-        (None, None) => read(&generated, sources, variables)?,
+        (None, None) => read(&generated, "spec.rootCredentials", sources, variables)?,
     };
 
     let invalid = |problem: String| Reason::InvalidRootCredentials.because(format!("{origin}: {problem}"));
     for (name, least) in [(ROOT_USER, 3), (ROOT_PASSWORD, 8)] {
         let missing = || invalid(format!("{name} is missing; add it, or set spec.rootCredentials"));
         let value = variables.get_mut(name).ok_or_else(missing)?;
-        *value = value.trim().into();
+        *value = value.trim_start_matches('\u{feff}').trim().into();
         if value.len() < least {
             return Err(invalid(format!("MinIO needs a {name} of {least} characters or more; lengthen it")));
         }
@@ -62,9 +83,6 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
         if value.contains(char::is_control) || (name == ROOT_USER && value.contains(['=', ',', ' '])) {
             return Err(invalid(format!("{name} holds a character that cannot sign a request; remove it")));
         }
-    }
-    if [ROOT_USER, ROOT_PASSWORD].iter().all(|name| variables.get(*name).is_some_and(|value| value == "minioadmin")) {
-        return Err(invalid("these are MinIO's built-in credentials, which everyone knows; choose others".into()));
     }
     Ok(Root::Settled)
 }
@@ -83,8 +101,13 @@ pub fn generate(in_force: Option<&StringMap>) -> Result<StringMap, Problem> {
 }
 
 /// Returns how to name the Secret in a message.
-fn read(reference: &RootCredentials, sources: &Sources, variables: &mut StringMap) -> Result<String, Problem> {
-    let secret = sources.need_secret(&reference.name, "spec.rootCredentials")?;
+fn read(
+    reference: &RootCredentials,
+    field: &str,
+    sources: &Sources,
+    variables: &mut StringMap,
+) -> Result<String, Problem> {
+    let secret = sources.need_secret(&reference.name, field)?;
     let origin = format!("Secret {}", reference.name);
     for (name, chosen, usual) in [
         (ROOT_USER, &reference.user_key, ["username", ROOT_USER, "rootUser"]),
@@ -117,17 +140,24 @@ mod tests {
     #[test]
     fn sources_count_in_order() {
         let secrets: &[(&str, &[(&str, &str)])] = &[
-            ("plain", &[("username", "plain\n"), ("pw", "plain-password\n")]),
+            ("plain", &[("username", "\u{feff}plain\r\n"), ("pw", "\u{feff}plain-password\n")]),
+            ("old", &[("accesskey", "old"), ("secretkey", "old-password")]),
             ("file", &[("config.env", "MINIO_ACCESS_KEY=file\nMINIO_SECRET_KEY=file-password")]),
             ("acme-root", &[(ROOT_USER, "made"), (ROOT_PASSWORD, "made-password")]),
         ];
         let mut spec = json!({
             "rootCredentials": {"name": "plain", "passwordKey": "pw"},
             "configuration": {"name": "file"},
+            "credsSecret": {"name": "old"},
             "env": [{"name": ROOT_USER, "value": "var"}, {"name": ROOT_PASSWORD, "value": "var-password"}],
         });
-        for (expected, field) in [("plain", "rootCredentials"), ("file", "configuration"), ("var", "env"), ("made", "")]
-        {
+        for (expected, field) in [
+            ("plain", "rootCredentials"),
+            ("file", "configuration"),
+            ("var", "env"),
+            ("old", "credsSecret"),
+            ("made", ""),
+        ] {
             assert_eq!(root(spec.clone(), secrets), Ok(Some(format!("{expected}:{expected}-password"))));
             spec.as_object_mut().unwrap().remove(field);
         }
@@ -135,14 +165,13 @@ mod tests {
     }
 
     #[test]
-    fn no_server_starts_with_default_or_unusable_credentials() {
+    fn no_server_starts_with_missing_or_unusable_credentials() {
         for file in [
             "MINIO_BROWSER=off",
             "MINIO_ROOT_USER=admin",
             "MINIO_ROOT_USER=admin\nMINIO_ROOT_PASSWORD=short",
             "MINIO_ROOT_USER=a=b\nMINIO_ROOT_PASSWORD=long-enough",
             "MINIO_ROOT_USER=envoy\nMINIO_ROOT_PASSWORD=envelope",
-            "MINIO_ROOT_USER=minioadmin\nMINIO_ROOT_PASSWORD=minioadmin",
         ] {
             let problem = root(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", file)])]).unwrap_err();
             assert_eq!(problem.reason, Reason::InvalidRootCredentials, "{file}");

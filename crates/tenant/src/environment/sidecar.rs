@@ -10,11 +10,13 @@ use tenantry_api::{
     non_empty,
 };
 
-use super::{DOMAIN, FILE, config_env, implied, is_shared, root};
+use super::{DOMAIN, FILE, config_env, configuration, implied, is_shared, root, value_of};
 use crate::{observe::Sources, problem::Problem};
 
 /// Where MinIO reports new buckets. Only the sidecar listens there.
 pub const WEBHOOK: &str = "MINIO_DNS_WEBHOOK_ENDPOINT";
+const JOB: &str = "MINIO_PROMETHEUS_JOB_ID";
+const RELEASE_KEY_VARIABLE: &str = "MINIO_UPDATE_MINISIGN_PUBKEY";
 /// The public key with which MinIO signs its releases.
 const RELEASE_KEY: &str = "RWTx5Zr1tiHQLwG9keckT0c45M3AGeHD6IvimQHpyRywVWGbP1aVSGav";
 /// What the official images set `MINIO_*_FILE` to. A pod of the same image has them too.
@@ -35,6 +37,9 @@ pub fn compute(
     cluster_domain: &str,
     arguments: String,
 ) -> Result<Computed, Problem> {
+    if container.iter().any(|it| [JOB, RELEASE_KEY_VARIABLE].contains(&it.name.as_str())) {
+        return compute_from_container(tenant, sources, container, cluster_domain, arguments);
+    }
     let (spec, names) = (&tenant.spec, Names::of(tenant));
     let public = spec.features.as_ref().map(|it| it.domains.minio.as_slice()).unwrap_or_default();
     let server_url = match public.first() {
@@ -45,13 +50,15 @@ pub fn compute(
     // It does not resolve `valueFrom`, and writes an empty value.
     let literal =
         |variable: &EnvVar| (variable.name.clone(), non_empty(&variable.value).unwrap_or_default().to_owned());
+    let job =
+        if spec.prometheus_operator == Some(true) { format!("{}-minio-job", names.tenant) } else { "minio-job".into() };
     let mut generated: StringMap = container.iter().map(literal).collect();
     generated.extend([
         ("MINIO_ARGS".into(), arguments),
-        ("MINIO_PROMETHEUS_JOB_ID".into(), "minio-job".into()),
+        (JOB.into(), job),
         ("MINIO_SERVER_URL".into(), server_url),
         ("MINIO_UPDATE".into(), "on".into()),
-        ("MINIO_UPDATE_MINISIGN_PUBKEY".into(), RELEASE_KEY.into()),
+        (RELEASE_KEY_VARIABLE.into(), RELEASE_KEY.into()),
     ]);
     if spec.bucket_dns() {
         let url = format!("http://127.0.0.1:4222/webhook/v1/bucketsrv/{}/{}", names.namespace, names.tenant);
@@ -77,6 +84,31 @@ pub fn compute(
     generated.retain(|name, _| is_shared(name) && !chosen.contains_key(name));
     chosen.retain(|name, _| is_shared(name) && config_env::is_name(name));
     Ok(Computed { all: generated.clone().into_iter().chain(chosen).collect(), generated })
+}
+
+/// Up to v5.0.16, the container had every variable but `MINIO_ARGS`, so Kubernetes resolved `valueFrom`. The sidecar
+/// copied `config.env` as it was, for MinIO to read.
+fn compute_from_container(
+    tenant: &Tenant,
+    sources: &Sources,
+    container: &[EnvVar],
+    cluster_domain: &str,
+    arguments: String,
+) -> Result<Computed, Problem> {
+    let mut all = StringMap::new();
+    for variable in container.iter().filter(|it| is_shared(&it.name) && config_env::is_name(&it.name)) {
+        all.extend(value_of(tenant, variable, sources)?.map(|value| (variable.name.clone(), value)));
+    }
+    root::rename_legacy(&mut all);
+    let file = configuration(tenant, sources)?.variables;
+    let mut chosen: BTreeSet<_> = implied(tenant, cluster_domain).into_keys().chain(file.keys().cloned()).collect();
+    chosen.extend(tenant.spec.env.iter().map(|it| it.name.clone()));
+    chosen.extend([names::ROOT_USER, names::ROOT_PASSWORD].map(String::from));
+    all.extend(file.into_iter().filter(|(name, _)| is_shared(name)));
+    all.insert("MINIO_ARGS".into(), arguments);
+    let mut generated = all.clone();
+    generated.retain(|name, _| !chosen.contains(name));
+    Ok(Computed { all, generated })
 }
 
 /// Only lines with `export` count, and single quotes are part of the value.
@@ -178,5 +210,30 @@ mod tests {
         assert_eq!(Vec::from_iter(differing), ["MINIO_A", "MINIO_B", "MINIO_GONE", "MINIO_PORT_RANGE"]);
         assert_eq!(ours.generated["MINIO_PORT_443_TCP_ADDR"], "10.0.0.1");
         assert_eq!(ours.all["MINIO_ROOT_PASSWORD"], "p");
+    }
+
+    #[test]
+    fn the_job_is_named_after_a_tenant_that_prometheus_scrapes() {
+        let job = |is_scraped: bool| computed(json!({"prometheusOperator": is_scraped}), "").generated[JOB].clone();
+        assert_eq!([false, true].map(job), ["minio-job", "acme-minio-job"]);
+    }
+
+    #[test]
+    fn pods_of_version_5_have_their_variables_resolved_and_their_file_read_by_minio() {
+        let from_secret = json!({"name": "MINIO_C_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}});
+        let tenant =
+            json!({"metadata": {"name": "acme"}, "spec": {"configuration": {"name": "c"}, "env": [from_secret]}});
+        let own = json!([from_secret, {"name": JOB, "value": "minio-job"}, {"name": "MINIO_OPERATOR_VERSION", "value": "v5"}]);
+        let sources = Sources::of(&[("c", &[("config.env", "export MINIO_A='x'\nMINIO_B=y")]), ("s", &[("k", "p")])]);
+        let own: Vec<EnvVar> = serde_json::from_value(own).unwrap();
+        let Computed { all, generated } =
+            compute(&serde_json::from_value(tenant).unwrap(), &sources, &own, "cluster.local", "/export".into())
+                .unwrap();
+        assert_eq!(
+            json!(generated),
+            json!({"MINIO_ARGS": "/export", JOB: "minio-job", "MINIO_OPERATOR_VERSION": "v5"})
+        );
+        assert_eq!(["MINIO_A", "MINIO_B", "MINIO_C_PASSWORD"].map(|name| all[name].as_str()), ["x", "y", "p"]);
+        assert_eq!(all.len(), 6);
     }
 }

@@ -58,6 +58,13 @@ impl Child {
         containers.iter().find(|container| container.get("name").is_some_and(|it| it == name))
     }
 
+    /// Changes when anything but its status does.
+    pub fn digest(&self) -> String {
+        let ObjectMeta { uid, labels, annotations, owner_references, .. } = &self.metadata;
+        let fields = self.body.as_object().into_iter().flatten().filter(|(field, _)| *field != "status");
+        tenantry_runtime::digest(&(uid, labels, annotations, owner_references, Vec::from_iter(fields)))
+    }
+
     pub fn number(&self, pointer: &str) -> i64 {
         self.body.pointer(pointer).and_then(Value::as_i64).unwrap_or_default()
     }

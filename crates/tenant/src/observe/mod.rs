@@ -61,6 +61,9 @@ pub struct Observed {
     pub whole_for: Option<Duration>,
     /// Whether a heal has finished within that time.
     pub healed: bool,
+    /// The [`Child::digest`] of each child that applying it again left as it was. What such a one lacks, the API server
+    /// or an admission webhook has dropped or rewritten, and would again.
+    pub unchanged_by_apply: BTreeSet<String>,
 }
 
 impl Observed {

@@ -1,11 +1,19 @@
 //! Whether a new name for root is someone else's. MinIO makes root of every access key whose user has root's name.
 
-use tenantry_api::{Tenant, iam::SecretKeys, limits, names::ROOT_USER};
+use tenantry_api::{
+    Tenant,
+    iam::SecretKeys,
+    limits,
+    names::{Names, ROOT_USER},
+};
 use tenantry_minio::Client;
 use tenantry_runtime::{Context, Error, Source};
 
 use super::Observed;
-use crate::environment::{self, root};
+use crate::{
+    environment::{self, root},
+    plan::monitoring::ACCESS_KEY,
+};
 
 /// The keys under which the IAM controller looks for an access key, in lower case.
 const USUAL_KEYS: [&str; 4] = ["console_access_key", "aws_access_key_id", "accesskey", "username"];
@@ -16,6 +24,8 @@ pub enum RootName {
     #[default]
     Unchecked,
     Free,
+    /// It is free, and this many access keys, which root made under its present name, would stop working.
+    EndsKeys(usize),
     /// MinIO has a user or an access key of that name.
     InMinio,
     /// The user or the access key with this Secret has it.
@@ -28,7 +38,11 @@ impl RootName {
         match (declared(context, &name).await, server) {
             (Ok(Some(secret)), _) => Self::Declared(secret),
             (Ok(None), Some(server)) => match server.user(&name).await {
-                Ok(None) => Self::Free,
+                Ok(None) => match keys_of_root(context, observed, server).await {
+                    Some(0) => Self::Free,
+                    Some(count) => Self::EndsKeys(count),
+                    None => Self::Unchecked,
+                },
                 Ok(Some(_)) => Self::InMinio,
                 Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => Self::InMinio,
                 Err(_) => Self::Unchecked,
@@ -36,6 +50,15 @@ impl RootName {
             _ => Self::Unchecked,
         }
     }
+}
+
+/// The key for metrics does not count, since the operator makes it again.
+async fn keys_of_root(context: &Context, observed: &Observed, server: &Client) -> Option<usize> {
+    let metrics = observed.sources.secret(&Names::of(&context.tenant).metrics_secret());
+    let metrics = metrics.and_then(|secret| secret.text(ACCESS_KEY));
+    let root = &server.credentials().access_key;
+    let keys = server.export_iam().await.ok()?.access_keys;
+    Some(keys.iter().filter(|(name, key)| key.parent == *root && Some(name.as_str()) != metrics).count())
 }
 
 fn new_name(tenant: &Tenant, observed: &Observed) -> Option<String> {

@@ -14,6 +14,7 @@ use super::{Observed, RootName};
 use crate::{kinds::Kind, plan::monitoring::TOKEN, pods};
 
 const HANDSHAKES_AT_ONCE: usize = 8;
+const SERVICE_RETRIES: usize = 5;
 
 #[derive(Default)]
 pub struct Servers {
@@ -45,6 +46,17 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// The health endpoint counts them only when it is asked about maintenance.
+    pub fn healing_drives(&self) -> u32 {
+        let drives = self.info.servers.iter().flat_map(|server| &server.drives);
+        drives.filter(|drive| drive.healing).count().try_into().unwrap_or(u32::MAX)
+    }
+
+    pub fn is_healing_on(&self, pod: &str) -> bool {
+        let mut servers = self.info.servers.iter();
+        servers.any(|server| pods::of_server(server) == pod && server.drives.iter().any(|drive| drive.healing))
+    }
+
     /// A server that has returned lists every drive as online while its peers still dial its old address.
     pub fn peers_reach_each_other(&self) -> bool {
         self.info.servers.iter().flat_map(|server| server.network.values()).all(|state| state == "online")
@@ -67,7 +79,15 @@ impl Line {
 
     async fn complete(&self, info: Info) -> Cluster {
         let through_service = async {
-            let health = self.service.as_ref()?.health(Probe::Write).await.map_err(|error| error.to_string())?;
+            let service = self.service.as_ref()?;
+            let mut answer = service.health(Probe::Write).await;
+            // A server that hangs stays in the Service until its probe has failed, and the others take writes.
+            for _ in 0..if info.offline_servers().next().is_some() { SERVICE_RETRIES } else { 0 } {
+                if answer.is_err() {
+                    answer = service.health(Probe::Write).await;
+                }
+            }
+            let health = answer.map_err(|error| error.to_string())?;
             if health.ok { Ok(()) } else { Err("the server that it leads to has no write quorum".to_owned()) }
         };
         let (health, service) = future::join(self.server.health(Probe::Write), through_service).await;

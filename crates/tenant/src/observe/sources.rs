@@ -102,7 +102,7 @@ fn secret_names(tenant: &Tenant) -> Vec<String> {
     let certificates = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
     let mut wanted = vec![names.root_secret(), names.metrics_secret(), names.takeover_secret()];
     wanted.extend(spec.sftp().then(|| names.sftp_secret()));
-    wanted.extend(spec.configuration.as_ref().and_then(NameRef::get).map(String::from));
+    wanted.extend(spec.configuration.iter().chain(&spec.creds_secret).filter_map(NameRef::get).map(String::from));
     wanted.extend(spec.root_credentials.iter().map(|it| it.name.clone()));
     let references = spec.env.iter().filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
     wanted.extend(references.map(|it| it.name.clone()).collect::<BTreeSet<_>>());

@@ -64,7 +64,8 @@ impl<'a> Planner<'a> {
             if is_applied || kind == Kind::Service { drift::repairs(kind, &live.body, &object) } else { Vec::new() };
         let types =
             json!({"apiVersion": object.get("apiVersion"), "kind": object.get("kind"), "metadata": live.metadata});
-        if repairs.is_empty() && drift::contains(&merged([live.body.clone(), types]), &object) {
+        let is_as_wanted = repairs.is_empty() && drift::contains(&merged([live.body.clone(), types]), &object);
+        if is_as_wanted || (is_applied && self.seen.unchanged_by_apply.contains(&live.digest())) {
             return None;
         }
         Some(

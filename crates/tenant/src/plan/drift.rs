@@ -28,7 +28,9 @@ fn contains_as(live: &Value, wanted: &Value, quantities: bool) -> bool {
             .enumerate()
             .all(|(index, wanted)| live.get(index).into_iter().chain(live).any(|live| contains(live, wanted))),
         (Value::String(live), Value::String(wanted)) => {
-            live == wanted || wanted.is_empty() || (quantities && quantity::same(live, wanted))
+            live == wanted
+                || wanted.is_empty()
+                || (quantities && (quantity::same(live, wanted) || quantity::is_rounded(live, wanted)))
         }
         (Value::Null, Value::Object(wanted)) => wanted.values().all(|wanted| contains(&Value::Null, wanted)),
         (Value::Null, _) => is_empty(wanted) || *wanted == false || *wanted == 0,
@@ -128,6 +130,7 @@ mod tests {
     fn text_that_only_looks_like_a_quantity_is_compared_as_text() {
         assert!(!contains(&json!({"labels": {"version": "1.1"}}), &json!({"labels": {"version": "1.10"}})));
         assert!(contains_at("resources.limits.cpu", &json!("1"), &json!("1000m")));
+        assert!(contains_at("resources.requests.cpu", &json!("63m"), &json!("0.0625")));
         assert!(contains(&json!({"emptyDir": {"sizeLimit": "1k"}}), &json!({"emptyDir": {"sizeLimit": "1000"}})));
     }
 

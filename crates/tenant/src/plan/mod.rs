@@ -11,6 +11,7 @@ mod diagnosis;
 pub mod drift;
 mod first_boot;
 mod healing;
+mod ignored;
 pub mod issuance;
 mod kes;
 mod kms;
@@ -23,6 +24,7 @@ mod preflight;
 mod readiness;
 mod replacement;
 mod restore;
+mod root_credentials;
 mod root_name;
 mod settings;
 mod sftp;
@@ -47,6 +49,7 @@ use tenantry_api::{
     names::{self, Names},
     validate::{Valid, validate},
 };
+use tenantry_minio::Info;
 
 use crate::{
     Options,
@@ -56,6 +59,9 @@ use crate::{
     record::Record,
     render,
 };
+
+/// The day of the oldest release of MinIO that is supported.
+const OLDEST_RELEASE: &str = "2024-04-18";
 
 /// What to do, in the order of the fields, and what to report.
 #[derive(Debug, Default)]
@@ -162,6 +168,7 @@ impl<'a> Planner<'a> {
             self.tend_claims(workload);
             self.drain_pools(workload);
             self.monitor(workload);
+            self.report_ignored(workload);
             self.judge_readiness(workload);
             self.judge_certificates(workload, &material);
         }
@@ -197,6 +204,16 @@ impl<'a> Planner<'a> {
             self.note_deployment(&cluster.info.deployment_id);
             self.record.parity = u32::try_from(cluster.info.backend.parity).ok().or(self.record.parity);
             self.record.formatted = true;
+            self.note_release(&cluster.info);
+        }
+    }
+
+    fn note_release(&mut self, info: &Info) {
+        if let Some(release) = info.oldest_release().filter(|release| *release < OLDEST_RELEASE) {
+            self.report(Reason::ServerTooOld.because(format!(
+                "a server runs MinIO of {release}, which lacks calls that the operator uses; \
+                 set spec.image to a release of {OLDEST_RELEASE} or later"
+            )));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{kinds::Kind, problem::Reason, render};
 
 /// The key of the bearer token in the metrics Secret.
 pub const TOKEN: &str = "token";
-const ACCESS_KEY: &str = "accessKey";
+pub const ACCESS_KEY: &str = "accessKey";
 const SECRET_KEY: &str = "secretKey";
 
 impl Planner<'_> {

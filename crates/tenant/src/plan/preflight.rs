@@ -58,7 +58,7 @@ impl Planner<'_> {
             || Reason::Preflight.because(format!("trying image {image} on the tenant's nodes before any server stops"));
         let mut problems = Vec::from_iter(nodes.is_empty().then(waiting));
         for (node, member) in nodes {
-            let spec = render::pod::preflight(&self.tenant, &member.pool, image, node);
+            let spec = render::pod::preflight(&self.tenant, &member.pool, &running.settings, image, node);
             let name = self.names.child(&format!("preflight-{}", digest(&(&spec, running.settings.epoch))));
             self.retain(Kind::Pod, &name);
             match self.seen.preflights.iter().find(|pod| pods::name(pod) == name) {

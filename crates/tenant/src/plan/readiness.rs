@@ -53,10 +53,7 @@ impl Planner<'_> {
         let servers = &self.seen.servers;
         let fault = match &servers.cluster {
             None if ready == 0 => Some(Reason::ServersStarting.because(format!("0 of {all} servers are ready"))),
-            None => Some(
-                Reason::NotWritable
-                    .because(format!("{}; check that the operator may reach port 9000", servers.silence)),
-            ),
+            None => Some(Reason::NotWritable.because(&servers.silence)),
             Some(cluster) if !cluster.health.ok => Some(Reason::NotWritable.because(format!(
                 "there is no write quorum: {ready} of {all} servers are ready, and {} drives are offline",
                 cluster.info.backend.offline_drives

@@ -104,7 +104,10 @@ impl<'a> Planner<'a> {
     /// The pod to replace now, or what must happen first.
     fn next_to_stop(&mut self, workload: &Workload, candidates: &[&'a Pod]) -> Option<Result<&'a Pod, &'static str>> {
         let all: Vec<_> = workload.serving().flat_map(|member| self.pods_of(member)).collect();
-        let broken = candidates.iter().find(|pod| !pods::is_ready(pod));
+        let cluster = self.seen.servers.cluster.as_ref();
+        // A server with a new drive begins to heal it before its pod is ready.
+        let is_healing = |pod: &Pod| cluster.is_some_and(|it| it.is_healing_on(pods::name(pod)));
+        let broken = candidates.iter().find(|pod| !pods::is_ready(pod) && !is_healing(pod));
         // One replaced pod that does not come up ends the roll, unless there is no service left to protect.
         let others_are_ready =
             all.iter().all(|pod| pod.is_some_and(|pod| pods::is_ready(pod) || candidates.contains(&pod)));
@@ -113,13 +116,12 @@ impl<'a> Planner<'a> {
             return Some(Ok(next));
         }
         let steady = if self.tenant.spec.readiness.is_some() { STEADY } else { STEADY_AFTER_DEFAULT_PROBE };
-        let cluster = self.seen.servers.cluster.as_ref();
         Some(match cluster {
             _ if !others_are_ready => Err("every other server is ready"),
             // With one server there is no quorum to protect, and the change may be what makes it reachable again.
-            _ if all.len() == 1 && cluster.is_none_or(|it| it.health.healing_drives == 0) => Ok(next),
+            _ if all.len() == 1 && cluster.is_none_or(|it| it.healing_drives() == 0) => Ok(next),
             None => Err("a server answers the operator"),
-            Some(cluster) if cluster.health.healing_drives > 0 => Err("no drive is healing"),
+            Some(cluster) if cluster.healing_drives() > 0 => Err("no drive is healing"),
             Some(_) if !self.record.warm || !self.has_been_whole_for(steady) => {
                 Err("every drive has been online for a while")
             }

@@ -17,7 +17,7 @@ impl Planner<'_> {
     pub(super) fn refuse_taken_root_name(&self, variables: &StringMap) -> Result<(), Problem> {
         let holder = match &self.seen.servers.root_name {
             _ if !self.renames_root(variables) => return Ok(()),
-            RootName::Unchecked | RootName::Free => return Ok(()),
+            RootName::Unchecked | RootName::Free | RootName::EndsKeys(_) => return Ok(()),
             RootName::InMinio => "a user or an access key in MinIO".into(),
             RootName::Declared(secret) => format!("the user or access key in Secret {secret}"),
         };
@@ -28,6 +28,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn root_name_warning(&self, variables: &StringMap) -> Option<String> {
+        if let RootName::EndsKeys(count) = self.seen.servers.root_name {
+            return self.renames_root(variables).then(|| {
+                format!("the access keys that root made under its present name ({count}) stop working with a new {ROOT_USER}")
+            });
+        }
         let is_unchecked = self.seen.servers.root_name == RootName::Unchecked && self.record.deployment_id.is_some();
         (is_unchecked && self.renames_root(variables)).then(|| {
             format!(

@@ -16,7 +16,7 @@ use crate::{
         self, is_shared, means_the_same,
         root::{self, Root},
     },
-    problem::Reason,
+    problem::{Reason, some_of},
     record::{Inherited, Settings},
     render::layout,
 };
@@ -44,8 +44,10 @@ impl Planner<'_> {
     pub(super) fn variables(&mut self, copy: Option<&StringMap>) -> Option<StringMap> {
         let domain = self.wanted_domains().cluster_domain;
         let mut variables = self.or_report(environment::resolve(&self.tenant, &self.seen.sources, &domain))?;
+        self.note_creds_secret(&variables);
         if self.or_report(root::settle(&self.tenant, &self.seen.sources, &mut variables))? == Root::Settled {
-            return Some(variables);
+            let allowed = self.check_default_root(&variables, copy);
+            return self.or_report(allowed).map(|()| variables);
         }
         let data = self.or_report(root::generate(copy))?;
         let name = self.names.root_secret();
@@ -69,6 +71,10 @@ impl Planner<'_> {
             let Some(variables) = variables else { return in_force };
             let shared = in_force.iter().filter(|(name, _)| is_shared(name));
             let others = variables.iter().filter(|(name, _)| !is_shared(name));
+            // Such a value changes along with the shared ones, which takes an approval.
+            let others = others.map(|(name, new)| {
+                (name, in_force.get(name).filter(|old| environment::was_misread(old, new)).unwrap_or(new))
+            });
             let environment = shared.chain(others).map(|(name, value)| (name.clone(), value.clone())).collect();
             if environment != in_force {
                 settings.environment = self.copy_name(&environment);
@@ -136,6 +142,8 @@ impl Planner<'_> {
             ..self.wanted_domains()
         };
         let old = old.filter(|_| self.record.formatted);
+        let is_as_written = |pool: &&String| old.is_none_or(|old| !old.completes_ids(pool));
+        settings.ids_as_written = settings.pools.iter().filter(is_as_written).cloned().collect();
         if let Some(old) = old.filter(|old| old.mount_path.trim_end_matches('/') == settings.mount_path) {
             settings.mount_path.clone_from(&old.mount_path);
         }
@@ -173,6 +181,21 @@ impl Planner<'_> {
             ..Settings::default()
         }
     }
+}
+
+/// Upgrading the operator restarts no server, not even to correct a value.
+pub(super) fn misread_warning(running: &Workload, change: &Change) -> Option<String> {
+    let is_corrected = |(name, old): &(&String, &String)| {
+        change.environment.get(*name).is_some_and(|new| environment::was_misread(old, new))
+    };
+    let names: Vec<_> =
+        running.environment.iter().flatten().filter(is_corrected).map(|(name, _)| name.clone()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "the servers have white space or a byte order mark at the start of {}, which they would lose",
+            some_of(&names)
+        )
+    })
 }
 
 pub(super) fn overlay(generated: &StringMap, variables: &StringMap) -> StringMap {

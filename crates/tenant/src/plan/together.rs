@@ -4,7 +4,12 @@
 use tenantry_api::{PendingRestart, Pool, RestartPolicy, StringMap, names};
 use tenantry_runtime::digest;
 
-use super::{Planner, material::Material, settings::Change, workload::Workload};
+use super::{
+    Planner,
+    material::Material,
+    settings::{Change, misread_warning},
+    workload::Workload,
+};
 use crate::{
     pods,
     problem::{Reason, some_of},
@@ -82,7 +87,12 @@ impl Planner<'_> {
             change.pools.iter().any(|pool| !running.settings.pools.contains(&pool.name) && self.returns(pool));
         let can_wait = (running.environment.is_some() && !regains_a_pool) || !self.is_stopped();
         let id = digest(&(&change.settings, running.digest()));
-        let warnings = [self.kms_warning(change), self.root_name_warning(&change.environment)];
+        let warnings = [
+            self.kms_warning(change),
+            self.root_name_warning(&change.environment),
+            self.creds_secret_warning(&change.environment),
+            misread_warning(running, change),
+        ];
         if let Some(warning) = warnings.into_iter().flatten().reduce(|all, next| format!("{all}; and {next}")) {
             // The settings do not tell what a key file holds.
             let id = digest(&(id, self.kms_of(&change.environment)));
@@ -132,8 +142,9 @@ impl Planner<'_> {
         if self.tenant.annotation(names::APPROVE_RESTART) == Some(&id) {
             return true;
         }
+        let how = if class == "Together" { "that stops all servers together" } else { "of one pod at a time" };
         self.report(Reason::RestartPending.because(format!(
-            "a restart waits for approval ({}){}; run: kubectl -n {} annotate --overwrite tenant {} {}={id}",
+            "a restart {how} waits for approval ({}){}; run: kubectl -n {} annotate --overwrite tenant {} {}={id}",
             some_of(changes),
             warning.as_ref().map(|warning| format!(": {warning}")).unwrap_or_default(),
             self.names.namespace,

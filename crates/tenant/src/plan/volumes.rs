@@ -5,20 +5,29 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity,
 };
 use kube::ResourceExt;
-use tenantry_api::{Pool, names, quantity, requested_size};
+use serde_json::json;
+use tenantry_api::{Pool, StringMap, names, quantity, requested_size};
 
 use super::{Action, Planner, action::Target, ownership::pool_of, workload::Workload};
 use crate::{
     kinds::Kind,
     problem::Reason,
     render::{
-        layout,
+        is_empty, layout,
         statefulset::{SHAPE, claim_shape},
+        trimmed,
     },
 };
 
 pub(super) fn is_bound(claim: &PersistentVolumeClaim) -> bool {
     claim.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Bound") || has_volume(claim)
+}
+
+/// Whether the operator knows a claim by this label or annotation, or Kubernetes provisions and binds it by that.
+fn is_reserved(key: &str) -> bool {
+    let domains =
+        ["v1.min.io/", "tenantry.dev/", "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/"];
+    key == names::MANAGED_BY || domains.iter().any(|domain| key.starts_with(domain))
 }
 
 fn has_volume(claim: &PersistentVolumeClaim) -> bool {
@@ -94,6 +103,7 @@ impl<'a> Planner<'a> {
                 }
             }
         }
+        workload.members.iter().for_each(|member| self.label_claims(&member.pool));
         let is_settled = self.record.settled.as_ref() == Some(&workload.digest());
         // A record that is older than the volumes, or of others, may call a pool drained that holds objects again.
         let is_certain =
@@ -112,6 +122,34 @@ impl<'a> Planner<'a> {
                 && is_certain
             {
                 self.delete_claim(claim, "its pool is drained, and volumeDeletionPolicy is Delete");
+            }
+        }
+    }
+
+    /// A StatefulSet gives its template's labels and annotations only to new claims. None is ever removed, since
+    /// nothing tells who put it there.
+    fn label_claims(&mut self, pool: &Pool) {
+        let tenant = self.tenant;
+        let mut claims: Vec<_> = self.drives_of(pool).into_iter().map(|it| (it, &pool.volume_claim_template)).collect();
+        for template in tenant.spec.side_cars.iter().flat_map(|it| &it.volume_claim_templates) {
+            let found =
+                layout::pods(self.names, pool).filter_map(|pod| self.claim(&format!("{}-{pod}", template.name())));
+            claims.extend(found.map(|claim| (claim, template)));
+        }
+        for (claim, template) in claims.into_iter().filter(|(claim, _)| claim.metadata.deletion_timestamp.is_none()) {
+            let missing = |wanted: &StringMap, present: &StringMap| -> StringMap {
+                let is_due = |(key, value): &(&String, &String)| {
+                    present.get(*key) != Some(value) && !is_reserved(key) && !pool.selector_labels.contains_key(*key)
+                };
+                wanted.iter().filter(is_due).map(|(key, value)| (key.clone(), value.clone())).collect()
+            };
+            let metadata = trimmed(json!({
+                "labels": missing(&template.metadata.labels, claim.labels()),
+                "annotations": missing(&template.metadata.annotations, claim.annotations()),
+            }));
+            if !is_empty(&metadata) {
+                let target = Target::new(Kind::PersistentVolumeClaim, &claim.metadata);
+                self.step(Action::Amend { target, change: json!({"metadata": metadata}) });
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::{
     kinds::Kind,
     observe::{Child, Observed},
     pods,
+    problem::Reason,
     render::{kes, merged},
 };
 
@@ -22,10 +23,17 @@ const TEXT: &str = "stand-in";
 const NO_DIGEST: &str = "0000000000000000";
 const DIGESTS: [&str; 3] = ["tenantry.dev/applied", pods::REVISION, pods::ANCHORS];
 
+#[derive(Debug, PartialEq)]
+pub struct Rendered {
+    pub objects: Vec<Value>,
+    /// What status would note of the spec.
+    pub warnings: Vec<Finding>,
+}
+
 /// The objects that the controller would make, or what would stop it. A Secret or ConfigMap that is not `supplied` is
 /// taken to exist and to be right. What holds or derives from credentials and certificates is left out, so the same
 /// input gives the same output.
-pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result<Vec<Value>, Vec<Finding>> {
+pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result<Rendered, Vec<Finding>> {
     let mut seen = Observed { now: Timestamp::now(), ..Observed::default() };
     supplied.add_to(&mut seen);
     let tenant = with_stand_ins(tenant.clone(), options, &mut seen);
@@ -37,7 +45,12 @@ pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result
     children.sort_by_key(|child| (child.kind, child.name()));
     let digests: Vec<_> = children.iter().filter_map(|it| it.name().strip_prefix(net::stem(it)?)).collect();
     let is_shown = |child: &&Child| !matches!(child.kind, Kind::Secret | Kind::ConfigMap);
-    Ok(children.into_iter().filter(is_shown).map(|child| manifest(child, tenant.namespace(), &digests)).collect())
+    let objects = children.into_iter().filter(is_shown).map(|child| manifest(child, tenant.namespace(), &digests));
+    // The other notes are about the cluster, which is not at hand.
+    let of_the_spec =
+        [Reason::SettingIgnored, Reason::DefaultRootCredentials, Reason::FieldDeprecated].map(Reason::name);
+    let warnings = forecast.warnings.into_iter().filter(|it| of_the_spec.contains(&it.reason.as_str()));
+    Ok(Rendered { objects: objects.collect(), warnings: warnings.collect() })
 }
 
 fn manifest(child: &Child, namespace: &str, digests: &[&str]) -> Value {
@@ -92,6 +105,9 @@ fn with_stand_ins(mut tenant: Tenant, options: &Options, seen: &mut Observed) ->
         let keys =
             [non_empty(&root.user_key).unwrap_or("username"), non_empty(&root.password_key).unwrap_or("password")];
         missing.push((root.name.clone(), stand_in::source(&keys.map(|key| (key, TEXT)))));
+    }
+    if let Some(name) = spec.creds_secret.as_ref().and_then(NameRef::get) {
+        missing.push((name.into(), stand_in::source(&[("accesskey", TEXT), ("secretkey", TEXT)])));
     }
     // One Secret may serve several fields.
     let supplied: Vec<_> = seen.sources.secrets.keys().cloned().collect();

@@ -130,7 +130,7 @@ fn rendering_needs_no_secret_and_is_the_same_each_time() {
         json!({"requestAutoCert": false, "externalCertSecret": [{"name": "tls"}], "externalCaCertSecret": [{"name": "ca"}]}),
         json!({"env": (["MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD", "MINIO_STORAGE_CLASS_STANDARD"].map(from_secret))}),
     ] {
-        let rendered = || render(&tenant(spec.clone()), &options(), &Supplied::default()).unwrap();
+        let rendered = || render(&tenant(spec.clone()), &options(), &Supplied::default()).unwrap().objects;
         let objects = rendered();
         assert_eq!(objects, rendered());
         assert_eq!(

@@ -9,10 +9,16 @@ use tenantry_api::{
 };
 use tenantry_runtime::digest;
 
-use super::{merged, pod::pull_secrets, security, statefulset::SHAPE, trimmed};
+use super::{
+    merged,
+    pod::pull_secrets,
+    security::{self, Contexts, Defaults},
+    statefulset::SHAPE,
+    trimmed,
+};
 use crate::pods;
 
-pub const DEFAULT_IMAGE: &str = "minio/kes:2025-03-12T09-35-18Z";
+pub const DEFAULT_IMAGE: &str = "docker.io/pgsty/kes:RELEASE.2026-10-25T00-00-00Z";
 pub const CONFIGURATION: &str = "server-config.yaml";
 pub const CERTIFICATE: &str = "server.crt";
 pub const KEY: &str = "server.key";
@@ -32,6 +38,7 @@ pub struct KeyServer<'a> {
     pub configuration: String,
     /// Fingerprints of the authorities that vouch for its certificate.
     pub anchors: String,
+    pub default_ids: Defaults<'a>,
 }
 
 impl KeyServer<'_> {
@@ -81,11 +88,12 @@ impl KeyServer<'_> {
 
     fn pod(&self) -> Value {
         let (kes, names) = (self.kes, Names::of(self.tenant));
-        let contexts = Pool {
+        let chosen = Pool {
             security_context: kes.security_context.clone(),
             container_security_context: kes.container_security_context.clone(),
             ..Pool::default()
         };
+        let Contexts { pod, container } = security::contexts(&chosen, self.default_ids, false);
         let secret = |name: &str, keys: &[&str]| {
             let items: Value = keys.iter().map(|key| json!({"key": key, "path": key})).collect();
             json!({"secret": trimmed(json!({"name": name, "items": items}))})
@@ -116,12 +124,12 @@ impl KeyServer<'_> {
         }
         // A key store of type `fs` may lie anywhere in the container.
         let writable = json!({"readOnlyRootFilesystem": false});
-        let confinement = merged([security::container(&contexts), writable, json!(kes.container_security_context)]);
+        let confinement = merged([container, writable, json!(kes.container_security_context)]);
         let container = json!({
             "name": "kes",
             "image": self.image,
             "imagePullPolicy": non_empty(&kes.image_pull_policy).unwrap_or("IfNotPresent"),
-            // With `--auth=off`, KES knows a client by its key alone, and needs no CA for it.
+            // KES knows a client by its key alone. Early releases need `--auth=off` for that, and later ones ignore it.
             "args": ["server", format!("--config={DIRECTORY}/{CONFIGURATION}"), "--auth=off"],
             "env": env,
             "ports": [{"containerPort": names::KES_PORT, "protocol": "TCP"}],
@@ -137,7 +145,7 @@ impl KeyServer<'_> {
             "serviceAccountName": kes.service_account_name,
             "enableServiceLinks": false,
             "imagePullSecrets": pull_secrets(self.tenant),
-            "securityContext": security::pod(&contexts),
+            "securityContext": pod,
             "nodeSelector": kes.node_selector,
             "tolerations": kes.tolerations,
             "affinity": trimmed(json!(kes.affinity)),

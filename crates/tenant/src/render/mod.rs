@@ -8,6 +8,7 @@ mod revision;
 pub mod security;
 pub mod services;
 pub mod statefulset;
+pub mod volumes;
 
 use k8s_openapi::ByteString;
 use serde_json::{Map, Value, json};

@@ -8,12 +8,14 @@ use tenantry_api::{
     non_empty,
 };
 
-use super::{is_empty, layout, merged, security, trimmed};
+use super::{
+    is_empty, merged,
+    security::{self, Contexts},
+    trimmed,
+};
 use crate::{
-    environment,
-    observe::CLUSTER_AUTHORITY,
-    pods,
-    record::{Ids, Mounted, Settings},
+    environment, pods,
+    record::{Mounted, Settings},
 };
 
 pub const CERTIFICATES_DIRECTORY: &str = "/tmp/certs";
@@ -74,39 +76,25 @@ impl Server<'_> {
     pub fn template(&self) -> Value {
         let (spec, pool, names) = (&self.tenant.spec, self.pool, Names::of(self.tenant));
         let side_cars = spec.side_cars.clone().unwrap_or_default();
-        let with_mounts = |container: Value| {
-            let mut mounts = container.get("volumeMounts").and_then(Value::as_array).cloned().unwrap_or_default();
-            for extra in &spec.additional_volume_mounts {
-                if !mounts.iter().any(|mount| mount.get("mountPath").is_some_and(|path| *path == extra.mount_path)) {
-                    mounts.push(json!(extra));
-                }
-            }
-            trimmed(merged([container, json!({"volumeMounts": mounts})]))
-        };
-        let containers = std::iter::once(self.container()).chain(side_cars.containers.iter().map(|it| json!(it)));
-        let volumes = side_cars.volumes.iter().chain(&spec.additional_volumes).map(|it| json!(it));
+        let contexts = security::of_servers(spec, pool, self.settings);
+        let containers = side_cars.containers.iter().map(|it| json!(it));
+        let containers = std::iter::once(self.container(&contexts)).chain(containers);
         let own = json!({
-            "containers": containers.map(with_mounts).collect::<Value>(),
-            "initContainers": spec.init_containers.iter().map(|it| with_mounts(json!(it))).collect::<Value>(),
-            "volumes": self.volumes().into_iter().chain(volumes).collect::<Value>(),
+            "containers": containers.map(|it| self.with_additional_mounts(it)).collect::<Value>(),
+            "initContainers": spec.init_containers.iter().map(|it| self.with_additional_mounts(json!(it))).collect::<Value>(),
+            "volumes": self.volumes(),
             "nodeSelector": pool.node_selector,
             "affinity": trimmed(json!(pool.affinity)),
             "topologySpreadConstraints": self.spread(),
             "schedulerName": self.scheduler(),
             "priorityClassName": spec.priority_class_name,
             "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
-            "securityContext": security::with_ids(security::pod(pool), self.inherited_ids().map(|ids| &ids.pod)),
         });
         let labels = merged([self.own_labels(), self.selector(), json!(names.labels())]);
         json!({
             "metadata": {"labels": labels, "annotations": self.annotations()},
-            "spec": trimmed(merged([surroundings(self.tenant, pool), own])),
+            "spec": trimmed(merged([surroundings(self.tenant, pool, &contexts), own])),
         })
-    }
-
-    fn inherited_ids(&self) -> Option<&Ids> {
-        let ids = self.settings.inherited.as_ref()?.ids.get(&self.pool.name);
-        ids.filter(|ids| ids.chosen == security::chosen_ids(self.pool))
     }
 
     fn annotations(&self) -> Value {
@@ -137,16 +125,9 @@ impl Server<'_> {
             && self.copied.get("MINIO_PROMETHEUS_AUTH_TYPE").is_some_and(|it| it == "public")
     }
 
-    fn container(&self) -> Value {
+    fn container(&self, contexts: &Contexts) -> Value {
         let spec = &self.tenant.spec;
         let console = names::console_port(self.settings.tls);
-        let mut mounts =
-            vec![json!({"name": "tenantry-certificates", "mountPath": CERTIFICATES_DIRECTORY, "readOnly": true})];
-        if !spec.additional_volume_mounts.iter().any(|mount| mount.mount_path == "/tmp") {
-            mounts.insert(0, json!({"name": "tenantry-tmp", "mountPath": "/tmp"}));
-        }
-        let drives = layout::drives(self.pool, &self.settings.mount_path);
-        mounts.extend(drives.iter().map(|(name, path)| json!({"name": name, "mountPath": path})));
         let sftp = self.mounted.files.iter().any(|path| path == SFTP_KEY);
         let ports = [
             ("minio", Some(names::SERVER_PORT)),
@@ -156,14 +137,12 @@ impl Server<'_> {
         let port = |(name, number): (&str, Option<u16>)| {
             Some(json!({"name": format!("{name}-port"), "containerPort": number?, "protocol": "TCP"}))
         };
-        let ids = self.inherited_ids().map(|ids| &ids.container);
         let common = json!({
             "ports": ports.into_iter().filter_map(port).collect::<Value>(),
-            "securityContext": security::with_ids(security::container(self.pool), ids),
             "envFrom": [{"secretRef": {"name": self.settings.environment}}],
-            "env": self.env(),
+            "env": self.env().into_iter().chain(&self.home()).collect::<Vec<_>>(),
             "resources": trimmed(json!(self.pool.resources)),
-            "volumeMounts": mounts,
+            "volumeMounts": self.server_mounts(),
             "readinessProbe": self.default_readiness(),
         });
         let address = format!(":{console}");
@@ -173,18 +152,26 @@ impl Server<'_> {
         let sftp_flags = sftp_options.iter().filter(|_| sftp).flat_map(|option| ["--sftp", option]);
         let serving = json!({
             "args": arguments.into_iter().chain(sftp_flags).chain(self.logging_flags()).collect::<Value>(),
-            "lifecycle": merged([json!({"preStop": {"sleep": {"seconds": self.leave_seconds()}}}), json!(spec.lifecycle)]),
+            "lifecycle": merged([self.default_lifecycle(), json!(spec.lifecycle)]),
             "livenessProbe": spec.liveness,
             "readinessProbe": spec.readiness,
             "startupProbe": spec.startup,
         });
-        let trial = trial_container(self.tenant, self.pool, &self.settings.image);
+        let trial = trial_container(self.tenant, contexts, &self.settings.image);
         merged([trial, common, if self.joining { Value::Null } else { trimmed(serving) }])
     }
 
-    /// Kubernetes refuses a sleep that outlasts the grace period.
-    fn leave_seconds(&self) -> i64 {
-        self.pool.termination_grace_period_seconds.unwrap_or(i64::MAX).clamp(0, LEAVE_SECONDS.into())
+    /// Kubernetes refuses a sleep that outlasts the grace period, and before 1.33 one of no length.
+    fn default_lifecycle(&self) -> Value {
+        let seconds = self.pool.termination_grace_period_seconds.unwrap_or(i64::MAX).min(LEAVE_SECONDS.into());
+        json!((seconds > 0).then(|| json!({"preStop": {"sleep": {"seconds": seconds}}})))
+    }
+
+    /// MinIO's operator sets it for pods that run under crun, and they may rely on it.
+    fn home(&self) -> Option<EnvVar> {
+        let is_set = self.copied.contains_key("HOME") || self.env().iter().any(|it| it.name == "HOME");
+        let is_needed = !is_set && self.pool.runtime_class_name.as_deref() == Some("crun");
+        is_needed.then(|| EnvVar { name: "HOME".into(), value: Some("/".into()), value_from: None })
     }
 
     /// `live` answers 200 on a server that is stuck in boot. Under OrderedReady it must do, as one pod has no quorum.
@@ -201,28 +188,6 @@ impl Server<'_> {
             "timeoutSeconds": 15,
             "failureThreshold": 3,
         })
-    }
-
-    fn volumes(&self) -> Vec<Value> {
-        let authority = |path: &str| json!([{"key": names::CA_KEY, "path": format!("CAs/{path}.crt")}]);
-        let mut sources = vec![json!({"configMap": {"name": CLUSTER_AUTHORITY, "items": authority("cluster")}})];
-        sources.extend(
-            self.mounted.trust.iter().map(|name| json!({"secret": {"name": name, "items": authority("tenant")}})),
-        );
-        // Without its first pair a server would fall back to plain HTTP. The others may go while a pod still runs.
-        let (first, others): (Vec<_>, Vec<_>) =
-            self.mounted.files.iter().partition(|path| ["public.crt", "private.key"].contains(&path.as_str()));
-        for (paths, optional) in [(first, false), (others, true)] {
-            let items: Vec<_> = paths.iter().map(|path| json!({"key": certificate_key(path), "path": path})).collect();
-            if !items.is_empty() {
-                let name = Names::of(self.tenant).certificates_copy();
-                sources.push(json!({"secret": {"name": name, "items": items, "optional": optional}}));
-            }
-        }
-        vec![
-            json!({"name": "tenantry-tmp", "emptyDir": {}}),
-            json!({"name": "tenantry-certificates", "projected": {"sources": sources}}),
-        ]
     }
 
     /// The last of several variables with one name counts, and server-side apply refuses the others.
@@ -263,33 +228,34 @@ impl Server<'_> {
 }
 
 /// The spec of a pod that runs `image` once on `node`, as `pool` would run it.
-pub fn preflight(tenant: &Tenant, pool: &Pool, image: &str, node: &str) -> Value {
+pub fn preflight(tenant: &Tenant, pool: &Pool, settings: &Settings, image: &str, node: &str) -> Value {
+    let contexts = security::of_servers(&tenant.spec, pool, settings);
     // A namespace with a quota admits no pod without these.
     let resources = json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "512Mi"}});
-    let container = merged([trial_container(tenant, pool, image), json!({"resources": resources})]);
+    let container = merged([trial_container(tenant, &contexts, image), json!({"resources": resources})]);
     let own = json!({
         "containers": [container],
         "nodeName": node,
         "restartPolicy": "OnFailure",
         "terminationGracePeriodSeconds": 1,
     });
-    trimmed(merged([surroundings(tenant, pool), own]))
+    trimmed(merged([surroundings(tenant, pool, &contexts), own]))
 }
 
 /// Only `args` is set, since the binary's name differs between images.
-fn trial_container(tenant: &Tenant, pool: &Pool, image: &str) -> Value {
+fn trial_container(tenant: &Tenant, contexts: &Contexts, image: &str) -> Value {
     json!({
         "name": names::CONTAINER,
         "image": image,
         "imagePullPolicy": non_empty(&tenant.spec.image_pull_policy).unwrap_or("IfNotPresent"),
         "args": ["--version"],
-        "securityContext": security::container(pool),
+        "securityContext": contexts.container,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     })
 }
 
 /// What decides whether an image can be pulled and run.
-fn surroundings(tenant: &Tenant, pool: &Pool) -> Value {
+fn surroundings(tenant: &Tenant, pool: &Pool, contexts: &Contexts) -> Value {
     let default_account = Names::of(tenant).service_account();
     json!({
         "serviceAccountName": non_empty(&tenant.spec.service_account_name).unwrap_or(&default_account),
@@ -297,7 +263,7 @@ fn surroundings(tenant: &Tenant, pool: &Pool) -> Value {
         // Links to a Service called minio would become MINIO_* variables.
         "enableServiceLinks": false,
         "imagePullSecrets": pull_secrets(tenant),
-        "securityContext": security::pod(pool),
+        "securityContext": contexts.pod,
         "tolerations": pool.tolerations,
         "runtimeClassName": pool.runtime_class_name,
     })

@@ -3,24 +3,25 @@
 use tenantry_api::{TenantStatus, Usage};
 use tenantry_minio::Info;
 
-use crate::observe::Cluster;
+use crate::{observe::Cluster, pods, problem::some_of};
 
 /// Space is rewritten when it has moved by one part in this many.
 const NOISE: i64 = 100;
-
-pub fn healing_drives(cluster: &Cluster) -> u32 {
-    let listed = cluster.info.servers.iter().flat_map(|server| &server.drives).filter(|drive| drive.healing).count();
-    cluster.health.healing_drives.max(listed.try_into().unwrap_or(u32::MAX))
-}
 
 /// Why a tenant that serves is not whole.
 pub fn impairment(cluster: &Cluster) -> Option<(&'static str, String)> {
     let backend = &cluster.info.backend;
     let all = backend.online_drives.saturating_add(backend.offline_drives);
-    match (backend.offline_drives, healing_drives(cluster)) {
+    match (backend.offline_drives, cluster.healing_drives()) {
         (0, 0) => None,
         (0, healing) => Some(("DrivesHealing", format!("{healing} of {all} drives are healing"))),
-        (offline, _) => Some(("DrivesOffline", format!("{offline} of {all} drives are offline"))),
+        (offline, _) => {
+            let mut silent: Vec<_> = cluster.info.offline_servers().map(|it| pods::of_server(it).to_owned()).collect();
+            silent.sort();
+            let whose =
+                if silent.is_empty() { String::new() } else { format!(", with no answer from {}", some_of(&silent)) };
+            Some(("DrivesOffline", format!("{offline} of {all} drives are offline{whose}")))
+        }
     }
 }
 
@@ -39,7 +40,7 @@ pub fn with_health(status: TenantStatus, cluster: Option<&Cluster>, silence: &st
         health_message: message,
         drives_online: count(|it| Some(it.info.backend.online_drives)),
         drives_offline: count(|it| Some(it.info.backend.offline_drives)),
-        drives_healing: count(|it| Some(healing_drives(it))),
+        drives_healing: count(|it| Some(it.healing_drives())),
         write_quorum: count(|it| it.health.write_quorum),
         usage: usage
             .filter(|now| status.usage.as_ref().is_none_or(|before| has_moved(before, now)))

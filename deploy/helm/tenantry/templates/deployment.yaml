@@ -35,6 +35,7 @@
   "TENANTRY_LOG_LEVEL" $values.logLevel
   "TENANTRY_NAMESPACES" (join "," $values.namespaces)
   "TENANTRY_STS" (ternary "" "false" $values.sts.enabled)
+  "TENANTRY_STS_DEFAULT_AUDIENCE" (ternary "true" "" (eq (toString $values.sts.defaultAudience) "true"))
   "TENANTRY_STS_MAX_DURATION" $values.sts.maxDuration
   "TENANTRY_STS_NAMES" (join "," $values.sts.names)
 }}

@@ -56,6 +56,8 @@ struct Prospect {
     keeps_sidecar: bool,
     /// What would wait for an approved restart.
     pending: Vec<String>,
+    /// What would keep the Tenant from being Ready once it is taken over.
+    stalls: Vec<Finding>,
     users: Vec<User>,
     warnings: Vec<String>,
 }
@@ -94,7 +96,8 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         }
         tenants.push(prospect);
     }
-    let is_obstructed = tenants.iter().any(|it| it.obstacle.is_some());
+    let is_obstructed =
+        tenants.iter().any(|it| it.obstacle.is_some() || !it.stalls.is_empty() || !it.pending.is_empty());
     let has_work = tenants.iter().any(|it| it.awaits_takeover) || installs.iter().flatten().any(|it| it.running);
     let steps =
         if has_work { steps::steps(installs.as_deref().unwrap_or_default(), is_obstructed) } else { Vec::new() };
@@ -115,7 +118,7 @@ impl Prospect {
         self.awaits_takeover = true;
         self.obstacle = findings.obstacle.map(|(reason, message)| Finding { reason: reason.into(), message });
         (self.verified, self.keeps_sidecar) = (findings.verified, findings.keeps_sidecar);
-        (self.pending, self.warnings) = (findings.pending, findings.problems);
+        (self.pending, self.stalls, self.warnings) = (findings.pending, findings.stalls, findings.problems);
         match server {
             Some(server) if server.info().await?.services.has_ldap() => {}
             Some(server) => {
@@ -159,8 +162,15 @@ impl fmt::Display for Prospect {
             }
             None => writeln!(f, "would be started anew from its spec, as no server runs")?,
         }
+        for Finding { reason, message } in &self.stalls {
+            writeln!(f, "  Would then not be Ready, as {reason}: {message}")?;
+        }
         if !self.pending.is_empty() {
-            writeln!(f, "  Would wait for an approved restart: {}", self.pending.join(", "))?;
+            writeln!(
+                f,
+                "  Would then stall until you approve a restart of all servers, for: {}",
+                self.pending.join(", ")
+            )?;
         }
         if self.keeps_sidecar {
             writeln!(f, "  Its pods keep their sidecar until all restart together, as bucketDNS uses it")?;

@@ -92,8 +92,9 @@ fn step(text: &str, commands: &[String]) -> Step {
 
 pub fn steps(installs: &[Install], is_obstructed: bool) -> Vec<Step> {
     let namespace = installs.first().map_or(USUAL_NAMESPACE, |install| &install.namespace);
-    let mut steps =
-        Vec::from_iter(is_obstructed.then(|| step("Clear what would stop a takeover, and run this again", &[])));
+    let mut steps = Vec::from_iter(
+        is_obstructed.then(|| step("Clear what would stop or stall a takeover, and run this again", &[])),
+    );
     steps.push(step(
         "Keep a copy of the Tenants",
         &["kubectl get tenants,policybindings -A -o yaml >tenants-backup.yaml".into()],
@@ -113,7 +114,8 @@ pub fn steps(installs: &[Install], is_obstructed: bool) -> Vec<Step> {
     ];
     steps.push(step("Install Tenantry, and see each tenant become ready", &install.map(String::from)));
     steps.push(step(
-        &format!("If applications call sts.{namespace}.svc, point that name at Tenantry: see docs/sts.md"),
+        &format!("If applications call sts.{namespace}.svc, point that name at Tenantry. Those written for MinIO's operator up to \
+             v7.0.1 send their default token, which needs the flag --sts-default-audience=true: see docs/sts.md"),
         &[],
     ));
     let restart = ["kubectl tenantry restart <tenant> -n <namespace> --wait".into()];

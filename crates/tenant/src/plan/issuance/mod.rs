@@ -51,7 +51,7 @@ impl Planner<'_> {
         let (spec, wanted) = (&self.tenant.spec, self.wanted_domains());
         let mut needed = self.hosts(&wanted, &spec.pools.iter().collect::<Vec<_>>()).all;
         needed.push(self.names.service_host(spec.service_name(), &wanted.cluster_domain));
-        needed.extend(spec.cert_config.iter().flat_map(|it| &it.dns_names).filter(|name| !name.is_empty()).cloned());
+        needed.extend(spec.cert_config.iter().flat_map(|it| it.names()).cloned());
         let order = Order { secret: self.names.tls_secret(), subject, lasting: self.subject(issuer, None), needed };
         self.fulfil(issuer, order, problems)
     }
@@ -100,7 +100,7 @@ impl Planner<'_> {
         names.extend(short.into_iter().filter(may_ask));
         let has_aliases = spec.bucket_dns() || (self.record.inherited().is_some() && may_ask(&any_service));
         names.extend(has_aliases.then_some(any_service));
-        names.extend(config.dns_names.iter().filter(|name| !name.is_empty()).map(|name| name.to_ascii_lowercase()));
+        names.extend(config.names().map(|name| name.to_ascii_lowercase()));
         names.sort();
         names.dedup();
         match issuer {

@@ -17,6 +17,7 @@ use crate::{
     render::{
         self,
         kes::{CONFIGURATION, DEFAULT_IMAGE, KeyServer},
+        security::Defaults,
     },
 };
 
@@ -55,7 +56,10 @@ impl<'a> Planner<'a> {
             let running = live.and_then(|set| set.container("kes")?.get("image")?.as_str());
             let image = non_empty(&kes.image).or(running).unwrap_or(DEFAULT_IMAGE);
             let (identity, anchors) = (&identity.pair.leaf.identity(), staged.anchors.clone());
-            let server = KeyServer { tenant: &tenant, kes, image, identity, configuration, anchors };
+            let is_from_first_release =
+                self.record.settings.as_ref().is_some_and(|it| it.pools.iter().any(|pool| it.completes_ids(pool)));
+            let default_ids = if is_from_first_release { Defaults::OfEveryField } else { Defaults::OfMissingContexts };
+            let server = KeyServer { tenant: &tenant, kes, image, identity, configuration, anchors, default_ids };
             let copy = render::secret(&self.names.kes_certificates_copy(), "certificates", &staged.copy);
             let step = self.write(Kind::Secret, copy);
             self.plan.groundwork.extend(step);

@@ -35,10 +35,12 @@ impl<'a> Planner<'a> {
         (self.record.takeover, self.record.left_out) = (Some(Takeover::Adopting), None);
         self.refuse_others_claims()?;
         let Some((mut settings, mut computed)) = self.settings_as_found()? else { return Ok(None) };
+        environment::require_root_access(&computed.all)?;
         let verified = self.found_pods().any(pods::is_running);
         let ours = environment::resolve(&self.tenant, &self.seen.sources, &settings.cluster_domain).unwrap_or_default();
         if verified {
             let info = self.verify(&settings, &mut computed, &ours)?;
+            self.note_release(info);
             self.record.deployment_id = Some(info.deployment_id.clone());
             self.record.parity = u32::try_from(info.backend.parity).ok();
         } else if computed.generated.remove(WEBHOOK).is_some() {
@@ -86,6 +88,7 @@ impl<'a> Planner<'a> {
             mount_path: spec.mount_path().into(),
             sub_path: layout::sub_path(spec),
             pools: spec.pools.iter().map(|pool| pool.name.clone()).collect(),
+            ids_as_written: spec.pools.iter().map(|pool| pool.name.clone()).collect(),
             ..Settings::default()
         };
         self.check_sets(&settings)?;

@@ -18,6 +18,7 @@ use crate::{
     kinds::Kind,
     observe::{Child, Observed},
     pods::{self, INHERITED},
+    preview::Finding,
     problem::{Problem, Reason},
     record::Takeover,
     render::merged,
@@ -37,7 +38,9 @@ pub struct Findings {
     pub keeps_sidecar: bool,
     /// What the spec asks for and the servers do not run, which would wait for an approved restart.
     pub pending: Vec<String>,
-    /// What else status would report.
+    /// What would keep the Tenant from being Ready once it is taken over.
+    pub stalls: Vec<Finding>,
+    /// What else status would report, and images that may no longer pull.
     pub problems: Vec<String>,
 }
 
@@ -50,21 +53,34 @@ pub fn findings(tenant: &Tenant, options: &Options, seen: &Observed) -> Findings
         let inherited = settings.inherited.clone().unwrap_or_default();
         let running = planner.running_workload(settings, Some(copy), variables.as_ref(), &[], &material);
         let change = variables.and_then(|variables| planner.change(Some(&running), &variables, &[], &material));
+        planner.report_ignored(&running);
         let problems = planner.plan.problems.iter().chain(&material.problems);
+        let (stalls, notes): (Vec<_>, Vec<_>) =
+            problems.filter(|it| it.reason != Reason::CertificatePending).partition(|it| it.blocks);
+        let kes = seen.children.get(Kind::StatefulSet, &planner.names.kes());
+        let kes = kes.and_then(|set| set.container("kes")?.get("image")?.as_str());
+        let images = [running.settings.image.as_str()].into_iter().chain(kes).filter_map(image_warning);
         Ok(Findings {
             obstacle: None,
             verified: inherited.verified,
             keeps_sidecar: inherited.keeps_sidecar,
             pending: change.map(|change| change.summary).unwrap_or_default(),
-            problems: problems
-                .filter(|it| it.reason != Reason::CertificatePending)
-                .map(|it| it.message.clone())
-                .collect(),
+            stalls: stalls.into_iter().map(Finding::from).collect(),
+            problems: notes.into_iter().map(|it| it.message.clone()).chain(images).collect(),
         })
     };
     Planner::new(tenant, options, seen, "survey").and_then(examine).unwrap_or_else(|problem: Problem| Findings {
         obstacle: Some((problem.reason.name(), problem.message)),
         ..Findings::default()
+    })
+}
+
+fn image_warning(image: &str) -> Option<String> {
+    let path = ["docker.io/", "quay.io/"].iter().find_map(|registry| image.strip_prefix(registry)).unwrap_or(image);
+    path.starts_with("minio/").then(|| {
+        format!(
+            "image {image} may no longer pull, so a pod may not start on another node; copy it to your own registry"
+        )
     })
 }
 

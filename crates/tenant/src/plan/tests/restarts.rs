@@ -181,7 +181,12 @@ fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
     world.seen.whole_for = Some(Duration::from_secs(1));
     assert_eq!(world.plan().replacements, []);
     world.react();
-    world.seen.servers.cluster.as_mut().unwrap().health.healing_drives = 1;
+    let server =
+        serde_json::from_value(json!({"endpoint": "acme-a-0.acme-hl:9000", "drives": [{"healing": true}]})).unwrap();
+    world.seen.servers.cluster.as_mut().unwrap().info.servers.push(server);
+    assert_eq!(world.plan().replacements, []);
+    let healing = world.seen.pods.iter_mut().find(|pod| pods::name(pod) == "acme-a-0").unwrap();
+    healing.status.as_mut().unwrap().conditions = None;
     assert_eq!(world.plan().replacements, []);
 }
 

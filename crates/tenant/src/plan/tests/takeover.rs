@@ -34,6 +34,18 @@ fn what_runs_is_kept() {
 }
 
 #[test]
+fn a_survey_foresees_what_would_stall_and_images_that_may_not_pull() {
+    let mut world = World::inherited(json!({"rootCredentials": {"name": "absent"}}));
+    world.seen.legacy.pods.iter_mut().for_each(|pod| {
+        pod.spec.as_mut().unwrap().containers[0].image = Some("quay.io/minio/minio:1".into());
+    });
+    let tenant = serde_json::from_value(world.tenant.clone()).unwrap();
+    let findings = crate::plan::takeover::findings(&tenant, &world.options, &world.seen);
+    assert_eq!((findings.obstacle, &*findings.stalls[0].reason), (None, "SecretNotFound"));
+    assert!(findings.problems[0].starts_with("image quay.io/minio/minio:1 may no longer pull"));
+}
+
+#[test]
 fn a_crash_at_any_write_ends_the_same_with_no_restart() {
     let mut whole = World::inherited(json!({"requestAutoCert": true}));
     let writes = whole.settle().1;

@@ -24,6 +24,11 @@ const YEAR: Duration = Duration::from_hours(365 * 24);
 impl World {
     /// Four servers with TLS off, unless `more` says otherwise.
     pub fn inherited(more: Value) -> Self {
+        Self::inherited_with(more, FILE)
+    }
+
+    /// `file` is its `config.env`.
+    pub fn inherited_with(more: Value, file: &str) -> Self {
         let usual =
             json!({"configuration": {"name": "acme-env"}, "requestAutoCert": false, "pools": [pool("a", 4, 1)]});
         let spec = merged([usual, more]);
@@ -52,6 +57,7 @@ impl World {
             {"kind": "Role", "metadata": {"name": "acme-role"}},
         ]);
         let mut world = Self::found(&objects);
+        world.give_secret("acme-env", &[("config.env", file)]);
         let arguments = match servers {
             1 => "/export".into(),
             _ => format!("http{}://acme-a-{{0...3}}.acme-hl.ns.svc.cluster.local/export", if tls { "s" } else { "" }),
@@ -168,7 +174,7 @@ fn kes_is_run_as_minios_operator_runs_it() {
     same(Kind::Service, "acme-kes-hl-svc", &["/spec/clusterIP", "/spec/ports", "/spec/selector"]);
     let of_set = ["replicas", "selector", "serviceName", "podManagementPolicy", "template/metadata/labels"];
     let of_pod = ["securityContext", "volumes/0/name", "volumes/0/projected/sources/0"];
-    let of_container = ["name", "image", "args", "ports", "volumeMounts", "env/0/name"];
+    let of_container = ["name", "args", "ports", "volumeMounts", "env/0/name"];
     for (start, fields) in
         [("", &of_set[..]), ("template/spec/", &of_pod), ("template/spec/containers/0/", &of_container)]
     {
