@@ -19,3 +19,6 @@ spec:
           resources:
             requests:
               storage: 10Gi
+
+# The values of MinIO's own `tenant` chart work too: tenant, secrets, ingress and extraResources. With them, the pools are
+# those of tenant.pools, and the other fields of spec are laid over what they make.

@@ -1,3 +1,4 @@
+{{- if not (include "tenant.hasMinioLayout" .) }}
 apiVersion: minio.min.io/v2
 kind: Tenant
 metadata:
@@ -13,3 +14,4 @@ metadata:
 scheduler: {{- toYaml . | nindent 2 }}
 {{- end }}
 spec: {{- toYaml .Values.spec | nindent 2 }}
+{{- end }}
