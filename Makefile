@@ -29,7 +29,7 @@ lint: dev-tools ## Check format, clippy, scripts, the workflow, alert rules, dep
 unit: dev-tools ## Run the tests that need no cluster [FILTER=name]
 	TENANTRY_TEST_BIN="$$($(CLUSTER) bin)" cargo test --locked --workspace --exclude tenantry-e2e -- $(FILTER)
 
-e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 E2E_KUBECONFIG=path E2E_CONTEXT=name]
+e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 PEER=folder SERVER=image.tar E2E_KUBECONFIG=path E2E_CONTEXT=name]
 	@e2e/run-tests
 
 soak: ## Run the long variants of those tests, with the same settings

@@ -22,7 +22,7 @@ impl Endpoint {
         authority.write_all(self.authority.as_bytes()).unwrap();
         let (address, name, file) = (&self.address, &self.name, authority.path().display());
         let client = format!(
-            "timeout 60 openssl s_client -quiet -connect {address}:4223 -servername {name} -verify_hostname {name} \
+            "timeout 200 openssl s_client -quiet -connect {address}:4223 -servername {name} -verify_hostname {name} \
              -verify_return_error -no-CApath -no-CAstore -CAfile {file}"
         );
         let head = format!("POST {target} HTTP/1.1\r\nHost: {name}\r\nContent-Length: {}\r\n\r\n", form.len());

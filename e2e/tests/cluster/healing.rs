@@ -56,3 +56,25 @@ fn objects_written_during_an_outage_reach_the_server_and_an_empty_volume_is_rebu
     let tally = load.finish();
     assert_eq!((objects_on_drive(&story), tally.failures), (tally.objects, String::new()));
 }
+
+#[test]
+fn no_pod_is_replaced_while_a_drive_heals() {
+    let story = Story::running(spec(3, 1, json!({"healing": {"afterOutage": false}})));
+    let root = story.root();
+    root.fill(100);
+    // A healing drive pauses after each object while its server has a request to answer.
+    root.sh("mc admin config set s3 heal max_io=1 max_sleep=5s drive_workers=1");
+    let head = r"POST / HTTP/1.1\r\nHost: s3\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 9";
+    let slow_request = format!(r"(printf '{head}\r\n\r\n'; sleep 3) | nc acme-pool-0-2.acme-hl 9000");
+    root.sh(&format!("(while :; do {slow_request}; done) >/dev/null 2>&1 </dev/null &"));
+    story.kubectl("delete persistentvolumeclaim/data0-acme-pool-0-2 pod/acme-pool-0-2");
+    story.reports("Degraded", "DrivesHealing");
+
+    let servers = story.processes();
+    story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
+    story.says("Ready", "RollingRestart", "until no drive is healing");
+    assert_eq!(story.processes(), servers);
+    root.sh("mc admin config reset s3 heal");
+    wait("the heal to end", || story.status()["drivesHealing"] == 0);
+    wait("the roll to begin", || story.processes() != servers);
+}

@@ -13,3 +13,4 @@ mod outages;
 mod predecessor;
 mod pruning;
 mod scope;
+mod sts;

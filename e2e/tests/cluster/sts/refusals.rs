@@ -58,6 +58,9 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     story.declare(spec(1, 1, json!({"buckets": [{"name": "logs"}, {"name": "private"}], "policies": policies})));
     let bind = |account: &str, spec: Value| story.bind(account, &clients.namespace, account, spec);
     bind("app", json!({"policies": ["logs-rw"]}));
+    story.bind("early", "no-such-namespace", "app", json!({"policies": ["logs-rw"]}));
+    assert!(story.binding_is("early", "Ready").contains("namespace no-such-namespace does not exist"));
+    story.kubectl("delete policybinding early");
     story.ready();
     story.synced();
     let (replicas, path) = (story.sts_replicas(), format!("/sts/{}", story.namespace));
@@ -103,7 +106,7 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     assert_refused(&post(&form(&story.token("app", AUDIENCE))), "AccessDenied", "no PolicyBinding");
     clients.bind("self-made", &clients.namespace, "stranger", json!({"policies": ["consoleAdmin"], "tenant": "acme"}));
     assert_refused(&ask("stranger"), "AccessDenied", "no PolicyBinding");
-    assert!(clients.binding_is("self-made", "TenantNotFound").contains("no Tenant acme"));
+    assert!(clients.binding_is("self-made", "TenantNotFound").contains("move the PolicyBinding"));
 
     assert_refused(&post(&format!("{}&Policy=%7B%7D", form(&token))), "InvalidParameterValue", "Policy");
     let padding = format!("{}&Padding={}", form(&token), "x".repeat(1 << 20));
