@@ -50,7 +50,9 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     // It wakes to an edit that it has not acted on, and to timers that are all due.
     old.signal("CONT");
     assert_eq!(old.exit_code(), 1);
-    assert_eq!(old.writes().into_iter().filter(|(at, _)| *at > succession).collect::<Vec<_>>(), []);
+    // The pod's next container is a standby, which applies the CRDs as every replica does when it starts.
+    let is_late = |(at, write): &(_, String)| succession < *at && !write.contains("/customresourcedefinitions/");
+    assert_eq!(old.writes().into_iter().filter(is_late).collect::<Vec<_>>(), []);
     drop(old);
 
     let old = Replica::leader();
