@@ -108,7 +108,8 @@ pub fn steps(installs: &[Install], is_obstructed: bool) -> Vec<Step> {
         ));
     }
     let install = [
-        "kubectl apply -f deploy/install.yaml",
+        "make push REGISTRY=<registry>",
+        "kubectl apply -f dist/install.yaml",
         "kubectl -n tenantry-system rollout status deployment/tenantry",
         "kubectl tenantry status -A",
     ];
