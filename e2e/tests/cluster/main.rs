@@ -24,3 +24,4 @@ mod storage;
 mod sts;
 mod takeover;
 mod tls;
+mod tutorial;
