@@ -86,6 +86,11 @@ fn intended() -> BTreeSet<String> {
     paths.map(|path| path.replace("<tenant>", "acme")).collect()
 }
 
+/// A listed field covers itself and what is inside it, and a prefix that ends in `/` covers the keys that have it.
+fn covers(listed: &str, path: &str) -> bool {
+    path.strip_prefix(listed).is_some_and(|rest| rest.is_empty() || rest.starts_with('.') || listed.ends_with('/'))
+}
+
 #[test]
 #[ignore = "needs PEER"]
 fn every_difference_between_the_pods_is_in_the_manual_and_no_other() {
@@ -100,7 +105,7 @@ fn every_difference_between_the_pods_is_in_the_manual_and_no_other() {
             let (ours, theirs) = (ours.get(path), theirs[name].get(path));
             let is_confinement =
                 path.trim_start_matches("containers.minio.").starts_with("securityContext") && *name == "root";
-            match intended.iter().find(|listed| path.starts_with(*listed)).filter(|_| !is_confinement) {
+            match intended.iter().find(|listed| covers(listed, path)).filter(|_| !is_confinement) {
                 _ if ours == theirs => {}
                 Some(listed) => drop(found.insert(listed.clone())),
                 None => unlisted.push(format!("{name}: {path} is {}, and theirs {}", json!(ours), json!(theirs))),
