@@ -9,7 +9,10 @@ use kube::{
     api::{Patch, PatchParams, PostParams},
 };
 use serde_json::json;
-use tenantry_api::binding::{Application, PolicyBinding, PolicyBindingStatus};
+use tenantry_api::{
+    binding::{Application, PolicyBinding, PolicyBindingStatus},
+    names::is_object_name,
+};
 use tenantry_runtime::{Doing, Error};
 
 use crate::{
@@ -54,11 +57,7 @@ impl State {
     /// False where the operator may not look.
     async fn lacks_account(&self, Application { namespace, serviceaccount }: &Application) -> bool {
         // The names go into a URL's path as they are.
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-        };
-        if !is_name(namespace) || !is_name(serviceaccount) {
+        if !is_object_name(namespace) || !is_object_name(serviceaccount) {
             return true;
         }
         let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), namespace);
