@@ -40,8 +40,8 @@ impl State {
             let parents = Parents::connect(&context, &pods).await.map_err(|error| error.to_string())?;
             let names = parents.list().await.map_err(|error| error.to_string())?;
             Ok::<_, String>((parents, names))
-        };
-        let found = found.await;
+        }
+        .await;
         drop(pods);
 
         let turn = turns.acquire().await;

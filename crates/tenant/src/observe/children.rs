@@ -58,6 +58,11 @@ impl Child {
         containers.iter().find(|container| container.get("name").is_some_and(|it| it == name))
     }
 
+    /// The image of a StatefulSet's container of this name.
+    pub fn image(&self, container: &str) -> Option<&str> {
+        self.container(container)?.get("image")?.as_str()
+    }
+
     /// Changes when anything but its status does.
     pub fn digest(&self) -> String {
         let ObjectMeta { uid, labels, annotations, owner_references, .. } = &self.metadata;

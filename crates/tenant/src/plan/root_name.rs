@@ -28,18 +28,17 @@ impl Planner<'_> {
     }
 
     pub(super) fn root_name_warning(&self, variables: &StringMap) -> Option<String> {
-        if let RootName::EndsKeys(count) = self.seen.servers.root_name {
-            return self.renames_root(variables).then(|| {
-                format!("the access keys that root made under its present name ({count}) stop working with a new {ROOT_USER}")
-            });
-        }
-        let is_unchecked = self.seen.servers.root_name == RootName::Unchecked && self.record.deployment_id.is_some();
-        (is_unchecked && self.renames_root(variables)).then(|| {
-            format!(
+        match self.seen.servers.root_name {
+            _ if !self.renames_root(variables) => None,
+            RootName::EndsKeys(count) => Some(format!(
+                "the access keys that root made under its present name ({count}) stop working with a new {ROOT_USER}"
+            )),
+            RootName::Unchecked if self.record.deployment_id.is_some() => Some(format!(
                 "no server can be asked whether the new {ROOT_USER} is a user's name, and if it is, that user's keys \
                  become root; servers that run under the old name check it by themselves"
-            )
-        })
+            )),
+            _ => None,
+        }
     }
 
     fn renames_root(&self, variables: &StringMap) -> bool {

@@ -53,7 +53,7 @@ impl<'a> Planner<'a> {
         let (configuration, identity) = (self.or_report(configuration), material.clients.get(""));
         if let (Some(configuration), Some(identity), Some(staged)) = (configuration, identity, &material.kes) {
             let live = self.seen.children.get(Kind::StatefulSet, &self.names.kes());
-            let running = live.and_then(|set| set.container("kes")?.get("image")?.as_str());
+            let running = live.and_then(|set| set.image("kes"));
             let image = non_empty(&kes.image).or(running).unwrap_or(DEFAULT_IMAGE);
             let (identity, anchors) = (&identity.pair.leaf.identity(), staged.anchors.clone());
             let is_from_first_release =

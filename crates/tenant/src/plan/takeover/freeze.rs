@@ -116,7 +116,7 @@ impl<'a> Planner<'a> {
                 "let MinIO's operator finish its upgrade",
             ));
         }
-        let in_template = set.container(names::CONTAINER).and_then(|it| it.get("image")?.as_str()).unwrap_or_default();
+        let in_template = set.image(names::CONTAINER).unwrap_or_default();
         Ok(images.into_iter().next().unwrap_or_else(|| in_template.into()))
     }
 

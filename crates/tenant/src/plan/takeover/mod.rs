@@ -58,7 +58,7 @@ pub fn findings(tenant: &Tenant, options: &Options, seen: &Observed) -> Findings
         let (stalls, notes): (Vec<_>, Vec<_>) =
             problems.filter(|it| it.reason != Reason::CertificatePending).partition(|it| it.blocks);
         let kes = seen.children.get(Kind::StatefulSet, &planner.names.kes());
-        let kes = kes.and_then(|set| set.container("kes")?.get("image")?.as_str());
+        let kes = kes.and_then(|set| set.image("kes"));
         let images = [running.settings.image.as_str()].into_iter().chain(kes).filter_map(image_warning);
         Ok(Findings {
             obstacle: None,
