@@ -4,6 +4,7 @@
 
 mod cluster;
 mod crd;
+mod fault;
 pub mod images;
 pub mod inside;
 mod load;
@@ -23,6 +24,7 @@ mod wait;
 
 pub use cluster::{Cluster, Output, run};
 pub use crd::{OtherCrd, upstream};
+pub use fault::Fault;
 pub use load::{Load, Tally};
 pub use mc::Mc;
 pub use process::Process;

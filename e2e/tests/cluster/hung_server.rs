@@ -1,20 +1,11 @@
 //! One of four servers accepts connections, and never answers.
 
 use tenantry_e2e::{
-    Process, Story, inside, json,
+    Fault, Process, Story, inside, json,
     manifests::spec,
     sts::{AUDIENCE, form},
     wait,
 };
-
-/// Goes on when this is dropped.
-struct Hung(Process);
-
-impl Drop for Hung {
-    fn drop(&mut self) {
-        self.0.signal("CONT");
-    }
-}
 
 #[test]
 fn the_tenant_stays_ready_names_the_server_and_still_grants_and_revokes() {
@@ -35,8 +26,7 @@ fn the_tenant_stays_ready_names_the_server_and_still_grants_and_revokes() {
     let credentials = (root["MINIO_ROOT_USER"].as_str(), root["MINIO_ROOT_PASSWORD"].as_str());
     let root = story.mc_at("http://acme-pool-0-1.acme-hl:9000", credentials, "on");
 
-    let hung = Hung(Process::of(&story.namespace, "acme-pool-0-0"));
-    hung.0.signal("STOP");
+    let hung = Fault::freeze(&Process::of(&story.namespace, "acme-pool-0-0"));
     story.edit(|spec| spec["users"][0]["disabled"] = true.into());
     wait("credentials", exchange);
     story.says("Degraded", "DrivesOffline", "no answer from acme-pool-0-0");

@@ -2,24 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tenantry_e2e::{Cluster, Process, Story, Value, holds_for, inside, json, manifests::spec, operator, wait};
-
-/// A fault, which a script ends when this is dropped.
-struct Fault(String);
-
-impl Fault {
-    fn begin(script: &str, end: &str) -> Self {
-        let fault = Self(end.into());
-        inside::sh(script);
-        fault
-    }
-}
-
-impl Drop for Fault {
-    fn drop(&mut self) {
-        inside::sh(&self.0);
-    }
-}
+use tenantry_e2e::{Cluster, Fault, Process, Story, Value, holds_for, inside, json, manifests::spec, operator, wait};
 
 #[test]
 fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
@@ -105,9 +88,9 @@ fn servers_that_accept_connections_and_never_answer_slow_no_other_tenant() {
     let more = json!({"readiness": {"tcpSocket": {"port": 9000}}, "users": users, "iam": {"syncInterval": "1s"}});
     let (hung, other) = (Story::running(spec(1, 1, more)), Story::running(spec(1, 1, json!({}))));
     hung.synced();
-    let (server, before) = (Process::of(&hung.namespace, "acme-pool-0-0").id, hung.processes());
+    let (server, before) = (Process::of(&hung.namespace, "acme-pool-0-0"), hung.processes());
 
-    let frozen = Fault::begin(&format!("kill -STOP {server}"), &format!("kill -CONT {server}"));
+    let frozen = Fault::freeze(&server);
     let is_reported = |kind, reason| hung.condition(kind).is_some_and(|it| it["reason"] == reason);
     let mut edits = 0;
     wait("status to say so", || {
