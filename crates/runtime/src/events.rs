@@ -8,7 +8,7 @@ use k8s_openapi::{
 use kube::{Resource, api::PostParams};
 use tenantry_api::names;
 
-use crate::{Context, Doing};
+use crate::{Context, Doing, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -43,21 +43,5 @@ impl Context {
         if let Err(error) = self.note_terminating(created.doing(|| "record an Event".into())) {
             tracing::warn!("{error}");
         }
-    }
-}
-
-pub(crate) fn clip(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    format!("{}...", text.get(..text.floor_char_boundary(bytes.saturating_sub(3))).unwrap_or_default())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn clipping_never_splits_a_character() {
-        assert_eq!(super::clip("ééééé", 8), "éé...");
-        assert_eq!(super::clip("éééé", 8), "éééé");
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod csr;
 pub mod pages;
+pub mod text;
 
 mod context;
 mod digest;
@@ -27,7 +28,7 @@ pub use events::Severity;
 pub use fleet::Fleet;
 pub use lease::{Deposed, Elector, Term};
 pub use metrics::Metrics;
-pub use predecessor::{Guarded, Predecessor, Sighting};
+pub use predecessor::{Deployments, Guarded, Predecessor};
 pub use pruning::{Unpruned, unless_pruned};
 pub use record::{Record, Stored};
 pub use scope::{Reach, Scope, is_namespace};

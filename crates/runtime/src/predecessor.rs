@@ -36,13 +36,13 @@ const MAY_NOT_ASK: &str = ". It may have no rights here, but Tenantry may not as
 /// It erases our conditions whenever it writes status, and each write of ours makes it look at the Tenant.
 const REPEAT_EVERY: Duration = Duration::from_secs(60);
 
-/// What can be seen of MinIO's operator. Its Lease shows nothing, as it gives that up at every restart.
+/// The Deployments of MinIO's operator. Its Lease tells nothing, since it gives that up at every restart.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
+pub enum Deployments {
     /// The operator may not list Deployments.
-    Hidden,
+    Forbidden,
     /// Its Deployments, of which there are usually none or one.
-    Seen {
+    Listed {
         /// Those with replicas.
         running: Vec<ObjectMeta>,
         /// Those with none, and for one Tenant also those with no rights to it.
@@ -87,25 +87,25 @@ impl Predecessor {
     }
 
     /// Asks the API server. Every Deployment with replicas counts as running.
-    pub async fn look(&self, client: Client) -> Result<Sighting, Error> {
-        Ok(Sighting::of(&self.find(client).await?, |_| true))
+    pub async fn look(&self, client: Client) -> Result<Deployments, Error> {
+        Ok(Deployments::of(&self.find(client).await?, |_| true))
     }
 
     /// Asks the API server. Only a Deployment that could act on the context's Tenant counts as running.
-    pub async fn look_from(&self, context: &Context) -> Result<Sighting, Error> {
+    pub async fn look_from(&self, context: &Context) -> Result<Deployments, Error> {
         let (found, mut rivals) = (self.find(context.client()).await?, Vec::new());
         for Deployment { account, .. } in running(&found) {
             if ask(context, account).await? != Rights::None {
                 rivals.push(account);
             }
         }
-        Ok(Sighting::of(&found, |it| rivals.contains(&&it.account)))
+        Ok(Deployments::of(&found, |it| rivals.contains(&&it.account)))
     }
 
     /// The certificate files that it was given to trust, as far as they may be read.
-    pub async fn authorities(&self, client: Client, sighting: &Sighting) -> Result<Vec<Vec<u8>>, Error> {
+    pub async fn authorities(&self, client: Client, deployments: &Deployments) -> Result<Vec<Vec<u8>>, Error> {
         let mut namespaces = vec![self.namespace.as_deref().unwrap_or(NAME)];
-        if let Sighting::Seen { running, stopped } = sighting {
+        if let Deployments::Listed { running, stopped } = deployments {
             namespaces.extend(running.iter().chain(stopped).filter_map(|it| it.namespace.as_deref()));
         }
         namespaces.sort_unstable();
@@ -247,17 +247,17 @@ impl Rights {
     }
 }
 
-impl Sighting {
+impl Deployments {
     fn of(found: &Found, counts: impl Fn(&Deployment) -> bool) -> Self {
-        let Some(found) = found else { return Self::Hidden };
+        let Some(found) = found else { return Self::Forbidden };
         let (running, stopped) = found.iter().partition(|it| it.has_replicas && counts(it));
         let metadata = |all: Vec<&Deployment>| all.into_iter().map(|it| it.metadata.clone()).collect();
-        Self::Seen { running: metadata(running), stopped: metadata(stopped) }
+        Self::Listed { running: metadata(running), stopped: metadata(stopped) }
     }
 
     /// Why a tenant may not be touched, and the remedy.
     pub fn objection(&self) -> Option<String> {
-        let Self::Seen { running, .. } = self else { return None };
+        let Self::Listed { running, .. } = self else { return None };
         Rights::Some.objection(running.first()?.namespace.as_deref().unwrap_or_default())
     }
 }

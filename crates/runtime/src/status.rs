@@ -5,7 +5,7 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 use tenantry_api::{Tenant, TenantStatus, conditions};
 
-use crate::{Context, Doing, Error, events::clip};
+use crate::{Context, Doing, Error, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 2048;
 

@@ -14,7 +14,7 @@ pub use offline::render;
 use rehearsal::Rehearsal;
 use serde::Serialize;
 use tenantry_api::Tenant;
-use tenantry_runtime::{Context, Error, Predecessor, Sighting, Source};
+use tenantry_runtime::{Context, Deployments, Error, Predecessor, Source};
 
 use crate::{
     Options,
@@ -92,8 +92,8 @@ pub async fn forecast(context: &Context, options: &Options, supplied: &Supplied)
     if seen.awaits_takeover() {
         takeover::inquire(context, options, &Predecessor::default(), &mut seen).await?;
         // Whether the operator may look for its predecessor does not follow from whether the caller may.
-        for inquiry in seen.legacy.inquiry.iter_mut().filter(|it| it.sighting == Sighting::Hidden) {
-            inquiry.sighting = Sighting::Seen { running: Vec::new(), stopped: Vec::new() };
+        for inquiry in seen.legacy.inquiry.iter_mut().filter(|it| it.deployments == Deployments::Forbidden) {
+            inquiry.deployments = Deployments::Listed { running: Vec::new(), stopped: Vec::new() };
         }
     }
     seen.servers = Probes::default().servers(context, &seen).await.0;

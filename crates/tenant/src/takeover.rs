@@ -40,10 +40,10 @@ pub(crate) async fn inquire(
     predecessor: &Predecessor,
     observed: &mut Observed,
 ) -> Result<Option<Client>, Error> {
-    let sighting = predecessor.look_from(context).await?;
-    let files = predecessor.authorities(context.client(), &sighting).await?;
+    let deployments = predecessor.look_from(context).await?;
+    let files = predecessor.authorities(context.client(), &deployments).await?;
     let authorities = files.iter().filter_map(|pem| Certificate::parse_all(pem).ok()).flatten().collect();
-    observed.legacy.inquiry = Some(Inquiry { sighting, authorities, answer: None });
+    observed.legacy.inquiry = Some(Inquiry { deployments, authorities, answer: None });
     let Some((credentials, trust)) = plan::takeover::access(&context.tenant, options, observed) else {
         return Ok(None);
     };

@@ -9,7 +9,7 @@ use serde_json::json;
 use tenantry_api::names::{self, Names};
 use tenantry_minio::{Error as Refusal, Info};
 use tenantry_pki::Certificate;
-use tenantry_runtime::{Context, Doing, Error, Sighting, pages};
+use tenantry_runtime::{Context, Deployments, Doing, Error, pages};
 
 use super::{Child, Observed};
 use crate::{kinds::Kind, pods, record::Takeover, render};
@@ -28,7 +28,7 @@ pub struct Legacy {
 }
 
 pub struct Inquiry {
-    pub sighting: Sighting,
+    pub deployments: Deployments,
     /// What MinIO's operator was given to trust.
     pub authorities: Vec<Certificate>,
     /// What a running server said. `None` if none could be asked.

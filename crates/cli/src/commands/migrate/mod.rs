@@ -9,7 +9,7 @@ use kube::{ResourceExt, api::DynamicObject};
 use serde::Serialize;
 use serde_json::json;
 use steps::{Install, Step};
-use tenantry_runtime::{Owner, Predecessor, Sighting};
+use tenantry_runtime::{Deployments, Owner, Predecessor};
 use tenantry_tenant::{
     preview::Finding,
     takeover::{Survey, survey},
@@ -73,8 +73,8 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     let found = cluster.select(flags.tenant.as_deref(), flags.all_namespaces).await?;
     let options = flags.operator.clone().or(Overrides::in_force(&cluster).await);
     let installs = match Predecessor::default().look(cluster.client.clone()).await? {
-        Sighting::Hidden => None,
-        Sighting::Seen { running, stopped } => Some(
+        Deployments::Forbidden => None,
+        Deployments::Listed { running, stopped } => Some(
             running
                 .iter()
                 .map(|it| Install::of(it, true))

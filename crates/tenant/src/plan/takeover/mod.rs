@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tenantry_api::{Tenant, names};
 use tenantry_minio::Credentials;
 use tenantry_pki::{Certificate, bundle};
-use tenantry_runtime::{Sighting, Trust};
+use tenantry_runtime::{Deployments, Trust};
 
 use super::{Action, Plan, Planner, Step, Target, drift, workload::Member};
 use crate::{
@@ -123,11 +123,12 @@ impl Planner<'_> {
     }
 
     fn require_predecessor_gone(&self) -> Result<(), Problem> {
-        let sighting = self.seen.legacy.inquiry.as_ref().map_or(&Sighting::Hidden, |inquiry| &inquiry.sighting);
-        if let Some(objection) = sighting.objection() {
+        let deployments =
+            self.seen.legacy.inquiry.as_ref().map_or(&Deployments::Forbidden, |inquiry| &inquiry.deployments);
+        if let Some(objection) = deployments.objection() {
             return Err(Reason::OtherOperatorRunning.because(objection));
         }
-        if *sighting != Sighting::Hidden || self.tenant.annotation(names::TAKE_OVER) == Some("true") {
+        if *deployments != Deployments::Forbidden || self.tenant.annotation(names::TAKE_OVER) == Some("true") {
             return Ok(());
         }
         Err(Reason::TakeoverNotApproved.because(format!(

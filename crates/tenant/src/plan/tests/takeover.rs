@@ -1,7 +1,7 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tenantry_api::names;
-use tenantry_runtime::Sighting;
+use tenantry_runtime::Deployments;
 
 use super::world::{World, pool, stops};
 use crate::{kinds::Kind, plan::Action, pods, problem::Reason};
@@ -85,12 +85,12 @@ fn a_tenant_that_differs_from_what_runs_is_left_untouched() {
 #[test]
 fn the_other_operator_must_be_known_to_be_gone() {
     let mut world = World::inherited(json!({}));
-    world.seen.legacy.inquiry.as_mut().unwrap().sighting = Sighting::Hidden;
+    world.seen.legacy.inquiry.as_mut().unwrap().deployments = Deployments::Forbidden;
     assert_eq!(world.settle(), (vec![Reason::TakeoverNotApproved], vec![]));
     world.annotate(names::TAKE_OVER, "true");
     assert!(world.plan().record.is_some());
     let running = vec![Default::default()];
-    world.seen.legacy.inquiry.as_mut().unwrap().sighting = Sighting::Seen { running, stopped: Vec::new() };
+    world.seen.legacy.inquiry.as_mut().unwrap().deployments = Deployments::Listed { running, stopped: Vec::new() };
     assert_eq!(world.settle(), (vec![Reason::OtherOperatorRunning], vec![]));
 }
 

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use serde_json::{Value, from_value, json};
 use tenantry_api::{StringMap, Tenant, names::Names};
 use tenantry_pki::{Authority, Subject, client_certificate, new_key};
-use tenantry_runtime::Sighting;
+use tenantry_runtime::Deployments;
 
 use super::world::{World, pool, stops};
 use crate::{
@@ -116,7 +116,7 @@ impl World {
         variables.extend(ambient.map(|(name, value)| (name.into(), value.into())));
         let info = json!({"mode": "online", "deploymentID": "id", "servers": [{"minio_env_vars": variables}]});
         self.seen.legacy.inquiry = Some(Inquiry {
-            sighting: Sighting::Seen { running: Vec::new(), stopped: Vec::new() },
+            deployments: Deployments::Listed { running: Vec::new(), stopped: Vec::new() },
             authorities: Vec::new(),
             answer: Some(Ok(from_value(info).unwrap())),
         });
