@@ -13,24 +13,25 @@ use tenantry_api::{
 use tenantry_runtime::{Context, Controller, Error, Next, Owner, Predecessor, Severity, random_text};
 
 use crate::{
-    Options,
-    apply::{Applier, Setback},
+    apply::{Applier, Failure},
     healer::Healer,
-    observe::{self, Child, Line, Observed, Probes},
+    observe::{self, Clients, Probes},
+    observed::{Child, Observed},
+    options::Options,
     plan::{self, Heal, Plan},
-    problem::{Problem, Reason, Weight},
-    status::{self, Verdict},
+    problem::{Problem, Reason, Urgency},
+    status::{self, Condition},
     takeover,
 };
 
-/// How often the servers are asked, at the least. Kubernetes is watched, and MinIO cannot be.
+/// The longest time between two calls to the servers. MinIO has to be polled, since it cannot be watched.
 const TICK: Duration = Duration::from_secs(10);
 const QUICKEST_TICK: Duration = Duration::from_millis(400);
-/// The same while no server runs. Then only Events and the clock can bring news that no watch announces.
+/// The longest time between two passes while no server runs. Only Events and the clock then change without a watch.
 const IDLE_TICK: Duration = Duration::from_secs(120);
 const QUICKEST_IDLE_TICK: Duration = Duration::from_secs(2);
 /// How long a settled Tenant goes without a look at Kubernetes.
-const REST: Duration = Duration::from_secs(300);
+const RESYNC: Duration = Duration::from_secs(300);
 
 /// Runs one Tenant's servers.
 pub struct TenantController {
@@ -38,15 +39,15 @@ pub struct TenantController {
     predecessor: Arc<Predecessor>,
     probes: Probes,
     healer: Healer,
-    /// While the Tenant is settled: how to ask its servers, and until when that is enough.
-    resting: Option<(Line, Instant)>,
+    /// While the Tenant is settled: the clients for its servers, and until when only they are asked.
+    settled: Option<(Clients, Instant)>,
     /// The buckets as of the last pass, with `bucketDNS`.
     buckets: Option<BTreeSet<String>>,
     unchanged_by_apply: BTreeSet<String>,
     /// When something last changed. Passes come less often the longer ago that is.
-    stirred: Instant,
+    changed_at: Instant,
     /// The problems for which there is an Event, or `None` before the first pass.
-    told: Option<BTreeSet<Reason>>,
+    reported: Option<BTreeSet<Reason>>,
 }
 
 impl Controller for TenantController {
@@ -54,11 +55,11 @@ impl Controller for TenantController {
 
     async fn reconcile(&mut self, context: &Context) -> Next {
         if !context.is_tick {
-            self.stirred = Instant::now();
-        } else if let Some(wait) = self.still_resting(context).await {
+            self.changed_at = Instant::now();
+        } else if let Some(wait) = self.poll_if_settled(context).await {
             return Next::After(wait);
         }
-        self.resting = None;
+        self.settled = None;
         match self.pass(context).await {
             Ok(next) => next,
             Err(error) => {
@@ -81,11 +82,11 @@ impl TenantController {
             predecessor,
             probes,
             healer,
-            resting: None,
+            settled: None,
             buckets: None,
             unchanged_by_apply,
-            stirred: Instant::now(),
-            told: None,
+            changed_at: Instant::now(),
+            reported: None,
         }
     }
 
@@ -99,11 +100,11 @@ impl TenantController {
         if observed.awaits_takeover() {
             takeover::inquire(context, &self.options, &self.predecessor, &mut observed).await?;
         }
-        let (servers, line) = self.probes.servers(context, &observed).await;
+        let (servers, clients) = self.probes.servers(context, &observed).await;
         self.buckets = servers.cluster.as_ref().and_then(|cluster| cluster.buckets.clone());
         observed.servers = servers;
-        (observed.whole_for, observed.healed) = self.healer.observe(context, &observed).await;
-        if observed.ends_first_boot() {
+        (observed.healthy_for, observed.healed) = self.healer.observe(context, &observed).await;
+        if plan::ends_first_boot(&observed) {
             observed.servers.without_iam = observe::without_iam(context, &observed).await;
         }
 
@@ -116,43 +117,43 @@ impl TenantController {
         let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
         let wrote = plan.writes(stored.get());
 
-        let applier = Applier { context, options: &self.options, observed: &observed, line: line.as_ref() };
-        let setbacks = applier.apply(&plan, &mut stored, &mut self.unchanged_by_apply).await;
-        let failed = !setbacks.is_empty();
-        for setback in setbacks {
-            match setback {
-                Setback::Outdated => return Ok(Next::After(patience(self.stirred.elapsed(), true))),
-                Setback::Failed(problem) => plan.problems.insert(0, problem),
+        let applier = Applier { context, options: &self.options, observed: &observed, clients: clients.as_ref() };
+        let failures = applier.apply(&plan, &mut stored, &mut self.unchanged_by_apply).await;
+        let failed = !failures.is_empty();
+        for failure in failures {
+            match failure {
+                Failure::Outdated => return Ok(Next::After(pause(self.changed_at.elapsed(), true))),
+                Failure::Problem(problem) => plan.problems.insert(0, problem),
             }
         }
-        self.healer.follow(context, plan.heal, line.as_ref()).await;
+        self.healer.follow(context, plan.heal, clients.as_ref()).await;
 
-        let (verdicts, previous) = (status::verdicts(&context.tenant, &observed, &plan), context.status());
-        let fields = status::fields(&context.tenant, &observed, &plan, &verdicts, &previous);
-        context.report(with_conditions(context, fields, &verdicts)).await?;
-        self.announce(context, &plan.problems, &verdicts, &previous).await;
+        let (conditions, previous) = (status::conditions(&context.tenant, &observed, &plan), context.status());
+        let fields = status::fields(&context.tenant, &observed, &plan, &conditions, &previous);
+        context.report(with_conditions(context, fields, &conditions)).await?;
+        self.record_events(context, &plan.problems, &conditions, &previous).await;
 
-        Ok(if failed { Next::Retry } else { Next::After(self.schedule(&observed, &plan, wrote, line)) })
+        Ok(if failed { Next::Retry } else { Next::After(self.schedule(&observed, &plan, wrote, clients)) })
     }
 
-    fn schedule(&mut self, observed: &Observed, plan: &Plan, wrote: bool, line: Option<Line>) -> Duration {
+    fn schedule(&mut self, observed: &Observed, plan: &Plan, wrote: bool, clients: Option<Clients>) -> Duration {
         let due =
             plan.revisit_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
-        let due = due.unwrap_or(REST).clamp(QUICKEST_TICK, REST);
-        let is_settled = !wrote && plan.problems.iter().all(|problem| problem.reason.weight() == Weight::Note);
-        match line.filter(|_| is_settled && observed.whole_for.is_some() && plan.heal != Heal::Running) {
-            Some(line) => {
-                self.resting = Some((line, Instant::now() + due));
+        let due = due.unwrap_or(RESYNC).clamp(QUICKEST_TICK, RESYNC);
+        let is_settled = !wrote && plan.problems.iter().all(|problem| problem.reason.urgency() == Urgency::Note);
+        match clients.filter(|_| is_settled && observed.healthy_for.is_some() && plan.heal != Heal::Running) {
+            Some(clients) => {
+                self.settled = Some((clients, Instant::now() + due));
                 due.min(TICK)
             }
-            None => patience(self.stirred.elapsed(), !observed.is_idle()).min(due),
+            None => pause(self.changed_at.elapsed(), !observed.is_idle()).min(due),
         }
     }
 
-    /// Asks only MinIO, and returns how long to wait if it says what status does.
-    async fn still_resting(&self, context: &Context) -> Option<Duration> {
-        let (line, until) = self.resting.as_ref().filter(|(_, until)| Instant::now() < *until)?;
-        let cluster = line.again().await.filter(|cluster| cluster.service_fault.is_none())?;
+    /// Asks only MinIO. If its answer agrees with the Tenant's status, this returns how long to wait before asking again.
+    async fn poll_if_settled(&self, context: &Context) -> Option<Duration> {
+        let (clients, until) = self.settled.as_ref().filter(|(_, until)| Instant::now() < *until)?;
+        let cluster = clients.observe_again().await.filter(|cluster| cluster.service_fault.is_none())?;
         let status = context.status();
         let is_same =
             status::with_health(status.clone(), Some(&cluster), "") == status && cluster.buckets == self.buckets;
@@ -160,42 +161,44 @@ impl TenantController {
     }
 
     /// An Event for each problem that has just appeared, and for the changes of Ready and Degraded.
-    async fn announce(
+    async fn record_events(
         &mut self,
         context: &Context,
         problems: &[Problem],
-        verdicts: &[Verdict],
+        conditions: &[Condition],
         previous: &TenantStatus,
     ) {
         let was_reported =
             |problem: &Problem| previous.conditions.iter().any(|it| it.message.contains(&problem.message));
-        let mut told = BTreeSet::new();
-        for problem in problems.iter().filter(|problem| problem.reason.weight() != Weight::Working) {
-            let is_old =
-                self.told.as_ref().map_or_else(|| was_reported(problem), |told| told.contains(&problem.reason));
-            if told.insert(problem.reason) && !is_old {
+        let mut reported = BTreeSet::new();
+        for problem in problems.iter().filter(|problem| problem.reason.urgency() != Urgency::Working) {
+            let is_old = self
+                .reported
+                .as_ref()
+                .map_or_else(|| was_reported(problem), |reported| reported.contains(&problem.reason));
+            if reported.insert(problem.reason) && !is_old {
                 let severity =
                     if problem.reason == Reason::PoolRemovable { Severity::Normal } else { Severity::Warning };
                 context.event(severity, problem.reason.name(), &problem.message).await;
             }
         }
-        self.told = Some(told);
+        self.reported = Some(reported);
 
         let held = |kind| previous.condition(kind).is_some_and(|condition| condition.status == "True");
-        for verdict in verdicts.iter().filter(|verdict| verdict.holds && !held(verdict.kind)) {
-            match verdict.kind {
-                READY => context.event(Severity::Normal, READY, &verdict.message).await,
-                DEGRADED if held(READY) => context.event(Severity::Warning, DEGRADED, &verdict.message).await,
+        for condition in conditions.iter().filter(|condition| condition.holds && !held(condition.kind)) {
+            match condition.kind {
+                READY => context.event(Severity::Normal, READY, &condition.message).await,
+                DEGRADED if held(READY) => context.event(Severity::Warning, DEGRADED, &condition.message).await,
                 _ => {}
             }
         }
     }
 
-    /// For when the Tenant cannot even be observed.
+    /// Reports that the API server refuses to let the controller read what it needs.
     async fn report_refusal(&mut self, context: &Context, problem: Problem) {
         let previous = context.status();
         let (reason, message) = (problem.reason.name(), &problem.message);
-        let verdicts = [(READY, false), (RECONCILING, false), (STALLED, true)].map(|(kind, holds)| Verdict {
+        let conditions = [(READY, false), (RECONCILING, false), (STALLED, true)].map(|(kind, holds)| Condition {
             kind,
             holds,
             reason,
@@ -206,21 +209,21 @@ impl TenantController {
             current_state: Some(reason.into()),
             ..TenantStatus::default()
         };
-        match context.report(with_conditions(context, fields, &verdicts)).await {
-            Ok(()) => self.announce(context, &[problem], &verdicts, &previous).await,
+        match context.report(with_conditions(context, fields, &conditions)).await {
+            Ok(()) => self.record_events(context, &[problem], &conditions, &previous).await,
             Err(error) => tracing::warn!("{error}"),
         }
     }
 }
 
 /// How long an unsettled Tenant waits for its next pass, after nothing has changed for `quiet`.
-fn patience(quiet: Duration, is_active: bool) -> Duration {
+fn pause(quiet: Duration, is_active: bool) -> Duration {
     if is_active { (quiet / 4).clamp(QUICKEST_TICK, TICK) } else { (quiet / 2).clamp(QUICKEST_IDLE_TICK, IDLE_TICK) }
 }
 
-fn with_conditions(context: &Context, fields: TenantStatus, verdicts: &[Verdict]) -> TenantStatus {
-    let conditions = verdicts.iter().map(|it| context.condition(it.kind, it.holds, it.reason, &it.message)).collect();
-    TenantStatus { conditions, ..fields }
+fn with_conditions(context: &Context, fields: TenantStatus, conditions: &[Condition]) -> TenantStatus {
+    let all = conditions.iter().map(|it| context.condition(it.kind, it.holds, it.reason, &it.message)).collect();
+    TenantStatus { conditions: all, ..fields }
 }
 
 #[cfg(test)]
@@ -230,7 +233,7 @@ mod tests {
     #[test]
     fn a_tenant_with_no_server_to_ask_is_looked_at_far_less_often() {
         let passes_in_an_hour = |is_active| {
-            let times = std::iter::successors(Some(Duration::ZERO), |at| Some(*at + patience(*at, is_active)));
+            let times = std::iter::successors(Some(Duration::ZERO), |at| Some(*at + pause(*at, is_active)));
             times.take_while(|at| at.as_secs() < 3600).count()
         };
         assert!(passes_in_an_hour(true) >= 360 && passes_in_an_hour(false) < 45);

@@ -7,7 +7,8 @@ use tenantry_runtime::{Context, Severity};
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
-    observe::{Cluster, Line, Observed},
+    observe::Clients,
+    observed::{Cluster, Observed},
     plan::Heal,
 };
 
@@ -18,8 +19,8 @@ const FAILED_POLLS: u32 = 5;
 
 #[derive(Default)]
 pub struct Healer {
-    /// The server processes that have been whole, and since when.
-    whole: Option<(String, Instant)>,
+    /// The server processes that have been healthy, and since when.
+    healthy: Option<(String, Instant)>,
     job: Option<Job>,
     failed_at: Option<Instant>,
     healed: bool,
@@ -27,11 +28,11 @@ pub struct Healer {
 
 struct Job {
     task: JoinHandle<()>,
-    result: oneshot::Receiver<Result<Tally, String>>,
+    result: oneshot::Receiver<Result<Summary, String>>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Summary {
     checked: usize,
     unhealed: usize,
 }
@@ -43,23 +44,23 @@ impl Drop for Job {
 }
 
 impl Healer {
-    /// Returns how long the servers have been whole, and whether a heal has finished in that time.
+    /// Returns how long the servers have been healthy, and whether a heal has finished in that time.
     pub async fn observe(&mut self, context: &Context, observed: &Observed) -> (Option<Duration>, bool) {
         let cluster = observed.servers.cluster.as_ref();
         // One answer that did not come is no outage, and must not start a long heal over.
         let processes = observed.processes().filter(|_| cluster.is_none_or(|it| it.info.backend.offline_drives == 0));
-        if self.whole.as_ref().map(|(processes, _)| processes) != processes.as_ref() {
-            let whole = processes.filter(|_| cluster.is_some_and(Cluster::peers_reach_each_other));
-            *self = Self { whole: whole.map(|processes| (processes, Instant::now())), ..Self::default() };
+        if self.healthy.as_ref().map(|(processes, _)| processes) != processes.as_ref() {
+            let healthy = processes.filter(|_| cluster.is_some_and(Cluster::peers_reach_each_other));
+            *self = Self { healthy: healthy.map(|processes| (processes, Instant::now())), ..Self::default() };
         }
         if let Some(result) = self.job.as_mut().and_then(|job| job.result.try_recv().ok()) {
             self.job = None;
             (self.healed, self.failed_at) = (result.is_ok(), result.is_err().then(Instant::now));
             let (severity, reason, message) = match result {
-                Ok(Tally { checked, unhealed: 0 }) => {
+                Ok(Summary { checked, unhealed: 0 }) => {
                     (Severity::Normal, "HealFinished", format!("The heal checked {checked} items"))
                 }
-                Ok(Tally { checked, unhealed }) => {
+                Ok(Summary { checked, unhealed }) => {
                     let message =
                         format!("The heal could not repair {unhealed} of {checked} items; `mc admin heal` lists them");
                     (Severity::Warning, "HealFinished", message)
@@ -68,17 +69,17 @@ impl Healer {
             };
             context.event(severity, reason, &message).await;
         }
-        (self.whole.as_ref().map(|(_, since)| since.elapsed()), self.healed)
+        (self.healthy.as_ref().map(|(_, since)| since.elapsed()), self.healed)
     }
 
-    pub async fn follow(&mut self, context: &Context, heal: Heal, line: Option<&Line>) {
+    pub async fn follow(&mut self, context: &Context, heal: Heal, clients: Option<&Clients>) {
         if heal != Heal::Running {
             self.job = None;
-        } else if let Some(line) = line
+        } else if let Some(clients) = clients
             && self.job.is_none()
             && self.failed_at.is_none_or(|failed| failed.elapsed() > RETRY)
         {
-            let (server, wake, (sender, result)) = (line.server.clone(), context.waker(), oneshot::channel());
+            let (server, wake, (sender, result)) = (clients.server.clone(), context.waker(), oneshot::channel());
             let task = tokio::spawn(async move {
                 if sender.send(run(&server).await).is_ok() {
                     wake();
@@ -92,23 +93,23 @@ impl Healer {
     }
 }
 
-async fn run(server: &Client) -> Result<Tally, String> {
+async fn run(server: &Client) -> Result<Summary, String> {
     let text = |error: Error| error.to_string();
     let token = server.start_heal().await.map_err(text)?;
-    let (mut tally, mut failures) = (Tally::default(), 0);
+    let (mut summary, mut failures) = (Summary::default(), 0);
     loop {
         tokio::time::sleep(POLL).await;
         match server.heal_progress(&token).await {
             Ok(progress) => {
                 failures = 0;
-                tally.checked += progress.checked;
-                tally.unhealed += progress.unhealed;
+                summary.checked += progress.checked;
+                summary.unhealed += progress.unhealed;
                 match progress.failure {
                     Some(why) => return Err(why),
                     None if progress.skipped_a_drive => {
                         return Err("the server that heals does not reach every drive yet".into());
                     }
-                    None if progress.finished => return Ok(tally),
+                    None if progress.finished => return Ok(summary),
                     None => {}
                 }
             }

@@ -1,73 +1,65 @@
-//! The kinds of object that the controller writes.
+//! Kinds of Kubernetes object.
 
+use std::fmt;
+
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    certificates::v1::CertificateSigningRequest,
+    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service, ServiceAccount},
+    rbac::v1::{Role, RoleBinding},
+};
 use kube::{
     Api,
     api::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use tenantry_runtime::Context;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    ServiceAccount,
-    Secret,
-    ConfigMap,
-    Service,
-    StatefulSet,
-    PodDisruptionBudget,
-    Certificate,
-    ServiceMonitor,
-    Pod,
-    PersistentVolumeClaim,
-    CertificateSigningRequest,
-    Role,
-    RoleBinding,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind {
+    name: &'static str,
+    group: &'static str,
+    version: &'static str,
 }
 
+/// The constants are for kinds that the controller also reads. One that it only writes needs none.
 impl Kind {
-    /// The kinds that are rendered from the spec, and go when the Tenant does.
-    pub const CHILDREN: [Self; 8] = [
-        Self::ServiceAccount,
-        Self::Secret,
-        Self::ConfigMap,
-        Self::Service,
-        Self::StatefulSet,
-        Self::PodDisruptionBudget,
-        Self::Certificate,
-        Self::ServiceMonitor,
-    ];
+    pub const CERTIFICATE: Self = Self::custom("cert-manager.io", "Certificate");
+    pub const CLAIM: Self = Self::of::<PersistentVolumeClaim>();
+    pub const CONFIG_MAP: Self = Self::of::<ConfigMap>();
+    pub const POD: Self = Self::of::<Pod>();
+    pub const ROLE: Self = Self::of::<Role>();
+    pub const ROLE_BINDING: Self = Self::of::<RoleBinding>();
+    pub const SECRET: Self = Self::of::<Secret>();
+    pub const SERVICE: Self = Self::of::<Service>();
+    pub const SERVICE_ACCOUNT: Self = Self::of::<ServiceAccount>();
+    pub const SERVICE_MONITOR: Self = Self::custom("monitoring.coreos.com", "ServiceMonitor");
+    pub const SIGNING_REQUEST: Self = Self::of::<CertificateSigningRequest>();
+    pub const STATEFUL_SET: Self = Self::of::<StatefulSet>();
 
-    /// Whether servers can serve while the operator cannot write this kind. If a pod does lack its ServiceAccount, the
-    /// StatefulSet says so.
-    pub fn is_dispensable(self) -> bool {
-        matches!(self, Self::PodDisruptionBudget | Self::ServiceMonitor | Self::ServiceAccount | Self::ConfigMap)
+    pub const fn of<K: k8s_openapi::Resource>() -> Self {
+        Self { name: K::KIND, group: K::GROUP, version: K::VERSION }
+    }
+
+    /// A kind of version v1 that a CRD defines.
+    pub const fn custom(group: &'static str, name: &'static str) -> Self {
+        Self { name, group, version: "v1" }
     }
 
     pub fn resource(self) -> ApiResource {
-        let group = match self {
-            Self::StatefulSet => "apps",
-            Self::PodDisruptionBudget => "policy",
-            Self::Certificate => "cert-manager.io",
-            Self::ServiceMonitor => "monitoring.coreos.com",
-            Self::CertificateSigningRequest => "certificates.k8s.io",
-            Self::Role | Self::RoleBinding => "rbac.authorization.k8s.io",
-            _ => "",
-        };
-        ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", &format!("{self:?}")))
+        ApiResource::from_gvk(&GroupVersionKind::gvk(self.group, self.version, self.name))
     }
 
     pub fn api(self, context: &Context) -> Api<DynamicObject> {
         match self {
-            Self::CertificateSigningRequest => Api::all_with(context.client(), &self.resource()),
+            Self::SIGNING_REQUEST => Api::all_with(context.client(), &self.resource()),
             _ => Api::namespaced_with(context.client(), context.tenant.namespace(), &self.resource()),
         }
     }
 }
 
-/// The kinds whose changes start a pass, beside Secrets and ConfigMaps.
-pub fn watched_kinds() -> Vec<ApiResource> {
-    let children = Kind::CHILDREN.into_iter().filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap));
-    children
-        .chain([Kind::Pod, Kind::PersistentVolumeClaim, Kind::CertificateSigningRequest])
-        .map(Kind::resource)
-        .collect()
+/// Messages name a kind as `kubectl` does.
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
 }

@@ -1,4 +1,4 @@
-//! What can be read off a server pod.
+//! What can be read off a server pod, and the annotations that the controller puts on pods and their StatefulSets.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
@@ -7,7 +7,7 @@ pub use tenantry_runtime::is_ready;
 
 /// Annotation: [`crate::record::Settings::epoch`], or [`JOINING`].
 pub const EPOCH: &str = "tenantry.dev/epoch";
-/// The epoch of a pod that only shows that its pool can run.
+/// The epoch of a new pool's pods. They run `--version` and exit, which shows that the pool can run.
 pub const JOINING: &str = "joining";
 /// Annotation: a digest of everything that the pod was rendered from.
 pub const REVISION: &str = "tenantry.dev/revision";
@@ -17,6 +17,10 @@ pub const TRUST: &str = "tenantry.dev/trust";
 pub const ANCHORS: &str = "tenantry.dev/anchors";
 /// Annotation: MinIO's operator made this pod's template, or this StatefulSet's immutable fields.
 pub const INHERITED: &str = "tenantry.dev/inherited";
+/// Annotation on a StatefulSet: the settings in force, from which a lost record is recovered.
+pub const SETTINGS: &str = "tenantry.dev/settings";
+/// Annotation on a StatefulSet: a digest of its immutable fields. On a claim: a digest of its template's spec.
+pub const SHAPE: &str = "tenantry.dev/shape";
 
 pub fn has_sidecar(pod: &Pod) -> bool {
     pod.annotations().contains_key(INHERITED)
@@ -53,6 +57,14 @@ pub fn is_joining(pod: &Pod) -> bool {
     annotation(pod, EPOCH) == JOINING
 }
 
+pub fn has_epoch(pod: &Pod, epoch: u32) -> bool {
+    annotation(pod, EPOCH) == epoch.to_string()
+}
+
+pub fn has_revision(pod: &Pod, revision: &str) -> bool {
+    annotation(pod, REVISION) == revision
+}
+
 pub fn is_stopping(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_some()
 }
@@ -77,7 +89,7 @@ pub fn claims(pod: &Pod) -> impl Iterator<Item = &str> {
     volumes.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str()))
 }
 
-/// The name of the pod, with which a server's host name begins.
+/// The name of a server's pod, which is the first label of its host name.
 pub fn of_server(server: &tenantry_minio::Server) -> &str {
     server.endpoint.split(['.', ':']).next().unwrap_or_default()
 }

@@ -16,10 +16,11 @@ use serde::Serialize;
 use tenantry_api::Tenant;
 use tenantry_runtime::{Context, Deployments, Error, Predecessor, Source};
 
+pub use crate::problem::Finding;
 use crate::{
     Options,
-    observe::{self, Observed, Probes},
-    problem::Problem,
+    observe::{self, Probes},
+    observed::Observed,
     takeover,
 };
 
@@ -70,19 +71,6 @@ pub enum Class {
     Together,
     /// The pods stop, and do not come back.
     Stop,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    pub reason: String,
-    /// The cause and the remedy.
-    pub message: String,
-}
-
-impl From<&Problem> for Finding {
-    fn from(problem: &Problem) -> Self {
-        Self { reason: problem.reason.name().into(), message: problem.message.clone() }
-    }
 }
 
 /// What the controller would do with the context's Tenant, given what is in the cluster now.

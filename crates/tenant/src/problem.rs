@@ -1,10 +1,11 @@
 //! What stands between a Tenant and being ready.
 
-use tenantry_api::validate::Invalid;
+use serde::Serialize;
+use tenantry_api::{names::Names, validate::Invalid};
 
-/// What a problem asks of the user.
+/// What a problem asks of the user, the most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
+pub enum Urgency {
     /// Nothing moves until a person acts.
     Stalled,
     /// It may pass by itself, or may need a person.
@@ -16,7 +17,7 @@ pub enum Weight {
 }
 
 macro_rules! reasons {
-    ($($weight:ident: $($reason:ident),+;)+) => {
+    ($($urgency:ident: $($reason:ident),+;)+) => {
         /// A condition's reason. Each is released, and has a row in `docs/troubleshooting.md`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Reason { $($($reason,)+)+ }
@@ -29,8 +30,8 @@ macro_rules! reasons {
                 match self { $($(Self::$reason => stringify!($reason),)+)+ }
             }
 
-            pub fn weight(self) -> Weight {
-                match self { $($(Self::$reason)|+ => Weight::$weight,)+ }
+            pub fn urgency(self) -> Urgency {
+                match self { $($(Self::$reason)|+ => Urgency::$urgency,)+ }
             }
         }
     };
@@ -61,13 +62,33 @@ pub struct Problem {
 
 impl Reason {
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { reason: self, message: message.into(), blocks: self.weight() != Weight::Note }
+        Problem { reason: self, message: message.into(), blocks: self.urgency() != Urgency::Note }
     }
 }
 
 impl Problem {
     pub fn stalls(&self) -> bool {
-        self.reason.weight() == Weight::Stalled
+        self.reason.urgency() == Urgency::Stalled
+    }
+}
+
+/// A problem, as the plugin shows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub reason: String,
+    /// The cause and the remedy.
+    pub message: String,
+}
+
+impl From<&Problem> for Finding {
+    fn from(problem: &Problem) -> Self {
+        Self { reason: problem.reason.name().into(), message: problem.message.clone() }
+    }
+}
+
+impl From<tenantry_pki::Error> for Problem {
+    fn from(error: tenantry_pki::Error) -> Self {
+        Reason::CertificateNotIssued.because(format!("{error}; check spec.certConfig"))
     }
 }
 
@@ -94,11 +115,12 @@ impl From<tenantry_runtime::Error> for Problem {
 
 /// A few of `items`, and how many more there are.
 pub fn some_of(items: &[String]) -> String {
-    const SHOWN: usize = 4;
-    match items.split_at_checked(SHOWN) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
+    tenantry_runtime::text::some_of(items, 4)
+}
+
+/// The command that answers a problem by annotating the Tenant.
+pub fn annotate_command(names: Names<'_>, key: &str, value: &str) -> String {
+    format!("kubectl -n {} annotate --overwrite tenant {} {key}={value}", names.namespace, names.tenant)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 use tenantry_api::{Pool, StringMap};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Record {
     /// The standard parity, as the servers last reported it.
     pub parity: Option<u32>,
     pub settings: Option<Settings>,
-    /// The last accepted spec of each pool in [`Settings::pools`], by which one that leaves the spec keeps serving.
+    /// The last accepted spec of each pool in [`Settings::pools`]. A pool that leaves the spec keeps serving from it.
     pub pools: BTreeMap<String, Pool>,
     /// Pools that were drained and stopped, and still have claims or an entry in the spec.
     pub drained: BTreeSet<String>,
@@ -42,7 +42,7 @@ pub struct Record {
     /// What is left to do of a takeover from MinIO's operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub takeover: Option<Takeover>,
-    /// Pools that have claims and never joined, or left before the record began. `None` until they have been looked for.
+    /// Pools that have claims and never joined, or that left before the record began. `None` until a pass has checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<BTreeSet<String>>,
     /// The generated Secrets that the servers use, and that clients would miss if they were made anew.
@@ -82,6 +82,11 @@ impl Record {
     /// Whether root is known to have another name than this.
     pub fn renames_root(&self, name: &str) -> bool {
         self.root.as_ref().is_some_and(|known| *known != self.fingerprint(name))
+    }
+
+    /// The pools of `settings`, in MinIO's order.
+    pub fn pools_of(&self, settings: &Settings) -> Vec<&Pool> {
+        settings.pools.iter().filter_map(|name| self.pools.get(name)).collect()
     }
 
     /// Whether there is more than one server.
@@ -126,6 +131,11 @@ impl Settings {
         self.pools.iter().any(|it| it == pool) && !self.ids_as_written.contains(pool)
     }
 
+    /// MinIO's server argument for each of [`Self::pools`].
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.generated.get("MINIO_ARGS").into_iter().flat_map(|all| all.split(' '))
+    }
+
     pub fn keeps_sidecar(&self) -> bool {
         self.inherited.as_ref().is_some_and(|inherited| inherited.keeps_sidecar)
     }
@@ -147,8 +157,27 @@ pub struct Inherited {
 pub struct Ids {
     /// A digest of the IDs in the pool's spec. Once the user changes them, the spec counts.
     pub chosen: String,
-    pub pod: Map<String, Value>,
-    pub container: Map<String, Value>,
+    pub pod: IdFields,
+    pub container: IdFields,
+}
+
+/// The fields of a security context that decide who owns the files on a drive.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IdFields {
+    pub run_as_user: Option<i64>,
+    pub run_as_group: Option<i64>,
+    pub run_as_non_root: Option<bool>,
+    pub fs_group: Option<i64>,
+    pub fs_group_change_policy: Option<String>,
+}
+
+impl IdFields {
+    /// Those of a pod's or a container's security context.
+    pub fn of(context: &impl Serialize) -> Self {
+        serde_json::to_value(context).and_then(serde_json::from_value).unwrap_or_default()
+    }
 }
 
 /// The certificates that pod templates refer to, so that they render the same while a source is missing.
@@ -159,7 +188,7 @@ pub struct Mounted {
     pub files: Vec<String>,
     /// The Secret with the authorities that the servers trust.
     pub trust: Option<String>,
-    /// Fingerprints of those authorities that vouch for the servers themselves.
+    /// Fingerprints of the trust anchors among them: the authorities that signed the servers' own certificates.
     pub anchors: Vec<String>,
     /// A digest of the spec's certificate fields, as of when the servers last served what those ask for.
     pub fulfilled: Option<String>,
@@ -177,7 +206,7 @@ mod tests {
             stored.as_object_mut().unwrap().remove("version");
             let record: Record = serde_json::from_value(stored.clone()).unwrap();
             let reread = serde_json::to_value(record).unwrap();
-            assert!(crate::plan::drift::contains(&reread, &stored), "{reread:#}");
+            assert!(crate::drift::contains(&reread, &stored), "{reread:#}");
         }
     }
 }

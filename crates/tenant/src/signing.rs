@@ -1,5 +1,5 @@
-//! CertificateSigningRequests. The signer's certificates are trusted across the cluster, so what the operator approves
-//! is the line between a Tenant's namespace and everything else.
+//! CertificateSigningRequests. The signer's certificates are trusted across the cluster, so the operator approves only
+//! names within a Tenant's own namespace, or those that the administrator allows.
 
 use std::time::Duration;
 
@@ -9,14 +9,13 @@ use kube::{
     api::{DeleteParams, ListParams},
 };
 use tenantry_api::names::{self, Names};
-pub use tenantry_runtime::csr::{Request, Submission, Verdict, subject};
 use tenantry_runtime::{
     Context, Error,
-    csr::{self, api},
+    csr::{self, Submission, api},
     digest, pages,
 };
 
-use crate::{Options, observe::Children, plan::issuance::KEY};
+use crate::{keys::PRIVATE_KEY, options::Options};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -38,22 +37,13 @@ pub fn is_approvable(name: &str, namespace: &str, options: &Options) -> bool {
     is_own || name == format!("minio.{namespace}") || options.allowed_names.iter().any(is_listed)
 }
 
-/// The request for the key in the Tenant's request Secret.
-pub async fn find(context: &Context, children: &Children) -> Result<Option<Request>, Error> {
-    let names = Names::of(&context.tenant);
-    let Some(key) = children.secret(&names.request_secret()).and_then(|mut data| data.remove(KEY)) else {
-        return Ok(None);
-    };
-    csr::find(context.client(), &name(names, &key)).await
-}
-
 pub async fn submit(context: &Context, submission: Submission<'_>) -> Result<(), Error> {
     let mut labels = context.labels();
     labels.insert(names::NAMESPACE.into(), context.tenant.namespace().into());
     csr::submit(context.client(), labels, submission).await
 }
 
-/// Deletes requests whose key is gone, for ever. A request has no namespace, so no Tenant can own it.
+/// Keeps deleting requests whose key is gone. A request has no namespace, so it cannot be collected with its Tenant.
 pub async fn sweep_requests(client: kube::Client) {
     loop {
         if let Err(error) = sweep(&client).await
@@ -77,7 +67,7 @@ async fn sweep(client: &kube::Client) -> kube::Result<()> {
             Err(error) if is_forbidden(&error) => continue,
             secret => secret?,
         };
-        let key = secret.and_then(|secret| String::from_utf8(secret.data?.remove(KEY)?.0).ok());
+        let key = secret.and_then(|secret| String::from_utf8(secret.data?.remove(PRIVATE_KEY)?.0).ok());
         if key.is_none_or(|key| name(names, &key) != *found) {
             api(client.clone()).delete_opt(found, &DeleteParams::default()).await?;
         }

@@ -7,8 +7,9 @@ use tenantry_runtime::{Context, Error, Predecessor};
 
 pub use crate::plan::takeover::Findings;
 use crate::{
-    Options,
-    observe::{self, Inquiry, Observed},
+    observe,
+    observed::{Inquiry, Observed},
+    options::Options,
     plan, pods,
 };
 
@@ -33,7 +34,7 @@ pub async fn survey(context: &Context, options: &Options, predecessor: &Predeces
     Ok(Some(Survey { findings: plan::takeover::findings(&context.tenant, options, &observed), server }))
 }
 
-/// Fills in [`observe::Legacy::inquiry`], and returns the client that got the answer.
+/// Fills in [`crate::observed::Legacy::inquiry`], and returns the client that got the answer.
 pub(crate) async fn inquire(
     context: &Context,
     options: &Options,
@@ -49,7 +50,7 @@ pub(crate) async fn inquire(
     };
 
     let (mut answer, mut server) = (None, None);
-    // A pod is unready when its sidecar is, however well its server runs.
+    // Unready pods are tried too, since a pod is unready when its sidecar is, however well its server runs.
     let mut running: Vec<_> =
         observed.legacy.pods.iter().chain(&observed.pods).filter(|it| pods::is_running(it)).collect();
     running.sort_by_key(|pod| !pods::is_ready(pod));

@@ -9,19 +9,19 @@ use serde_json::{Value, json};
 use tenantry_api::Tenant;
 use tenantry_runtime::{Context, Doing, Error};
 
-use super::{Setback, objects};
+use super::{failure::Failure, objects};
 use crate::{kinds::Kind, plan::Target};
 
-/// Its manager is named after its binary.
+/// The field managers of MinIO's operator, which are named after its binary.
 const MANAGERS: [&str; 2] = ["minio-operator", "operator"];
 
-/// An apply removes only fields that an earlier apply of the same manager set, and is refused where those that are left
-/// contradict it. So its fields first become ours, and the apply then replaces them in one step.
-pub async fn adopt(context: &Context, target: &Target, object: &Value) -> Result<(), Setback> {
+/// An apply removes only the fields that its own manager has applied, and is refused if the remaining ones contradict it.
+/// So the other operator's fields first become ours, and the apply then replaces them in one step.
+pub async fn adopt(context: &Context, target: &Target, object: &Value) -> Result<(), Failure> {
     let Target { kind, name, .. } = target;
     let live = kind.api(context).get_metadata(name).await.doing(|| format!("read {kind:?} {name}"))?;
     if live.metadata.resource_version != target.resource_version {
-        return Err(Setback::Outdated);
+        return Err(Failure::Outdated);
     }
     let entries = transferred(live.metadata.managed_fields.unwrap_or_default(), *kind, context.field_manager());
     let transfer = json!({"op": "replace", "path": "/metadata/managedFields", "value": entries});
@@ -34,7 +34,7 @@ fn transferred(entries: Vec<ManagedFieldsEntry>, kind: Kind, manager: &str) -> V
     let (taken, mut left): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
         let name = entry.manager.as_deref().unwrap_or_default();
         entry.subresource.as_deref() != Some("status")
-            && (kind == Kind::StatefulSet || name == manager || MANAGERS.contains(&name))
+            && (kind == Kind::STATEFUL_SET || name == manager || MANAGERS.contains(&name))
     });
     if let Some(first) = taken.first() {
         let mut fields = json!({});
@@ -56,7 +56,8 @@ fn unite(fields: &mut Value, more: &Value) {
     }
 }
 
-/// Fields of status that we do not set would stay as it wrote them. Both controllers write theirs again at once.
+/// Without this, the fields of status that we do not set would stay as MinIO's operator wrote them. Both of our
+/// controllers write theirs again at once.
 pub async fn clear_status(context: &Context) -> Result<(), Error> {
     let change = json!({"metadata": {"uid": context.tenant.metadata.uid}, "status": null});
     let api = context.api::<DeserializeGuard<Tenant>>();
@@ -81,8 +82,8 @@ mod tests {
         ]);
         let after = |kind| json!(transferred(serde_json::from_value(entries.clone()).unwrap(), kind, "us"));
         let ours = |fields: Value| json!({"manager": "us", "operation": "Apply", "fieldsV1": {"f:spec": fields}});
-        assert_eq!(after(Kind::StatefulSet), json!([entries[2], ours(json!({"f:a": {}, "f:b": {}}))]));
-        let service = after(Kind::Service);
+        assert_eq!(after(Kind::STATEFUL_SET), json!([entries[2], ours(json!({"f:a": {}, "f:b": {}}))]));
+        let service = after(Kind::SERVICE);
         assert_eq!([&service[0]["manager"], &service[2]], [&json!("kubectl"), &ours(json!({"f:a": {}}))]);
     }
 }

@@ -1,43 +1,32 @@
 //! Carries a plan out.
 
 mod adoption;
+mod failure;
 mod objects;
 mod servers;
 
 use std::collections::BTreeSet;
 
+pub use failure::Failure;
 use tenantry_api::Tenant;
-use tenantry_runtime::{Context, Doing, Severity, Stored};
+use tenantry_runtime::{Context, Doing, Severity, Stored, csr::Submission};
 
 use crate::{
-    Options,
     kinds::Kind,
-    observe::{Child, Line, Observed},
-    plan::{Action, Plan, Step},
-    problem::{Problem, Reason},
+    observe::Clients,
+    observed::{Child, Observed},
+    options::Options,
+    plan::{Action, Plan, Step, is_dispensable},
+    problem::Reason,
     record::Record,
-    signing::{self, Submission},
+    signing,
 };
-
-/// How an action, or a whole plan, fell short.
-#[derive(Debug)]
-pub enum Setback {
-    /// Something changed since it was observed. Looking again is all that is needed.
-    Outdated,
-    Failed(Problem),
-}
-
-impl From<tenantry_runtime::Error> for Setback {
-    fn from(error: tenantry_runtime::Error) -> Self {
-        if error.is_conflict() { Self::Outdated } else { Self::Failed(error.into()) }
-    }
-}
 
 pub struct Applier<'a> {
     pub context: &'a Context,
     pub options: &'a Options,
     pub observed: &'a Observed,
-    pub line: Option<&'a Line>,
+    pub clients: Option<&'a Clients>,
 }
 
 impl Applier<'_> {
@@ -47,40 +36,40 @@ impl Applier<'_> {
         plan: &Plan,
         stored: &mut Stored<Record>,
         unchanged: &mut BTreeSet<String>,
-    ) -> Vec<Setback> {
-        if let Err(setback) = self.prepare(plan, stored).await {
-            return vec![setback];
+    ) -> Vec<Failure> {
+        if let Err(failure) = self.prepare(plan, stored).await {
+            return vec![failure];
         }
-        let mut setbacks = Vec::new();
-        let mut templates_held = true;
+        let mut failures = Vec::new();
+        let mut are_templates_unchanged = true;
         for step in &plan.steps {
-            if let Err(setback) = self.confirm(step).await {
-                return vec![setback];
+            if let Err(failure) = self.confirm(step).await {
+                return vec![failure];
             }
             let outcome = self.take(step).await;
             if let Action::Update { target, .. } = &step.action {
-                templates_held &=
-                    target.kind != Kind::StatefulSet || matches!(outcome, Ok(Effect::None(_) | Effect::SameGeneration));
+                are_templates_unchanged &= target.kind != Kind::STATEFUL_SET
+                    || matches!(outcome, Ok(Effect::None(_) | Effect::SameGeneration));
             }
             if let Ok(Effect::None(digest)) = &outcome {
                 unchanged.insert(digest.clone());
             }
-            setbacks.extend(outcome.err());
+            failures.extend(outcome.err());
         }
-        for step in plan.replacements.iter().filter(|_| templates_held) {
-            if let Err(setback) = self.confirm(step).await {
-                return vec![setback];
+        for step in plan.replacements.iter().filter(|_| are_templates_unchanged) {
+            if let Err(failure) = self.confirm(step).await {
+                return vec![failure];
             }
-            setbacks.extend(self.take(step).await.err());
+            failures.extend(self.take(step).await.err());
         }
-        setbacks
+        failures
     }
 
-    async fn prepare(&self, plan: &Plan, stored: &mut Stored<Record>) -> Result<(), Setback> {
+    async fn prepare(&self, plan: &Plan, stored: &mut Stored<Record>) -> Result<(), Failure> {
         if plan.writes(stored.get()) {
             self.confirm_tenant().await?;
         }
-        for step in &plan.groundwork {
+        for step in &plan.prerequisites {
             self.take(step).await?;
         }
         if plan.commits(stored.get()) {
@@ -89,14 +78,15 @@ impl Applier<'_> {
         if let Some(record) = &plan.record {
             self.context.store_record(stored, record).await?;
         }
-        if let Some((reason, message)) = &plan.announcement {
+        if let Some((reason, message)) = &plan.event {
             self.context.event(Severity::Normal, reason, message).await;
         }
         Ok(())
     }
 
-    /// The watch can lag. Acting for a Tenant that is being deleted would give its orphans an owner again.
-    async fn confirm_tenant(&self) -> Result<(), Setback> {
+    /// Reads the Tenant's metadata before any write, since the watch can lag. A write for a Tenant that is being deleted
+    /// would give its orphaned children an owner again.
+    async fn confirm_tenant(&self) -> Result<(), Failure> {
         let known = &self.context.tenant;
         let live =
             self.context.api::<Tenant>().get_metadata_opt(known.name()).await.doing(|| "read the Tenant".into())?;
@@ -106,26 +96,28 @@ impl Applier<'_> {
         if is_same && live.metadata.deletion_timestamp.is_none() && !live.is_paused() {
             Ok(())
         } else {
-            Err(Setback::Outdated)
+            Err(Failure::Outdated)
         }
     }
 
-    async fn confirm(&self, step: &Step) -> Result<(), Setback> {
+    async fn confirm(&self, step: &Step) -> Result<(), Failure> {
         if step.action.is_irreversible() {
             self.context.confirm().await?;
         }
         Ok(())
     }
 
-    async fn take(&self, step: &Step) -> Result<Effect, Setback> {
+    async fn take(&self, step: &Step) -> Result<Effect, Failure> {
         tracing::debug!("{:?}", step.action);
-        let effect = self.act(&step.action).await.map_err(|setback| match setback {
-            // The servers are no less ready for it.
-            Setback::Failed(problem) if step.action.is_for_monitoring() => {
-                Setback::Failed(Reason::MonitorUnavailable.because(problem.message))
+        let effect = self.act(&step.action).await.map_err(|failure| match failure {
+            // Neither of these failures keeps the Tenant from being Ready.
+            Failure::Problem(problem) if step.action.is_for_monitoring() => {
+                Failure::Problem(Reason::MonitorUnavailable.because(problem.message))
             }
-            Setback::Failed(problem) if problem.reason == Reason::ApiRefused && step.action.is_dispensable() => {
-                Setback::Failed(Reason::ObjectRefused.because(problem.message))
+            Failure::Problem(problem)
+                if problem.reason == Reason::ApiRefused && step.action.child_kind().is_some_and(is_dispensable) =>
+            {
+                Failure::Problem(Reason::ObjectRefused.because(problem.message))
             }
             other => other,
         })?;
@@ -135,7 +127,7 @@ impl Applier<'_> {
         Ok(effect)
     }
 
-    async fn act(&self, action: &Action) -> Result<Effect, Setback> {
+    async fn act(&self, action: &Action) -> Result<Effect, Failure> {
         let context = self.context;
         match action {
             Action::Update { target, object, repairs, generation, is_repair } => {
@@ -154,23 +146,27 @@ impl Applier<'_> {
             Action::Create { kind, name, object } => objects::create(context, *kind, name, object).await?,
             Action::Adopt { target, object } => adoption::adopt(context, target, object).await?,
             Action::ClearStatus => adoption::clear_status(context).await?,
-            Action::Amend { target, change } => objects::amend(context, target, change).await?,
-            Action::Vacate { target, object } => objects::vacate(context, target, object).await?,
+            Action::Patch { target, change } => objects::merge(context, target, change).await?,
+            Action::Replace { target, object } => objects::delete_for_replacement(context, target, object).await?,
             Action::Delete(target) => objects::delete(context, target, None).await?,
             Action::SetOwners { target, owners } => objects::set_owners(context, target, owners).await?,
             Action::GrowClaim { target, size } => objects::grow(context, target, size).await?,
-            Action::Keep { name, role, data } => {
+            Action::CreateKeptSecret { name, role, data } => {
                 let data = data.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect();
                 context.create_kept_secret(name, role, data).await?;
             }
             Action::RequestCertificate { name, key, subject, lifetime, approve } => {
-                let pem = tenantry_pki::signing_request(key, subject).map_err(|error| {
-                    Setback::Failed(Reason::CertificateNotIssued.because(format!("{error}; check spec.certConfig")))
-                })?;
+                let pem =
+                    tenantry_pki::signing_request(key, subject).map_err(|error| Failure::Problem(error.into()))?;
                 let (signer, lifetime, approve) = (&self.options.signer, *lifetime, *approve);
                 signing::submit(context, Submission { name, pem, signer, lifetime, approve }).await?;
             }
-            Action::StopPod { target, ask } => self.stop_pod(target, *ask).await?,
+            Action::StopPod { target, checks_quorum } => {
+                if *checks_quorum {
+                    servers::check_quorum(context, self.observed, &target.name).await?;
+                }
+                objects::delete(context, target, None).await?;
+            }
             Action::StopPods { targets, grace_seconds } => {
                 let deletions = targets.iter().map(|target| objects::delete(context, target, *grace_seconds));
                 futures::future::join_all(deletions).await.into_iter().collect::<Result<(), _>>()?;
@@ -187,10 +183,19 @@ impl Applier<'_> {
         }
         Ok(Effect::Changed)
     }
+
+    async fn call(
+        &self,
+        action: &Action,
+        call: impl AsyncFnOnce(&tenantry_minio::Client) -> Result<(), tenantry_minio::Error>,
+    ) -> Result<(), Failure> {
+        let outcome = call(&self.clients.ok_or(Failure::Outdated)?.server).await;
+        outcome.map_err(|error| Failure::Problem(Reason::MinioRefused.because(format!("cannot {action:?}: {error}"))))
+    }
 }
 
 enum Effect {
-    /// The API server or an admission webhook rewrites what we apply, and the child with this digest stays as it is.
+    /// The child with this digest stayed as it was, since the API server or an admission webhook rewrites what we apply.
     None(String),
     SameGeneration,
     Changed,

@@ -5,19 +5,20 @@ use serde_json::{Value, json};
 use tenantry_api::names;
 use tenantry_runtime::{Context, Doing, Error};
 
-use super::Setback;
+use super::failure::Failure;
 use crate::{
+    json::{merged, trimmed},
     kinds::Kind,
-    observe::{Child, is_child},
+    observe::is_child,
+    observed::Child,
     plan::Target,
     problem::Reason,
-    render::{merged, trimmed},
 };
 
 /// The API server ignores the version when an apply creates an object, and no object that exists has this one.
 const MUST_NOT_EXIST: &str = "1";
 
-pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -> Result<(), Setback> {
+pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -> Result<(), Failure> {
     let error = match apply(context, kind, name, object, Some(MUST_NOT_EXIST)).await {
         Err(error) if error.is_conflict() => error,
         other => return Ok(other.map(drop)?),
@@ -25,12 +26,12 @@ pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -
     let found = kind.api(context).get_metadata_opt(name).await.doing(|| format!("read {kind:?} {name}"))?;
     let holder = found.as_ref().map(|found| names::made_for(&found.metadata).filter(|_| is_child(&found.metadata)));
     match (kind, holder) {
-        (_, None) | (Kind::Pod, _) => Err(error.into()),
+        (_, None) | (Kind::POD, _) => Err(error.into()),
         (_, Some(Some(tenant))) if tenant == context.tenant.name() => Err(error.into()),
-        // One that the user made, as for a cloud identity, serves as well as ours.
-        (Kind::ServiceAccount, _) => Ok(()),
-        (Kind::Service, _) if name == context.tenant.spec.service_name() => {
-            Err(Setback::Failed(Reason::NameTaken.because(format!(
+        // The user may have made the ServiceAccount, for example for a cloud identity, and the pods can use that one.
+        (Kind::SERVICE_ACCOUNT, _) => Ok(()),
+        (Kind::SERVICE, _) if name == context.tenant.spec.service_name() => {
+            Err(Failure::Problem(Reason::NameTaken.because(format!(
                 "Service {name} belongs to {}, and is left alone; set spec.serviceName to another name",
                 holder.flatten().map_or("someone else".into(), |tenant| format!("Tenant {tenant}"))
             ))))
@@ -62,33 +63,23 @@ async fn apply(
     let object = merged([object.clone(), json!({"metadata": metadata})]);
     let params = PatchParams::apply(context.field_manager()).force().validation_strict();
     let applied = kind.api(context).patch(name, &params, &Patch::Apply(object)).await;
-    if kind == Kind::Secret {
+    if kind == Kind::SECRET {
         context.forget_secret(name);
     }
     Ok(Child::new(kind, applied.doing(|| format!("apply {kind:?} {name}"))?))
 }
 
-/// The API server validates a new object before it finds that the name is taken.
-pub async fn vacate(context: &Context, target: &Target, successor: &Value) -> Result<(), Error> {
+/// Deletes an object and orphans its pods, if a dry run accepts `successor`. The API server validates a new object before
+/// it checks the name, so a conflict means that it is valid.
+pub async fn delete_for_replacement(context: &Context, target: &Target, successor: &Value) -> Result<(), Error> {
     let action = || format!("replace {:?} {}", target.kind, target.name);
     let successor: DynamicObject =
         serde_json::from_value(successor.clone()).map_err(kube::Error::SerdeError).doing(action)?;
-    match target
-        .kind
-        .api(context)
-        .create(&PostParams { dry_run: true, ..PostParams::default() }, &successor)
-        .await
-        .doing(action)
-    {
+    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+    let orphan = DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..DeleteParams::default() };
+    match target.kind.api(context).create(&dry_run, &successor).await.doing(action) {
         Err(error) if !error.is_conflict() => Err(error),
-        _ => {
-            remove(
-                context,
-                target,
-                DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..DeleteParams::default() },
-            )
-            .await
-        }
+        _ => remove(context, target, orphan).await,
     }
 }
 
@@ -107,19 +98,19 @@ pub async fn set_owners(context: &Context, target: &Target, owners: &Value) -> R
     patch(context, target, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
 }
 
-pub async fn amend(context: &Context, target: &Target, change: &Value) -> Result<(), Error> {
+pub async fn merge(context: &Context, target: &Target, change: &Value) -> Result<(), Error> {
     let metadata = merged([change.get("metadata").cloned().unwrap_or_default(), preconditions(target)]);
     patch(context, target, &Patch::Merge(merged([change.clone(), json!({"metadata": metadata})]))).await?;
-    if target.kind == Kind::Secret {
+    if target.kind == Kind::SECRET {
         context.forget_secret(&target.name);
     }
     Ok(())
 }
 
-pub async fn grow(context: &Context, target: &Target, size: &str) -> Result<(), Setback> {
+pub async fn grow(context: &Context, target: &Target, size: &str) -> Result<(), Failure> {
     let change = json!({"metadata": preconditions(target), "spec": {"resources": {"requests": {"storage": size}}}});
     match patch(context, target, &Patch::Merge(change)).await {
-        Err(error) if error.needs_a_person() => Err(Setback::Failed(Reason::VolumeCannotGrow.because(format!(
+        Err(error) if error.needs_a_person() => Err(Failure::Problem(Reason::VolumeCannotGrow.because(format!(
             "{error}; set allowVolumeExpansion on the storage class, or restore the size and add a pool"
         )))),
         other => Ok(other.map(drop)?),
@@ -133,10 +124,6 @@ fn preconditions(target: &Target) -> Value {
 async fn patch(context: &Context, target: &Target, patch: &Patch<Value>) -> Result<kube::api::ObjectMeta, Error> {
     let Target { kind, name, .. } = target;
     let params = PatchParams { field_manager: Some(context.field_manager().into()), ..PatchParams::default() };
-    Ok(kind
-        .api(context)
-        .patch_metadata(name, &params, patch)
-        .await
-        .doing(|| format!("change {kind:?} {name}"))?
-        .metadata)
+    let patched = kind.api(context).patch_metadata(name, &params, patch).await;
+    Ok(patched.doing(|| format!("change {kind:?} {name}"))?.metadata)
 }

@@ -5,44 +5,25 @@ use tenantry_minio::{
     Client, Credentials, Error, Probe,
     iam::{Limits, confining},
 };
+use tenantry_runtime::Context;
 
-use super::{Applier, Setback, objects};
-use crate::{
-    plan::{Action, Target},
-    pods,
-    problem::Reason,
-};
+use super::failure::Failure;
+use crate::{observed::Observed, problem::Reason};
 
-impl Applier<'_> {
-    /// The server is asked at the last moment, since its answer holds for no longer.
-    pub(super) async fn stop_pod(&self, target: &Target, ask: bool) -> Result<(), Setback> {
-        if ask {
-            let pod = self.observed.pods.iter().find(|pod| pods::name(pod) == target.name).ok_or(Setback::Outdated)?;
-            let answer = self.context.server(pod).await?.health(Probe::Maintenance).await;
-            if !answer.as_ref().is_ok_and(|health| health.ok) {
-                let why = answer
-                    .map_or_else(|error| error.to_string(), |_| "MinIO says that quorum would not survive it".into());
-                return Err(Setback::Failed(
-                    Reason::RollingRestart.because(format!("pod {} is next, and waits: {why}", target.name)),
-                ));
-            }
-        }
-        Ok(objects::delete(self.context, target, None).await?)
-    }
-
-    pub(super) async fn call(
-        &self,
-        action: &Action,
-        call: impl AsyncFnOnce(&Client) -> Result<(), Error>,
-    ) -> Result<(), Setback> {
-        let outcome = call(&self.line.ok_or(Setback::Outdated)?.server).await;
-        outcome.map_err(|error| Setback::Failed(Reason::MinioRefused.because(format!("cannot {action:?}: {error}"))))
-    }
+/// Asks a server whether quorum survives its loss. The answer does not last, so it is asked just before its pod stops.
+pub async fn check_quorum(context: &Context, observed: &Observed, pod: &str) -> Result<(), Failure> {
+    let why = match context.server(observed.pod(pod).ok_or(Failure::Outdated)?).await?.health(Probe::Maintenance).await
+    {
+        Ok(health) if health.ok => return Ok(()),
+        Ok(_) => "MinIO says that quorum would not survive it".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Failure::Problem(Reason::RollingRestart.because(format!("pod {pod} is next, and waits: {why}"))))
 }
 
-/// It is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root disables such
-/// a key, so it is made anew, with the same keys and so the same token.
-pub(super) async fn grant_metrics(server: &Client, identity: &Credentials) -> Result<(), Error> {
+/// The identity is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root disables
+/// such a key, so it is deleted and made anew. Its token stays the same, since its keys do.
+pub async fn grant_metrics(server: &Client, identity: &Credentials) -> Result<(), Error> {
     let allow = json!({"Effect": "Allow", "Action": ["admin:Prometheus"], "Resource": ["arn:aws:s3:::*"]});
     let policy = confining(json!({"Version": "2012-10-17", "Statement": [allow]}));
     let limits = Limits { policy: Some(policy), expires: None };

@@ -1,6 +1,17 @@
 //! `config.env`: `[export ]NAME=value`, with no escapes and no expansion.
 
-use tenantry_api::StringMap;
+use tenantry_api::{
+    NameRef, StringMap, Tenant,
+    names::{ROOT_PASSWORD, ROOT_USER},
+};
+use tenantry_runtime::text;
+
+use crate::{
+    problem::{Problem, Reason},
+    sources::Sources,
+};
+
+pub const FILE: &str = "config.env";
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("it is not text; save it as UTF-8")]
@@ -9,16 +20,48 @@ pub struct NotText;
 #[derive(Debug, Default, PartialEq)]
 pub struct File {
     pub variables: StringMap,
-    /// The numbers of the lines that set no variable, as `set -a`. MinIO's operator passes over them too. No message
+    /// The numbers of the lines that set no variable, such as `set -a`. MinIO's operator skips them too. No message
     /// quotes one, since any part of the file may be a password.
     pub skipped: Vec<usize>,
 }
 
-pub fn parse(bytes: &[u8]) -> Result<File, NotText> {
-    let text = decode(bytes).filter(|text| !text.contains('\0')).ok_or(NotText)?;
+/// The lines of `config.env` that set nothing.
+pub fn skipped_lines(tenant: &Tenant, sources: &Sources) -> Vec<usize> {
+    read(tenant, sources).unwrap_or_default().skipped
+}
+
+/// Whether a value in force is the new one with the white space or byte order mark that release 0.1.0 left in front.
+pub fn was_misread(in_force: &str, new: &str) -> bool {
+    let rest = text::without_bom(in_force);
+    in_force != new && (rest == new || (rest.starts_with(char::is_whitespace) && value(rest) == new))
+}
+
+/// The file that `spec.configuration` names. It is empty if the spec names none.
+pub fn read(tenant: &Tenant, sources: &Sources) -> Result<File, Problem> {
+    let Some(name) = tenant.spec.configuration.as_ref().and_then(NameRef::get) else { return Ok(File::default()) };
+    let secret = sources.need_secret(name, "spec.configuration")?;
+    let invalid = |problem: String| Reason::InvalidEnvironment.because(format!("Secret {name}: {problem}"));
+    let bytes = secret.data.get(FILE).ok_or_else(|| invalid(format!("it has keys {secret:?}; add key {FILE}")))?;
+    let mut file = parse(bytes).map_err(|error| invalid(format!("{FILE}: {error}")))?;
+    rename_legacy(&mut file.variables);
+    Ok(file)
+}
+
+/// Gives the root credentials their current names, where they have those of early MinIO releases.
+pub fn rename_legacy(variables: &mut StringMap) {
+    for (old, new) in [("MINIO_ACCESS_KEY", ROOT_USER), ("MINIO_SECRET_KEY", ROOT_PASSWORD)] {
+        if let Some(value) = variables.remove(old) {
+            variables.entry(new.into()).or_insert(value);
+        }
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<File, NotText> {
+    let text = text::decode(bytes).ok_or(NotText)?;
     let mut file = File::default();
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        let line = line.trim_start_matches('\u{feff}').trim();
+        // Files that were joined have a byte order mark where each one began.
+        let line = text::trim(line);
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
@@ -32,7 +75,7 @@ pub fn parse(bytes: &[u8]) -> Result<File, NotText> {
 }
 
 /// The value that the text after `=` stands for.
-pub fn value(text: &str) -> &str {
+fn value(text: &str) -> &str {
     unquote(text.trim_start())
 }
 
@@ -41,17 +84,6 @@ pub fn is_name(name: &str) -> bool {
     name.len() <= 253
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-}
-
-/// PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
-        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
-        _ => return String::from_utf8(bytes.into()).ok(),
-    };
-    let (pairs, []) = rest.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }
 
 /// A comment may follow a closing quote. In an unquoted value, `#` is part of the value.

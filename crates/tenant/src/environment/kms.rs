@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{KeyToPath, Volume};
 use serde_json::json;
 use tenantry_api::{StringMap, TenantSpec};
 
-use crate::observe::Sources;
+use crate::sources::Sources;
 
 /// Among the [`settings`]: what the key file holds, if it comes from a Secret.
 pub const KEY_FILE: &str = "key-file";
@@ -69,7 +69,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::render::merged;
+    use crate::json::merged;
 
     fn found(path: Option<&str>, mount: Value, volume: Value) -> StringMap {
         let named = |object| [merged([json!({"name": "v"}), object])];

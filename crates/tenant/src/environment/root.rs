@@ -5,11 +5,12 @@ use tenantry_api::{
     names::{Names, ROOT_PASSWORD, ROOT_USER},
     non_empty,
 };
+use tenantry_runtime::text;
 
-use super::skipped_lines;
+use super::config_env::skipped_lines;
 use crate::{
-    observe::Sources,
     problem::{Problem, Reason},
+    sources::Sources,
 };
 
 pub const DEFAULT: &str = "minioadmin";
@@ -17,17 +18,9 @@ pub const DEFAULT: &str = "minioadmin";
 #[derive(Debug, PartialEq)]
 pub enum Root {
     /// The variables now hold usable credentials.
-    Settled,
+    Present,
     /// The spec names no source, and the operator has not generated one yet.
     ToGenerate,
-}
-
-pub fn rename_legacy(variables: &mut StringMap) {
-    for (old, new) in [("MINIO_ACCESS_KEY", ROOT_USER), ("MINIO_SECRET_KEY", ROOT_PASSWORD)] {
-        if let Some(value) = variables.remove(old) {
-            variables.entry(new.into()).or_insert(value);
-        }
-    }
 }
 
 /// Whether the spec names no source of the credentials.
@@ -51,7 +44,7 @@ pub fn is_default(variables: &StringMap) -> bool {
 }
 
 /// Puts the credentials that count into `variables`, and checks them as MinIO would.
-pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> Result<Root, Problem> {
+pub fn add_credentials(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> Result<Root, Problem> {
     let spec = &tenant.spec;
     let generated = RootCredentials { name: Names::of(tenant).root_secret(), ..RootCredentials::default() };
     let origin = match (&spec.root_credentials, spec.configuration.as_ref().and_then(NameRef::get)) {
@@ -72,7 +65,7 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
     for (name, least) in [(ROOT_USER, 3), (ROOT_PASSWORD, 8)] {
         let missing = || invalid(format!("{name} is missing; add it, or set spec.rootCredentials"));
         let value = variables.get_mut(name).ok_or_else(missing)?;
-        *value = value.trim_start_matches('\u{feff}').trim().into();
+        *value = text::trim(value).into();
         if value.len() < least {
             return Err(invalid(format!("MinIO needs a {name} of {least} characters or more; lengthen it")));
         }
@@ -84,7 +77,7 @@ pub fn settle(tenant: &Tenant, sources: &Sources, variables: &mut StringMap) -> 
             return Err(invalid(format!("{name} holds a character that cannot sign a request; remove it")));
         }
     }
-    Ok(Root::Settled)
+    Ok(Root::Present)
 }
 
 /// The content of a new root Secret. With `in_force`, losing the Secret changes no password under running clients.
@@ -92,7 +85,7 @@ pub fn generate(in_force: Option<&StringMap>) -> Result<StringMap, Problem> {
     let entry = |(name, length): (&str, usize)| {
         let value = match in_force.and_then(|variables| variables.get(name)) {
             Some(value) => value.clone(),
-            // The fixed start keeps clear of "env".
+            // The first letter is fixed, since MinIO ignores a value that starts with "env".
             None => format!("r{}", tenantry_runtime::random_text(length - 1)?),
         };
         Ok((name.into(), value))
@@ -100,7 +93,7 @@ pub fn generate(in_force: Option<&StringMap>) -> Result<StringMap, Problem> {
     [(ROOT_USER, 20), (ROOT_PASSWORD, 40)].into_iter().map(entry).collect()
 }
 
-/// Returns how to name the Secret in a message.
+/// Adds the credentials in a Secret to `variables`, and returns how a message names that Secret.
 fn read(
     reference: &RootCredentials,
     field: &str,
@@ -133,8 +126,8 @@ mod tests {
         let tenant = serde_json::from_value(json!({"metadata": {"name": "acme"}, "spec": spec})).unwrap();
         let sources = Sources::of(secrets);
         let mut variables = super::super::resolve(&tenant, &sources, "cluster.local")?;
-        let settled = settle(&tenant, &sources, &mut variables)? == Root::Settled;
-        Ok(settled.then(|| format!("{}:{}", variables[ROOT_USER], variables[ROOT_PASSWORD])))
+        let is_present = add_credentials(&tenant, &sources, &mut variables)? == Root::Present;
+        Ok(is_present.then(|| format!("{}:{}", variables[ROOT_USER], variables[ROOT_PASSWORD])))
     }
 
     #[test]

@@ -10,8 +10,11 @@ use tenantry_api::{
     non_empty,
 };
 
-use super::{DOMAIN, FILE, config_env, configuration, implied, is_shared, root, value_of};
-use crate::{observe::Sources, problem::Problem};
+use super::{
+    config_env::{self, FILE, rename_legacy},
+    variables::{DOMAIN, implied, is_shared, value_of},
+};
+use crate::{problem::Problem, sources::Sources};
 
 /// Where MinIO reports new buckets. Only the sidecar listens there.
 pub const WEBHOOK: &str = "MINIO_DNS_WEBHOOK_ENDPOINT";
@@ -80,7 +83,7 @@ pub fn compute(
         let file = sources.need_secret(name, "spec.configuration")?.data.get(FILE);
         chosen.extend(parse(&String::from_utf8_lossy(file.map(Vec::as_slice).unwrap_or_default())));
     }
-    root::rename_legacy(&mut chosen);
+    rename_legacy(&mut chosen);
     generated.retain(|name, _| is_shared(name) && !chosen.contains_key(name));
     chosen.retain(|name, _| is_shared(name) && config_env::is_name(name));
     Ok(Computed { all: generated.clone().into_iter().chain(chosen).collect(), generated })
@@ -99,8 +102,8 @@ fn compute_from_container(
     for variable in container.iter().filter(|it| is_shared(&it.name) && config_env::is_name(&it.name)) {
         all.extend(value_of(tenant, variable, sources)?.map(|value| (variable.name.clone(), value)));
     }
-    root::rename_legacy(&mut all);
-    let file = configuration(tenant, sources)?.variables;
+    rename_legacy(&mut all);
+    let file = config_env::read(tenant, sources)?.variables;
     let mut chosen: BTreeSet<_> = implied(tenant, cluster_domain).into_keys().chain(file.keys().cloned()).collect();
     chosen.extend(tenant.spec.env.iter().map(|it| it.name.clone()));
     chosen.extend([names::ROOT_USER, names::ROOT_PASSWORD].map(String::from));
@@ -118,13 +121,13 @@ fn parse(file: &str) -> impl Iterator<Item = (String, String)> {
 }
 
 impl Computed {
-    /// Takes in what only running servers can tell, and returns the names in which they still differ. `ours` is the
-    /// Tenant as this operator reads it, which some releases of the sidecar agree with.
+    /// Adds the variables that only running servers can report, and returns the names in which the servers still differ.
+    /// `ours` is the environment as this operator reads the Tenant, since some releases of the sidecar read it so too.
     pub fn compare(&mut self, servers: &[&StringMap], ours: &StringMap) -> BTreeSet<String> {
         let mut differing = BTreeSet::new();
         for (index, reported) in servers.iter().enumerate() {
             let mut running: StringMap = (*reported).clone();
-            root::rename_legacy(&mut running);
+            rename_legacy(&mut running);
             running
                 .retain(|name, value| is_shared(name) && (self.all.contains_key(name) || !is_from_image(name, value)));
             for (name, value) in running.iter().filter(|(_, value)| index == 0 && !is_hidden(value)) {

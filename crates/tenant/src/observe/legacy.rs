@@ -1,4 +1,4 @@
-//! What MinIO's operator left behind. Its objects carry no label of ours, so they are found by name and by owner.
+//! Finds what MinIO's operator left behind. Its objects carry no label of ours, so they are found by name and owner.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -7,44 +7,17 @@ use kube::{
 };
 use serde_json::json;
 use tenantry_api::names::{self, Names};
-use tenantry_minio::{Error as Refusal, Info};
-use tenantry_pki::Certificate;
-use tenantry_runtime::{Context, Deployments, Doing, Error, pages};
+use tenantry_runtime::{Context, Doing, Error, pages};
 
-use super::{Child, Observed};
-use crate::{kinds::Kind, pods, record::Takeover, render};
+use crate::{
+    kinds::Kind,
+    observed::{Child, Observed},
+    pods,
+    record::Takeover,
+};
 
 /// An annotation of every pod template that MinIO's operator writes.
 const THEIR_REVISION: &str = "min.io/revision";
-
-#[derive(Default)]
-pub struct Legacy {
-    /// Server pods that lack the annotations by which the operator knows them.
-    pub pods: Vec<Pod>,
-    /// The Role and RoleBinding by which sidecars read the namespace's Secrets.
-    pub grants: Vec<Child>,
-    /// Set when a takeover is about to begin.
-    pub inquiry: Option<Inquiry>,
-}
-
-pub struct Inquiry {
-    pub deployments: Deployments,
-    /// What MinIO's operator was given to trust.
-    pub authorities: Vec<Certificate>,
-    /// What a running server said. `None` if none could be asked.
-    pub answer: Option<Result<Info, Refusal>>,
-}
-
-impl Observed {
-    /// Whether there are objects of MinIO's operator, and no record says yet that they are being taken over.
-    pub fn awaits_takeover(&self) -> bool {
-        let has_begun = self.record.as_ref().is_some_and(|record| record.takeover == Some(Takeover::Adopting));
-        let is_new = self.record.as_ref().is_none_or(|record| record.settings.is_none());
-        let inherited = |child: &Child| child.inherited;
-        let has_sets = self.children.pool_sets().any(inherited);
-        (has_sets && (is_new || !has_begun)) || (is_new && !has_begun && self.children.ours.iter().any(inherited))
-    }
-}
 
 pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), Error> {
     let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
@@ -53,16 +26,16 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
     let params = ListParams::default().labels(&names.selector());
     let is_adopting = !seen.children.taken.is_empty() || rewritten || stage == Some(Takeover::Adopting);
     if is_adopting {
-        let keep = |set| Some(Child::new(Kind::StatefulSet, set)).filter(|set| is_their_pool(names, set));
-        let sets = pages::list(&Kind::StatefulSet.api(context), &params, keep).await;
+        let keep = |set| Some(Child::new(Kind::STATEFUL_SET, set)).filter(|set| is_their_pool(names, set));
+        let sets = pages::list(&Kind::STATEFUL_SET.api(context), &params, keep).await;
         sets.doing(|| "list StatefulSets".into())?.into_iter().for_each(|set| inherit(seen, set));
 
         let services =
             [names.headless_service(), spec.service_name().into(), names.console_service(), names.kes_service()];
         let secrets = [names.tls_secret(), names.kes_tls_secret(), names.kes_identity_secret()];
-        let named = (services.map(|name| (Kind::Service, name)).into_iter())
-            .chain(secrets.map(|name| (Kind::Secret, name)))
-            .chain([(Kind::ServiceAccount, names.service_account()), (Kind::StatefulSet, names.kes())]);
+        let named = (services.map(|name| (Kind::SERVICE, name)).into_iter())
+            .chain(secrets.map(|name| (Kind::SECRET, name)))
+            .chain([(Kind::SERVICE_ACCOUNT, names.service_account()), (Kind::STATEFUL_SET, names.kes())]);
         let has_pools = stage.is_some() || seen.children.pool_sets().any(|set| set.inherited);
         for (kind, name) in named {
             let found = read(context, kind, &name).await?.filter(|it| names::made_for(&it.metadata).is_none());
@@ -83,25 +56,24 @@ pub(super) async fn find(context: &Context, seen: &mut Observed) -> Result<(), E
     }
     if stage.is_some() {
         let is_theirs = |it: &Child| is_owned(names, &it.metadata) || is_orphan(names, it);
-        let role = read(context, Kind::Role, &names.child("role")).await?;
+        let role = read(context, Kind::ROLE, &names.child("role")).await?;
         // A binding to a Role of the user's own is the user's too.
         if role.as_ref().is_none_or(is_theirs) {
-            let binding = read(context, Kind::RoleBinding, &names.child("binding")).await?;
+            let binding = read(context, Kind::ROLE_BINDING, &names.child("binding")).await?;
             seen.legacy.grants = binding.filter(is_theirs).into_iter().chain(role).collect();
         }
     }
-    if spec.bucket_dns() && !seen.children.forbidden_kinds.contains(&Kind::Service) {
+    if spec.bucket_dns() && !seen.children.forbidden_kinds.contains(&Kind::SERVICE) {
         let keep = |service: DynamicObject| {
-            let service = Child::new(Kind::Service, service);
-            let is_alias = service.body.pointer("/spec/type").is_some_and(|kind| kind == "ExternalName");
-            match seen.children.get(Kind::Service, service.name()) {
+            let service = Child::new(Kind::SERVICE, service);
+            match seen.children.get(Kind::SERVICE, service.name()) {
                 Some(_) => {}
-                None if is_alias && is_owned(names, &service.metadata) => return Some(service),
+                None if service.is_external_name() && is_owned(names, &service.metadata) => return Some(service),
                 None => drop(seen.others_services.insert(service.name().into())),
             }
             None
         };
-        let aliases = pages::list(&Kind::Service.api(context), &ListParams::default(), keep).await;
+        let aliases = pages::list(&Kind::SERVICE.api(context), &ListParams::default(), keep).await;
         aliases.doing(|| "list Services".into())?.into_iter().for_each(|alias| inherit(seen, alias));
     }
     Ok(())
@@ -113,13 +85,12 @@ async fn read(context: &Context, kind: Kind, name: &str) -> Result<Option<Child>
 }
 
 fn inherit(seen: &mut Observed, child: Child) {
-    let children = &mut seen.children;
-    children.taken.remove(&(child.kind, child.name().into()));
-    children.ours.retain(|it| (it.kind, it.name()) != (child.kind, child.name()));
-    children.ours.push(Child { inherited: true, ..child });
+    seen.children.taken.remove(&(child.kind, child.name().into()));
+    seen.children.insert(Child { inherited: true, ..child });
 }
 
-/// The template decides, since a StatefulSet that went back to MinIO's operator may keep our labels.
+/// Whether MinIO's operator made a pool's StatefulSet. Its template tells, since one that went back to that operator
+/// may keep our labels.
 fn is_their_pool(names: Names<'_>, set: &Child) -> bool {
     let selector = |label| set.body.pointer("/spec/selector/matchLabels")?.get(label)?.as_str();
     let is_theirs = set.pod_annotation(THEIR_REVISION).is_some()
@@ -131,25 +102,25 @@ fn is_their_pool(names: Names<'_>, set: &Child) -> bool {
         && selector(names::POOL).is_some()
 }
 
-/// The name decides, as a restore from backup gives the Tenant another UID.
+/// Owners are compared by name, since a restore from backup gives the Tenant another UID.
 fn is_owned(names: Names<'_>, object: &ObjectMeta) -> bool {
     object.owner_references.iter().flatten().any(|owner| owner.kind == "Tenant" && owner.name == names.tenant)
 }
 
 /// Whether an object has lost its owner, and is otherwise as MinIO's operator makes it.
 fn is_orphan(names: Names<'_>, child: &Child) -> bool {
-    let selectors = [json!({names::TENANT: names.tenant}), render::kes::selector(names)];
+    let selectors = [json!({names::TENANT: names.tenant}), json!({names::KES: names.kes()})];
     let is_selector = |pointer| child.body.pointer(pointer).is_some_and(|it| selectors.contains(it));
     let about_tenants = |rule: &serde_json::Value| rule.get("resources") == Some(&json!(["tenants"]));
     child.metadata.owner_references.as_ref().is_none_or(Vec::is_empty)
         && match child.kind {
-            Kind::Service => is_selector("/spec/selector"),
-            Kind::StatefulSet => is_selector("/spec/selector/matchLabels"),
-            Kind::Secret => child.label(names::TENANT) == Some(names.tenant) || child.label(names::KES).is_some(),
-            Kind::Role => {
+            Kind::SERVICE => is_selector("/spec/selector"),
+            Kind::STATEFUL_SET => is_selector("/spec/selector/matchLabels"),
+            Kind::SECRET => child.label(names::TENANT) == Some(names.tenant) || child.label(names::KES).is_some(),
+            Kind::ROLE => {
                 child.body.get("rules").and_then(|it| it.as_array()).is_some_and(|it| it.iter().any(about_tenants))
             }
-            Kind::RoleBinding => child.body.pointer("/roleRef/name").is_some_and(|it| *it == names.child("role")),
+            Kind::ROLE_BINDING => child.body.pointer("/roleRef/name").is_some_and(|it| *it == names.child("role")),
             _ => false,
         }
 }

@@ -1,111 +1,45 @@
-//! Everything that a plan is made from. Kubernetes is read live, so a pass never acts on what an earlier one outdated.
+//! Reads what a plan is made from. Kubernetes is read live, so a pass never acts on what an earlier one has changed.
 
 mod children;
 mod legacy;
 mod root_name;
 mod servers;
-mod sources;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-pub use children::{Child, Children, is_child};
+pub use children::{is_child, watched_kinds};
 use futures::future;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
 use kube::api::{ListParams, ObjectMeta};
-pub use legacy::{Inquiry, Legacy};
-pub use root_name::RootName;
-pub use servers::{Cluster, Line, Probes, Servers, without_iam};
-pub use sources::{CLUSTER_AUTHORITY, Sources};
+pub use servers::{Clients, Probes, without_iam};
 use tenantry_api::{
-    StringMap, Tenant, limits,
+    Tenant, limits,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Error, Stored, pages};
+use tenantry_runtime::{Context, Doing, Error, Stored, csr, pages};
 use tokio::sync::Semaphore;
 
 use crate::{
     environment::{self, kms},
+    keys::PRIVATE_KEY,
     kinds::Kind,
+    observed::{Child, Observed},
     pods,
     record::Record,
-    signing::{self, Request},
+    signing,
+    sources::Sources,
 };
 
-/// Each makes up to ten calls at once, so this many keep every connection to the API server busy.
+/// A pass makes up to ten calls at once, so this many passes keep every connection to the API server busy.
 const READERS_AT_ONCE: usize = 6;
-
-#[derive(Default)]
-pub struct Observed {
-    pub now: Timestamp,
-    pub record: Option<Record>,
-    pub children: Children,
-    /// The Secrets that live as long as the volumes do.
-    pub kept: Vec<ObjectMeta>,
-    pub pods: Vec<Pod>,
-    pub preflights: Vec<Pod>,
-    pub kes_pods: Vec<Pod>,
-    /// With `bucketDNS`: the names of Services that are not the Tenant's.
-    pub others_services: BTreeSet<String>,
-    pub legacy: Legacy,
-    /// The claims that may be the Tenant's, or that its pods mount.
-    pub claims: Vec<PersistentVolumeClaim>,
-    /// Events about claims, pods and StatefulSets, while one of them is stuck.
-    pub events: Vec<Event>,
-    /// Whether they were needed, and the operator may not list them.
-    pub events_forbidden: bool,
-    pub sources: Sources,
-    pub request: Option<Request>,
-    pub servers: Servers,
-    /// How long the same server processes have been up and in touch with each other, with no drive seen offline.
-    pub whole_for: Option<Duration>,
-    /// Whether a heal has finished within that time.
-    pub healed: bool,
-    /// The [`Child::digest`] of each child that applying it again left as it was. What such a one lacks, the API server
-    /// or an admission webhook has dropped or rewritten, and would again.
-    pub unchanged_by_apply: BTreeSet<String>,
-}
-
-impl Observed {
-    pub fn claim(&self, name: &str) -> Option<&PersistentVolumeClaim> {
-        self.claims.iter().find(|claim| claim.metadata.name.as_deref() == Some(name))
-    }
-
-    /// The environment copy that the record names.
-    pub fn environment(&self) -> Option<StringMap> {
-        self.children.secret(&self.record.as_ref()?.settings.as_ref()?.environment)
-    }
-
-    /// The pods that are, or are meant to become, running servers.
-    pub fn server_pods(&self) -> impl Iterator<Item = &Pod> {
-        self.pods.iter().filter(|pod| !pods::is_joining(pod))
-    }
-
-    /// Whether no server runs, and no takeover waits for something that is not watched.
-    pub fn is_idle(&self) -> bool {
-        !self.awaits_takeover() && self.legacy.pods.is_empty() && !self.pods.iter().any(pods::is_running)
-    }
-
-    /// Names the server processes, if all are ready.
-    pub fn processes(&self) -> Option<String> {
-        let process =
-            |pod| pods::is_ready(pod).then(|| (&pod.metadata.uid, pods::server(pod).map(|it| it.restart_count)));
-        let all = self.server_pods().map(process).collect::<Option<Vec<_>>>()?;
-        (!all.is_empty()).then(|| tenantry_runtime::digest(&all))
-    }
-
-    /// Names the server processes, if all are ready and every drive is online.
-    pub fn whole(&self) -> Option<String> {
-        self.processes().filter(|_| self.servers.cluster.as_ref().is_some_and(|it| it.info.backend.offline_drives == 0))
-    }
-}
 
 /// Reads Kubernetes. [`Probes::servers`] then asks MinIO.
 pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
-    // In a rush, passes finish one after another, and do not all hold their memory while they share the API server.
-    // MinIO is not asked during a turn, so a server that hangs keeps no other Tenant waiting.
-    static TURNS: Semaphore = Semaphore::const_new(READERS_AT_ONCE);
-    let _turn = TURNS.acquire().await;
+    // The limit bounds memory when many Tenants change at once. No call to MinIO is made under it, so a server that
+    // hangs keeps no other Tenant waiting.
+    static READERS: Semaphore = Semaphore::const_new(READERS_AT_ONCE);
+    let _permit = READERS.acquire().await;
     Box::pin(read(context)).await
 }
 
@@ -113,18 +47,20 @@ async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
     let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
     // StatefulSets come before pods: one that is seen to be current has made its pods from the current template.
     let (stored, children, kept) =
-        future::try_join3(context.load_record::<Record>(), Children::list(context), kept(context)).await?;
+        future::try_join3(context.load_record::<Record>(), children::list(context), kept(context)).await?;
     let preflights = labelled_pods(context, names::PREFLIGHT, names.tenant);
     let (pods, preflights, claims) = future::try_join3(context.server_pods(), preflights, claims(context)).await?;
     let (now, record) = (Timestamp::now(), stored.get().cloned());
     let mut observed = Observed { now, record, children, kept, pods, preflights, claims, ..Observed::default() };
-    // Such a spec is refused, so nothing that it names is read.
+    // The plan refuses a spec beyond the limits, so nothing that it names is read.
     if limits::check(spec).is_err() {
         return Ok((observed, stored));
     }
 
-    observed.children.find_taken(context).await?;
-    observed.request = signing::find(context, &observed.children).await?;
+    children::find_taken(context, &mut observed.children).await?;
+    if let Some(key) = observed.children.secret(&names.request_secret()).and_then(|mut data| data.remove(PRIVATE_KEY)) {
+        observed.request = csr::find(context.client(), &signing::name(names, &key)).await?;
+    }
     observed.sources = Sources::read(context).await?;
     if !spec.additional_volume_mounts.is_empty() {
         let wanted = environment::resolve(&context.tenant, &observed.sources, "").ok();
@@ -133,7 +69,7 @@ async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
         observed.sources.read_secrets(context, Vec::from_iter(secrets)).await?;
     }
     legacy::find(context, &mut observed).await?;
-    if observed.children.get(Kind::StatefulSet, &names.kes()).is_some() {
+    if observed.children.get(Kind::STATEFUL_SET, &names.kes()).is_some() {
         observed.kes_pods = labelled_pods(context, names::KES, &names.kes()).await?;
     }
     match events(context, &observed).await {
@@ -182,11 +118,11 @@ async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Er
         });
     }
     let lacks_pods = |set: &Child| set.number("/status/replicas") < set.number("/spec/replicas");
-    if observed.children.of_kind(Kind::StatefulSet).any(lacks_pods) {
+    if observed.children.of_kind(Kind::STATEFUL_SET).any(lacks_pods) {
         selectors.insert("involvedObject.kind=StatefulSet");
     }
     let claims = observed.claims.iter().map(|claim| &claim.metadata);
-    let sets = observed.children.of_kind(Kind::StatefulSet).map(|set| &set.metadata);
+    let sets = observed.children.of_kind(Kind::STATEFUL_SET).map(|set| &set.metadata);
     let ours: BTreeSet<_> = all.map(|pod| &pod.metadata).chain(claims).chain(sets).map(|it| &it.uid).collect();
     let mut events = Vec::new();
     for selector in selectors {

@@ -1,4 +1,4 @@
-//! Whether a new name for root is someone else's. MinIO makes root of every access key whose user has root's name.
+//! Checks whether a new name for root is in use. MinIO makes root of every access key whose user has root's name.
 
 use tenantry_api::{
     Tenant,
@@ -7,55 +7,39 @@ use tenantry_api::{
     names::{Names, ROOT_USER},
 };
 use tenantry_minio::Client;
-use tenantry_runtime::{Context, Error, Source};
+use tenantry_runtime::{Context, Error, Source, text};
 
-use super::Observed;
 use crate::{
     environment::{self, root},
-    plan::monitoring::ACCESS_KEY,
+    keys::METRICS_ACCESS_KEY,
+    observed::{Observed, RootName},
 };
 
 /// The keys under which the IAM controller looks for an access key, in lower case.
 const USUAL_KEYS: [&str; 4] = ["console_access_key", "aws_access_key_id", "accesskey", "username"];
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum RootName {
-    /// The name is not new, or no server could be asked.
-    #[default]
-    Unchecked,
-    Free,
-    /// It is free, and this many access keys, which root made under its present name, would stop working.
-    EndsKeys(usize),
-    /// MinIO has a user or an access key of that name.
-    InMinio,
-    /// The user or the access key with this Secret has it.
-    Declared(String),
-}
-
-impl RootName {
-    pub(super) async fn check(context: &Context, observed: &Observed, server: Option<&Client>) -> Self {
-        let Some(name) = new_name(&context.tenant, observed) else { return Self::Unchecked };
-        match (declared(context, &name).await, server) {
-            (Ok(Some(secret)), _) => Self::Declared(secret),
-            (Ok(None), Some(server)) => match server.user(&name).await {
-                Ok(None) => match keys_of_root(context, observed, server).await {
-                    Some(0) => Self::Free,
-                    Some(count) => Self::EndsKeys(count),
-                    None => Self::Unchecked,
-                },
-                Ok(Some(_)) => Self::InMinio,
-                Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => Self::InMinio,
-                Err(_) => Self::Unchecked,
+pub async fn check(context: &Context, observed: &Observed, server: Option<&Client>) -> RootName {
+    let Some(name) = new_name(&context.tenant, observed) else { return RootName::Unchecked };
+    match (declared(context, &name).await, server) {
+        (Ok(Some(secret)), _) => RootName::Declared(secret),
+        (Ok(None), Some(server)) => match server.user(&name).await {
+            Ok(None) => match keys_of_root(context, observed, server).await {
+                Some(0) => RootName::Free,
+                Some(count) => RootName::EndsKeys(count),
+                None => RootName::Unchecked,
             },
-            _ => Self::Unchecked,
-        }
+            Ok(Some(_)) => RootName::InMinio,
+            Err(error) if error.code() == Some("XMinioIAMActionNotAllowed") => RootName::InMinio,
+            Err(_) => RootName::Unchecked,
+        },
+        _ => RootName::Unchecked,
     }
 }
 
-/// The key for metrics does not count, since the operator makes it again.
+/// How many access keys root has made. The key for metrics does not count, since the operator makes it again.
 async fn keys_of_root(context: &Context, observed: &Observed, server: &Client) -> Option<usize> {
     let metrics = observed.sources.secret(&Names::of(&context.tenant).metrics_secret());
-    let metrics = metrics.and_then(|secret| secret.text(ACCESS_KEY));
+    let metrics = metrics.and_then(|secret| secret.text(METRICS_ACCESS_KEY));
     let root = &server.credentials().access_key;
     let keys = server.export_iam().await.ok()?.access_keys;
     Some(keys.iter().filter(|(name, key)| key.parent == *root && Some(name.as_str()) != metrics).count())
@@ -64,7 +48,7 @@ async fn keys_of_root(context: &Context, observed: &Observed, server: &Client) -
 fn new_name(tenant: &Tenant, observed: &Observed) -> Option<String> {
     let record = observed.record.as_ref().filter(|_| limits::check(&tenant.spec).is_ok())?;
     let mut variables = environment::resolve(tenant, &observed.sources, "").ok()?;
-    root::settle(tenant, &observed.sources, &mut variables).ok()?;
+    root::add_credentials(tenant, &observed.sources, &mut variables).ok()?;
     variables.remove(ROOT_USER).filter(|name| match observed.environment() {
         Some(in_force) => in_force.get(ROOT_USER) != Some(name),
         None => record.renames_root(name),
@@ -95,7 +79,7 @@ fn holds(secret: &Source, keys: Option<&SecretKeys>, name: &str) -> bool {
         keys.is_some_and(|keys| keys.access_key == **key) || USUAL_KEYS.contains(&&*key.to_ascii_lowercase())
     };
     let mut names = secret.data.keys().filter(is_access_key).filter_map(|key| secret.text(key));
-    names.any(|text| text.trim_start_matches('\u{feff}').trim() == name)
+    names.any(|found| text::trim(found) == name)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What the servers say of themselves.
+//! Asks the servers about themselves.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,74 +6,32 @@ use futures::{StreamExt, future, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use tenantry_api::names::{self, Names};
-use tenantry_minio::{Client, Health, Info, PoolDrain, Probe, Secret};
+use tenantry_minio::{Client, Info, Probe, Secret};
 use tenantry_pki::Certificate;
 use tenantry_runtime::{Connection, Context};
 
-use super::{Observed, RootName};
-use crate::{kinds::Kind, plan::monitoring::TOKEN, pods};
+use super::root_name;
+use crate::{
+    keys::METRICS_TOKEN,
+    kinds::Kind,
+    observed::{Cluster, Observed, Servers},
+    pods,
+};
 
 const HANDSHAKES_AT_ONCE: usize = 8;
 const SERVICE_RETRIES: usize = 5;
 
-#[derive(Default)]
-pub struct Servers {
-    /// `None` if no server answered.
-    pub cluster: Option<Cluster>,
-    /// Why none did.
-    pub silence: String,
-    /// MinIO's pools, if there are several and it listed them.
-    pub drains: Option<Vec<PoolDrain>>,
-    /// The certificate that each ready pod serves, or why it could not be verified.
-    pub served: BTreeMap<String, Result<Certificate, String>>,
-    /// Whether MinIO takes the token in the metrics Secret, if it could be asked.
-    pub token_works: Option<bool>,
-    /// At the end of the first boot: the pods that have not loaded users and policies.
-    pub without_iam: BTreeSet<String>,
-    /// Whose the name is that the spec gives root.
-    pub root_name: RootName,
-}
-
+/// The clients for one server and for the S3 Service, through which a [`Cluster`] was observed.
 #[derive(Clone)]
-pub struct Cluster {
-    pub info: Info,
-    /// Write quorum, as one server sees it.
-    pub health: Health,
-    /// Why the S3 Service does not lead to a server that takes writes.
-    pub service_fault: Option<String>,
-    /// With `bucketDNS`, if they could be listed.
-    pub buckets: Option<BTreeSet<String>>,
-}
-
-impl Cluster {
-    /// The health endpoint counts them only when it is asked about maintenance.
-    pub fn healing_drives(&self) -> u32 {
-        let drives = self.info.servers.iter().flat_map(|server| &server.drives);
-        drives.filter(|drive| drive.healing).count().try_into().unwrap_or(u32::MAX)
-    }
-
-    pub fn is_healing_on(&self, pod: &str) -> bool {
-        let mut servers = self.info.servers.iter();
-        servers.any(|server| pods::of_server(server) == pod && server.drives.iter().any(|drive| drive.healing))
-    }
-
-    /// A server that has returned lists every drive as online while its peers still dial its old address.
-    pub fn peers_reach_each_other(&self) -> bool {
-        self.info.servers.iter().flat_map(|server| server.network.values()).all(|state| state == "online")
-    }
-}
-
-/// The connections over which a [`Cluster`] was observed.
-#[derive(Clone)]
-pub struct Line {
+pub struct Clients {
     pub server: Client,
     service: Result<Client, String>,
     lists_buckets: bool,
 }
 
-impl Line {
+impl Clients {
     /// Observes again, with no call to Kubernetes.
-    pub async fn again(&self) -> Option<Cluster> {
+    pub async fn observe_again(&self) -> Option<Cluster> {
         Some(self.complete(self.server.info().await.ok()?).await)
     }
 
@@ -99,31 +57,32 @@ impl Line {
 /// Asks the servers, and remembers what is costly to ask again.
 #[derive(Default)]
 pub struct Probes {
-    /// By pod UID. An entry stands for as long as it is a certificate that the pod is meant to serve.
+    /// The certificate that each pod served, by its UID. A pod is asked again once that is no longer in the copy.
     served: BTreeMap<String, Certificate>,
 }
 
 impl Probes {
-    pub async fn servers(&mut self, context: &Context, observed: &Observed) -> (Servers, Option<Line>) {
+    pub async fn servers(&mut self, context: &Context, observed: &Observed) -> (Servers, Option<Clients>) {
         let (connection, served) =
             future::join(context.connect_among(&observed.pods), self.certificates(context, observed)).await;
-        let root_name = RootName::check(context, observed, connection.as_ref().ok().map(|it| &it.client)).await;
+        let root_name = root_name::check(context, observed, connection.as_ref().ok().map(|it| &it.client)).await;
         let Connection { client, info, .. } = match connection {
             Ok(connection) => connection,
             Err(error) => {
-                return (Servers { silence: error.to_string(), served, root_name, ..Servers::default() }, None);
+                return (Servers { error: error.to_string(), served, root_name, ..Servers::default() }, None);
             }
         };
         let lists_buckets = context.tenant.spec.bucket_dns();
-        let line = Line { server: client, service: service(context, observed).await, lists_buckets };
-        let drains = if info.backend.sets.len() > 1 { line.server.pools().await.ok() } else { None };
-        let token = observed.sources.secret(&Names::of(&context.tenant).metrics_secret()).and_then(|it| it.text(TOKEN));
+        let clients = Clients { server: client, service: service(context, observed).await, lists_buckets };
+        let drains = if info.backend.sets.len() > 1 { clients.server.pools().await.ok() } else { None };
+        let token =
+            observed.sources.secret(&Names::of(&context.tenant).metrics_secret()).and_then(|it| it.text(METRICS_TOKEN));
         let token_works = match token {
-            Some(token) => line.server.accepts_metrics_token(&Secret::new(token)).await.ok(),
+            Some(token) => clients.server.accepts_metrics_token(&Secret::new(token)).await.ok(),
             None => None,
         };
-        let cluster = Some(line.complete(info).await);
-        (Servers { cluster, drains, served, token_works, root_name, ..Servers::default() }, Some(line))
+        let cluster = Some(clients.complete(info).await);
+        (Servers { cluster, drains, served, token_works, root_name, ..Servers::default() }, Some(clients))
     }
 
     async fn certificates(
@@ -171,7 +130,7 @@ async fn served_by<'a>(
 }
 
 async fn service(context: &Context, observed: &Observed) -> Result<Client, String> {
-    let service = observed.children.get(Kind::Service, context.tenant.spec.service_name());
+    let service = observed.children.get(Kind::SERVICE, context.tenant.spec.service_name());
     let address = service.and_then(|service| service.body.pointer("/spec/clusterIP")?.as_str()?.parse().ok());
     let (address, pod) =
         address.zip(observed.pods.iter().find(|pod| pods::is_ready(pod))).ok_or("it does not exist")?;

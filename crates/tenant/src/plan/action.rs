@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 use tenantry_api::StringMap;
@@ -10,13 +11,13 @@ use tenantry_pki::Subject;
 
 use crate::kinds::Kind;
 
-/// An object as it was seen. No action reaches a later object of the same name.
+/// An object as it was seen. Its UID keeps an action from reaching a later object of the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub kind: Kind,
     pub name: String,
     pub uid: Option<String>,
-    /// Set where the action is right only for exactly what was seen.
+    /// Set if the action must fail once the object has changed.
     pub resource_version: Option<String>,
 }
 
@@ -43,7 +44,8 @@ pub enum Action {
         name: String,
         object: Value,
     },
-    /// Undoes `repairs` (a JSON patch), then applies the object. `generation` is the one that was seen.
+    /// Sends the JSON patch `repairs`, which undoes edits by hand, and then applies the object.
+    /// `generation` is the one that was seen.
     Update {
         target: Target,
         object: Value,
@@ -60,12 +62,12 @@ pub enum Action {
     /// Removes the status that MinIO's operator wrote.
     ClearStatus,
     /// Merges `change` into an object that is not rendered.
-    Amend {
+    Patch {
         target: Target,
         change: Value,
     },
-    /// Deletes a StatefulSet and leaves its pods, if `object` is fit to take its place.
-    Vacate {
+    /// Deletes a StatefulSet and orphans its pods, if the API server would accept `object`. The next pass creates that.
+    Replace {
         target: Target,
         object: Value,
     },
@@ -79,15 +81,15 @@ pub enum Action {
         size: String,
     },
     /// Creates a Secret that lives as long as the volumes do.
-    Keep {
+    CreateKeptSecret {
         name: String,
         role: &'static str,
         data: StringMap,
     },
-    /// Deletes one pod. With `ask`, only if that server says that quorum survives it.
+    /// Deletes one pod. With `checks_quorum`, that server must first say that quorum survives its loss.
     StopPod {
         target: Target,
-        ask: bool,
+        checks_quorum: bool,
     },
     /// Deletes pods at once.
     StopPods {
@@ -114,22 +116,22 @@ pub enum Action {
     },
 }
 
-/// Objects and keys stay out of logs and test output.
+/// It prints only names, so that objects and keys stay out of logs and test output.
 impl fmt::Debug for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut on = |verb: &str, target: &Target| write!(f, "{verb} {:?} {}", target.kind, target.name);
         match self {
             Self::Update { target, .. } => on("update", target),
             Self::Adopt { target, .. } => on("adopt", target),
-            Self::Amend { target, .. } => on("amend", target),
-            Self::Vacate { target, .. } => on("vacate", target),
+            Self::Patch { target, .. } => on("patch", target),
+            Self::Replace { target, .. } => on("replace", target),
             Self::Delete(target) => on("delete", target),
             Self::SetOwners { target, .. } => on("set owners of", target),
             Self::GrowClaim { target, .. } => on("grow", target),
             Self::StopPod { target, .. } => on("stop", target),
             Self::ClearStatus => f.write_str("clear the status"),
             Self::Create { kind, name, .. } => write!(f, "create {kind:?} {name}"),
-            Self::Keep { name, .. } => write!(f, "create Secret {name}"),
+            Self::CreateKeptSecret { name, .. } => write!(f, "create Secret {name}"),
             Self::StopPods { targets, .. } => write!(f, "stop {} pods", targets.len()),
             Self::RequestCertificate { name, .. } => write!(f, "create CertificateSigningRequest {name}"),
             Self::StartDrain(pool) => write!(f, "start draining {pool}"),
@@ -140,11 +142,23 @@ impl fmt::Debug for Action {
     }
 }
 
+/// The reason and the message of an Event.
+pub type Event = (&'static str, String);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub action: Action,
-    /// The reason and message of an Event, once the action has succeeded.
-    pub event: Option<(&'static str, String)>,
+    /// It is recorded once the action has succeeded.
+    pub event: Option<Event>,
+}
+
+impl Step {
+    /// Deletes a pod, so that its StatefulSet makes it again from the current template.
+    pub fn replace_pod(pod: &Pod, checks_quorum: bool, why: &str) -> Self {
+        let target = Target::new(Kind::POD, &pod.metadata);
+        let message = format!("Replacing pod {}: {why}", target.name);
+        Action::StopPod { target, checks_quorum }.with_event("PodReplaced", message)
+    }
 }
 
 impl From<Action> for Step {
@@ -157,7 +171,7 @@ impl Action {
     /// Whether it destroys something, or sets that in motion, so that the Tenant is read again first.
     pub fn is_irreversible(&self) -> bool {
         match self {
-            Self::Delete(target) => target.kind == Kind::PersistentVolumeClaim,
+            Self::Delete(target) => target.kind == Kind::CLAIM,
             // Only a rendered child has the Tenant for its controller, and it can be made again.
             Self::SetOwners { owners, .. } => owners.as_array().into_iter().flatten().any(|owner| {
                 owner.get("kind").is_some_and(|kind| kind == "Tenant") && owner.get("controller").is_none()
@@ -167,18 +181,28 @@ impl Action {
         }
     }
 
-    /// Whether it writes a child that the servers do not need.
-    pub fn is_dispensable(&self) -> bool {
+    /// The kind of child that it creates, updates or deletes.
+    pub fn child_kind(&self) -> Option<Kind> {
         match self {
             Self::Create { kind, .. }
             | Self::Update { target: Target { kind, .. }, .. }
             | Self::SetOwners { target: Target { kind, .. }, .. }
-            | Self::Delete(Target { kind, .. }) => kind.is_dispensable(),
-            _ => false,
+            | Self::Delete(Target { kind, .. }) => Some(*kind),
+            _ => None,
         }
     }
 
-    pub fn announced(self, reason: &'static str, message: impl Into<String>) -> Step {
+    /// Whether it only sets monitoring up. Revoking a token is not among these, as that must not fail quietly.
+    pub fn is_for_monitoring(&self) -> bool {
+        match self {
+            Self::Create { kind, .. } | Self::Update { target: Target { kind, .. }, .. } => {
+                *kind == Kind::SERVICE_MONITOR
+            }
+            other => matches!(other, Self::GrantMetrics(_)),
+        }
+    }
+
+    pub fn with_event(self, reason: &'static str, message: impl Into<String>) -> Step {
         Step { action: self, event: Some((reason, message.into())) }
     }
 }

@@ -1,150 +1,182 @@
 //! The StatefulSets for one set of settings, and the Secrets that they refer to.
 
-use serde_json::{Value, json};
-use tenantry_api::{Pool, StringMap, erasure::Geometry, names};
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::json;
+use tenantry_api::{Pool, StringMap, erasure::Geometry};
+use tenantry_runtime::digest;
 
-use super::{Action, Planner, action::Target, certificates::Deployment, material::Material, parity::geometry};
+use super::{
+    environment::{Environment, copy_name, overlay},
+    inputs::Inputs,
+    output::Output,
+    tls::{self, Certificates, CertificatesCopy},
+};
 use crate::{
-    kinds::Kind,
-    pods,
-    record::Settings,
-    render::{self, pod::Server, statefulset},
+    environment::{is_shared, was_misread},
+    json::{merge_at, merged},
+    layout,
+    pods::{self, INHERITED},
+    problem::Problem,
+    record::{Record, Settings},
+    render::{
+        manifest::{Manifest, immutable_secret},
+        server::Server,
+        statefulset,
+    },
 };
 
-pub(super) struct Workload {
+/// What the servers run from now on. Every stage after the choice of settings works from this.
+pub struct InForce {
+    /// It holds the workload's settings.
+    pub record: Record,
+    /// `None` if there has never been enough to start a server.
+    pub workload: Option<Workload>,
+    pub certificates: Certificates,
+    /// Why no certificate suits the settings that the spec asks for.
+    pub certificate_problem: Option<Problem>,
+    /// Whether the StatefulSets stay as they are, since a new template would mount another KMS key.
+    pub holds_templates: bool,
+}
+
+pub struct Workload {
     pub settings: Settings,
     /// The content of the environment copy, or `None` if it is lost and cannot be made again.
     pub environment: Option<StringMap>,
-    pub certificates: Deployment,
-    pub members: Vec<Member>,
+    pub certificates: CertificatesCopy,
+    pub pools: Vec<PoolSet>,
 }
 
-pub(super) struct Member {
+/// A pool and its StatefulSet.
+pub struct PoolSet {
     pub pool: Pool,
-    /// Whether its pods only show that they can run.
+    /// Whether the pool has yet to join, so that its pods only show that they can run.
     pub joining: bool,
     pub revision: String,
-    pub set: Value,
-    /// The annotations by which the operator knows what its pods run.
-    pub marks: Value,
+    pub set: Manifest,
+    /// The annotations that say what its pods run.
+    pub annotations: StringMap,
     /// Whether its template lacks settings that the spec asks for, since it has to keep the sidecar.
     pub is_held_back: bool,
 }
 
 impl Workload {
-    pub fn serving(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| !member.joining)
+    /// The settings in force, with every change that can reach one pod at a time.
+    pub fn running(
+        inputs: &Inputs<'_>,
+        record: &Record,
+        mut settings: Settings,
+        Environment { copy, variables }: &Environment,
+        joining: &[Pool],
+        certificates: &Certificates,
+    ) -> Self {
+        let remade = variables.as_ref().map(|variables| overlay(&settings.generated, variables));
+        let mut environment =
+            copy.clone().or(remade.filter(|it| copy_name(inputs, record, it) == settings.environment));
+        if let Some((in_force, variables)) = environment.as_mut().zip(variables.as_ref()) {
+            let shared = in_force.iter().filter(|(name, _)| is_shared(name));
+            // A value that release 0.1.0 misread is corrected along with the shared ones, which takes an approval.
+            let others = (variables.iter().filter(|(name, _)| !is_shared(name)))
+                .map(|(name, new)| (name, in_force.get(name).filter(|old| was_misread(old, new)).unwrap_or(new)));
+            let updated = shared.chain(others).map(|(name, value)| (name.clone(), value.clone())).collect();
+            if *in_force != updated {
+                settings.environment = copy_name(inputs, record, &updated);
+                *in_force = updated;
+            }
+        }
+        let copy = tls::next_copy(inputs, record, &settings, certificates, inputs.seen.pods.is_empty());
+        Self::new(inputs, record, settings, environment, joining, copy)
     }
 
-    pub fn member(&self, pool: &str) -> Option<&Member> {
-        self.members.iter().find(|member| member.pool.name == pool)
-    }
-
-    /// Changes whenever a server pod would.
-    pub fn digest(&self) -> String {
-        tenantry_runtime::digest(&(self.settings.epoch, self.serving().map(|it| &it.revision).collect::<Vec<_>>()))
-    }
-}
-
-impl Planner<'_> {
-    pub(super) fn workload(
-        &self,
+    pub fn new(
+        inputs: &Inputs<'_>,
+        record: &Record,
         settings: Settings,
         environment: Option<StringMap>,
         joining: &[Pool],
-        material: &Material,
-        fresh: bool,
-    ) -> Workload {
-        let certificates = self.deployment(&settings, material, fresh);
-        let copied = environment.clone().unwrap_or_default();
-        let among_peers = self.record.warm && self.record.has_peers();
-        let newcomers = joining.iter().map(|pool| (pool, !settings.pools.contains(&pool.name)));
-        let pools = self.pools_of(&settings).into_iter().map(|pool| (pool, false));
-        let member = |(pool, joining): (&Pool, bool)| {
-            let (tenant, settings, mounted) = (&*self.tenant, &settings, &certificates.mounted);
-            let restart = self.record.restart.as_deref();
-            let server = Server { tenant, pool, settings, mounted, copied: &copied, joining, among_peers, restart };
-            let (revision, set, marks) = (server.revision(), statefulset::statefulset(&server), server.marks());
-            let member = Member { pool: pool.clone(), joining, revision, set, marks, is_held_back: false };
-            if settings.keeps_sidecar() && !joining { self.with_sidecar(member) } else { member }
+        certificates: CertificatesCopy,
+    ) -> Self {
+        let copied = &environment.clone().unwrap_or_default();
+        let (among_peers, restart) = (record.warm && record.has_peers(), record.restart.as_deref());
+        let render = |pool: &Pool| {
+            let (tenant, settings, mounted) = (&*inputs.tenant, &settings, &certificates.mounted);
+            let joining = !settings.pools.contains(&pool.name);
+            let server = Server { tenant, pool, settings, mounted, copied, joining, among_peers, restart };
+            let (revision, annotations) = (server.revision(), server.state_annotations());
+            let set = statefulset::of_pool(&server);
+            let rendered = PoolSet { pool: pool.clone(), joining, revision, set, annotations, is_held_back: false };
+            if settings.keeps_sidecar() && !joining { rendered.with_live_template(inputs) } else { rendered }
         };
-        let members = pools
-            .chain(newcomers.filter(|(pool, _)| !self.record.pools.contains_key(&pool.name)))
-            .map(member)
-            .collect();
-        Workload { settings, environment, certificates, members }
+        let joining = joining.iter().filter(|pool| !record.pools.contains_key(&pool.name));
+        let pools = record.pools_of(&settings).into_iter().chain(joining).map(render).collect();
+        Self { settings, environment, certificates, pools }
     }
 
-    /// Records the settings, once the Secrets that they refer to exist.
-    pub(super) fn put_in_force(&mut self, workload: &Workload) {
-        let Workload { settings, environment, certificates, .. } = workload;
-        self.record.settings = Some(settings.clone());
-        self.record.mounted = certificates.mounted.clone();
-
-        let copy = environment.iter().map(|data| render::immutable_secret(&settings.environment, "environment", data));
-        for secret in copy.chain(certificates.secrets(self.names)) {
-            let step = self.write(Kind::Secret, secret);
-            self.plan.groundwork.extend(step);
-        }
+    /// Puts the settings into the record, which is stored once the Secrets that they name exist.
+    pub fn put_in_force(&self, inputs: &Inputs<'_>, record: &mut Record, out: &mut Output) {
+        (record.settings, record.mounted) = (Some(self.settings.clone()), self.certificates.mounted.clone());
+        let copy =
+            self.environment.iter().map(|data| immutable_secret(&self.settings.environment, "environment", data));
+        copy.chain(self.certificates.secrets(inputs.names)).for_each(|secret| out.want_before_record(secret));
     }
 
-    pub(super) fn want_workload(&mut self, workload: &Workload) {
-        let Workload { settings, environment, certificates, members } = workload;
-        self.put_in_force(workload);
-        certificates.mounted.trust.iter().for_each(|name| self.retain(Kind::Secret, name));
-        if let Some(bundle) = certificates.files.get(names::CA_KEY).filter(|_| settings.tls) {
-            self.want(
-                Kind::ConfigMap,
-                json!({"metadata": {"name": self.names.ca_config_map()}, "data": {names::CA_KEY: bundle}}),
-            );
-        }
+    /// A stopped tenant is not started on Secrets that do not exist yet.
+    pub fn may_run(&self, inputs: &Inputs<'_>) -> bool {
+        !inputs.seen.is_stopped() || (self.environment.is_some() && self.certificates.problem.is_none())
+    }
 
-        let budgets = self.tenant.spec.disruption_budget.as_ref().and_then(|it| it.enabled) != Some(false);
-        // A stopped tenant is not started on Secrets that do not exist yet.
-        let can_start = !self.is_stopped() || (environment.is_some() && certificates.problem.is_none());
-        // The key file is mounted as the spec says, so a new template could bring a new key with it.
-        let may_write = !self.key_file_changes(workload);
-        for member in members.iter().filter(|_| can_start) {
-            if may_write {
-                self.want(Kind::StatefulSet, member.set.clone());
-            }
-            let spare = self.servers_to_spare(workload, &member.pool);
-            if budgets && !member.joining && spare > 0 {
-                self.want(Kind::PodDisruptionBudget, statefulset::budget(self.names, &member.pool.name, spare));
-            }
-        }
-        self.remove_other_sets(workload);
+    pub fn serving(&self) -> impl Iterator<Item = &PoolSet> {
+        self.pools.iter().filter(|it| !it.joining)
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&PoolSet> {
+        self.pools.iter().find(|it| it.pool.name == name)
+    }
+
+    /// A digest that changes whenever a server pod would.
+    pub fn digest(&self) -> String {
+        digest(&(self.settings.epoch, self.serving().map(|it| &it.revision).collect::<Vec<_>>()))
     }
 
     /// How many of a pool's servers can be down while it takes writes.
-    pub(super) fn servers_to_spare(&self, workload: &Workload, pool: &Pool) -> u32 {
-        let variables = workload.environment.clone().unwrap_or_default();
-        let default = || geometry(&workload.serving().next()?.pool, &variables).map(Geometry::default_parity);
-        let parity = self.record.parity.or_else(default);
-        geometry(pool, &variables).zip(parity).map_or(0, |(geometry, parity)| geometry.servers_to_spare(parity))
+    pub fn servers_to_spare(&self, record: &Record, pool: &Pool) -> u32 {
+        let variables = self.environment.clone().unwrap_or_default();
+        let default = || layout::geometry(&self.serving().next()?.pool, &variables).map(Geometry::default_parity);
+        let both = layout::geometry(pool, &variables).zip(record.parity.or_else(default));
+        both.map_or(0, |(geometry, parity)| geometry.servers_to_spare(parity))
+    }
+}
+
+impl PoolSet {
+    /// Each of the pool's servers, in order, or `None` where its pod is missing.
+    pub fn pods<'a>(&self, inputs: &Inputs<'a>) -> impl Iterator<Item = Option<&'a Pod>> + use<'a> {
+        let seen = inputs.seen;
+        layout::pods(inputs.names, &self.pool).map(move |name| seen.pod(&name))
     }
 
-    /// Only servers that are known to hold nothing are stopped.
-    fn remove_other_sets(&mut self, workload: &Workload) {
-        let epoch = workload.settings.epoch.to_string();
-        // Until then, the other servers still count on a drained pool.
-        let others_moved_on = self.seen.server_pods().all(|pod| {
-            workload.member(pods::pool(pod)).is_none()
-                || pods::is_stopping(pod)
-                || pods::annotation(pod, pods::EPOCH) == epoch
-        });
-        for set in self.seen.children.pool_sets().filter(|set| set.metadata.deletion_timestamp.is_none()) {
-            let pool = set.label(names::POOL).unwrap_or_default();
-            let never_joined = !self.record.formatted || set.pod_annotation(pods::EPOCH) == Some(pods::JOINING);
-            if workload.member(pool).is_none()
-                && (never_joined || (self.record.drained.contains(pool) && others_moved_on))
-            {
-                let why = if never_joined { "never joined" } else { "is drained" };
-                let message = format!("Stopped the servers of pool {pool}, which {why}");
-                self.step(
-                    Action::Delete(Target::new(Kind::StatefulSet, &set.metadata)).announced("PoolStopped", message),
-                );
-            }
+    /// Whether the live StatefulSet makes its pods from this template.
+    pub fn is_live(&self, inputs: &Inputs<'_>) -> bool {
+        inputs.seen.children.current(&self.set).is_some()
+    }
+
+    /// Keeps the template with the sidecar of MinIO's operator, and adds our labels and annotations to it once.
+    fn with_live_template(mut self, inputs: &Inputs<'_>) -> Self {
+        let live = inputs.set_of(&self.pool.name);
+        let Some((live, mut template)) = live.and_then(|it| Some((it, it.body.pointer("/spec/template")?.clone())))
+        else {
+            return Self { is_held_back: true, ..self };
+        };
+        if let Some(revision) = live.pod_annotation(pods::REVISION) {
+            self.is_held_back = revision != self.revision || live.pod_annotation(INHERITED).is_none();
+            self.revision = revision.into();
+        } else {
+            let old = |pointer: &str| template.pointer(pointer).cloned().unwrap_or_default();
+            let metadata = json!({
+                "labels": merged([old("/metadata/labels"), json!(inputs.names.labels())]),
+                "annotations": merged([old("/metadata/annotations"), json!(self.annotations), json!({INHERITED: "true"})]),
+            });
+            merge_at(&mut template, "", json!({"metadata": metadata}));
         }
+        merge_at(&mut self.set.object, "/spec", json!({"template": template}));
+        self
     }
 }

@@ -5,10 +5,9 @@ use tenantry_api::Tenant;
 
 use super::{Change, Finding, Forecast, rehearse};
 use crate::{
-    Options,
+    Options, drift,
     kinds::Kind,
-    observe::{Child, Observed},
-    plan::drift,
+    observed::{Child, Observed},
     problem::Reason,
 };
 
@@ -29,7 +28,7 @@ pub fn forecast(tenant: &Tenant, options: &Options, seen: Observed) -> (Forecast
             None => {
                 Some(change("create", child, &stem(child).map_or(child.name().into(), |it| format!("{it}*")), vec![]))
             }
-            Some(old) if child.kind == Kind::StatefulSet && end.vacated.contains(child.name()) => {
+            Some(old) if child.kind == Kind::STATEFUL_SET && end.vacated.contains(child.name()) => {
                 Some(change("replace", child, child.name(), differences(old, child)))
             }
             Some(old) => {
@@ -60,7 +59,7 @@ pub fn forecast(tenant: &Tenant, options: &Options, seen: Observed) -> (Forecast
 
 /// The name, up to its digest, of a Secret that is named by its content.
 pub fn stem(child: &Child) -> Option<&str> {
-    let is_immutable = child.kind == Kind::Secret && child.body.get("immutable").is_some_and(|it| *it == true);
+    let is_immutable = child.kind == Kind::SECRET && child.body.get("immutable").is_some_and(|it| *it == true);
     is_immutable.then(|| child.name().trim_end_matches(|c: char| c.is_ascii_hexdigit()))
 }
 
@@ -68,7 +67,7 @@ pub fn stem(child: &Child) -> Option<&str> {
 fn differences(old: &Child, new: &Child) -> Vec<String> {
     let whole = |child: &Child| {
         let metadata = json!({"labels": child.metadata.labels, "annotations": child.metadata.annotations});
-        crate::render::merged([child.body.clone(), json!({"metadata": metadata, "status": null})])
+        crate::json::merged([child.body.clone(), json!({"metadata": metadata, "status": null})])
     };
     let mut paths = Vec::new();
     compare("", &whole(old), &whole(new), &mut paths);

@@ -11,11 +11,12 @@ use tenantry_api::{
 use super::{Finding, Supplied, net, stand_in};
 use crate::{
     Options,
+    json::merged,
+    keys::{KES_CONFIGURATION, KES_IDENTITY},
     kinds::Kind,
-    observe::{Child, Observed},
+    observed::{Child, Observed},
     pods,
     problem::Reason,
-    render::{kes, merged},
 };
 
 const TEXT: &str = "stand-in";
@@ -42,9 +43,9 @@ pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result
         return Err(forecast.problems);
     }
     let mut children: Vec<_> = seen.children.ours.iter().collect();
-    children.sort_by_key(|child| (child.kind, child.name()));
+    children.sort_by_key(|child| (crate::plan::child_kinds().position(|kind| kind == child.kind), child.name()));
     let digests: Vec<_> = children.iter().filter_map(|it| it.name().strip_prefix(net::stem(it)?)).collect();
-    let is_shown = |child: &&Child| !matches!(child.kind, Kind::Secret | Kind::ConfigMap);
+    let is_shown = |child: &&Child| !matches!(child.kind, Kind::SECRET | Kind::CONFIG_MAP);
     let objects = children.into_iter().filter(is_shown).map(|child| manifest(child, tenant.namespace(), &digests));
     // The other notes are about the cluster, which is not at hand.
     let of_the_spec =
@@ -70,7 +71,7 @@ fn scrub(value: &mut Value, digests: &[&str]) {
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, digests)),
         Value::Object(fields) => {
             fields.retain(|key, value| !value.is_null() && !DIGESTS.contains(&key.as_str()));
-            if fields.get("name").is_some_and(|name| name == kes::IDENTITY) {
+            if fields.get("name").is_some_and(|name| name == KES_IDENTITY) {
                 fields.insert("value".into(), NO_DIGEST.into());
             }
             fields.values_mut().for_each(|value| scrub(value, digests));
@@ -90,7 +91,7 @@ fn with_stand_ins(mut tenant: Tenant, options: &Options, seen: &mut Observed) ->
         missing.extend(stand_in::certificate(hosts.clone(), seen).map(|it| (secret.name.clone(), it)));
     }
     if let Some(kes) = &spec.kes {
-        let configuration = stand_in::source(&[(kes::CONFIGURATION, TEXT)]);
+        let configuration = stand_in::source(&[(KES_CONFIGURATION, TEXT)]);
         missing.extend(kes.kes_secret.get().map(|name| (name.into(), configuration)));
         if let Some(secret) = &kes.external_cert_secret {
             let hosts = [hosts, vec![names.service_host(&names.kes_service(), domain)]].concat();

@@ -21,12 +21,12 @@ use tenantry_runtime::Source;
 use super::{Change, Class, Finding, Restart, stand_in};
 use crate::{
     Options,
+    json::merged,
     kinds::Kind,
-    observe::{Child, Cluster, Observed},
+    observed::{Child, Cluster, Observed},
     plan::{Action, Plan, Target, plan},
     pods,
     problem::{Problem, Reason},
-    render::merged,
 };
 
 /// Longer than any wait in a plan.
@@ -95,7 +95,7 @@ impl Rehearsal {
     fn carry_out(&mut self, plan: Plan) -> bool {
         let mut moved = plan.record.is_some() && plan.record != self.seen.record;
         self.seen.record = plan.record.or(self.seen.record.take());
-        if let Some((_, message)) = plan.announcement {
+        if let Some((_, message)) = plan.event {
             self.cause = Some(message.split_once(": ").map_or(message.as_str(), |(_, cause)| cause).into());
         }
         if let Some(PendingRestart { id: Some(id), warning, .. }) = plan.pending_restart {
@@ -104,7 +104,7 @@ impl Rehearsal {
             self.tenant.metadata.annotations.get_or_insert_default().insert(names::APPROVE_RESTART.into(), id);
             (self.approved, moved) = (true, true);
         }
-        for step in plan.groundwork.into_iter().chain(plan.steps).chain(plan.replacements) {
+        for step in plan.prerequisites.into_iter().chain(plan.steps).chain(plan.replacements) {
             moved |= self.act(step.action);
         }
         moved | stand_in::answer_for_cert_manager(&mut self.seen)
@@ -112,7 +112,7 @@ impl Rehearsal {
 
     fn act(&mut self, action: Action) -> bool {
         match action {
-            Action::Create { kind: Kind::Pod, name, object } => {
+            Action::Create { kind: Kind::POD, name, object } => {
                 let pod = self.pod(&name, &object, true);
                 self.seen.preflights.extend(pod);
             }
@@ -123,14 +123,14 @@ impl Rehearsal {
                 self.remove(kind, child.name());
                 self.seen.children.ours.push(child);
             }
-            Action::Vacate { target, .. } => {
+            Action::Replace { target, .. } => {
                 self.remove(target.kind, &target.name);
                 self.vacated.insert(target.name);
             }
             Action::Delete(target) => self.delete(&target),
-            Action::Amend { target, change } => self.amend(&target, &change),
+            Action::Patch { target, change } => self.amend(&target, &change),
             Action::ClearStatus => return false,
-            Action::Keep { name, data, .. } => {
+            Action::CreateKeptSecret { name, data, .. } => {
                 let source = Source { made_for: Some(self.tenant.name().into()), ..Source::from(data) };
                 self.seen.sources.secrets.insert(name.clone(), Arc::new(source));
                 self.seen.kept.push(ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() });
@@ -177,18 +177,18 @@ impl Rehearsal {
     }
 
     fn delete(&mut self, Target { kind, name, .. }: &Target) {
-        match kind {
-            Kind::Pod => self.seen.preflights.retain(|pod| pods::name(pod) != name),
-            Kind::CertificateSigningRequest => self.seen.request = None,
-            Kind::Role | Kind::RoleBinding => {
+        match *kind {
+            Kind::POD => self.seen.preflights.retain(|pod| pods::name(pod) != name),
+            Kind::SIGNING_REQUEST => self.seen.request = None,
+            Kind::ROLE | Kind::ROLE_BINDING => {
                 self.seen.legacy.grants.retain(|grant| grant.kind != *kind);
                 self.note("delete", &format!("{kind:?}"), name, None);
             }
-            Kind::PersistentVolumeClaim => {
+            Kind::CLAIM => {
                 self.seen.claims.retain(|claim| claim.metadata.name.as_ref() != Some(name));
                 self.note("delete", "PersistentVolumeClaim", name, None);
             }
-            Kind::StatefulSet => self.stop(Class::Stop, self.pods_of(name)),
+            Kind::STATEFUL_SET => self.stop(Class::Stop, self.pods_of(name)),
             _ => {}
         }
         self.remove(*kind, name);
@@ -197,7 +197,7 @@ impl Rehearsal {
     fn amend(&mut self, Target { kind, name, .. }: &Target, change: &Value) {
         let added =
             |pointer| change.pointer(pointer).and_then(|it| StringMap::deserialize(it).ok()).unwrap_or_default();
-        if *kind == Kind::Pod {
+        if *kind == Kind::POD {
             let seen = &mut self.seen;
             seen.pods.extend(seen.legacy.pods.extract_if(.., |pod| pods::name(pod) == name));
             for pod in seen.pods.iter_mut().chain(&mut seen.kes_pods).filter(|pod| pods::name(pod) == name) {
@@ -218,8 +218,8 @@ impl Rehearsal {
 
     fn set_owners(&mut self, target: &Target, owners: Value) {
         let seen = &mut self.seen;
-        let claims = seen.claims.iter_mut().map(|claim| (Kind::PersistentVolumeClaim, &mut claim.metadata));
-        let kept = seen.kept.iter_mut().map(|secret| (Kind::Secret, secret));
+        let claims = seen.claims.iter_mut().map(|claim| (Kind::CLAIM, &mut claim.metadata));
+        let kept = seen.kept.iter_mut().map(|secret| (Kind::SECRET, secret));
         let children = seen.children.ours.iter_mut().map(|child| (child.kind, &mut child.metadata));
         for (kind, metadata) in claims.chain(kept).chain(children) {
             if kind == target.kind && metadata.name.as_ref() == Some(&target.name) {
@@ -310,12 +310,12 @@ impl Rehearsal {
     fn react(&mut self) {
         self.seen.pods.retain(|pod| !pods::is_stopping(pod));
         self.seen.kes_pods.retain(|pod| !pods::is_stopping(pod));
-        for set in self.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::StatefulSet) {
+        for set in self.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::STATEFUL_SET) {
             let status = json!({"observedGeneration": 1, "replicas": set.number("/spec/replicas")});
             set.body = merged([set.body.take(), json!({"status": status})]);
             set.metadata = ObjectMeta { generation: Some(1), ..std::mem::take(&mut set.metadata) };
         }
-        for set in self.seen.children.of_kind(Kind::StatefulSet).cloned().collect::<Vec<_>>() {
+        for set in self.seen.children.of_kind(Kind::STATEFUL_SET).cloned().collect::<Vec<_>>() {
             let (replicas, existing) = (set.number("/spec/replicas"), self.pods_of(set.name()));
             let template = set.body.pointer("/spec/template").unwrap_or_default();
             let joins = set.pod_annotation(pods::EPOCH) == Some(pods::JOINING);
@@ -331,7 +331,7 @@ impl Rehearsal {
             }
         }
         self.answer();
-        self.seen.whole_for = self.seen.whole().map(|_| A_WHILE);
+        self.seen.healthy_for = self.seen.healthy_processes().map(|_| A_WHILE);
     }
 
     fn answer(&mut self) {

@@ -12,9 +12,9 @@ use tenantry_pki::{Authority, Certificate, Subject};
 use tenantry_runtime::Source;
 
 use crate::{
+    keys::{CLUSTER_AUTHORITY, ORDER, PRIVATE_KEY},
     kinds::Kind,
-    observe::{CLUSTER_AUTHORITY, Child, Observed},
-    plan::issuance::{KEY, ORDER},
+    observed::{Child, Observed},
     render,
 };
 
@@ -68,16 +68,20 @@ pub fn sign(tenant: &Tenant, subject: &Subject, seen: &mut Observed) -> Option<(
             let cluster = seen.sources.config_maps.get(CLUSTER_AUTHORITY).and_then(|map| map.text(names::CA_KEY));
             let roots = format!("{}\n{}", cluster.unwrap_or_default(), issued.text(names::CA_KEY)?);
             seen.sources.config_maps.insert(CLUSTER_AUTHORITY.into(), source(&[(names::CA_KEY, &roots)]));
-            [("public.crt".into(), issued.text("tls.crt")?.into()), (KEY.into(), issued.text("tls.key")?.into())].into()
+            [
+                ("public.crt".into(), issued.text("tls.crt")?.into()),
+                (PRIVATE_KEY.into(), issued.text("tls.key")?.into()),
+            ]
+            .into()
         }
     };
     data.insert(ORDER.into(), order);
-    let secret = render::secret(&target, "certificate", &data);
-    let mut secret = Child::new(Kind::Secret, from_value(secret).ok()?);
-    if let Some(old) = seen.children.get(Kind::Secret, secret.name()) {
+    let secret = render::manifest::Manifest::from(render::manifest::secret(&target, "certificate", &data)).object;
+    let mut secret = Child::new(Kind::SECRET, from_value(secret).ok()?);
+    if let Some(old) = seen.children.get(Kind::SECRET, secret.name()) {
         secret.metadata = old.metadata.clone();
     }
-    seen.children.ours.retain(|child| (child.kind, child.name()) != (Kind::Secret, secret.name()));
+    seen.children.ours.retain(|child| (child.kind, child.name()) != (Kind::SECRET, secret.name()));
     seen.children.ours.push(secret);
     Some(())
 }
@@ -90,7 +94,7 @@ pub fn answer_for_cert_manager(seen: &mut Observed) -> bool {
         let secret = certificate.body.pointer("/spec/secretName")?.as_str()?;
         seen.sources.secret(secret).is_none().then(|| (secret.to_owned(), names.concat()))
     };
-    let orders: Vec<_> = seen.children.of_kind(Kind::Certificate).filter_map(order).collect();
+    let orders: Vec<_> = seen.children.of_kind(Kind::CERTIFICATE).filter_map(order).collect();
     let mut answered = false;
     for (secret, names) in orders {
         let issued = certificate(names, seen);

@@ -3,11 +3,7 @@ use serde_json::{Value, from_value, json};
 use tenantry_api::{StringMap, Tenant};
 
 use super::{Class, Forecast, Supplied, net, render};
-use crate::{
-    Options,
-    observe::{Observed, Sources},
-    render::merged,
-};
+use crate::{Options, json::merged, observed::Observed, sources::Sources};
 
 fn options() -> Options {
     Options {

@@ -1,276 +1,202 @@
 //! A server pod, and the pod that tries an image.
 
-use k8s_openapi::api::core::v1::{EnvVar, PodAntiAffinity};
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::core::v1::{
+        Container, ContainerPort, EnvFromSource, EnvVar, HTTPGetAction, Lifecycle, LifecycleHandler,
+        PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, SecretEnvSource, SecurityContext,
+        SleepAction, TopologySpreadConstraint,
+    },
+    apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString},
+};
+use kube::api::ObjectMeta;
+use serde_json::json;
 use tenantry_api::{
-    NameRef, Pool, StringMap, Tenant,
+    Pool, Tenant,
     names::{self, Names},
     non_empty,
 };
 
 use super::{
-    is_empty, merged,
-    security::{self, Contexts},
-    trimmed,
+    manifest::{map, selector, union},
+    scrape, security,
+    server::{Server, pull_secrets},
+    volumes,
 };
 use crate::{
-    environment, pods,
-    record::{Mounted, Settings},
+    json::{is_empty, trimmed},
+    keys::{CERTIFICATES_DIRECTORY, SFTP_KEY},
+    record::Settings,
 };
 
-pub const CERTIFICATES_DIRECTORY: &str = "/tmp/certs";
-/// The path, under the certificates directory, of what vouches for KES.
-pub const KES_AUTHORITY: &str = "CAs/kes.crt";
-/// The path, under the certificates directory, of the SFTP host key. A pod that has it serves SFTP.
-pub const SFTP_KEY: &str = "sftp.key";
 /// Long enough for a pod to leave its Services before the server stops taking requests.
-const LEAVE_SECONDS: u32 = 5;
+const LEAVE_SECONDS: i64 = 5;
 
-/// What one pool's pods are rendered from.
-pub struct Server<'a> {
-    pub tenant: &'a Tenant,
-    pub pool: &'a Pool,
-    pub settings: &'a Settings,
-    pub mounted: &'a Mounted,
-    /// The environment copy's content, which overrides `spec.env`.
-    pub copied: &'a StringMap,
-    /// Whether the pod only shows that it can run, and exits.
-    pub joining: bool,
-    /// Whether a pod that starts now finds its peers serving.
-    pub among_peers: bool,
-    /// The last request for a restart.
-    pub restart: Option<&'a str>,
+pub fn template(server: &Server<'_>) -> PodTemplateSpec {
+    let Server { tenant, pool, settings, .. } = *server;
+    let spec = &tenant.spec;
+    let contexts = security::of_servers(spec, pool, settings);
+    let side_cars = spec.side_cars.iter().flat_map(|it| it.containers.clone());
+    let with_mounts = |container| volumes::with_additional_mounts(spec, container);
+    let pod = PodSpec {
+        containers: [container(server, contexts.container)].into_iter().chain(side_cars).map(with_mounts).collect(),
+        init_containers: Some(spec.init_containers.iter().cloned().map(with_mounts).collect()),
+        volumes: Some(volumes::of_pod(server)),
+        node_selector: Some(pool.node_selector.clone()),
+        affinity: pool.affinity.clone(),
+        topology_spread_constraints: Some(spread(server)),
+        scheduler_name: server.scheduler().map(Into::into),
+        priority_class_name: spec.priority_class_name.clone(),
+        termination_grace_period_seconds: pool.termination_grace_period_seconds,
+        ..base_pod(tenant, pool, contexts.pod)
+    };
+    let scratch = map([("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes", volumes::SCRATCH)]);
+    let scraped = if server.is_scraped() { scrape::annotations(scrape::NODE_PATH, settings.tls) } else { map([]) };
+    let metadata = ObjectMeta {
+        labels: Some(union([server.user_labels(), server.selector(), Names::of(tenant).labels()])),
+        annotations: Some(union([scratch, scraped, server.user_annotations(), server.state_annotations()])),
+        ..Default::default()
+    };
+    PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) }
 }
 
-/// The key, in the certificates copy, of a file under the certificates directory.
-pub fn certificate_key(path: &str) -> String {
-    path.replace('/', "_")
+fn container(server: &Server<'_>, context: SecurityContext) -> Container {
+    let (spec, settings) = (&server.tenant.spec, server.settings);
+    let console = names::console_port(settings.tls);
+    let has_sftp = server.mounted.files.iter().any(|path| path == SFTP_KEY);
+    let ports = [("minio-port", names::SERVER_PORT), ("console-port", console)].into_iter();
+    let ports = ports.chain(has_sftp.then_some(("sftp-port", names::SFTP_PORT)));
+    let copy = SecretEnvSource { name: settings.environment.clone(), optional: None };
+    let joining = Container {
+        ports: Some(ports.map(|(name, number)| ContainerPort { name: Some(name.into()), ..port(number) }).collect()),
+        env_from: Some(vec![EnvFromSource { secret_ref: Some(copy), ..Default::default() }]),
+        env: Some(env(server)),
+        resources: server.pool.resources.clone(),
+        volume_mounts: Some(volumes::server_mounts(server)),
+        readiness_probe: Some(default_readiness(server)),
+        ..base_container(server.tenant, context, &settings.image)
+    };
+    if server.joining {
+        return joining;
+    }
+
+    let address = format!(":{console}");
+    let arguments = ["server", "--certs-dir", CERTIFICATES_DIRECTORY, "--console-address", &address];
+    let sftp_options =
+        [format!("address=:{}", names::SFTP_PORT), format!("ssh-private-key={CERTIFICATES_DIRECTORY}/{SFTP_KEY}")];
+    let sftp_flags = sftp_options.iter().filter(|_| has_sftp).flat_map(|option| ["--sftp", option]);
+    let hooks = spec.lifecycle.clone().unwrap_or_default();
+    Container {
+        args: Some(arguments.into_iter().chain(sftp_flags).chain(server.logging_flags()).map(Into::into).collect()),
+        lifecycle: Some(Lifecycle { pre_stop: hooks.pre_stop.or_else(|| default_pre_stop(server.pool)), ..hooks }),
+        liveness_probe: spec.liveness.clone(),
+        readiness_probe: spec.readiness.clone().filter(|it| *it != Probe::default()).or(joining.readiness_probe),
+        startup_probe: spec.startup.clone(),
+        ..joining
+    }
 }
 
-impl Server<'_> {
-    pub fn is_ordered(&self) -> bool {
-        !self.joining && non_empty(&self.tenant.spec.pod_management_policy) == Some("OrderedReady")
-    }
+pub fn port(number: u16) -> ContainerPort {
+    ContainerPort { container_port: number.into(), protocol: Some("TCP".into()), ..Default::default() }
+}
 
-    /// The labels that pick out the pool's pods.
-    pub fn pool_labels(&self) -> Value {
-        json!({names::TENANT: self.tenant.name(), names::POOL: self.pool.name})
-    }
+pub fn variable(name: &str, value: &str) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
+}
 
-    pub fn selector(&self) -> Value {
-        let console = json!({names::CONSOLE: Names::of(self.tenant).console_service()});
-        merged([json!(self.pool.selector_labels), self.pool_labels(), console])
-    }
+/// MinIO's operator sets `HOME` for pods that run under crun, and they may rely on it.
+fn env(server: &Server<'_>) -> Vec<EnvVar> {
+    let mut env = server.env();
+    let has_home = server.copied.contains_key("HOME") || env.iter().any(|it| it.name == "HOME");
+    env.extend((!has_home && server.pool.runtime_class_name.as_deref() == Some("crun")).then(|| variable("HOME", "/")));
+    env
+}
 
-    pub fn own_labels(&self) -> Value {
-        merged([json!(self.tenant.spec.pools_metadata.as_ref().map(|it| &it.labels)), json!(self.pool.labels)])
-    }
+/// Kubernetes refuses a sleep that outlasts the grace period. Before 1.33 it also refuses one of 0 seconds.
+fn default_pre_stop(pool: &Pool) -> Option<LifecycleHandler> {
+    let seconds = pool.termination_grace_period_seconds.unwrap_or(i64::MAX).min(LEAVE_SECONDS);
+    (seconds > 0).then(|| LifecycleHandler { sleep: Some(SleepAction { seconds }), ..Default::default() })
+}
 
-    pub fn own_annotations(&self) -> Value {
-        merged([
-            json!(self.tenant.spec.pools_metadata.as_ref().map(|it| &it.annotations)),
-            json!(self.pool.annotations),
-        ])
+/// The probe asks for read quorum, since `live` answers 200 on a server that is stuck in boot. Under OrderedReady it has
+/// to ask `live`, since the first pod has no quorum until the others start.
+///
+/// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then it
+/// fails writes, and answers 404 for objects that it missed. Its peers take up to 30 seconds to use its drives again, and
+/// a disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
+fn default_readiness(server: &Server<'_>) -> Probe {
+    let request = HTTPGetAction {
+        path: Some(if server.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" }.into()),
+        port: IntOrString::Int(names::SERVER_PORT.into()),
+        scheme: Some(names::scheme(server.settings.tls).to_uppercase()),
+        ..Default::default()
+    };
+    Probe {
+        http_get: Some(request),
+        period_seconds: Some(2),
+        success_threshold: Some(if server.among_peers { 15 } else { 1 }),
+        timeout_seconds: Some(15),
+        failure_threshold: Some(3),
+        ..Default::default()
     }
+}
 
-    pub fn template(&self) -> Value {
-        let (spec, pool, names) = (&self.tenant.spec, self.pool, Names::of(self.tenant));
-        let side_cars = spec.side_cars.clone().unwrap_or_default();
-        let contexts = security::of_servers(spec, pool, self.settings);
-        let containers = side_cars.containers.iter().map(|it| json!(it));
-        let containers = std::iter::once(self.container(&contexts)).chain(containers);
-        let own = json!({
-            "containers": containers.map(|it| self.with_additional_mounts(it)).collect::<Value>(),
-            "initContainers": spec.init_containers.iter().map(|it| self.with_additional_mounts(json!(it))).collect::<Value>(),
-            "volumes": self.volumes(),
-            "nodeSelector": pool.node_selector,
-            "affinity": trimmed(json!(pool.affinity)),
-            "topologySpreadConstraints": self.spread(),
-            "schedulerName": self.scheduler(),
-            "priorityClassName": spec.priority_class_name,
-            "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
-        });
-        let labels = merged([self.own_labels(), self.selector(), json!(names.labels())]);
-        json!({
-            "metadata": {"labels": labels, "annotations": self.annotations()},
-            "spec": trimmed(merged([surroundings(self.tenant, pool, &contexts), own])),
-        })
+/// Pods prefer different nodes, unless the user says how they spread.
+fn spread(server: &Server<'_>) -> Vec<TopologySpreadConstraint> {
+    let anti_affinity = server.pool.affinity.as_ref().and_then(|it| it.pod_anti_affinity.as_ref());
+    if !server.pool.topology_spread_constraints.is_empty() || !is_empty(&trimmed(json!(anti_affinity))) {
+        return server.pool.topology_spread_constraints.clone();
     }
-
-    fn annotations(&self) -> Value {
-        let prometheus =
-            self.is_scraped().then(|| super::monitor::annotations(super::monitor::NODE_PATH, self.settings.tls));
-        let scratch = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "tenantry-tmp"});
-        merged([scratch, json!(prometheus), self.own_annotations(), self.marks()])
-    }
-
-    /// The annotations by which the operator knows what a pod runs.
-    pub fn marks(&self) -> Value {
-        let Settings { tls, epoch, .. } = *self.settings;
-        trimmed(json!({
-            pods::EPOCH: if self.joining { pods::JOINING.into() } else { epoch.to_string() },
-            pods::REVISION: self.revision(),
-            pods::TRUST: self.mounted.trust,
-            pods::ANCHORS: self.mounted.anchors.join(","),
-            names::ENVIRONMENT: self.settings.environment,
-            names::CERTIFICATES: tls.then(|| Names::of(self.tenant).certificates_copy()),
-            names::CLUSTER_DOMAIN: self.settings.cluster_domain,
-            names::RESTART: self.restart,
-        }))
-    }
-
-    /// Annotations invite a scrape only once the servers would answer it.
-    pub(super) fn is_scraped(&self) -> bool {
-        self.tenant.spec.public_metrics()
-            && self.copied.get("MINIO_PROMETHEUS_AUTH_TYPE").is_some_and(|it| it == "public")
-    }
-
-    fn container(&self, contexts: &Contexts) -> Value {
-        let spec = &self.tenant.spec;
-        let console = names::console_port(self.settings.tls);
-        let sftp = self.mounted.files.iter().any(|path| path == SFTP_KEY);
-        let ports = [
-            ("minio", Some(names::SERVER_PORT)),
-            ("console", Some(console)),
-            ("sftp", sftp.then_some(names::SFTP_PORT)),
-        ];
-        let port = |(name, number): (&str, Option<u16>)| {
-            Some(json!({"name": format!("{name}-port"), "containerPort": number?, "protocol": "TCP"}))
-        };
-        let common = json!({
-            "ports": ports.into_iter().filter_map(port).collect::<Value>(),
-            "envFrom": [{"secretRef": {"name": self.settings.environment}}],
-            "env": self.env().into_iter().chain(&self.home()).collect::<Vec<_>>(),
-            "resources": trimmed(json!(self.pool.resources)),
-            "volumeMounts": self.server_mounts(),
-            "readinessProbe": self.default_readiness(),
-        });
-        let address = format!(":{console}");
-        let arguments = ["server", "--certs-dir", CERTIFICATES_DIRECTORY, "--console-address", &address];
-        let sftp_options =
-            [format!("address=:{}", names::SFTP_PORT), format!("ssh-private-key={CERTIFICATES_DIRECTORY}/{SFTP_KEY}")];
-        let sftp_flags = sftp_options.iter().filter(|_| sftp).flat_map(|option| ["--sftp", option]);
-        let serving = json!({
-            "args": arguments.into_iter().chain(sftp_flags).chain(self.logging_flags()).collect::<Value>(),
-            "lifecycle": merged([self.default_lifecycle(), json!(spec.lifecycle)]),
-            "livenessProbe": spec.liveness,
-            "readinessProbe": spec.readiness,
-            "startupProbe": spec.startup,
-        });
-        let trial = trial_container(self.tenant, contexts, &self.settings.image);
-        merged([trial, common, if self.joining { Value::Null } else { trimmed(serving) }])
-    }
-
-    /// Kubernetes refuses a sleep that outlasts the grace period, and before 1.33 one of no length.
-    fn default_lifecycle(&self) -> Value {
-        let seconds = self.pool.termination_grace_period_seconds.unwrap_or(i64::MAX).min(LEAVE_SECONDS.into());
-        json!((seconds > 0).then(|| json!({"preStop": {"sleep": {"seconds": seconds}}})))
-    }
-
-    /// MinIO's operator sets it for pods that run under crun, and they may rely on it.
-    fn home(&self) -> Option<EnvVar> {
-        let is_set = self.copied.contains_key("HOME") || self.env().iter().any(|it| it.name == "HOME");
-        let is_needed = !is_set && self.pool.runtime_class_name.as_deref() == Some("crun");
-        is_needed.then(|| EnvVar { name: "HOME".into(), value: Some("/".into()), value_from: None })
-    }
-
-    /// `live` answers 200 on a server that is stuck in boot. Under OrderedReady it must do, as one pod has no quorum.
-    ///
-    /// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then
-    /// it fails writes, and answers 404 for objects that it missed. Its peers take up to 30 to use its drives again, and a
-    /// disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
-    fn default_readiness(&self) -> Value {
-        let path = if self.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" };
-        json!({
-            "httpGet": {"path": path, "port": names::SERVER_PORT, "scheme": names::scheme(self.settings.tls).to_uppercase()},
-            "periodSeconds": 2,
-            "successThreshold": if self.among_peers { 15 } else { 1 },
-            "timeoutSeconds": 15,
-            "failureThreshold": 3,
-        })
-    }
-
-    /// The last of several variables with one name counts, and server-side apply refuses the others.
-    pub(super) fn env(&self) -> Vec<&EnvVar> {
-        let mut kept: Vec<&EnvVar> = Vec::new();
-        for variable in &self.tenant.spec.env {
-            kept.retain(|earlier| earlier.name != variable.name);
-            if !environment::is_copied(variable) && !self.copied.contains_key(&variable.name) {
-                kept.push(variable);
-            }
-        }
-        kept
-    }
-
-    pub(super) fn logging_flags(&self) -> Vec<&'static str> {
-        let logging = self.tenant.spec.logging.clone().unwrap_or_default();
-        let flags = [("--json", logging.json), ("--anonymous", logging.anonymous), ("--quiet", logging.quiet)];
-        flags.into_iter().filter(|(_, on)| *on == Some(true)).map(|(flag, _)| flag).collect()
-    }
-
-    pub(super) fn scheduler(&self) -> Option<&str> {
-        non_empty(&self.pool.scheduler_name).or(self.tenant.scheduler.as_ref().map(|scheduler| scheduler.name.as_str()))
-    }
-
-    fn spread(&self) -> Value {
-        let anti_affinity: Option<&PodAntiAffinity> =
-            self.pool.affinity.as_ref().and_then(|it| it.pod_anti_affinity.as_ref());
-        if !self.pool.topology_spread_constraints.is_empty() || !is_empty(&trimmed(json!(anti_affinity))) {
-            return json!(self.pool.topology_spread_constraints);
-        }
-        json!([{
-            "maxSkew": 1,
-            "topologyKey": "kubernetes.io/hostname",
-            "whenUnsatisfiable": "ScheduleAnyway",
-            "labelSelector": {"matchLabels": self.pool_labels()},
-        }])
-    }
+    vec![TopologySpreadConstraint {
+        max_skew: 1,
+        topology_key: "kubernetes.io/hostname".into(),
+        when_unsatisfiable: "ScheduleAnyway".into(),
+        label_selector: Some(selector(server.pool_labels())),
+        ..Default::default()
+    }]
 }
 
 /// The spec of a pod that runs `image` once on `node`, as `pool` would run it.
-pub fn preflight(tenant: &Tenant, pool: &Pool, settings: &Settings, image: &str, node: &str) -> Value {
+pub fn preflight(tenant: &Tenant, pool: &Pool, settings: &Settings, image: &str, node: &str) -> PodSpec {
     let contexts = security::of_servers(&tenant.spec, pool, settings);
+    let amounts = |cpu: &str, memory: &str| {
+        Some([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into())
+    };
     // A namespace with a quota admits no pod without these.
-    let resources = json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "512Mi"}});
-    let container = merged([trial_container(tenant, &contexts, image), json!({"resources": resources})]);
-    let own = json!({
-        "containers": [container],
-        "nodeName": node,
-        "restartPolicy": "OnFailure",
-        "terminationGracePeriodSeconds": 1,
-    });
-    trimmed(merged([surroundings(tenant, pool, &contexts), own]))
+    let resources = ResourceRequirements { requests: amounts("0", "0"), limits: amounts("1", "512Mi"), claims: None };
+    PodSpec {
+        containers: vec![Container { resources: Some(resources), ..base_container(tenant, contexts.container, image) }],
+        node_name: Some(node.into()),
+        restart_policy: Some("OnFailure".into()),
+        termination_grace_period_seconds: Some(1),
+        ..base_pod(tenant, pool, contexts.pod)
+    }
 }
 
-/// Only `args` is set, since the binary's name differs between images.
-fn trial_container(tenant: &Tenant, contexts: &Contexts, image: &str) -> Value {
-    json!({
-        "name": names::CONTAINER,
-        "image": image,
-        "imagePullPolicy": non_empty(&tenant.spec.image_pull_policy).unwrap_or("IfNotPresent"),
-        "args": ["--version"],
-        "securityContext": contexts.container,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    })
+/// A container that prints MinIO's version. It sets no `command`, since the binary's name differs between images.
+fn base_container(tenant: &Tenant, context: SecurityContext, image: &str) -> Container {
+    Container {
+        name: names::CONTAINER.into(),
+        image: Some(image.into()),
+        image_pull_policy: Some(non_empty(&tenant.spec.image_pull_policy).unwrap_or("IfNotPresent").into()),
+        args: Some(vec!["--version".into()]),
+        security_context: Some(context),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Default::default()
+    }
 }
 
-/// What decides whether an image can be pulled and run.
-fn surroundings(tenant: &Tenant, pool: &Pool, contexts: &Contexts) -> Value {
-    let default_account = Names::of(tenant).service_account();
-    json!({
-        "serviceAccountName": non_empty(&tenant.spec.service_account_name).unwrap_or(&default_account),
-        "automountServiceAccountToken": false,
+/// The fields of a pod that decide whether an image can be pulled and run.
+fn base_pod(tenant: &Tenant, pool: &Pool, context: PodSecurityContext) -> PodSpec {
+    let account = non_empty(&tenant.spec.service_account_name).map(Into::into);
+    PodSpec {
+        service_account_name: account.or_else(|| Some(Names::of(tenant).service_account())),
+        automount_service_account_token: Some(false),
         // Links to a Service called minio would become MINIO_* variables.
-        "enableServiceLinks": false,
-        "imagePullSecrets": pull_secrets(tenant),
-        "securityContext": contexts.pod,
-        "tolerations": pool.tolerations,
-        "runtimeClassName": pool.runtime_class_name,
-    })
-}
-
-pub(super) fn pull_secrets(tenant: &Tenant) -> Vec<Value> {
-    let references = tenant.spec.image_pull_secret.iter().chain(&tenant.spec.image_pull_secrets);
-    let names: std::collections::BTreeSet<_> = references.filter_map(NameRef::get).collect();
-    names.into_iter().map(|name| json!({"name": name})).collect()
+        enable_service_links: Some(false),
+        image_pull_secrets: Some(pull_secrets(tenant)),
+        security_context: Some(context),
+        tolerations: Some(pool.tolerations.clone()),
+        runtime_class_name: pool.runtime_class_name.clone(),
+        ..Default::default()
+    }
 }

@@ -1,14 +1,39 @@
-//! Whether a pod is current.
+//! The annotations by which the controller knows whether a pod is current.
 
 use serde_json::json;
-use tenantry_api::non_empty;
-
-use super::{
-    pod::{Server, pull_secrets},
-    security, trimmed,
+use tenantry_api::{
+    StringMap,
+    names::{self, Names},
+    non_empty,
 };
 
+use super::{
+    manifest::map,
+    security,
+    server::{Server, pull_secrets},
+};
+use crate::{json::trimmed, pods};
+
 impl Server<'_> {
+    /// The annotations that say what a pod runs.
+    pub fn state_annotations(&self) -> StringMap {
+        let (settings, mounted) = (self.settings, self.mounted);
+        let epoch = if self.joining { pods::JOINING.into() } else { settings.epoch.to_string() };
+        let certificates = if settings.tls { Names::of(self.tenant).certificates_copy() } else { String::new() };
+        let mut annotations = map([
+            (pods::EPOCH, &epoch),
+            (pods::REVISION, &self.revision()),
+            (pods::TRUST, mounted.trust.as_deref().unwrap_or_default()),
+            (pods::ANCHORS, &mounted.anchors.join(",")),
+            (names::ENVIRONMENT, &settings.environment),
+            (names::CERTIFICATES, &certificates),
+            (names::CLUSTER_DOMAIN, &settings.cluster_domain),
+            (names::RESTART, self.restart.unwrap_or_default()),
+        ]);
+        annotations.retain(|_, value| !value.is_empty());
+        annotations
+    }
+
     /// A digest of what the user chose, not of what is rendered from it: a newer operator that renders differently
     /// finds every pod current. So an input may be added here only if it is empty for every Tenant that exists.
     pub fn revision(&self) -> String {
@@ -18,7 +43,7 @@ impl Server<'_> {
             "additionalVolumeMounts": spec.additional_volume_mounts,
             "additionalVolumes": spec.additional_volumes,
             "affinity": trimmed(json!(pool.affinity)),
-            "annotations": self.own_annotations(),
+            "annotations": self.user_annotations(),
             "certificates": self.mounted.files,
             "containerSecurityContext": pool.container_security_context,
             "env": self.env(),
@@ -27,7 +52,7 @@ impl Server<'_> {
             "imagePullPolicy": non_empty(&spec.image_pull_policy).filter(|policy| *policy != "IfNotPresent"),
             "imagePullSecrets": pull_secrets(self.tenant),
             "initContainers": spec.init_containers,
-            "labels": self.own_labels(),
+            "labels": self.user_labels(),
             "lifecycle": spec.lifecycle,
             "liveness": spec.liveness,
             "logging": self.logging_flags(),
@@ -59,7 +84,7 @@ impl Server<'_> {
 #[cfg(test)]
 mod tests {
     use serde_json::Value;
-    use tenantry_api::{StringMap, Tenant};
+    use tenantry_api::Tenant;
 
     use super::*;
     use crate::record::Record;

@@ -1,15 +1,13 @@
-//! Security contexts: what the user wrote, with defaults that take nothing from it.
+//! Security contexts. Defaults fill in what the user left out, and never override what the user wrote.
 
-use k8s_openapi::api::core::v1::{PodSecurityContext, SecurityContext};
-use serde_json::{Map, Value, json};
+use k8s_openapi::api::core::v1::{Capabilities, PodSecurityContext, SeccompProfile, SecurityContext};
 use tenantry_api::{Pool, TenantSpec};
 
-use super::{merged, trimmed};
-use crate::record::{Ids, Settings};
+use crate::record::{IdFields, Ids, Settings};
 
 const ID: i64 = 1000;
-/// The fields of a security context that decide whose the files on a drive are.
-const ID_FIELDS: [&str; 5] = ["runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "fsGroupChangePolicy"];
+/// Changing the owner of every file at each start would take hours on a full drive.
+const CHANGE_POLICY: &str = "OnRootMismatch";
 
 /// Where the IDs come from that the user left out.
 #[derive(Clone, Copy)]
@@ -23,8 +21,8 @@ pub enum Defaults<'a> {
 }
 
 pub struct Contexts {
-    pub pod: Value,
-    pub container: Value,
+    pub pod: PodSecurityContext,
+    pub container: SecurityContext,
 }
 
 /// `securityContext: {}` leaves the IDs to the cluster, as OpenShift needs.
@@ -32,7 +30,7 @@ pub fn sets_no_ids(pool: &Pool) -> bool {
     pool.security_context.as_ref().is_some_and(|context| *context == PodSecurityContext::default())
 }
 
-/// Those of a pool's servers.
+/// The contexts of a pool's server pods.
 pub fn of_servers(spec: &TenantSpec, pool: &Pool, settings: &Settings) -> Contexts {
     let inherited = settings.inherited.as_ref().and_then(|it| it.ids.get(&pool.name));
     let defaults = match inherited.filter(|ids| ids.chosen == chosen_ids(pool)) {
@@ -47,66 +45,61 @@ pub fn of_servers(spec: &TenantSpec, pool: &Pool, settings: &Settings) -> Contex
 
 /// `has_root_container` says that another container of the pod asks to be root.
 pub fn contexts(pool: &Pool, defaults: Defaults<'_>, has_root_container: bool) -> Contexts {
-    let given = pool.container_security_context.clone().unwrap_or_default();
-    let (pod, container) = (json!(pool.security_context), json!(given));
-    let (pod, container) = match defaults {
-        Defaults::Inherited(ids) => (with_ids(pod, &ids.pod), with_ids(container, &ids.container)),
-        _ if sets_no_ids(pool) => (pod, container),
-        Defaults::OfMissingContexts if pool.security_context.is_some() => {
-            let (for_pod, for_container) = beside_written_ids(pool, has_root_container);
-            (merged([for_pod, pod]), merged([for_container, container]))
+    let mut pod = pool.security_context.clone().unwrap_or_default();
+    let mut container = pool.container_security_context.clone().unwrap_or_default();
+    let user = container.run_as_user.or(pod.run_as_user);
+    match defaults {
+        Defaults::Inherited(ids) => {
+            let IdFields { run_as_user, run_as_group, run_as_non_root, fs_group, fs_group_change_policy } =
+                ids.pod.clone();
+            pod = PodSecurityContext {
+                run_as_user,
+                run_as_group,
+                run_as_non_root,
+                fs_group,
+                fs_group_change_policy,
+                ..pod
+            };
+            let IdFields { run_as_user, run_as_group, run_as_non_root, .. } = ids.container;
+            container = SecurityContext { run_as_user, run_as_group, run_as_non_root, ..container };
         }
-        _ => (merged([every_id(pool), pod]), container),
-    };
+        _ if sets_no_ids(pool) => {}
+        Defaults::OfMissingContexts if pool.security_context.is_some() => {
+            let gets_ids = pool.container_security_context.is_none() && user != Some(0);
+            if gets_ids {
+                container.run_as_user = pod.run_as_user.is_none().then_some(ID);
+                container.run_as_group = pod.run_as_group.is_none().then_some(ID);
+            }
+            // The pod's context also reaches the user's own containers, which may need root.
+            if pod.run_as_user.is_some_and(|id| id != 0) && user != Some(0) && !has_root_container {
+                pod.run_as_non_root.get_or_insert(true);
+            } else if pod.run_as_non_root.is_none() && (gets_ids || user.is_some_and(|id| id != 0)) {
+                container.run_as_non_root.get_or_insert(true);
+            }
+            pod.fs_group_change_policy.get_or_insert(CHANGE_POLICY.into());
+        }
+        _ => {
+            for id in [&mut pod.run_as_user, &mut pod.run_as_group, &mut pod.fs_group] {
+                id.get_or_insert(ID);
+            }
+            pod.run_as_non_root.get_or_insert(user != Some(0));
+            pod.fs_group_change_policy.get_or_insert(CHANGE_POLICY.into());
+        }
+    }
 
-    let field = |name: &str| container.get(name).or(pod.get(name));
-    let may_be_root = match field("runAsUser") {
+    let may_be_root = match container.run_as_user.or(pod.run_as_user) {
         Some(user) => user == 0,
-        None if field("runAsNonRoot").is_some_and(|it| it == true) => false,
-        // Such a pool's files are all its own, so not even root needs a capability to reach them.
+        None if container.run_as_non_root.or(pod.run_as_non_root) == Some(true) => false,
+        // A new pool with no IDs owns all of its files, so even root needs no capability to reach them.
         None => !sets_no_ids(pool) || matches!(defaults, Defaults::Inherited(_)),
     };
-    if may_be_root || escalates(&given) {
-        return Contexts { pod, container };
+    if !may_be_root && !escalates(&container) {
+        pod.seccomp_profile.get_or_insert(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None });
+        container.allow_privilege_escalation.get_or_insert(false);
+        container.capabilities.get_or_insert(Capabilities { add: None, drop: Some(vec!["ALL".into()]) });
+        container.read_only_root_filesystem.get_or_insert(true);
     }
-    let confined =
-        json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true});
-    Contexts {
-        pod: merged([json!({"seccompProfile": {"type": "RuntimeDefault"}}), pod]),
-        container: merged([confined, container]),
-    }
-}
-
-fn user(pool: &Pool) -> Option<i64> {
-    let of_container = pool.container_security_context.as_ref().and_then(|context| context.run_as_user);
-    of_container.or(pool.security_context.as_ref().and_then(|context| context.run_as_user))
-}
-
-fn every_id(pool: &Pool) -> Value {
-    json!({
-        "runAsUser": ID,
-        "runAsGroup": ID,
-        "fsGroup": ID,
-        "fsGroupChangePolicy": "OnRootMismatch",
-        "runAsNonRoot": user(pool) != Some(0),
-    })
-}
-
-/// For the pod, and for the server's container. The pod's reach the user's own containers too.
-fn beside_written_ids(pool: &Pool, has_root_container: bool) -> (Value, Value) {
-    let written = pool.security_context.clone().unwrap_or_default();
-    let is_root = user(pool) == Some(0);
-    let all_are_non_root = written.run_as_user.is_some_and(|user| user != 0) && !is_root && !has_root_container;
-    let pod = json!({"fsGroupChangePolicy": "OnRootMismatch", "runAsNonRoot": all_are_non_root.then_some(true)});
-
-    let gets_ids = pool.container_security_context.is_none() && !is_root;
-    let is_non_root = gets_ids || user(pool).is_some_and(|user| user != 0);
-    let container = json!({
-        "runAsUser": (gets_ids && written.run_as_user.is_none()).then_some(ID),
-        "runAsGroup": (gets_ids && written.run_as_group.is_none()).then_some(ID),
-        "runAsNonRoot": (is_non_root && !all_are_non_root && written.run_as_non_root.is_none()).then_some(true),
-    });
-    (trimmed(pod), trimmed(container))
+    Contexts { pod, container }
 }
 
 /// Kubernetes refuses to forbid escalation beside `privileged` or `CAP_SYS_ADMIN`.
@@ -117,33 +110,24 @@ fn escalates(context: &SecurityContext) -> bool {
         || added.any(|capability| capability.ends_with("SYS_ADMIN"))
 }
 
-pub fn ids_in(context: Option<&Value>) -> Map<String, Value> {
-    ID_FIELDS.iter().filter_map(|&field| Some((field.into(), context?.get(field)?.clone()))).collect()
-}
-
-/// Changes when the user changes a pool's IDs.
+/// A digest that changes when the user changes a pool's IDs.
 pub fn chosen_ids(pool: &Pool) -> String {
-    let contexts = [json!(pool.security_context), json!(pool.container_security_context)];
-    tenantry_runtime::digest(&(contexts.map(|context| ids_in(Some(&context))), sets_no_ids(pool)))
-}
-
-/// `context` with exactly `ids`.
-fn with_ids(context: Value, ids: &Map<String, Value>) -> Value {
-    let mut fields = context.as_object().cloned().unwrap_or_default();
-    fields.retain(|field, _| !ID_FIELDS.contains(&field.as_str()));
-    fields.extend(ids.clone());
-    fields.into()
+    let ids = [IdFields::of(&pool.security_context), IdFields::of(&pool.container_security_context)];
+    tenantry_runtime::digest(&(ids, sets_no_ids(pool)))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::json::merged;
 
     fn made(pod: Value, container: Value, defaults: Defaults<'_>, has_root_container: bool) -> [Value; 2] {
         let pool = json!({"securityContext": pod, "containerSecurityContext": container});
         let Contexts { pod, container } =
             contexts(&serde_json::from_value(pool).unwrap(), defaults, has_root_container);
-        [pod, container]
+        [json!(pod), json!(container)]
     }
 
     fn new(pod: Value, container: Value) -> [Value; 2] {
@@ -151,7 +135,7 @@ mod tests {
     }
 
     fn ids(contexts: [Value; 2]) -> Value {
-        json!(contexts.map(|it| ids_in(Some(&it)).into_iter().filter(|(_, id)| id.is_number()).collect::<Value>()))
+        json!(contexts.map(|it| IdFields { run_as_non_root: None, fs_group_change_policy: None, ..IdFields::of(&it) }))
     }
 
     #[test]

@@ -2,21 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::VolumeMount;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{
+    ConfigMapProjection, Container, KeyToPath, ProjectedVolumeSource, SecretProjection, Volume, VolumeMount,
+    VolumeProjection,
+};
 use tenantry_api::{
     NameRef, TenantSpec,
     names::{self, Names},
 };
 
-use super::{
-    layout, merged,
-    pod::{CERTIFICATES_DIRECTORY, Server, certificate_key},
-    trimmed,
+use super::server::Server;
+use crate::{
+    keys::{CERTIFICATES_DIRECTORY, CLUSTER_AUTHORITY, PRIVATE_KEY, PUBLIC_CERTIFICATE, certificate_key},
+    layout,
 };
-use crate::observe::CLUSTER_AUTHORITY;
 
-const SCRATCH: &str = "tenantry-tmp";
+pub const SCRATCH: &str = "tenantry-tmp";
 const CERTIFICATES: &str = "tenantry-certificates";
 /// With MinIO's operator, the volume in which its sidecar writes the servers' variables.
 pub const SIDECARS_OUTPUT: &str = "cfg-vol";
@@ -32,79 +33,76 @@ pub fn undefined(spec: &TenantSpec) -> BTreeSet<&str> {
     mounts.map(|mount| mount.name.as_str()).filter(|name| !defined.contains(name)).collect()
 }
 
-/// The user's `mounts` whose paths the container has taken already, each with what is mounted there.
-pub fn displaced<'a>(container: &Value, mounts: &'a [VolumeMount]) -> Vec<(&'a VolumeMount, String)> {
-    let mounted = container.get("volumeMounts").and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
-    let holder = |mount: &'a VolumeMount| {
-        let holder = mounted.iter().find(|it| is_at(it, &mount.mount_path))?.get("name")?.as_str()?;
-        (holder != mount.name).then(|| (mount, holder.to_owned()))
-    };
-    mounts.iter().filter_map(holder).collect()
+pub fn of_pod(server: &Server<'_>) -> Vec<Volume> {
+    let spec = &server.tenant.spec;
+    let scratch = Volume { name: SCRATCH.into(), empty_dir: Some(Default::default()), ..Default::default() };
+    let mut volumes = vec![scratch, projected(CERTIFICATES, certificates(server))];
+    volumes.extend(spec.side_cars.iter().flat_map(|it| &it.volumes).chain(&spec.additional_volumes).cloned());
+
+    // Containers that were written for MinIO's operator mount the volumes that its pods have.
+    let configuration = spec.configuration.as_ref().and_then(NameRef::get);
+    for name in undefined(spec) {
+        if name == Names::of(server.tenant).tls_secret() {
+            volumes.push(projected(name, certificates(server)));
+        } else if let Some(secret) = configuration.filter(|_| ["configuration", SIDECARS_OUTPUT].contains(&name)) {
+            volumes.push(projected(name, vec![secret_files(secret, Vec::new(), None)]));
+        }
+    }
+    volumes
 }
 
-fn is_at(mount: &Value, path: &str) -> bool {
-    mount.get("mountPath").is_some_and(|it| it == path)
+fn certificates(server: &Server<'_>) -> Vec<VolumeProjection> {
+    let authority = |name: &str| vec![file(names::CA_KEY, &format!("CAs/{name}.crt"))];
+    let cluster =
+        ConfigMapProjection { name: CLUSTER_AUTHORITY.into(), items: Some(authority("cluster")), optional: None };
+    let mut sources = vec![VolumeProjection { config_map: Some(cluster), ..Default::default() }];
+    sources.extend(server.mounted.trust.iter().map(|name| secret_files(name, authority("tenant"), None)));
+    // Without its default pair a server would fall back to plain HTTP. The other files may go while a pod still runs.
+    let files = server.mounted.files.iter().map(|path| file(&certificate_key(path), path));
+    let (default, others): (Vec<_>, _) = files.partition(|it| [PUBLIC_CERTIFICATE, PRIVATE_KEY].contains(&&*it.path));
+    let copy = Names::of(server.tenant).certificates_copy();
+    let groups = [(default, false), (others, true)].into_iter().filter(|(files, _)| !files.is_empty());
+    sources.extend(groups.map(|(files, optional)| secret_files(&copy, files, Some(optional))));
+    sources
 }
 
-impl Server<'_> {
-    pub(super) fn volumes(&self) -> Vec<Value> {
-        let spec = &self.tenant.spec;
-        let projected = |name: &str, sources: Vec<Value>| json!({"name": name, "projected": {"sources": sources}});
-        let mut volumes = vec![json!({"name": SCRATCH, "emptyDir": {}}), projected(CERTIFICATES, self.certificates())];
-        let own = spec.side_cars.iter().flat_map(|it| &it.volumes).chain(&spec.additional_volumes);
-        volumes.extend(own.map(|it| json!(it)));
+/// A mount of the user's takes the place of one that the server can do without.
+pub fn server_mounts(server: &Server<'_>) -> Vec<VolumeMount> {
+    let is_free = |path| server.tenant.spec.additional_volume_mounts.iter().all(|mount| mount.mount_path != path);
+    let has_certificates = !server.mounted.files.is_empty() || server.mounted.trust.is_some();
+    let scratch = is_free("/tmp").then(|| mount(SCRATCH, "/tmp"));
+    let certificates = (has_certificates || is_free(CERTIFICATES_DIRECTORY))
+        .then(|| VolumeMount { read_only: Some(true), ..mount(CERTIFICATES, CERTIFICATES_DIRECTORY) });
+    let drives = layout::drives(server.pool, &server.settings.mount_path);
+    scratch.into_iter().chain(certificates).chain(drives.iter().map(|(name, path)| mount(name, path))).collect()
+}
 
-        // Containers that were written for MinIO's operator mount the volumes that its pods have.
-        let configuration = spec.configuration.as_ref().and_then(NameRef::get);
-        for name in undefined(spec) {
-            if name == Names::of(self.tenant).tls_secret() {
-                volumes.push(projected(name, self.certificates()));
-            } else if let Some(secret) = configuration.filter(|_| ["configuration", SIDECARS_OUTPUT].contains(&name)) {
-                volumes.push(projected(name, vec![json!({"secret": {"name": secret}})]));
-            }
+/// Kubernetes refuses two mounts at one path, so the container's own mount stays.
+pub fn with_additional_mounts(spec: &TenantSpec, mut container: Container) -> Container {
+    let mounts = container.volume_mounts.get_or_insert_default();
+    for extra in &spec.additional_volume_mounts {
+        if mounts.iter().all(|mount| mount.mount_path != extra.mount_path) {
+            mounts.push(extra.clone());
         }
-        volumes
     }
+    container
+}
 
-    fn certificates(&self) -> Vec<Value> {
-        let authority = |path: &str| json!([{"key": names::CA_KEY, "path": format!("CAs/{path}.crt")}]);
-        let mut sources = vec![json!({"configMap": {"name": CLUSTER_AUTHORITY, "items": authority("cluster")}})];
-        sources.extend(
-            self.mounted.trust.iter().map(|name| json!({"secret": {"name": name, "items": authority("tenant")}})),
-        );
-        // Without its first pair a server would fall back to plain HTTP. The others may go while a pod still runs.
-        let (first, others): (Vec<_>, Vec<_>) =
-            self.mounted.files.iter().partition(|path| ["public.crt", "private.key"].contains(&path.as_str()));
-        for (paths, optional) in [(first, false), (others, true)] {
-            let items: Vec<_> = paths.iter().map(|path| json!({"key": certificate_key(path), "path": path})).collect();
-            if !items.is_empty() {
-                let name = Names::of(self.tenant).certificates_copy();
-                sources.push(json!({"secret": {"name": name, "items": items, "optional": optional}}));
-            }
-        }
-        sources
-    }
+pub fn mount(volume: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: volume.into(), mount_path: path.into(), ..Default::default() }
+}
 
-    /// A mount of the user's takes the place of one that the server can do without.
-    pub(super) fn server_mounts(&self) -> Vec<Value> {
-        let is_free = |path| self.tenant.spec.additional_volume_mounts.iter().all(|mount| mount.mount_path != path);
-        let has_certificates = !self.mounted.files.is_empty() || self.mounted.trust.is_some();
-        let scratch = is_free("/tmp").then(|| json!({"name": SCRATCH, "mountPath": "/tmp"}));
-        let certificates = (has_certificates || is_free(CERTIFICATES_DIRECTORY))
-            .then(|| json!({"name": CERTIFICATES, "mountPath": CERTIFICATES_DIRECTORY, "readOnly": true}));
-        let drives = layout::drives(self.pool, &self.settings.mount_path);
-        let drives = drives.iter().map(|(name, path)| json!({"name": name, "mountPath": path}));
-        scratch.into_iter().chain(certificates).chain(drives).collect()
-    }
+pub fn file(key: &str, path: &str) -> KeyToPath {
+    KeyToPath { key: key.into(), path: path.into(), ..Default::default() }
+}
 
-    /// Kubernetes refuses two mounts at one path, so the container's own stays.
-    pub(super) fn with_additional_mounts(&self, container: Value) -> Value {
-        let mut mounts = container.get("volumeMounts").and_then(Value::as_array).cloned().unwrap_or_default();
-        for extra in &self.tenant.spec.additional_volume_mounts {
-            if !mounts.iter().any(|mount| is_at(mount, &extra.mount_path)) {
-                mounts.push(json!(extra));
-            }
-        }
-        trimmed(merged([container, json!({"volumeMounts": mounts})]))
-    }
+/// With no `files`, every key of the Secret becomes one.
+pub fn secret_files(name: &str, files: Vec<KeyToPath>, optional: Option<bool>) -> VolumeProjection {
+    let secret = SecretProjection { name: name.into(), items: Some(files).filter(|it| !it.is_empty()), optional };
+    VolumeProjection { secret: Some(secret), ..Default::default() }
+}
+
+pub fn projected(name: &str, sources: Vec<VolumeProjection>) -> Volume {
+    let projected = ProjectedVolumeSource { sources: Some(sources), ..Default::default() };
+    Volume { name: name.into(), projected: Some(projected), ..Default::default() }
 }

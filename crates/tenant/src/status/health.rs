@@ -3,12 +3,12 @@
 use tenantry_api::{TenantStatus, Usage};
 use tenantry_minio::Info;
 
-use crate::{observe::Cluster, pods, problem::some_of};
+use crate::{observed::Cluster, pods, problem::some_of};
 
 /// Space is rewritten when it has moved by one part in this many.
 const NOISE: i64 = 100;
 
-/// Why a tenant that serves is not whole.
+/// Why a tenant that serves is degraded.
 pub fn impairment(cluster: &Cluster) -> Option<(&'static str, String)> {
     let backend = &cluster.info.backend;
     let all = backend.online_drives.saturating_add(backend.offline_drives);
@@ -26,9 +26,9 @@ pub fn impairment(cluster: &Cluster) -> Option<(&'static str, String)> {
 }
 
 /// Sets the fields that come from MinIO. `status.usage` is kept unless it is off by more than noise.
-pub fn with_health(status: TenantStatus, cluster: Option<&Cluster>, silence: &str) -> TenantStatus {
+pub fn with_health(status: TenantStatus, cluster: Option<&Cluster>, error: &str) -> TenantStatus {
     let (colour, message) = match cluster {
-        None => ("red", Some(silence.to_owned())),
+        None => ("red", Some(error.to_owned())),
         Some(cluster) if !cluster.health.ok => ("red", Some("there is no write quorum".into())),
         Some(cluster) => impairment(cluster).map_or(("green", None), |(_, message)| ("yellow", Some(message))),
     };

@@ -3,22 +3,22 @@
 mod conditions;
 mod health;
 
-pub use conditions::{Verdict, verdicts};
+pub use conditions::{Condition, conditions};
 pub use health::with_health;
 use tenantry_api::{Tenant, TenantStatus, conditions::READY, names::Names};
 
 use crate::{
-    observe::Observed,
+    observed::Observed,
     plan::{Heal, Plan},
     pods,
 };
 
-/// Everything but the conditions, which the caller makes from `verdicts`.
+/// Everything but the conditions, which the caller makes from `conditions`.
 pub fn fields(
     tenant: &Tenant,
     observed: &Observed,
     plan: &Plan,
-    verdicts: &[Verdict],
+    conditions: &[Condition],
     previous: &TenantStatus,
 ) -> TenantStatus {
     let record = plan.record.as_ref().or(observed.record.as_ref());
@@ -28,12 +28,12 @@ pub fn fields(
         None => tenant.spec.pools.iter().map(|pool| i64::from(pool.servers)).sum(),
     };
     let ready = observed.server_pods().filter(|pod| pods::is_ready(pod)).count();
-    let not_ready = verdicts.iter().find(|verdict| verdict.kind == READY && !verdict.holds);
+    let not_ready = conditions.iter().find(|condition| condition.kind == READY && !condition.holds);
     let since = || jiff::Timestamp::from_second(observed.now.as_second()).unwrap_or(observed.now);
     let status = TenantStatus {
         observed_generation: tenant.metadata.generation,
         endpoint: settings.map(|it| Names::of(tenant).url(tenant.spec.service_name(), &it.cluster_domain, it.tls)),
-        current_state: Some(not_ready.map_or("Initialized", |verdict| verdict.reason).into()),
+        current_state: Some(not_ready.map_or("Initialized", |condition| condition.reason).into()),
         waiting_on_ready: not_ready.map(|_| previous.waiting_on_ready.clone().unwrap_or_else(|| since().into())),
         servers: Some(format!("{ready}/{all}")),
         available_replicas: ready.try_into().ok(),
@@ -46,7 +46,7 @@ pub fn fields(
         usage: previous.usage.clone(),
         ..TenantStatus::default()
     };
-    let mut status = with_health(status, observed.servers.cluster.as_ref(), &observed.servers.silence);
+    let mut status = with_health(status, observed.servers.cluster.as_ref(), &observed.servers.error);
     // The IAM controller measures tiers, and `usage` is this one's to write.
     if let Some(usage) = &mut status.usage {
         usage.tiers = tenant.status.as_ref().and_then(TenantStatus::tier_usage);

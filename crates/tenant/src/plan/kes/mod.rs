@@ -1,117 +1,99 @@
-//! The KES key server. MinIO does not start without it, so it runs before any server depends on it, and until none does.
+//! The KES stage. MinIO does not start without its key server, so KES runs before any server depends on it, and until none
+//! does. Its certificates are in `tls/kes.rs`.
 
-mod material;
+mod objects;
 
-pub(super) use material::KesMaterial;
+use objects::KeyServer;
 use serde_json::json;
-use tenantry_api::{Kes, StringMap, names, non_empty};
+use tenantry_api::{Kes, non_empty};
 use tenantry_runtime::digest;
 
-use super::{Action, Planner, Target, material::Material, settings::Change};
+use super::{
+    action::{Action, Step, Target},
+    diagnosis,
+    inputs::Inputs,
+    output::Output,
+    restarts::{Progress, Restart},
+    tls,
+    workload::InForce,
+};
 use crate::{
-    environment::KES_ENDPOINT,
+    keys::KES_CONFIGURATION,
     kinds::Kind,
     pods,
     problem::{Problem, Reason},
-    record::Takeover,
-    render::{
-        self,
-        kes::{CONFIGURATION, DEFAULT_IMAGE, KeyServer},
-        security::Defaults,
-    },
+    record::{Record, Takeover},
+    render::{manifest::secret, security::Defaults},
 };
 
-impl<'a> Planner<'a> {
-    fn names_our_kes(&self, environment: &StringMap) -> bool {
-        let start = format!("https://{}.", self.names.kes_service());
-        environment.get(KES_ENDPOINT).is_some_and(|url| url.starts_with(&start))
-    }
+const DEFAULT_IMAGE: &str = "docker.io/pgsty/kes:RELEASE.2026-10-25T00-00-00Z";
 
-    /// Whether a server that runs, or one that would start now, depends on the Tenant's KES.
-    fn depends_on_kes(&self) -> bool {
-        let in_force = self.record.settings.iter().map(|settings| settings.environment.as_str());
-        let mut copies = in_force.chain(self.seen.pods.iter().map(|pod| pods::annotation(pod, names::ENVIRONMENT)));
-        copies.any(|name| self.seen.children.secret(name).is_some_and(|copy| self.names_our_kes(&copy)))
+pub fn plan(inputs: &Inputs<'_>, InForce { record, certificates, .. }: &InForce, servers: Progress, out: &mut Output) {
+    let Inputs { spec, names, seen, .. } = *inputs;
+    if spec.kes.is_some() || tls::depends_on_kes(inputs, record) {
+        out.retain(Kind::STATEFUL_SET, &names.kes());
+        out.retain(Kind::SERVICE, &names.kes_service());
+        out.retain(Kind::SECRET, &names.kes_certificates_copy());
+        out.retain(Kind::SECRET, &names.kes_tls_secret());
     }
-
-    /// Whether servers that restarted for `change` would find no KES. [`Self::run_kes`] reports why.
-    pub(super) fn waits_for_kes(&self, change: &Change) -> bool {
-        self.names_our_kes(&change.environment) && !self.seen.kes_pods.iter().any(pods::is_ready)
+    let Some(kes) = &spec.kes else { return };
+    out.want(objects::service(&inputs.tenant));
+    let configuration = out.or_report(configuration_digest(inputs, record, kes));
+    if let (Some(configuration), Some(client), Some(own)) =
+        (configuration, certificates.clients.get(""), &certificates.kes)
+    {
+        let running = seen.children.get(Kind::STATEFUL_SET, &names.kes()).and_then(|set| set.image("kes"));
+        let image = non_empty(&kes.image).or(running).unwrap_or(DEFAULT_IMAGE);
+        let (identity, anchors) = (&client.pair.leaf.identity(), &own.anchors);
+        let is_from_first_release =
+            record.settings.as_ref().is_some_and(|it| it.pools.iter().any(|pool| it.completes_ids(pool)));
+        let default_ids = if is_from_first_release { Defaults::OfEveryField } else { Defaults::OfMissingContexts };
+        let server = KeyServer { tenant: &inputs.tenant, kes, image, identity, configuration, anchors, default_ids };
+        out.want_before_record(secret(&names.kes_certificates_copy(), "certificates", &own.copy));
+        out.want(server.statefulset());
+        replace_pods(inputs, record, &server, servers, out);
     }
-
-    pub(super) fn run_kes(&mut self, material: &Material) {
-        let tenant = self.tenant;
-        if tenant.spec.kes.is_some() || self.depends_on_kes() {
-            self.retain(Kind::StatefulSet, &self.names.kes());
-            self.retain(Kind::Service, &self.names.kes_service());
-            self.retain(Kind::Secret, &self.names.kes_certificates_copy());
-            self.retain(Kind::Secret, &self.names.kes_tls_secret());
-        }
-        let Some(kes) = &tenant.spec.kes else { return };
-        self.want(Kind::Service, render::kes::service(&tenant));
-        let configuration = self.kes_configuration(kes);
-        let (configuration, identity) = (self.or_report(configuration), material.clients.get(""));
-        if let (Some(configuration), Some(identity), Some(staged)) = (configuration, identity, &material.kes) {
-            let live = self.seen.children.get(Kind::StatefulSet, &self.names.kes());
-            let running = live.and_then(|set| set.image("kes"));
-            let image = non_empty(&kes.image).or(running).unwrap_or(DEFAULT_IMAGE);
-            let (identity, anchors) = (&identity.pair.leaf.identity(), staged.anchors.clone());
-            let is_from_first_release =
-                self.record.settings.as_ref().is_some_and(|it| it.pools.iter().any(|pool| it.completes_ids(pool)));
-            let default_ids = if is_from_first_release { Defaults::OfEveryField } else { Defaults::OfMissingContexts };
-            let server = KeyServer { tenant: &tenant, kes, image, identity, configuration, anchors, default_ids };
-            let copy = render::secret(&self.names.kes_certificates_copy(), "certificates", &staged.copy);
-            let step = self.write(Kind::Secret, copy);
-            self.plan.groundwork.extend(step);
-            self.want(Kind::StatefulSet, server.statefulset());
-            self.replace_kes_pods(&server);
-        }
-        if !tenant.spec.hibernates() && !self.seen.kes_pods.iter().any(pods::is_ready) {
-            let cause = self.seen.kes_pods.iter().find_map(|pod| self.trouble_with(pod));
-            let detail = cause.as_ref().map(|cause| format!(": {}", cause.message)).unwrap_or_default();
-            let reason = cause.filter(Problem::stalls).map_or(Reason::KesNotReady, |cause| cause.reason);
-            self.report(
-                reason.because(format!("no KES pod is ready, and MinIO cannot start or encrypt without one{detail}")),
-            );
-        }
+    if !spec.hibernates() && !seen.kes_pods.iter().any(pods::is_ready) {
+        let cause = seen.kes_pods.iter().find_map(|pod| diagnosis::of_pod(inputs, pod));
+        let detail = cause.as_ref().map(|cause| format!(": {}", cause.message)).unwrap_or_default();
+        let reason = cause.filter(Problem::stalls).map_or(Reason::KesNotReady, |cause| cause.reason);
+        out.report(
+            reason.because(format!("no KES pod is ready, and MinIO cannot start or encrypt without one{detail}")),
+        );
     }
+}
 
-    fn kes_configuration(&self, kes: &Kes) -> Result<String, Problem> {
-        let name = kes.kes_secret.get().unwrap_or_default();
-        let secret = self.seen.sources.need_secret(name, "spec.kes.kesSecret")?;
-        let missing =
-            || Reason::InvalidSpec.because(format!("Secret {name} has keys {secret:?}; add key {CONFIGURATION}"));
-        Ok(digest(&(&self.record.salt, secret.data.get(CONFIGURATION).ok_or_else(missing)?)))
+fn configuration_digest(inputs: &Inputs<'_>, record: &Record, kes: &Kes) -> Result<String, Problem> {
+    let name = kes.kes_secret.get().unwrap_or_default();
+    let secret = inputs.seen.sources.need_secret(name, "spec.kes.kesSecret")?;
+    let missing =
+        || Reason::InvalidSpec.because(format!("Secret {name} has keys {secret:?}; add key {KES_CONFIGURATION}"));
+    Ok(digest(&(&record.salt, secret.data.get(KES_CONFIGURATION).ok_or_else(missing)?)))
+}
+
+fn replace_pods(inputs: &Inputs<'_>, record: &Record, server: &KeyServer<'_>, servers: Progress, out: &mut Output) {
+    let (all, revision) = (&inputs.seen.kes_pods, server.revision());
+    let is_inherited = |pod: &&_| record.takeover == Some(Takeover::Adopting) && pods::has_revision(pod, "");
+    let (inherited, ours): (Vec<_>, Vec<_>) = all.iter().partition(is_inherited);
+    for pod in inherited {
+        let change = json!({"metadata": {"annotations": server.state_annotations()}});
+        out.step(Action::Patch { target: Target::new(Kind::POD, &pod.metadata), change });
     }
-
-    fn replace_kes_pods(&mut self, server: &KeyServer<'_>) {
-        let (all, revision) = (&self.seen.kes_pods, server.revision());
-        let (found, known): (Vec<_>, Vec<_>) = all.iter().partition(|pod| {
-            self.record.takeover == Some(Takeover::Adopting) && pods::annotation(pod, pods::REVISION).is_empty()
-        });
-        for pod in found {
-            let change = json!({"metadata": {"annotations": server.marks()}});
-            self.step(Action::Amend { target: Target::new(Kind::Pod, &pod.metadata), change });
-        }
-        let outdated = known.into_iter().filter(|pod| pods::annotation(pod, pods::REVISION) != revision);
-        let (serving, mut next): (Vec<_>, Vec<_>) =
-            outdated.filter(|pod| !pods::is_stopping(pod)).partition(|pod| pods::is_ready(pod));
-        // There is one approval at a time, and a server that is starting needs KES.
-        let busy = [Reason::RollingRestart, Reason::Restarting];
-        let is_our_turn =
-            self.plan.pending_restart.is_none() && !self.plan.problems.iter().any(|it| busy.contains(&it.reason));
-        if !serving.is_empty() && is_our_turn && self.is_approved(revision, "Rolling", &["KES's pod settings".into()]) {
-            let are_all_ready =
-                all.len() >= server.replicas().unsigned_abs() as usize && all.iter().all(pods::is_ready);
-            next.extend(serving.first().filter(|_| are_all_ready));
-            let cause = all.iter().find_map(|pod| self.trouble_with(pod));
-            self.plan.problems.extend(cause);
-            self.report(
-                Reason::RollingRestart.because(format!("replacing KES's pods one at a time, {} to go", serving.len())),
-            );
-        }
-        if self.current_set(&server.statefulset()).is_some() {
-            next.into_iter().for_each(|pod| self.stop(pod, false, "its settings have changed"));
-        }
+    let outdated = ours.into_iter().filter(|pod| !pods::has_revision(pod, &revision) && !pods::is_stopping(pod));
+    let (serving, mut next): (Vec<_>, Vec<_>) = outdated.partition(|pod| pods::is_ready(pod));
+    // KES waits for the servers, since one that is starting needs it, and status offers one approval at a time.
+    if !serving.is_empty()
+        && servers == Progress::Idle
+        && Restart::rolling(revision, "KES's pod settings").is_approved(inputs, record, out)
+    {
+        let are_all_ready = all.len() >= server.replicas().unsigned_abs() as usize && all.iter().all(pods::is_ready);
+        next.extend(serving.first().filter(|_| are_all_ready));
+        all.iter().find_map(|pod| diagnosis::of_pod(inputs, pod)).into_iter().for_each(|cause| out.report(cause));
+        out.report(
+            Reason::RollingRestart.because(format!("replacing KES's pods one at a time, {} to go", serving.len())),
+        );
+    }
+    if inputs.seen.children.current(&server.statefulset()).is_some() {
+        next.into_iter().for_each(|pod| out.replace(Step::replace_pod(pod, false, "its settings have changed")));
     }
 }

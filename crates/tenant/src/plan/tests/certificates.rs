@@ -3,16 +3,10 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::json;
 use tenantry_pki::{Authority, Certificate, Subject};
+use tenantry_runtime::csr::{self, Request, Verdict};
 
 use super::world::{World, stops};
-use crate::{
-    kinds::Kind,
-    observe::Sources,
-    plan::Action,
-    pods,
-    problem::Reason,
-    signing::{self, Request, Verdict},
-};
+use crate::{kinds::Kind, plan::Action, pods, problem::Reason, sources::Sources};
 
 fn internal() -> World {
     World::settled(json!({"requestAutoCert": true, "certConfig": {"issuer": "Internal", "duration": "300h"}}))
@@ -113,7 +107,7 @@ fn a_request_is_approved_only_as_it_is_written_and_only_for_the_namespaces_names
         let Action::RequestCertificate { name, approve, subject, .. } = world.plan().steps.remove(0).action else {
             panic!()
         };
-        assert_eq!(subject, signing::subject(subject.names.clone()));
+        assert_eq!(subject, csr::subject(subject.names.clone()));
         let created = Some(world.seen.now.into());
         let metadata = kube::api::ObjectMeta { name: Some(name), creation_timestamp: created, ..Default::default() };
         world.seen.request = Some(Request { metadata, verdict: Verdict::Undecided });
@@ -130,9 +124,7 @@ fn a_request_is_approved_only_as_it_is_written_and_only_for_the_namespaces_names
 
     let (mut world, approve) = requested(json!({"certConfig": {"commonName": "system:node:node1"}}));
     assert!(approve);
-    assert!(
-        matches!(&world.plan().steps[0].action, Action::Delete(target) if target.kind == Kind::CertificateSigningRequest)
-    );
+    assert!(matches!(&world.plan().steps[0].action, Action::Delete(target) if target.kind == Kind::SIGNING_REQUEST));
 
     world.seen.request.as_mut().unwrap().verdict = Verdict::Approved;
     assert_eq!(world.settle().0, [Reason::CertificatePending]);

@@ -2,7 +2,7 @@ use serde_json::json;
 use tenantry_api::names;
 
 use super::world::{World, stops};
-use crate::{kinds::Kind, observe::Child, problem::Reason};
+use crate::{kinds::Kind, observed::Child, problem::Reason};
 
 #[test]
 fn a_requested_restart_needs_no_approval_and_happens_once() {
@@ -34,7 +34,7 @@ fn services_follow_the_buckets_and_take_no_one_elses_name() {
     assert_eq!(world.environment()["MINIO_DOMAIN"], "ns.svc.cluster.local");
     let aliases = |world: &World| -> Vec<String> {
         let is_alias = |it: &&Child| it.body["spec"]["externalName"] == "minio.ns.svc.cluster.local";
-        world.seen.children.of_kind(Kind::Service).filter(is_alias).map(|it| it.name().into()).collect()
+        world.seen.children.of_kind(Kind::SERVICE).filter(is_alias).map(|it| it.name().into()).collect()
     };
     world.buckets = ["by-hand", "a.b", "1st", "acme-console", "theirs"].map(Into::into).into();
     world.seen.others_services.insert("theirs".into());

@@ -88,7 +88,7 @@ fn removing_kes_needs_approval_whatever_the_restart_policy() {
     assert_eq!(world.settle(), (vec![Reason::RestartPending], vec![]));
     world.approve();
     assert_eq!(world.settle().0, []);
-    assert!(world.seen.children.get(Kind::StatefulSet, "acme-kes").is_none());
+    assert!(world.seen.children.get(Kind::STATEFUL_SET, "acme-kes").is_none());
     assert!(world.seen.sources.secret("acme-client-tls").is_some());
 }
 

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::world::{World, stops};
-use crate::{kinds::Kind, plan::Action, problem::Reason};
+use super::world::{BUDGET, World, stops};
+use crate::{plan::Action, problem::Reason};
 
 const KEY: &str = "MINIO_KMS_SECRET_KEY";
 
@@ -37,7 +37,13 @@ fn kept<'a>(world: &'a World, key: &str) -> Vec<&'a str> {
 fn a_first_kms_needs_no_approval_and_its_key_is_kept_before_the_record_names_it() {
     let mut world = World::settled(json!({}));
     world.spec()["env"] = key("main:old");
-    assert!(world.plan().groundwork.iter().any(|step| matches!(step.action, Action::Keep { role: "kms", .. })));
+    assert!(
+        world
+            .plan()
+            .prerequisites
+            .iter()
+            .any(|step| matches!(step.action, Action::CreateKeptSecret { role: "kms", .. }))
+    );
     assert_eq!((world.settle().0, kept(&world, KEY)), (vec![], vec!["main:old"]));
 
     let automatic = json!({"name": "MINIO_KMS_AUTO_ENCRYPTION", "value": "on"});
@@ -122,7 +128,7 @@ fn another_key_in_the_file_reaches_no_template_until_it_is_approved() {
         world.spec()["priorityClassName"] = "high".into();
         let (reasons, log) = world.settle();
         assert!(reasons.contains(&Reason::RestartPending) && log.is_empty(), "{reasons:?} {log:?}");
-        assert!(world.seen.children.get(Kind::PodDisruptionBudget, "acme-a").is_some());
+        assert!(world.seen.children.get(BUDGET, "acme-a").is_some());
         world.approve();
         let (reasons, log) = world.settle();
         assert_eq!((reasons, stops(&log)), (vec![], vec!["4 pods"]));

@@ -1,8 +1,8 @@
 use serde_json::json;
 use tenantry_api::limits;
 
-use super::world::{World, pool};
-use crate::{kinds::Kind, problem::Reason, status::verdicts};
+use super::world::{BUDGET, World, pool};
+use crate::{kinds::Kind, problem::Reason, status::conditions};
 
 #[test]
 fn a_tenant_beyond_the_limits_is_left_untouched() {
@@ -16,9 +16,9 @@ fn a_tenant_beyond_the_limits_is_left_untouched() {
 #[test]
 fn a_kind_that_may_not_be_listed_is_named_if_it_is_needed_and_the_rest_goes_on() {
     let mut world = World::empty(World::settled(json!({})).tenant);
-    world.seen.children.forbidden_kinds = [Kind::PodDisruptionBudget, Kind::ServiceMonitor, Kind::Certificate].into();
+    world.seen.children.forbidden_kinds = [BUDGET, Kind::SERVICE_MONITOR, Kind::CERTIFICATE].into();
     let ready = |world: &World| {
-        verdicts(&serde_json::from_value(world.tenant.clone()).unwrap(), &world.seen, &world.plan()).remove(0)
+        conditions(&serde_json::from_value(world.tenant.clone()).unwrap(), &world.seen, &world.plan()).remove(0)
     };
     let (reasons, log) = world.settle();
     assert!(reasons == [Reason::ObjectRefused] && log.iter().all(|write| !write.contains("Budget")), "{log:?}");

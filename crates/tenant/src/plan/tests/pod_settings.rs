@@ -3,15 +3,10 @@
 use serde_json::{Value, json};
 
 use super::world::{World, pool, stops};
-use crate::{
-    kinds::Kind,
-    plan::Action,
-    problem::Reason,
-    render::{merged, statefulset::SETTINGS},
-};
+use crate::{json::merged, kinds::Kind, plan::Action, pods::SETTINGS, problem::Reason};
 
 fn pod<'a>(world: &'a World, pool: &str) -> &'a Value {
-    &world.seen.children.get(Kind::StatefulSet, &format!("acme-{pool}")).unwrap().body["spec"]["template"]["spec"]
+    &world.seen.children.get(Kind::STATEFUL_SET, &format!("acme-{pool}")).unwrap().body["spec"]["template"]["spec"]
 }
 
 fn with_pool(more: Value) -> World {
@@ -33,7 +28,7 @@ fn a_pool_of_the_first_release_keeps_its_ids_and_a_new_one_gets_none() {
     world.seen.record.as_mut().unwrap().settings.as_mut().unwrap().ids_as_written.clear();
     assert_eq!(stops(&world.settle().1), [""; 0]);
     assert!(
-        !world.seen.children.get(Kind::StatefulSet, "acme-a").unwrap().annotation(SETTINGS).unwrap().contains("ids")
+        !world.seen.children.get(Kind::STATEFUL_SET, "acme-a").unwrap().annotation(SETTINGS).unwrap().contains("ids")
     );
     world.spec()["pools"].as_array_mut().unwrap().push(merged([pool("b", 4, 1), contexts]));
     for _ in 0..2 {
@@ -112,7 +107,7 @@ fn a_templates_labels_reach_the_claims_that_exist_but_not_those_that_identify_on
     world.spec()["pools"][0]["volumeClaimTemplate"]["metadata"] =
         json!({"labels": {"backup": "daily", "v1.min.io/tenant": "other"}, "annotations": annotations});
     let changes = world.plan().steps.into_iter().filter_map(|step| match step.action {
-        Action::Amend { change, .. } => Some(change),
+        Action::Patch { change, .. } => Some(change),
         _ => None,
     });
     let expected = json!({"metadata": {"labels": {"backup": "daily"}, "annotations": {"example.com/note": "x"}}});
@@ -123,7 +118,7 @@ fn a_templates_labels_reach_the_claims_that_exist_but_not_those_that_identify_on
 fn a_child_that_applying_does_not_change_is_applied_no_more_until_it_changes() {
     let mut world = World::settled(json!({}));
     let mut rewrite = |replicas: u32| {
-        let set = world.seen.children.ours.iter_mut().find(|child| child.kind == Kind::StatefulSet).unwrap();
+        let set = world.seen.children.ours.iter_mut().find(|child| child.kind == Kind::STATEFUL_SET).unwrap();
         set.body["spec"]["replicas"] = replicas.into();
         let (digest, before) = (set.digest(), world.plan().steps.len());
         world.seen.unchanged_by_apply.insert(digest);

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use tenantry_minio::DrainState;
 
-use super::world::{World, pool, stops};
-use crate::{kinds::Kind, problem::Reason};
+use super::world::{BUDGET, World, pool, stops};
+use crate::problem::Reason;
 
 const A: &str = "http://acme-a-{0...3}.acme-hl.ns.svc.cluster.local/export";
 const B: &str = "http://acme-b-{0...3}.acme-hl.ns.svc.cluster.local/export{0...1}";
@@ -146,7 +146,7 @@ fn a_pool_that_cannot_run_holds_up_no_other_change() {
 #[test]
 fn a_budget_allows_what_parity_does() {
     let world = World::settled(json!({"pools": [pool("a", 4, 1), pool("b", 2, 2), pool("c", 8, 1)]}));
-    let budgets = world.seen.children.of_kind(Kind::PodDisruptionBudget);
+    let budgets = world.seen.children.of_kind(BUDGET);
     let budgets: Vec<_> = budgets.map(|budget| (budget.name(), budget.number("/spec/maxUnavailable"))).collect();
     assert_eq!(budgets, [("acme-a", 1), ("acme-c", 2)]);
 }

@@ -5,7 +5,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
 use super::world::{World, pool, stops};
-use crate::{kinds::Kind, plan::Heal, pods, problem::Reason};
+use crate::{
+    kinds::Kind,
+    plan::{Heal, ends_first_boot},
+    pods,
+    problem::Reason,
+};
 
 const ONE_BY_ONE: [&str; 4] = ["Pod acme-a-0", "Pod acme-a-1", "Pod acme-a-2", "Pod acme-a-3"];
 
@@ -42,7 +47,7 @@ fn a_newer_operator_finds_every_pod_current() {
     let mut world = World::settled(json!({"image": null}));
     // As an operator that rendered other pods, and added other variables, would have left things.
     world.options.default_image = "minio:newer".into();
-    for child in world.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::StatefulSet) {
+    for child in world.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::STATEFUL_SET) {
         child.metadata.annotations.as_mut().unwrap().insert("tenantry.dev/applied".into(), "older".into());
     }
     let settings = world.seen.record.as_mut().unwrap().settings.as_mut().unwrap();
@@ -83,7 +88,7 @@ fn a_crash_at_any_write_still_converges() {
         let epochs = world
             .seen
             .children
-            .of_kind(Kind::StatefulSet)
+            .of_kind(Kind::STATEFUL_SET)
             .filter_map(|set| set.pod_annotation(pods::EPOCH)?.parse::<u32>().ok());
         assert!(epochs.max() <= Some(epoch));
         world.writes_left = usize::MAX;
@@ -121,7 +126,7 @@ fn an_image_that_does_not_run_stops_no_server() {
 fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
     let mut world = World::settled(json!({}));
     world.is_stuck = |_| true;
-    world.remove(Kind::Pod, "acme-a-2");
+    world.remove(Kind::POD, "acme-a-2");
     world.react();
     world.spec()["env"] = variable("TZ");
     let (reasons, log) = world.settle();
@@ -156,7 +161,7 @@ fn the_tenants_scheduler_and_a_side_cars_claims_reach_the_pods() {
 fn ready_waits_until_peers_can_have_found_each_others_drives() {
     let mut world = World::settled(json!({}));
     let threshold = |world: &World| {
-        let set = world.seen.children.get(Kind::StatefulSet, "acme-a").unwrap();
+        let set = world.seen.children.get(Kind::STATEFUL_SET, "acme-a").unwrap();
         set.number("/spec/template/spec/containers/0/readinessProbe/successThreshold")
     };
     assert_eq!(threshold(&world), 15, "a pod that starts among peers stays out of the Service until it has");
@@ -165,7 +170,7 @@ fn ready_waits_until_peers_can_have_found_each_others_drives() {
     world.carry_out(world.plan());
     world.react();
     assert_eq!(threshold(&world), 1, "with no peer serving, that would only lengthen the outage");
-    world.seen.whole_for = Some(Duration::from_secs(10));
+    world.seen.healthy_for = Some(Duration::from_secs(10));
     let plan = world.plan();
     assert_eq!(plan.problems[0].reason, Reason::ServersStarting);
     assert_eq!(plan.revisit_at.unwrap().duration_since(world.seen.now).as_secs(), 6);
@@ -178,7 +183,7 @@ fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
     world.carry_out(world.plan());
     world.react();
     assert_eq!(world.plan().replacements.len(), 1);
-    world.seen.whole_for = Some(Duration::from_secs(1));
+    world.seen.healthy_for = Some(Duration::from_secs(1));
     assert_eq!(world.plan().replacements, []);
     world.react();
     let server =
@@ -220,7 +225,7 @@ fn a_secret_that_goes_missing_leaves_the_servers_as_they_are() {
 fn a_heal_follows_an_outage_once_the_servers_have_stayed() {
     let mut world = World::settled(json!({"healing": {"settle": "2m"}}));
     assert_eq!(world.plan().heal, Heal::NotDue);
-    world.remove(Kind::Pod, "acme-a-1");
+    world.remove(Kind::POD, "acme-a-1");
     world.react();
     world.settle();
     assert_eq!(world.plan().heal, Heal::Waiting);
@@ -259,9 +264,9 @@ fn only_a_first_pod_is_replaced_for_not_loading_iam() {
         pod.spec.as_mut().unwrap().volumes = Some(vec![serde_json::from_value(volume).unwrap()]);
         (pod.metadata.creation_timestamp, claim.metadata.creation_timestamp) = (first.clone(), first.clone());
     }
-    assert!(!world.seen.ends_first_boot(), "it has been ready");
+    assert!(!ends_first_boot(&world.seen), "it has been ready");
     world.seen.record.as_mut().unwrap().warm = false;
-    assert!(world.seen.ends_first_boot());
+    assert!(ends_first_boot(&world.seen));
 
     world.seen.servers.without_iam = world.seen.pods.iter().map(|pod| pods::name(pod).into()).collect();
     assert!(world.plan().replacements.is_empty(), "what all lack, no restart brings");
@@ -271,5 +276,5 @@ fn only_a_first_pod_is_replaced_for_not_loading_iam() {
     assert!(!plan.record.unwrap().warm);
 
     world.seen.pods[2].metadata.creation_timestamp = later;
-    assert!(!world.seen.ends_first_boot());
+    assert!(!ends_first_boot(&world.seen));
 }

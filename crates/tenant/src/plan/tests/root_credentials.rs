@@ -2,7 +2,7 @@ use serde_json::json;
 use tenantry_api::names;
 
 use super::world::{World, pool, stops};
-use crate::{kinds::Kind, observe::RootName, pods, problem::Reason, render};
+use crate::{kinds::Kind, observed::RootName, pods, problem::Reason, render::manifest::secret};
 
 const DEFAULTS: &str = "export MINIO_ROOT_USER=minioadmin\nexport MINIO_ROOT_PASSWORD=minioadmin";
 
@@ -63,8 +63,8 @@ fn a_value_that_the_first_release_misread_is_corrected_only_once_that_is_approve
         let copy = pods::annotation(&world.seen.pods[0], names::ENVIRONMENT).to_owned();
         let mut variables = world.seen.children.secret(&copy).unwrap();
         variables.insert(name.into(), misread.into());
-        let stored = world.seen.children.ours.iter_mut().find(|it| (it.kind, it.name()) == (Kind::Secret, &copy));
-        stored.unwrap().body["data"] = render::secret("", "", &variables)["data"].take();
+        let stored = world.seen.children.ours.iter_mut().find(|it| (it.kind, it.name()) == (Kind::SECRET, &copy));
+        stored.unwrap().body["data"] = json!(secret("", "", &variables).data);
 
         let (reasons, log) = world.settle();
         assert_eq!((reasons, stops(&log)), (vec![Reason::RestartPending], vec![]), "{name}");

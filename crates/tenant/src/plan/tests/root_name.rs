@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::world::World;
-use crate::{observe::RootName, problem::Reason};
+use crate::{observed::RootName, problem::Reason};
 
 fn name_root(world: &mut World, name: &str, password: &str) {
     world.give_secret("acme-root", &[("MINIO_ROOT_USER", name), ("MINIO_ROOT_PASSWORD", password)]);

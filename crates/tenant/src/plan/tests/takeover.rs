@@ -14,7 +14,7 @@ fn taken_over(more: Value) -> World {
 }
 
 fn template(world: &World) -> &Value {
-    &world.seen.children.get(Kind::StatefulSet, "acme-a").unwrap().body["spec"]["template"]["spec"]
+    &world.seen.children.get(Kind::STATEFUL_SET, "acme-a").unwrap().body["spec"]["template"]["spec"]
 }
 
 fn containers(world: &World) -> usize {
@@ -30,7 +30,7 @@ fn what_runs_is_kept() {
         json!({"runAsUser": 7, "seccompProfile": {"type": "RuntimeDefault"}})
     );
     assert_eq!(world.environment()["MINIO_SERVICE_HOST"], "10.0.0.1");
-    assert_eq!(world.seen.children.get(Kind::Service, "minio").unwrap().body["spec"]["type"], "NodePort");
+    assert_eq!(world.seen.children.get(Kind::SERVICE, "minio").unwrap().body["spec"]["type"], "NodePort");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn restarts_wait_for_approval_and_the_role_goes_with_the_last_sidecar() {
 fn with_bucket_dns_the_sidecar_stays_until_all_pods_restart() {
     let mut world =
         taken_over(json!({"features": {"bucketDNS": true, "domains": {"minio": ["z.example", "a.example"]}}}));
-    world.remove(Kind::Pod, "acme-a-1");
+    world.remove(Kind::POD, "acme-a-1");
     world.react();
     assert_eq!((world.settle().0, containers(&world)), (vec![Reason::SidecarsRemain], 2));
     assert!(world.seen.pods.iter().all(pods::has_sidecar));
@@ -164,5 +164,5 @@ fn a_claim_template_that_lags_behind_is_replaced_with_no_restart() {
     world.spec()["pools"][0]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"] = "2Gi".into();
     let (reasons, log) = world.settle();
     assert_eq!((reasons, stops(&log)), (vec![Reason::SidecarsRemain], vec![]));
-    assert!(log.contains(&"vacate StatefulSet acme-a".into()), "{log:#?}");
+    assert!(log.contains(&"replace StatefulSet acme-a".into()), "{log:#?}");
 }

@@ -9,13 +9,14 @@ use tenantry_runtime::Deployments;
 
 use super::world::{World, pool, stops};
 use crate::{
+    drift::contains,
     environment::sidecar,
+    json::merged,
     kinds::Kind,
-    observe::{Child, Inquiry},
-    plan::drift::contains,
+    observed::{Child, Inquiry},
     pods,
     problem::Reason,
-    render::{self, merged},
+    render::manifest::{Manifest, secret},
 };
 
 const FILE: &str = "export MINIO_ROOT_USER=rootuser\nexport MINIO_ROOT_PASSWORD=root-password-1\nexport MINIO_CI_CD=1";
@@ -74,9 +75,9 @@ impl World {
         let mut world = Self::empty(objects[0].clone());
         world.give_secret("acme-env", &[("config.env", FILE)]);
         for object in objects.as_array().unwrap().iter().filter(|it| it["metadata"]["name"] != "default") {
-            let kinds = [Kind::StatefulSet, Kind::Service, Kind::ServiceAccount, Kind::Role, Kind::RoleBinding];
+            let kinds = [Kind::STATEFUL_SET, Kind::SERVICE, Kind::SERVICE_ACCOUNT, Kind::ROLE, Kind::ROLE_BINDING];
             match kinds.into_iter().find(|kind| object["kind"] == format!("{kind:?}")) {
-                Some(kind @ (Kind::Role | Kind::RoleBinding)) => world.seen.legacy.grants.push(child(kind, object)),
+                Some(kind @ (Kind::ROLE | Kind::ROLE_BINDING)) => world.seen.legacy.grants.push(child(kind, object)),
                 kind => world.seen.children.ours.extend(kind.map(|kind| child(kind, object))),
             }
         }
@@ -106,7 +107,7 @@ impl World {
         for (name, pair) in pairs {
             let values = [("public.crt", &*pair.chain_pem()), ("private.key", pair.key_pem())];
             let data = values.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-            self.seen.children.ours.push(child(Kind::Secret, &render::secret(name, "", &data)));
+            self.seen.children.ours.push(child(Kind::SECRET, &Manifest::from(secret(name, "", &data)).object));
             self.give_secret(name, &values);
         }
     }
@@ -149,7 +150,7 @@ fn each_captured_tenant_is_taken_over_as_it_stands() {
     for (mut world, _) in ["single", "distributed", "encrypted"].into_iter().filter_map(captured) {
         let (reasons, log) = world.settle();
         assert_eq!((reasons, stops(&log)), (vec![Reason::SidecarsRemain], vec![]), "{:?}", world.plan().problems);
-        assert!(!log.iter().any(|write| write.starts_with("vacate") || write.starts_with("delete")), "{log:#?}");
+        assert!(!log.iter().any(|write| write.starts_with("replace") || write.starts_with("delete")), "{log:#?}");
         assert!(world.seen.children.ours.iter().all(|child| !child.inherited));
     }
 }
@@ -171,7 +172,7 @@ fn kes_is_run_as_minios_operator_runs_it() {
             assert!(contains(ours, theirs), "{name} {pointer}: {ours} against {theirs}");
         }
     };
-    same(Kind::Service, "acme-kes-hl-svc", &["/spec/clusterIP", "/spec/ports", "/spec/selector"]);
+    same(Kind::SERVICE, "acme-kes-hl-svc", &["/spec/clusterIP", "/spec/ports", "/spec/selector"]);
     let of_set = ["replicas", "selector", "serviceName", "podManagementPolicy", "template/metadata/labels"];
     let of_pod = ["securityContext", "volumes/0/name", "volumes/0/projected/sources/0"];
     let of_container = ["name", "args", "ports", "volumeMounts", "env/0/name"];
@@ -179,7 +180,7 @@ fn kes_is_run_as_minios_operator_runs_it() {
         [("", &of_set[..]), ("template/spec/", &of_pod), ("template/spec/containers/0/", &of_container)]
     {
         let pointers: Vec<_> = fields.iter().map(|field| format!("/spec/{start}{field}")).collect();
-        same(Kind::StatefulSet, "acme-kes", &pointers.iter().map(String::as_str).collect::<Vec<_>>());
+        same(Kind::STATEFUL_SET, "acme-kes", &pointers.iter().map(String::as_str).collect::<Vec<_>>());
     }
 
     let info = taken_over.seen.legacy.inquiry.unwrap().answer.unwrap().unwrap();

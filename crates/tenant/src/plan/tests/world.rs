@@ -12,13 +12,16 @@ use tenantry_runtime::Source;
 
 use crate::{
     Options,
+    json::merged,
     kinds::Kind,
-    observe::{Child, Cluster, Observed, Servers, Sources},
+    observed::{Child, Cluster, Observed, Servers},
     plan::{Action, Plan, Target, plan},
     pods,
     problem::Reason,
-    render::merged,
+    sources::Sources,
 };
+
+pub const BUDGET: Kind = Kind::of::<k8s_openapi::api::policy::v1::PodDisruptionBudget>();
 
 pub fn pool(name: &str, servers: u32, drives: u32) -> Value {
     let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
@@ -114,7 +117,7 @@ impl World {
     }
 
     pub fn carry_out(&mut self, plan: Plan) {
-        plan.groundwork.into_iter().for_each(|step| self.act(step.action));
+        plan.prerequisites.into_iter().for_each(|step| self.act(step.action));
         if plan.record.is_some() && plan.record != self.seen.record && self.may_write("record".into()) {
             self.seen.record = plan.record;
         }
@@ -133,7 +136,7 @@ impl World {
             return;
         }
         match action {
-            Action::Create { kind: Kind::Pod, object, .. } => {
+            Action::Create { kind: Kind::POD, object, .. } => {
                 let pod = self.pod(&object["metadata"]["name"], &object, true);
                 self.seen.preflights.push(pod);
             }
@@ -150,19 +153,19 @@ impl World {
                     .ours
                     .push(Child { metadata: kube::api::ObjectMeta { generation: Some(1), ..child.metadata }, ..child });
             }
-            Action::Keep { name, role, data } => {
+            Action::CreateKeptSecret { name, role, data } => {
                 if ["kes-identity", "kms"].contains(&role) {
                     self.seen.kept.push(from_value(json!({"name": name})).unwrap());
                 }
                 self.seen.sources.secrets.insert(name, Arc::new(Source::from(data)));
             }
             Action::ClearStatus => {}
-            Action::Amend { target, change } => self.amend(&target, &change),
-            Action::Vacate { target, .. } | Action::StopPod { target, .. } => self.remove(target.kind, &target.name),
+            Action::Patch { target, change } => self.amend(&target, &change),
+            Action::Replace { target, .. } | Action::StopPod { target, .. } => self.remove(target.kind, &target.name),
             Action::Delete(target) => {
                 self.remove(target.kind, &target.name);
                 for list in [&mut self.seen.pods, &mut self.seen.kes_pods] {
-                    list.retain(|pod| target.kind != Kind::StatefulSet || !pods::name(pod).starts_with(&target.name));
+                    list.retain(|pod| target.kind != Kind::STATEFUL_SET || !pods::name(pod).starts_with(&target.name));
                 }
             }
             Action::StopPods { targets, .. } => {
@@ -181,7 +184,7 @@ impl World {
             let annotations = merged([json!(pod.metadata.annotations), change["metadata"]["annotations"].clone()]);
             pod.metadata.annotations = from_value(annotations).unwrap();
         }
-        if *kind == Kind::Secret {
+        if *kind == Kind::SECRET {
             let changed = Child::new(*kind, from_value(merged([json!({"metadata": {}}), change.clone()])).unwrap());
             let source = Arc::make_mut(seen.sources.secrets.get_mut(name).unwrap());
             source.data.extend(Source::from(changed.secret_data()).data);
@@ -193,11 +196,9 @@ impl World {
         self.seen.children.ours.retain(|child| (child.kind, child.name()) != (kind, name));
         self.seen.legacy.grants.retain(|grant| (grant.kind, grant.name()) != (kind, name));
         for list in [&mut self.seen.pods, &mut self.seen.preflights, &mut self.seen.kes_pods] {
-            list.retain(|pod| (Kind::Pod, pods::name(pod)) != (kind, name));
+            list.retain(|pod| (Kind::POD, pods::name(pod)) != (kind, name));
         }
-        self.seen
-            .claims
-            .retain(|claim| kind != Kind::PersistentVolumeClaim || claim.metadata.name.as_deref() != Some(name));
+        self.seen.claims.retain(|claim| kind != Kind::CLAIM || claim.metadata.name.as_deref() != Some(name));
     }
 
     /// What deleting the Tenant collects.
@@ -226,7 +227,7 @@ impl World {
 
     /// StatefulSets make their missing pods and claims, and the servers answer.
     pub fn react(&mut self) {
-        for set in self.seen.children.of_kind(Kind::StatefulSet).cloned().collect::<Vec<_>>() {
+        for set in self.seen.children.of_kind(Kind::STATEFUL_SET).cloned().collect::<Vec<_>>() {
             let spec = &set.body["spec"];
             for name in (0..set.number("/spec/replicas")).map(|ordinal| format!("{}-{ordinal}", set.name())) {
                 for claim in spec["volumeClaimTemplates"].as_array().into_iter().flatten() {
@@ -255,7 +256,7 @@ impl World {
             }
         }
         self.seen.servers = self.servers();
-        self.seen.whole_for = self.seen.whole().map(|_| Duration::from_secs(60));
+        self.seen.healthy_for = self.seen.healthy_processes().map(|_| Duration::from_secs(60));
     }
 
     fn servers(&self) -> Servers {

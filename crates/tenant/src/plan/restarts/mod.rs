@@ -1,0 +1,16 @@
+//! Restarts: when new settings come into force, what approves that, and which pods are replaced.
+
+mod approval;
+mod change;
+mod first_boot;
+mod kms;
+mod pods;
+mod preflight;
+mod root;
+mod settings;
+
+pub use approval::{Restart, note_request};
+pub use change::find_change;
+pub use first_boot::ends_first_boot;
+pub use pods::{Progress, replace_pods};
+pub use settings::choose_settings;

@@ -1,0 +1,156 @@
+//! The stage that deletes pods, so that their StatefulSets make them again from the current template.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{approval::Restart, settings::Rollout};
+use crate::{
+    kinds::Kind,
+    plan::{
+        action::{Action, Step, Target},
+        diagnosis,
+        inputs::Inputs,
+        output::Output,
+        workload::{InForce, Workload},
+    },
+    pods,
+    problem::Reason,
+    record::Record,
+};
+
+/// How long every drive must have been online before the next pod stops. Peers try a returned server's drives again
+/// after pauses of up to 30 seconds, no call shows whether they have, and stopping the next server sooner fails writes.
+/// Five of the 30 seconds pass while that next pod leaves its Services.
+const STEADY: Duration = Duration::from_secs(25);
+/// With the default readiness probe, most of that time has passed before the returned pod is ready.
+const STEADY_AFTER_DEFAULT_PROBE: Duration = Duration::from_secs(2);
+
+#[derive(PartialEq)]
+pub enum Progress {
+    Idle,
+    /// Servers are being replaced, or a restart waits for its approval.
+    Busy,
+}
+
+pub fn replace_pods(
+    inputs: &Inputs<'_>,
+    InForce { record, workload, .. }: &InForce,
+    rollout: &Rollout,
+    out: &mut Output,
+) -> Progress {
+    let Some(workload) = workload else { return Progress::Idle };
+    let (restarting, outdated) = pods_behind(inputs, workload);
+    // Until its StatefulSet has the new template, a deleted pod would come back as it was.
+    let are_templates_live = workload.serving().all(|it| it.is_live(inputs));
+    if !restarting.is_empty() {
+        out.report(Reason::Restarting.because("all servers are restarting together, with new settings"));
+        if are_templates_live {
+            stop_all(inputs, workload, &restarting, out);
+        }
+        return Progress::Busy;
+    }
+
+    let (idle, running): (Vec<_>, Vec<_>) =
+        outdated.into_iter().partition(|pod| pods::is_joining(pod) || !pods::is_running(pod));
+    for pod in inputs.seen.pods.iter().filter(|pod| !pods::is_stopping(pod)) {
+        let is_due = idle.contains(&pod) || diagnosis::lost_a_claim(inputs, pod);
+        if is_due && workload.pool(pods::pool(pod)).is_some_and(|it| it.is_live(inputs)) {
+            out.replace(Step::replace_pod(pod, false, "it is not running, and its settings or claims have changed"));
+        }
+    }
+    if running.is_empty() && idle.iter().any(|pod| !pods::is_joining(pod)) {
+        out.report(Reason::RollingRestart.because("replacing pods that are not running"));
+        return Progress::Busy;
+    }
+    let (first, candidates) = match (rollout, running.first()) {
+        (Rollout::AwaitsApproval, _) => return Progress::Busy,
+        (Rollout::Held, _) | (_, None) => return Progress::Idle,
+        (Rollout::Canary(pools), Some(first)) => {
+            (first, running.iter().copied().filter(|pod| pools.iter().any(|it| it == pods::pool(pod))).collect())
+        }
+        (Rollout::Allowed, Some(first)) => {
+            if !Restart::rolling(workload.digest(), "pod settings").is_approved(inputs, record, out) {
+                return Progress::Busy;
+            }
+            (first, running.clone())
+        }
+    };
+    let can_be_spared =
+        |pod| workload.pool(pods::pool(pod)).is_some_and(|it| workload.servers_to_spare(record, &it.pool) > 0);
+    let mut message = format!("replacing pods one at a time, {} to go", running.len());
+    match next_to_stop(inputs, record, workload, &candidates, out).filter(|_| are_templates_live) {
+        Some(Ok(pod)) if pods::is_ready(pod) && can_be_spared(pod) => {
+            out.replace(Step::replace_pod(pod, true, "quorum survives it"))
+        }
+        Some(Ok(pod)) => out.replace(Step::replace_pod(pod, false, "its settings have changed")),
+        Some(Err(obstacle)) => message += &format!("; waiting until {obstacle}"),
+        None => {}
+    }
+    if !can_be_spared(first) {
+        message += "; this layout cannot lose a server, so each one interrupts service";
+    }
+    out.report(Reason::RollingRestart.because(message));
+    Progress::Busy
+}
+
+/// The pods of another epoch, and the other pods that differ from their template.
+fn pods_behind<'a>(inputs: &Inputs<'a>, workload: &Workload) -> (Vec<&'a Pod>, Vec<&'a Pod>) {
+    let (mut restarting, mut outdated) = (Vec::new(), Vec::new());
+    for set in &workload.pools {
+        for pod in set.pods(inputs).flatten() {
+            if !set.joining && !pods::has_epoch(pod, workload.settings.epoch) {
+                restarting.push(pod);
+            } else if !pods::has_revision(pod, &set.revision) && !pods::is_stopping(pod) {
+                outdated.push(pod);
+            }
+        }
+    }
+    (restarting, outdated)
+}
+
+/// The pod to replace now, or what must happen first.
+fn next_to_stop<'a>(
+    inputs: &Inputs<'a>,
+    record: &Record,
+    workload: &Workload,
+    candidates: &[&'a Pod],
+    out: &mut Output,
+) -> Option<Result<&'a Pod, &'static str>> {
+    let all: Vec<_> = workload.serving().flat_map(|it| it.pods(inputs)).collect();
+    let cluster = inputs.seen.servers.cluster.as_ref();
+    // A server with a new drive begins to heal it before its pod is ready.
+    let is_healing = |pod: &Pod| cluster.is_some_and(|it| it.is_healing_on(pods::name(pod)));
+    let broken = candidates.iter().find(|pod| !pods::is_ready(pod) && !is_healing(pod));
+    // A replaced pod that does not become ready halts the restart, unless no pod is ready at all.
+    let others_are_ready =
+        all.iter().all(|pod| pod.is_some_and(|pod| pods::is_ready(pod) || candidates.contains(&pod)));
+    let next = *broken.or(candidates.first())?;
+    if broken.is_some() && (others_are_ready || !all.iter().flatten().any(|pod| pods::is_ready(pod))) {
+        return Some(Ok(next));
+    }
+    let steady = if inputs.spec.readiness.is_some() { STEADY } else { STEADY_AFTER_DEFAULT_PROBE };
+    Some(match cluster {
+        _ if !others_are_ready => Err("every other server is ready"),
+        // With one server there is no quorum to protect, and the change may be what makes it reachable again.
+        _ if all.len() == 1 && cluster.is_none_or(|it| it.healing_drives() == 0) => Ok(next),
+        None => Err("a server answers the operator"),
+        Some(cluster) if cluster.healing_drives() > 0 => Err("no drive is healing"),
+        Some(_) if !record.warm || !inputs.has_been_healthy_for(steady, out) => {
+            Err("every drive has been online for a while")
+        }
+        Some(_) => Ok(next),
+    })
+}
+
+fn stop_all(&Inputs { spec, .. }: &Inputs<'_>, workload: &Workload, pods: &[&Pod], out: &mut Output) {
+    // With no server left to send clients to, the wait to leave the Service would only lengthen the interruption.
+    let needs_time = spec.lifecycle.as_ref().is_some_and(|hooks| hooks.pre_stop.is_some())
+        || spec.side_cars.as_ref().is_some_and(|side_cars| !side_cars.containers.is_empty())
+        || workload.serving().any(|it| it.pool.termination_grace_period_seconds.is_some());
+    let targets: Vec<_> =
+        pods.iter().filter(|pod| !pods::is_stopping(pod)).map(|pod| Target::new(Kind::POD, &pod.metadata)).collect();
+    if !targets.is_empty() {
+        out.replace(Action::StopPods { targets, grace_seconds: (!needs_time).then_some(1) });
+    }
+}
