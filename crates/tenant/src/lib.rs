@@ -24,6 +24,7 @@ mod problem;
 mod record;
 mod render;
 mod signing;
+mod simulation;
 mod sources;
 mod status;
 

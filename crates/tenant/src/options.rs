@@ -10,3 +10,15 @@ pub struct Options {
     /// Names for which any Tenant's request is approved. `*.example.com` allows every name below example.com.
     pub allowed_names: Vec<String>,
 }
+
+#[cfg(test)]
+impl Options {
+    pub(crate) fn example() -> Self {
+        Self {
+            default_image: "minio:default".into(),
+            cluster_domain: "cluster.local".into(),
+            signer: "example.com/signer".into(),
+            allowed_names: Vec::new(),
+        }
+    }
+}

@@ -87,10 +87,8 @@ mod tests {
     #[test]
     fn only_the_namespaces_own_names_and_listed_ones_are_approved() {
         let options = Options {
-            default_image: String::new(),
-            cluster_domain: "cluster.local".into(),
-            signer: String::new(),
             allowed_names: vec!["*.s3.example.com".into(), "files.example.com".into()],
+            ..Options::example()
         };
         for name in [
             "*.acme-hl.team.svc.cluster.local",

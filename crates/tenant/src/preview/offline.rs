@@ -8,21 +8,22 @@ use tenantry_api::{
     non_empty,
 };
 
-use super::{Finding, Supplied, net, stand_in};
+use super::{placeholder, summary, supplied::Supplied};
 use crate::{
-    Options,
     json::merged,
     keys::{KES_CONFIGURATION, KES_IDENTITY},
     kinds::Kind,
-    observed::{Child, Observed},
+    observed::{APPLIED, Child, Observed},
+    options::Options,
+    plan::child_kinds,
     pods,
-    problem::Reason,
+    problem::{Finding, Reason},
 };
 
 const TEXT: &str = "stand-in";
 /// Takes the place of a digest of credentials or certificates.
 const NO_DIGEST: &str = "0000000000000000";
-const DIGESTS: [&str; 3] = ["tenantry.dev/applied", pods::REVISION, pods::ANCHORS];
+const DIGESTS: [&str; 3] = [APPLIED, pods::REVISION, pods::ANCHORS];
 
 #[derive(Debug, PartialEq)]
 pub struct Rendered {
@@ -37,14 +38,14 @@ pub struct Rendered {
 pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result<Rendered, Vec<Finding>> {
     let mut seen = Observed { now: Timestamp::now(), ..Observed::default() };
     supplied.add_to(&mut seen);
-    let tenant = with_stand_ins(tenant.clone(), options, &mut seen);
-    let (forecast, seen) = net::forecast(&tenant, options, seen);
+    let tenant = with_placeholders(tenant.clone(), options, &mut seen);
+    let (forecast, seen) = summary::forecast(&tenant, options, seen);
     if !forecast.problems.is_empty() {
         return Err(forecast.problems);
     }
     let mut children: Vec<_> = seen.children.ours.iter().collect();
-    children.sort_by_key(|child| (crate::plan::child_kinds().position(|kind| kind == child.kind), child.name()));
-    let digests: Vec<_> = children.iter().filter_map(|it| it.name().strip_prefix(net::stem(it)?)).collect();
+    children.sort_by_key(|child| (child_kinds().position(|kind| kind == child.kind), child.name()));
+    let digests: Vec<_> = children.iter().filter_map(|it| it.name().strip_prefix(summary::stem(it)?)).collect();
     let is_shown = |child: &&Child| !matches!(child.kind, Kind::SECRET | Kind::CONFIG_MAP);
     let objects = children.into_iter().filter(is_shown).map(|child| manifest(child, tenant.namespace(), &digests));
     // The other notes are about the cluster, which is not at hand.
@@ -80,7 +81,7 @@ fn scrub(value: &mut Value, digests: &[&str]) {
     }
 }
 
-fn with_stand_ins(mut tenant: Tenant, options: &Options, seen: &mut Observed) -> Tenant {
+fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed) -> Tenant {
     let (spec, names) = (&tenant.spec, Names::of(&tenant));
     let domain = non_empty(&spec.cluster_domain).unwrap_or(&options.cluster_domain);
     let headless = names.service_host(&names.headless_service(), domain);
@@ -88,27 +89,27 @@ fn with_stand_ins(mut tenant: Tenant, options: &Options, seen: &mut Observed) ->
     let lists = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
     let mut missing = Vec::new();
     for secret in lists.into_iter().flatten().chain(&spec.external_client_cert_secret) {
-        missing.extend(stand_in::certificate(hosts.clone(), seen).map(|it| (secret.name.clone(), it)));
+        missing.extend(placeholder::certificate(hosts.clone(), seen).map(|it| (secret.name.clone(), it)));
     }
     if let Some(kes) = &spec.kes {
-        let configuration = stand_in::source(&[(KES_CONFIGURATION, TEXT)]);
+        let configuration = placeholder::source(&[(KES_CONFIGURATION, TEXT)]);
         missing.extend(kes.kes_secret.get().map(|name| (name.into(), configuration)));
         if let Some(secret) = &kes.external_cert_secret {
             let hosts = [hosts, vec![names.service_host(&names.kes_service(), domain)]].concat();
-            missing.extend(stand_in::certificate(hosts, seen).map(|it| (secret.name.clone(), it)));
+            missing.extend(placeholder::certificate(hosts, seen).map(|it| (secret.name.clone(), it)));
         }
     }
     if let Some(name) = spec.configuration.as_ref().and_then(NameRef::get) {
         let file = format!("export {ROOT_USER}={TEXT}\nexport {ROOT_PASSWORD}={TEXT}\n");
-        missing.push((name.into(), stand_in::source(&[("config.env", &file)])));
+        missing.push((name.into(), placeholder::source(&[("config.env", &file)])));
     }
     if let Some(root) = &spec.root_credentials {
         let keys =
             [non_empty(&root.user_key).unwrap_or("username"), non_empty(&root.password_key).unwrap_or("password")];
-        missing.push((root.name.clone(), stand_in::source(&keys.map(|key| (key, TEXT)))));
+        missing.push((root.name.clone(), placeholder::source(&keys.map(|key| (key, TEXT)))));
     }
     if let Some(name) = spec.creds_secret.as_ref().and_then(NameRef::get) {
-        missing.push((name.into(), stand_in::source(&[("accesskey", TEXT), ("secretkey", TEXT)])));
+        missing.push((name.into(), placeholder::source(&[("accesskey", TEXT), ("secretkey", TEXT)])));
     }
     // One Secret may serve several fields.
     let supplied: Vec<_> = seen.sources.secrets.keys().cloned().collect();

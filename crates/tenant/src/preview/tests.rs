@@ -2,17 +2,8 @@ use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 use tenantry_api::{StringMap, Tenant};
 
-use super::{Class, Forecast, Supplied, net, render};
+use super::{Class, Forecast, Supplied, render, summary};
 use crate::{Options, json::merged, observed::Observed, sources::Sources};
-
-fn options() -> Options {
-    Options {
-        default_image: "minio:default".into(),
-        cluster_domain: "cluster.local".into(),
-        signer: "example.com/signer".into(),
-        allowed_names: Vec::new(),
-    }
-}
 
 fn pool(name: &str, more: Value) -> Value {
     let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
@@ -27,13 +18,14 @@ fn tenant(more: Value) -> Tenant {
 /// The forecast for `after`, on a tenant that has settled as `before`.
 fn edit(before: Value, after: Value) -> Forecast {
     let sources = Sources::of(&[("kes", &[("server-config.yaml", "keystore: {}")])]);
-    let (first, mut seen) =
-        net::forecast(&tenant(before), &options(), Observed { now: Timestamp::now(), sources, ..Default::default() });
+    let (first, seen) = summary::forecast(
+        &tenant(before),
+        &Options::example(),
+        Observed { now: Timestamp::now(), sources, ..Default::default() },
+    );
     assert!(first.changes.iter().all(|change| change.action == "create"), "{first:?}");
     assert_eq!((first.problems, first.restarts), (vec![], vec![]));
-    // A rehearsal makes no claims, and a real tenant has them.
-    seen.claims.push(from_value(json!({"metadata": {"name": "0-acme-a-0"}})).unwrap());
-    net::forecast(&tenant(after), &options(), seen).0
+    summary::forecast(&tenant(after), &Options::example(), seen).0
 }
 
 fn restarts(forecast: &Forecast) -> Vec<(Class, usize)> {
@@ -126,7 +118,7 @@ fn rendering_needs_no_secret_and_is_the_same_each_time() {
         json!({"requestAutoCert": false, "externalCertSecret": [{"name": "tls"}], "externalCaCertSecret": [{"name": "ca"}]}),
         json!({"env": (["MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD", "MINIO_STORAGE_CLASS_STANDARD"].map(from_secret))}),
     ] {
-        let rendered = || render(&tenant(spec.clone()), &options(), &Supplied::default()).unwrap().objects;
+        let rendered = || render(&tenant(spec.clone()), &Options::example(), &Supplied::default()).unwrap().objects;
         let objects = rendered();
         assert_eq!(objects, rendered());
         assert_eq!(
@@ -142,6 +134,7 @@ fn rendering_needs_no_secret_and_is_the_same_each_time() {
 fn a_supplied_secret_is_checked() {
     let root = StringMap::from([("username".into(), "admin".into()), ("password".into(), "short".into())]);
     let supplied = Supplied { secrets: [("root".into(), root.into())].into(), ..Supplied::default() };
-    let problems = render(&tenant(json!({"rootCredentials": {"name": "root"}})), &options(), &supplied).unwrap_err();
+    let problems =
+        render(&tenant(json!({"rootCredentials": {"name": "root"}})), &Options::example(), &supplied).unwrap_err();
     assert_eq!(problems[0].reason, "InvalidRootCredentials");
 }

@@ -28,12 +28,10 @@ fn a_pool_leaves_only_on_minios_word_and_parity_stays() {
     world.spec()["pools"][0]["decommission"] = true.into();
     assert_eq!(world.settle(), (vec![Reason::Decommissioning], vec!["record".into(), format!("start draining {A}")]));
 
-    world.drains = vec![(A.into(), DrainState::Failed)];
-    world.react();
+    world.set_drain(A, DrainState::Failed);
     assert_eq!(world.settle(), (vec![Reason::DecommissionFailed], vec![]));
 
-    world.drains = vec![(A.into(), DrainState::Complete)];
-    world.react();
+    world.set_drain(A, DrainState::Complete);
     let (reasons, log) = world.settle();
     assert_eq!((reasons, stops(&log)), (vec![Reason::PoolRemovable], vec!["4 pods"]));
     assert!(log.iter().all(|write| !write.contains("draining") && !write.contains("PersistentVolumeClaim")), "{log:?}");
@@ -47,8 +45,7 @@ fn a_pool_leaves_only_on_minios_word_and_parity_stays() {
 #[test]
 fn only_the_operators_own_drain_is_cancelled() {
     let mut world = two_pools();
-    world.drains = vec![(B.into(), DrainState::Draining)];
-    world.react();
+    world.set_drain(B, DrainState::Draining);
     assert_eq!(world.settle(), (vec![], vec![]));
 }
 
@@ -105,8 +102,7 @@ fn a_drain_that_is_set_back_says_that_the_pool_takes_no_objects() {
         world.spec()["restartPolicy"] = "Manual".into();
         world.spec()["pools"][0]["decommission"] = true.into();
         world.settle();
-        world.drains = vec![(A.into(), state)];
-        world.react();
+        world.set_drain(A, state);
         world.spec()["pools"][0]["decommission"] = false.into();
         assert_eq!((world.settle().0, &world.environment()["MINIO_ARGS"]), (vec![reason], &both()));
     }
@@ -124,7 +120,11 @@ fn the_tenant_is_read_again_before_what_cannot_be_undone_and_before_nothing_else
     assert_eq!(confirmed(&|world| world.spec()["priorityClassName"] = "high".into()), (false, 0));
     assert_eq!(confirmed(&|world| world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}])), (true, 0));
     assert_eq!(confirmed(&|world| world.spec()["pools"][0]["decommission"] = true.into()), (false, 1));
-    assert_eq!(confirmed(&|world| world.spec()["volumeDeletionPolicy"] = "Delete".into()), (false, 12));
+    assert_eq!(
+        confirmed(&|world| world.spec()["volumeDeletionPolicy"] = "Delete".into()),
+        (false, 13),
+        "12 claims and root's Secret"
+    );
     let forget = |world: &mut World| {
         world.delete_tenant();
         world.seen.claims.clear();
@@ -155,13 +155,10 @@ fn a_budget_allows_what_parity_does() {
 fn volumes_are_released_even_by_a_spec_that_is_refused() {
     let mut world = World::settled(json!({}));
     world.spec()["volumeDeletionPolicy"] = "Delete".into();
-    assert_eq!(world.plan().steps.len(), 4);
-    let owner = serde_json::from_value::<tenantry_api::Tenant>(world.tenant.clone()).unwrap().owner_reference();
-    world.seen.claims.iter_mut().for_each(|claim| claim.metadata.owner_references = Some(vec![owner.clone()]));
-    assert_eq!(world.plan().steps, []);
+    assert_eq!(world.settle().1.len(), 5, "four claims and root's Secret get an owner");
 
     world.spec()["volumeDeletionPolicy"] = "Retain".into();
     world.spec()["mountPath"] = "relative".into();
     let plan = world.plan();
-    assert_eq!((plan.steps.len(), plan.problems[0].reason), (4, Reason::InvalidSpec));
+    assert_eq!((plan.steps.len(), plan.problems[0].reason), (5, Reason::InvalidSpec));
 }

@@ -50,9 +50,10 @@ fn a_newer_operator_finds_every_pod_current() {
     for child in world.seen.children.ours.iter_mut().filter(|child| child.kind == Kind::STATEFUL_SET) {
         child.metadata.annotations.as_mut().unwrap().insert("tenantry.dev/applied".into(), "older".into());
     }
-    let settings = world.seen.record.as_mut().unwrap().settings.as_mut().unwrap();
+    let seen = &mut world.seen;
+    let settings = seen.record.as_mut().unwrap().settings.as_mut().unwrap();
     settings.generated.insert("MINIO_OLDER".into(), "1".into());
-    let copy = world.seen.children.ours.iter_mut().find(|child| child.name() == settings.environment).unwrap();
+    let copy = seen.children.ours.iter_mut().find(|child| child.name() == settings.environment).unwrap();
     copy.body["data"]["MINIO_OLDER"] = "MQ==".into();
     let (reasons, log) = world.settle();
     assert!(
@@ -126,7 +127,7 @@ fn an_image_that_does_not_run_stops_no_server() {
 fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
     let mut world = World::settled(json!({}));
     world.is_stuck = |_| true;
-    world.remove(Kind::POD, "acme-a-2");
+    world.delete(Kind::POD, "acme-a-2");
     world.react();
     world.spec()["env"] = variable("TZ");
     let (reasons, log) = world.settle();
@@ -225,7 +226,7 @@ fn a_secret_that_goes_missing_leaves_the_servers_as_they_are() {
 fn a_heal_follows_an_outage_once_the_servers_have_stayed() {
     let mut world = World::settled(json!({"healing": {"settle": "2m"}}));
     assert_eq!(world.plan().heal, Heal::NotDue);
-    world.remove(Kind::POD, "acme-a-1");
+    world.delete(Kind::POD, "acme-a-1");
     world.react();
     world.settle();
     assert_eq!(world.plan().heal, Heal::Waiting);
@@ -259,7 +260,8 @@ fn only_a_first_pod_is_replaced_for_not_loading_iam() {
     let mut world = World::settled(json!({}));
     let time = |seconds: i64| Some(Time(world.seen.now - SignedDuration::from_secs(seconds)));
     let (first, later) = (time(90), time(30));
-    for (pod, claim) in world.seen.pods.iter_mut().zip(&mut world.seen.claims) {
+    let seen = &mut world.seen;
+    for (pod, claim) in seen.pods.iter_mut().zip(&mut seen.claims) {
         let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": claim.metadata.name}});
         pod.spec.as_mut().unwrap().volumes = Some(vec![serde_json::from_value(volume).unwrap()]);
         (pod.metadata.creation_timestamp, claim.metadata.creation_timestamp) = (first.clone(), first.clone());

@@ -38,7 +38,7 @@ fn an_old_record_hides_no_pool() {
 #[test]
 fn claims_that_are_restored_under_running_servers_are_reported_until_accepted() {
     let mut world = World::settled(json!({}));
-    world.seen.claims = grown().0.seen.claims;
+    world.seen.claims = grown().0.seen.claims.clone();
     assert_eq!(world.settle(), (vec![Reason::UnknownVolumes], vec![]));
     world.accept();
     assert_eq!(world.settle().0, []);
@@ -153,5 +153,5 @@ fn servers_on_other_volumes_are_reported_until_that_is_accepted() {
     assert_eq!(world.settle(), (vec![Reason::DeploymentGone], vec![]));
     world.accept();
     assert_eq!(world.settle().0, []);
-    assert_eq!(world.seen.record.unwrap().deployment_id.unwrap(), "second");
+    assert_eq!(world.seen.record.clone().unwrap().deployment_id.unwrap(), "second");
 }

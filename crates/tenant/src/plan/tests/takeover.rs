@@ -118,7 +118,7 @@ fn restarts_wait_for_approval_and_the_role_goes_with_the_last_sidecar() {
 fn with_bucket_dns_the_sidecar_stays_until_all_pods_restart() {
     let mut world =
         taken_over(json!({"features": {"bucketDNS": true, "domains": {"minio": ["z.example", "a.example"]}}}));
-    world.remove(Kind::POD, "acme-a-1");
+    world.delete(Kind::POD, "acme-a-1");
     world.react();
     assert_eq!((world.settle().0, containers(&world)), (vec![Reason::SidecarsRemain], 2));
     assert!(world.seen.pods.iter().all(pods::has_sidecar));

@@ -129,11 +129,8 @@ fn child(kind: Kind, object: &Value) -> Child {
 }
 
 /// A captured tenant, whose servers run what the real sidecar wrote, and its objects.
-fn captured(name: &str) -> Option<(World, Value)> {
-    let Some(upstream) = std::env::var_os("TENANTRY_UPSTREAM") else {
-        eprintln!("TENANTRY_UPSTREAM is not set");
-        return None;
-    };
+fn captured(name: &str) -> (World, Value) {
+    let upstream = std::env::var_os("TENANTRY_UPSTREAM").expect("TENANTRY_UPSTREAM is not set");
     let read = |file| std::fs::read_to_string(PathBuf::from(&upstream).join("captured").join(name).join(file)).unwrap();
     let objects = serde_saphyr::from_str::<Value>(&read("objects.yaml")).unwrap()["items"].take();
     let mut world = World::found(&objects);
@@ -142,12 +139,13 @@ fn captured(name: &str) -> Option<(World, Value)> {
         (name.to_owned(), value.trim_matches('"').to_owned())
     };
     world.servers_report(read("generated-config.env").lines().map(variable).collect());
-    Some((world, objects))
+    (world, objects)
 }
 
 #[test]
+#[ignore = "needs TENANTRY_UPSTREAM"]
 fn each_captured_tenant_is_taken_over_as_it_stands() {
-    for (mut world, _) in ["single", "distributed", "encrypted"].into_iter().filter_map(captured) {
+    for (mut world, _) in ["single", "distributed", "encrypted"].map(captured) {
         let (reasons, log) = world.settle();
         assert_eq!((reasons, stops(&log)), (vec![Reason::SidecarsRemain], vec![]), "{:?}", world.plan().problems);
         assert!(!log.iter().any(|write| write.starts_with("replace") || write.starts_with("delete")), "{log:#?}");
@@ -156,8 +154,9 @@ fn each_captured_tenant_is_taken_over_as_it_stands() {
 }
 
 #[test]
+#[ignore = "needs TENANTRY_UPSTREAM"]
 fn kes_is_run_as_minios_operator_runs_it() {
-    let Some((taken_over, objects)) = captured("encrypted") else { return };
+    let (mut taken_over, objects) = captured("encrypted");
     let mut world = World::empty(taken_over.tenant.clone());
     world.give_secret("acme-env", &[("config.env", FILE)]);
     world.give_secret("kes-config", &[("server-config.yaml", "version: v1")]);
@@ -183,7 +182,7 @@ fn kes_is_run_as_minios_operator_runs_it() {
         same(Kind::STATEFUL_SET, "acme-kes", &pointers.iter().map(String::as_str).collect::<Vec<_>>());
     }
 
-    let info = taken_over.seen.legacy.inquiry.unwrap().answer.unwrap().unwrap();
+    let info = taken_over.seen.legacy.inquiry.take().unwrap().answer.unwrap().unwrap();
     let for_kes = |(name, _): &(String, String)| name.starts_with("MINIO_KMS_");
     let ours = world.seen.children.secret(pods::annotation(&world.seen.pods[0], "tenantry.dev/environment")).unwrap();
     let ours: StringMap = ours.into_iter().filter(for_kes).collect();

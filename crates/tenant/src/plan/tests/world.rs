@@ -1,27 +1,28 @@
-//! Plans applied to plain data, with just enough of Kubernetes and MinIO for one decision to lead to the next.
-//! Whether the real ones behave so is for the end-to-end tests to show.
+//! A Tenant in the simulated cluster, with a log of the writes, and servers whose answers a test can set.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::{core::v1::Pod, policy::v1::PodDisruptionBudget};
 use serde_json::{Value, from_value, json};
 use tenantry_api::{Tenant, names};
-use tenantry_minio::{DrainState, Health, PoolDrain};
-use tenantry_pki::Certificate;
-use tenantry_runtime::Source;
 
 use crate::{
-    Options,
     json::merged,
     kinds::Kind,
-    observed::{Child, Cluster, Observed, Servers},
-    plan::{Action, Plan, Target, plan},
+    observed::Observed,
+    options::Options,
+    plan::{Plan, Step, plan},
     pods,
     problem::Reason,
+    simulation::Simulation,
     sources::Sources,
 };
 
-pub const BUDGET: Kind = Kind::of::<k8s_openapi::api::policy::v1::PodDisruptionBudget>();
+pub const BUDGET: Kind = Kind::of::<PodDisruptionBudget>();
 
 pub fn pool(name: &str, servers: u32, drives: u32) -> Value {
     let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
@@ -31,18 +32,28 @@ pub fn pool(name: &str, servers: u32, drives: u32) -> Value {
 pub struct World {
     pub tenant: Value,
     pub options: Options,
-    pub seen: Observed,
     /// Every write so far.
     pub log: Vec<String>,
     /// The operator stops after this many more writes.
     pub writes_left: usize,
-    pub drains: Vec<(String, DrainState)>,
     pub buckets: BTreeSet<String>,
-    /// Pods that do not become ready.
-    pub is_stuck: fn(&Pod) -> bool,
-    /// What the servers call the data on their volumes.
+    /// The deployment ID that the servers report.
     pub deployment: &'static str,
-    serial: u32,
+    cluster: Simulation,
+}
+
+impl Deref for World {
+    type Target = Simulation;
+
+    fn deref(&self) -> &Simulation {
+        &self.cluster
+    }
+}
+
+impl DerefMut for World {
+    fn deref_mut(&mut self) -> &mut Simulation {
+        &mut self.cluster
+    }
 }
 
 impl World {
@@ -56,23 +67,10 @@ impl World {
     }
 
     pub fn empty(tenant: Value) -> Self {
-        Self {
-            tenant,
-            options: Options {
-                default_image: "minio:default".into(),
-                cluster_domain: "cluster.local".into(),
-                signer: "example.com/signer".into(),
-                allowed_names: Vec::new(),
-            },
-            seen: Observed { now: "2026-06-01T00:00:00Z".parse().unwrap(), ..Observed::default() },
-            log: Vec::new(),
-            writes_left: usize::MAX,
-            drains: Vec::new(),
-            buckets: BTreeSet::new(),
-            is_stuck: |_| false,
-            deployment: "id",
-            serial: 0,
-        }
+        let seen = Observed { now: "2026-06-01T00:00:00Z".parse().unwrap(), ..Observed::default() };
+        let (cluster, options, (log, buckets)) =
+            (Simulation::new("acme", seen), Options::example(), Default::default());
+        Self { tenant, options, log, writes_left: usize::MAX, buckets, deployment: "id", cluster }
     }
 
     pub fn give_secret(&mut self, name: &str, values: &[(&str, &str)]) {
@@ -117,11 +115,11 @@ impl World {
     }
 
     pub fn carry_out(&mut self, plan: Plan) {
-        plan.prerequisites.into_iter().for_each(|step| self.act(step.action));
+        plan.prerequisites.into_iter().for_each(|step| self.take(step));
         if plan.record.is_some() && plan.record != self.seen.record && self.may_write("record".into()) {
             self.seen.record = plan.record;
         }
-        plan.steps.into_iter().chain(plan.replacements).for_each(|step| self.act(step.action));
+        plan.steps.into_iter().chain(plan.replacements).for_each(|step| self.take(step));
     }
 
     fn may_write(&mut self, what: String) -> bool {
@@ -131,74 +129,10 @@ impl World {
         true
     }
 
-    fn act(&mut self, action: Action) {
-        if !self.may_write(format!("{action:?}")) {
-            return;
+    fn take(&mut self, Step { action, .. }: Step) {
+        if self.may_write(format!("{action:?}")) {
+            self.apply(action);
         }
-        match action {
-            Action::Create { kind: Kind::POD, object, .. } => {
-                let pod = self.pod(&object["metadata"]["name"], &object, true);
-                self.seen.preflights.push(pod);
-            }
-            Action::Create { kind, object, .. }
-            | Action::Update { target: Target { kind, .. }, object, .. }
-            | Action::Adopt { target: Target { kind, .. }, object } => {
-                let child = Child::new(
-                    kind,
-                    from_value(merged([object, json!({"status": {"observedGeneration": 1}})])).unwrap(),
-                );
-                self.seen.children.ours.retain(|it| (it.kind, it.name()) != (kind, child.name()));
-                self.seen
-                    .children
-                    .ours
-                    .push(Child { metadata: kube::api::ObjectMeta { generation: Some(1), ..child.metadata }, ..child });
-            }
-            Action::CreateKeptSecret { name, role, data } => {
-                if ["kes-identity", "kms"].contains(&role) {
-                    self.seen.kept.push(from_value(json!({"name": name})).unwrap());
-                }
-                self.seen.sources.secrets.insert(name, Arc::new(Source::from(data)));
-            }
-            Action::ClearStatus => {}
-            Action::Patch { target, change } => self.amend(&target, &change),
-            Action::Replace { target, .. } | Action::StopPod { target, .. } => self.remove(target.kind, &target.name),
-            Action::Delete(target) => {
-                self.remove(target.kind, &target.name);
-                for list in [&mut self.seen.pods, &mut self.seen.kes_pods] {
-                    list.retain(|pod| target.kind != Kind::STATEFUL_SET || !pods::name(pod).starts_with(&target.name));
-                }
-            }
-            Action::StopPods { targets, .. } => {
-                targets.iter().for_each(|target| self.remove(target.kind, &target.name))
-            }
-            Action::StartDrain(pool) => self.drains = vec![(pool, DrainState::Draining)],
-            Action::CancelDrain(pool) => self.drains = vec![(pool, DrainState::Canceled)],
-            other => panic!("nothing here models: {other:?}"),
-        }
-    }
-
-    fn amend(&mut self, Target { kind, name, .. }: &Target, change: &Value) {
-        let seen = &mut self.seen;
-        seen.pods.extend(seen.legacy.pods.extract_if(.., |pod| pods::name(pod) == name));
-        for pod in seen.pods.iter_mut().chain(&mut seen.kes_pods).filter(|pod| pods::name(pod) == name) {
-            let annotations = merged([json!(pod.metadata.annotations), change["metadata"]["annotations"].clone()]);
-            pod.metadata.annotations = from_value(annotations).unwrap();
-        }
-        if *kind == Kind::SECRET {
-            let changed = Child::new(*kind, from_value(merged([json!({"metadata": {}}), change.clone()])).unwrap());
-            let source = Arc::make_mut(seen.sources.secrets.get_mut(name).unwrap());
-            source.data.extend(Source::from(changed.secret_data()).data);
-            seen.kept.extend(seen.children.ours.extract_if(.., |it| it.name() == name).map(|it| it.metadata));
-        }
-    }
-
-    pub fn remove(&mut self, kind: Kind, name: &str) {
-        self.seen.children.ours.retain(|child| (child.kind, child.name()) != (kind, name));
-        self.seen.legacy.grants.retain(|grant| (grant.kind, grant.name()) != (kind, name));
-        for list in [&mut self.seen.pods, &mut self.seen.preflights, &mut self.seen.kes_pods] {
-            list.retain(|pod| (Kind::POD, pods::name(pod)) != (kind, name));
-        }
-        self.seen.claims.retain(|claim| kind != Kind::CLAIM || claim.metadata.name.as_deref() != Some(name));
     }
 
     /// What deleting the Tenant collects.
@@ -208,90 +142,16 @@ impl World {
         self.react();
     }
 
-    fn pod(&mut self, name: &Value, template: &Value, exits: bool) -> Pod {
-        self.serial += 1;
-        let metadata = merged([template["metadata"].clone(), json!({"name": name, "uid": self.serial.to_string()})]);
-        let spec = merged([json!({"nodeName": name}), template["spec"].clone()]);
-        let mut pod: Pod = from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-        let (state, is_ready) = match (self.is_stuck)(&pod) {
-            true => (json!({"waiting": {"reason": "ErrImagePull"}}), false),
-            false if exits => (json!({"terminated": {"exitCode": 0}}), false),
-            false => (json!({"running": {}}), true),
-        };
-        let conditions = json!([{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]);
-        pod.status =
-            from_value(json!({"conditions": conditions, "containerStatuses": [{"name": "minio", "state": state}]}))
-                .unwrap();
-        pod
-    }
-
-    /// StatefulSets make their missing pods and claims, and the servers answer.
+    /// StatefulSets make their missing pods, and the servers answer. They have a parity of 2, and have run for a minute.
     pub fn react(&mut self) {
-        for set in self.seen.children.of_kind(Kind::STATEFUL_SET).cloned().collect::<Vec<_>>() {
-            let spec = &set.body["spec"];
-            for name in (0..set.number("/spec/replicas")).map(|ordinal| format!("{}-{ordinal}", set.name())) {
-                for claim in spec["volumeClaimTemplates"].as_array().into_iter().flatten() {
-                    let name = format!("{}-{name}", claim["metadata"]["name"].as_str().unwrap());
-                    let labels = merged([claim["metadata"]["labels"].clone(), spec["selector"]["matchLabels"].clone()]);
-                    let metadata = json!({"name": name, "labels": labels});
-                    if self.seen.claim(&name).is_none() {
-                        self.seen
-                            .claims
-                            .push(from_value(json!({"metadata": metadata, "status": {"phase": "Bound"}})).unwrap());
-                    }
-                }
-                let Observed { pods: marked, kes_pods, legacy, .. } = &self.seen;
-                if marked.iter().chain(kes_pods).chain(&legacy.pods).all(|pod| pods::name(pod) != name) {
-                    let pod = self.pod(
-                        &json!(name),
-                        &spec["template"],
-                        set.pod_annotation(pods::EPOCH) == Some(pods::JOINING),
-                    );
-                    match () {
-                        () if set.container("kes").is_some() => self.seen.kes_pods.push(pod),
-                        () if set.inherited => self.seen.legacy.pods.push(pod),
-                        () => self.seen.pods.push(pod),
-                    }
-                }
-            }
+        self.cluster.has_new_servers = true;
+        self.cluster.react();
+        if let Some(cluster) = &mut self.cluster.seen.servers.cluster {
+            (cluster.info.deployment_id, cluster.info.backend.parity) = (self.deployment.into(), 2);
+            (cluster.health.ok, cluster.buckets) =
+                (cluster.info.backend.offline_drives < 2, Some(self.buckets.clone()));
         }
-        self.seen.servers = self.servers();
-        self.seen.healthy_for = self.seen.healthy_processes().map(|_| Duration::from_secs(60));
-    }
-
-    fn servers(&self) -> Servers {
-        let Some(first) = self.seen.server_pods().find(|pod| pods::is_ready(pod)) else { return Servers::default() };
-        let environment =
-            |pod| self.seen.children.secret(pods::annotation(pod, names::ENVIRONMENT)).unwrap_or_default();
-        let offline = self.seen.server_pods().filter(|pod| !pods::is_ready(pod)).count();
-        let info =
-            json!({"deploymentID": self.deployment, "backend": {"offlineDisks": offline, "standardSCParity": 2}});
-        let drain = |argument: &str| {
-            let state =
-                self.drains.iter().find(|(pool, _)| pool == argument).map(|(_, state)| *state).unwrap_or_default();
-            PoolDrain { argument: argument.into(), state, ..PoolDrain::default() }
-        };
-        let leaf = self
-            .seen
-            .children
-            .secret("acme-certs")
-            .and_then(|copy| Certificate::parse_all(copy.get("public.crt")?.as_bytes()).ok());
-        Servers {
-            cluster: Some(Cluster {
-                info: from_value(info).unwrap(),
-                health: Health { ok: offline < 2, ..Health::default() },
-                service_fault: None,
-                buckets: Some(self.buckets.clone()),
-            }),
-            drains: environment(first).get("MINIO_ARGS").map(|arguments| arguments.split(' ').map(drain).collect()),
-            served: self
-                .seen
-                .pods
-                .iter()
-                .filter_map(|pod| Some((pods::name(pod).into(), Ok(leaf.as_ref()?[0].clone()))))
-                .collect(),
-            ..Servers::default()
-        }
+        self.seen.healthy_for = self.seen.healthy_for.map(|_| Duration::from_secs(60));
     }
 
     /// The variables of the first server, but for those that every tenant has.

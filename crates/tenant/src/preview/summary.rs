@@ -1,20 +1,23 @@
-//! What a rehearsal comes to, with all that came and went on the way left out.
+//! Compares the simulated cluster before and after, which leaves out whatever came and went on the way.
 
 use serde_json::{Value, json};
 use tenantry_api::Tenant;
 
-use super::{Change, Finding, Forecast, rehearse};
+use super::{
+    forecast::{Change, Forecast},
+    passes,
+};
 use crate::{
     Options, drift,
     kinds::Kind,
     observed::{Child, Observed},
-    problem::Reason,
+    problem::{Finding, Reason},
 };
 
 /// Also returns what there is in the end.
 pub fn forecast(tenant: &Tenant, options: &Options, seen: Observed) -> (Forecast, Observed) {
     let before = seen.children.ours.clone();
-    let end = rehearse(tenant, options, seen);
+    let (notes, after) = passes::settle(tenant.clone(), options, seen);
     let change = |action: &str, child: &Child, name: &str, details| Change {
         action: action.into(),
         kind: format!("{:?}", child.kind),
@@ -22,13 +25,13 @@ pub fn forecast(tenant: &Tenant, options: &Options, seen: Observed) -> (Forecast
         details,
     };
 
-    let mut changes = end.changes;
-    for child in &end.seen.children.ours {
+    let Forecast { mut changes, restarts, mut warnings, .. } = notes.forecast;
+    for child in &after.children.ours {
         changes.extend(match before.iter().find(|old| (old.kind, old.name()) == (child.kind, child.name())) {
             None => {
                 Some(change("create", child, &stem(child).map_or(child.name().into(), |it| format!("{it}*")), vec![]))
             }
-            Some(old) if child.kind == Kind::STATEFUL_SET && end.vacated.contains(child.name()) => {
+            Some(old) if child.kind == Kind::STATEFUL_SET && notes.replaced.contains(child.name()) => {
                 Some(change("replace", child, child.name(), differences(old, child)))
             }
             Some(old) => {
@@ -38,23 +41,19 @@ pub fn forecast(tenant: &Tenant, options: &Options, seen: Observed) -> (Forecast
             }
         });
     }
-    let gone = before.iter().filter(|old| end.seen.children.get(old.kind, old.name()).is_none());
+    let gone = before.iter().filter(|old| after.children.get(old.kind, old.name()).is_none());
     changes.extend(
-        gone.filter(|old| !end.spared.contains(old.name())).map(|old| change("delete", old, old.name(), vec![])),
+        gone.filter(|old| after.kept_secret(old.name()).is_none() || old.kind != Kind::SECRET)
+            .map(|old| change("delete", old, old.name(), vec![])),
     );
     changes.sort_by(|a, b| (&a.kind, &a.name).cmp(&(&b.kind, &b.name)));
 
-    // These last only as long as something outside takes, which a rehearsal cannot wait for.
-    let passes = [Reason::CertificatePending, Reason::Decommissioning];
-    let (problems, notes): (Vec<_>, Vec<_>) =
-        end.problems.iter().partition(|problem| problem.blocks && !passes.contains(&problem.reason));
-    let forecast = Forecast {
-        changes,
-        restarts: end.restarts,
-        problems: problems.into_iter().map(Finding::from).collect(),
-        warnings: end.warnings.into_iter().chain(notes.into_iter().map(Finding::from)).collect(),
-    };
-    (forecast, end.seen)
+    // These problems pass once a signer or MinIO has done its work, so they are only warnings.
+    let temporary = [Reason::CertificatePending, Reason::Decommissioning];
+    let (problems, others): (Vec<_>, Vec<_>) =
+        notes.problems.iter().partition(|it| it.blocks && !temporary.contains(&it.reason));
+    warnings.extend(others.into_iter().map(Finding::from));
+    (Forecast { changes, restarts, problems: problems.into_iter().map(Finding::from).collect(), warnings }, after)
 }
 
 /// The name, up to its digest, of a Secret that is named by its content.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use serde_json::{from_value, json};
+use serde_json::from_value;
 use tenantry_api::{
     StringMap, Tenant,
     names::{self, Names},
@@ -15,18 +15,19 @@ use crate::{
     keys::{CLUSTER_AUTHORITY, ORDER, PRIVATE_KEY},
     kinds::Kind,
     observed::{Child, Observed},
-    render,
+    render::manifest::{Manifest, secret},
+    simulation::at,
 };
 
 const LIFETIME: Duration = Duration::from_hours(365 * 24);
-/// Where a rehearsal keeps its CA. No real Secret can have this name.
+/// The Secret in which the simulation keeps its CA. No real Secret can have this name.
 const AUTHORITY: &str = "(stand-in)";
 
 pub fn source(pairs: &[(&str, &str)]) -> Arc<Source> {
     Arc::new(pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect::<StringMap>().into())
 }
 
-/// A `kubernetes.io/tls` Secret. All in one rehearsal are from one CA.
+/// A `kubernetes.io/tls` Secret. All of them are from one CA.
 pub fn certificate(names: Vec<String>, seen: &mut Observed) -> Option<Arc<Source>> {
     let authority = match seen.sources.secret(AUTHORITY) {
         Some(it) => Authority(tenantry_pki::Pair::parse(it.data.get("tls.crt")?, it.data.get("tls.key")?).ok()?),
@@ -44,7 +45,7 @@ fn leaf(pem: &str, now: Timestamp) -> Option<Certificate> {
     Certificate::parse_all(pem.as_bytes()).ok()?.into_iter().next().filter(|leaf| leaf.is_current(now))
 }
 
-/// Stores what the cluster's signer would issue. Its last certificate stands in if that names the servers, since one
+/// Stores what the cluster's signer would issue. Its last certificate is used again if that names the servers, since one
 /// from another CA would bring restarts that the real one does not.
 pub fn sign(tenant: &Tenant, subject: &Subject, seen: &mut Observed) -> Option<()> {
     let names = Names::of(tenant);
@@ -76,21 +77,19 @@ pub fn sign(tenant: &Tenant, subject: &Subject, seen: &mut Observed) -> Option<(
         }
     };
     data.insert(ORDER.into(), order);
-    let secret = render::manifest::Manifest::from(render::manifest::secret(&target, "certificate", &data)).object;
-    let mut secret = Child::new(Kind::SECRET, from_value(secret).ok()?);
-    if let Some(old) = seen.children.get(Kind::SECRET, secret.name()) {
-        secret.metadata = old.metadata.clone();
+    let mut child =
+        Child::new(Kind::SECRET, from_value(Manifest::from(secret(&target, "certificate", &data)).object).ok()?);
+    if let Some(old) = seen.children.get(Kind::SECRET, &target) {
+        child.metadata = old.metadata.clone();
     }
-    seen.children.ours.retain(|child| (child.kind, child.name()) != (Kind::SECRET, secret.name()));
-    seen.children.ours.push(secret);
+    seen.children.insert(child);
     Some(())
 }
 
 /// Fills the Secret of each Certificate that has none yet. Returns whether there was one.
 pub fn answer_for_cert_manager(seen: &mut Observed) -> bool {
     let order = |certificate: &Child| {
-        let list = |pointer| from_value(certificate.body.pointer(pointer).cloned().unwrap_or(json!([]))).ok();
-        let names: [Vec<String>; 2] = [list("/spec/dnsNames")?, list("/spec/ipAddresses")?];
+        let names: [Vec<String>; 2] = ["/spec/dnsNames", "/spec/ipAddresses"].map(|list| at(&certificate.body, list));
         let secret = certificate.body.pointer("/spec/secretName")?.as_str()?;
         seen.sources.secret(secret).is_none().then(|| (secret.to_owned(), names.concat()))
     };
