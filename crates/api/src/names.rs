@@ -234,13 +234,15 @@ pub fn is_object_name(name: &str) -> bool {
     name.len() <= 253 && name.starts_with(plain) && name.chars().all(|c| plain(c) || c == '-' || c == '.')
 }
 
+/// Whether `name` is a DNS label (RFC 1123), as a namespace and each part of a host name must be.
+pub fn is_dns_label(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
+}
+
 /// Whether a Service can have this name.
 pub fn is_service_name(name: &str) -> bool {
-    is_object_name(name)
-        && name.len() <= 63
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && !name.ends_with('-')
-        && !name.contains('.')
+    is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
 }
 
 /// The URL scheme, which also starts every port's name.

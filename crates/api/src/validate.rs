@@ -4,8 +4,12 @@
 use std::{collections::BTreeSet, net::IpAddr, ops::Deref, time::Duration};
 
 use crate::{
-    Issuer, Pool, Tenant, TenantSpec, duration, erasure::Geometry, limits, names, network::host_of, non_empty,
-    quantity, requested_size,
+    Issuer, Pool, Tenant, TenantSpec, duration,
+    erasure::Geometry,
+    limits,
+    names::{self, is_dns_label},
+    network::host_of,
+    non_empty, quantity, requested_size,
 };
 
 /// A Tenant that the operator can build.
@@ -48,7 +52,7 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
     let spec = &tenant.spec;
     limits::check(spec)?;
     require(
-        is_label(tenant.name()) && tenant.name().starts_with(|c: char| c.is_ascii_lowercase()),
+        names::is_service_name(tenant.name()),
         "metadata.name",
         "it becomes part of Service names; start it with a letter, and use only a-z, 0-9 and '-'",
     )?;
@@ -82,7 +86,7 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
     }
     for (index, claim) in spec.side_cars.iter().flat_map(|side_cars| &side_cars.volume_claim_templates).enumerate() {
         let path = format!("spec.sideCars.volumeClaimTemplates[{index}].metadata.name");
-        require(is_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
+        require(is_dns_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
     }
     check_network(spec)?;
     check_bucket_dns(tenant)?;
@@ -91,7 +95,11 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
 }
 
 fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
-    require(is_label(&pool.name), format!("{path}.name"), "it becomes part of host names; use only a-z, 0-9 and '-'")?;
+    require(
+        is_dns_label(&pool.name),
+        format!("{path}.name"),
+        "it becomes part of host names; use only a-z, 0-9 and '-'",
+    )?;
     let set = names::Names::of(tenant).pool(&pool.name);
     require(
         set.len() <= names::MAX_STATEFULSET_NAME,
@@ -121,7 +129,7 @@ fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
     let claim = &pool.volume_claim_template;
     let path = format!("{path}.volumeClaimTemplate");
     require(
-        is_label(&format!("{}{}", claim.name(), pool.volumes_per_server)),
+        is_dns_label(&format!("{}{}", claim.name(), pool.volumes_per_server)),
         format!("{path}.metadata.name"),
         "it names a volume; use at most 59 of a-z, 0-9 and '-'",
     )?;
@@ -147,7 +155,7 @@ fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
     let hosts = domains.s3_hosts();
     for host in &hosts {
         let path = "spec.features.domains.minio";
-        require(host.split('.').all(is_label), path, format!("{host:?} is not a host name; write s3.example.com"))?;
+        require(host.split('.').all(is_dns_label), path, format!("{host:?} is not a host name; write s3.example.com"))?;
         require(
             !hosts.iter().any(|other| other.ends_with(&format!(".{host}"))),
             path,
@@ -161,7 +169,7 @@ fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
     }
     require(
         non_empty(&domains.console).is_none_or(|url| {
-            host_of(url).split('.').all(is_label) && !url.contains(|c: char| c.is_whitespace() || "?#@".contains(c))
+            host_of(url).split('.').all(is_dns_label) && !url.contains(|c: char| c.is_whitespace() || "?#@".contains(c))
         }),
         "spec.features.domains.console",
         "write a host or a URL, such as https://console.example.com",
@@ -183,7 +191,7 @@ fn check_issuer(spec: &TenantSpec) -> Result<Option<Duration>, Invalid> {
     for name in config.names() {
         let host = name.strip_prefix("*.").unwrap_or(name).to_ascii_lowercase();
         require(
-            host.split('.').all(is_label) || name.parse::<IpAddr>().is_ok(),
+            host.split('.').all(is_dns_label) || name.parse::<IpAddr>().is_ok(),
             "spec.certConfig.dnsNames",
             format!("{name:?} is neither a DNS name nor an IP address; write it as s3.example.com or *.example.com"),
         )?;
@@ -247,11 +255,6 @@ fn check_bucket_dns(tenant: &Tenant) -> Result<(), Invalid> {
         "spec.features.domains.minio",
         "bucketDNS adds the namespace's domain, and MinIO refuses another name in it; list only outside names",
     )
-}
-
-fn is_label(name: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
 }
 
 /// MinIO splits its arguments at spaces, expands braces, and reads the rest as a URL.

@@ -14,7 +14,7 @@ use tenantry_api::{
     Tenant,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Metrics, Owner, pages};
+use tenantry_runtime::{Context, Doing, Metrics, Owner, Reach, pages};
 use tower::timeout::TimeoutLayer;
 
 use crate::{exit::Failure, flags::Access, relay};
@@ -47,11 +47,7 @@ impl Cluster {
 
     /// Tenants as they are stored, since one that does not decode must not hide the others.
     pub fn tenants(&self, namespace: Option<&str>) -> Api<DynamicObject> {
-        let (client, resource) = (self.client.clone(), ApiResource::erase::<Tenant>(&()));
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        }
+        Reach(namespace).api_with(&self.client, &ApiResource::erase::<Tenant>(&()))
     }
 
     pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<DynamicObject>, Failure> {

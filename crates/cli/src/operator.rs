@@ -4,7 +4,7 @@ use clap::Args;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
 use kube::{Api, ResourceExt, api::ListParams};
 use tenantry_api::{Tenant, names, non_empty};
-use tenantry_runtime::pages;
+use tenantry_runtime::{csr::signer_of, pages};
 use tenantry_tenant::Options;
 
 use crate::{cluster::Cluster, exit::Failure};
@@ -57,8 +57,7 @@ impl Overrides {
             Ok([only]) => only.spec.template.spec.as_ref().and_then(|it| it.containers.first().cloned()),
             _ => None,
         };
-        let is_eks = cluster.client.apiserver_version().await.is_ok_and(|it| it.git_version.contains("-eks"));
-        let csr_signer = is_eks.then(|| "beta.eks.amazonaws.com/app-serving".into());
+        let csr_signer = cluster.client.apiserver_version().await.ok().map(|it| signer_of(&it.git_version).into());
         Self::of(&container.unwrap_or_default()).or(Self { csr_signer, ..Self::default() })
     }
 

@@ -1,11 +1,12 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::{
-    fmt::Display,
+    fmt::{self, Display},
     io::{self, ErrorKind, Write},
 };
 
 use serde::Serialize;
+use tenantry_tenant::preview::Finding;
 
 use crate::{exit::Failure, flags::Format};
 
@@ -62,10 +63,10 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A few of `items`, and how many more there are.
-pub fn some_of(items: &[String], shown: usize) -> String {
-    match items.split_at_checked(shown) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
+/// Writes a section with one line for each finding, or nothing if there are none.
+pub fn findings(f: &mut fmt::Formatter<'_>, title: &str, all: &[Finding]) -> fmt::Result {
+    if !all.is_empty() {
+        writeln!(f, "\n{title}")?;
     }
+    all.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))
 }

@@ -1,4 +1,6 @@
-use futures::{StreamExt, stream::FuturesUnordered};
+use std::convert::Infallible;
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tenantry_minio::Error;
 
 use crate::Kind;
@@ -12,6 +14,12 @@ where
     F: Future<Output = Result<R, E>>,
 {
     run(AT_ONCE, items, work).await
+}
+
+/// [`each`], for work that cannot fail.
+pub async fn all<'a, T, F: Future>(items: &'a [T], work: impl Fn(&'a T) -> F) -> Vec<F::Output> {
+    let Ok(results) = each(items, |item| work(item).map(Ok::<_, Infallible>)).await;
+    results
 }
 
 /// [`each`], for work that writes items of one kind.

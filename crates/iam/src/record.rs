@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     hash::{Hash, Hasher},
+    ops::Not,
 };
 
 use aws_lc_rs::digest;
@@ -30,7 +31,7 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) inherited: Option<Inherited>,
     /// The data has not been searched for `unmanaged` users since the record was tied to it.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) unsearched: bool,
     /// Users with generated credentials that were in the data before this record was.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
@@ -49,30 +50,30 @@ pub(crate) struct Entry {
     /// The Secret that a user or an access key came from.
     pub secret: Option<String>,
     /// It existed before it was declared.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub adopted: bool,
     /// As last declared.
     pub deletion: Option<Deletion>,
     /// When the entry of a bucket under `Delete` was first seen to be gone.
     pub removed_at: Option<Timestamp>,
     /// A bucket's entry went among edits that were not seen, one of which may have withdrawn its deletion policy.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub unconfirmed: bool,
     /// A bucket's entry gives it a policy.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub public: bool,
     /// Lifecycle rules that MinIO stored as something else, and that are not sent again.
     pub withdrawn: Option<Fingerprint>,
     /// How many access keys a user has that the Tenant does not declare.
     pub undeclared_keys: Option<usize>,
     /// A user declared by name alone, whose policies and groups are not managed.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub administrator: bool,
     /// An administrator that is being created, and is still owed its policy.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub creating: bool,
     /// An administrator that came with a takeover, and is never written to.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub inherited: bool,
     /// How such a one was last seen to differ from its Secret.
     pub difference: Option<Difference>,
@@ -81,7 +82,7 @@ pub(crate) struct Entry {
     /// Set if an access key has a policy: the name that the Tenant last gave for it, or else empty.
     pub limited_by: Option<String>,
     /// An access key's expiry has passed.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub expired: bool,
     /// MinIO shows no secret key, so these are digests of the credentials that it accepted, by the remote place that
     /// they are for. `None` while others are being sent.
@@ -90,12 +91,8 @@ pub(crate) struct Entry {
     /// The declaration that was last carried out. A difference from it is drift, not an edit.
     pub applied: Option<Fingerprint>,
     /// Part of that declaration had to wait.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub partial: bool,
-}
-
-fn is_false(value: &bool) -> bool {
-    !value
 }
 
 /// What removing an entry from the Tenant does, safest first.

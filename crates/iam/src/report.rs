@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use tenantry_api::iam::{BucketDeletion, Count, IamStatus, ItemNote};
-use tenantry_runtime::Severity;
+use tenantry_runtime::{
+    Severity,
+    text::{clip, some_of},
+};
 
 use crate::{Kind, Problem};
 
@@ -128,13 +131,13 @@ impl Report {
             let is_kept_bucket = (verb, kind) == (Verb::Retained, Kind::Bucket);
             let more =
                 if is_kept_bucket { ", where any lifecycle rules that it has go on expiring objects" } else { "" };
-            let event = |subject: String| Event { severity, reason, message: format!("{subject}: {what}{more}") };
-            let shown = changes.iter().take(MAX_EVENTS_OF_A_SORT).map(|change| change.subject());
-            match changes.len().checked_sub(MAX_EVENTS_OF_A_SORT) {
-                None | Some(0) => events.extend(shown.map(|subject| event(format!("{kind} {subject}")))),
-                Some(rest) => {
-                    events.push(event(format!("{kind} {} and {rest} more", Vec::from_iter(shown).join(", "))))
-                }
+            let event =
+                |subject: String| Event { severity, reason, message: format!("{kind} {subject}: {what}{more}") };
+            let subjects = Vec::from_iter(changes.iter().map(|change| change.subject()));
+            if subjects.len() > MAX_EVENTS_OF_A_SORT {
+                events.push(event(some_of(&subjects, MAX_EVENTS_OF_A_SORT)));
+            } else {
+                events.extend(subjects.into_iter().map(event));
             }
         }
         events
@@ -215,7 +218,6 @@ fn number(count: usize) -> i32 {
 
 fn notes<'a>(items: impl Iterator<Item = (&'a Outcome, &'a Problem)>) -> Option<Vec<ItemNote>> {
     // Names and messages quote the Tenant's own text, which has no limit.
-    let clip = |text: &str, limit| text.chars().take(limit).collect();
     let note = |(item, problem): (&Outcome, &Problem)| ItemNote {
         kind: item.kind.to_string(),
         name: clip(&item.label, 300),

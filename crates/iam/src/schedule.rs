@@ -7,14 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 use tenantry_api::{TenantSpec, duration};
+use tenantry_runtime::{RETRY, backoff};
 
 use crate::{Depth, Kind, Report};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const DEFAULT_GRACE_PERIOD: Duration = Duration::from_hours(24);
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(30);
 
 pub fn sync_interval(spec: &TenantSpec) -> Duration {
     let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.sync_interval.as_deref()?));
@@ -66,10 +65,10 @@ impl Schedule {
         let until = |at: &Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
         let next_sweep = report.deletions.iter().map(|(at, _)| until(at)).fold(next_sweep, Duration::min);
         self.retries = if report.is_worth_retrying() { self.retries.saturating_add(1) } else { 0 };
-        match self.retries.checked_sub(1) {
-            Some(earlier) => FIRST_RETRY.saturating_mul(2u32.saturating_pow(earlier)).min(LAST_RETRY).min(next_sweep),
-            None if report.pending().any(|(_, problem)| problem.reason.is_remote()) => LAST_RETRY.min(next_sweep),
-            None => next_sweep,
+        match self.retries {
+            0 if report.pending().any(|(_, problem)| problem.reason.is_remote()) => next_sweep.min(*RETRY.end()),
+            0 => next_sweep,
+            retries => backoff(RETRY, retries).min(next_sweep),
         }
     }
 
@@ -108,9 +107,9 @@ mod tests {
             let (mut schedule, report) = (Schedule::default(), Report { outcomes, ..Report::default() });
             [(); 2].map(|()| schedule.finished(&report, None, MINUTE, Instant::now()))
         };
-        assert_eq!(waits(Reason::ServerError), [FIRST_RETRY, 2 * FIRST_RETRY]);
-        assert_eq!(waits(Reason::TargetUnreachable), [LAST_RETRY; 2]);
-        assert!(waits(Reason::SecretNotFound).iter().all(|wait| *wait > LAST_RETRY));
+        assert_eq!(waits(Reason::ServerError), [250, 500].map(Duration::from_millis));
+        assert_eq!(waits(Reason::TargetUnreachable), [*RETRY.end(); 2]);
+        assert!(waits(Reason::SecretNotFound).iter().all(|wait| *wait > *RETRY.end()));
     }
 
     #[test]

@@ -2,15 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
     sync::Arc,
 };
 
-use tenantry_runtime::{Connection, Context, Error, Source};
+use tenantry_runtime::{Connection, Context, Error, Source, text::some_of};
 
 use crate::{
     Problem, Reason, Record,
-    concurrent::each,
+    concurrent::all,
     generate,
     validate::{remote_references, secret_references},
 };
@@ -34,21 +33,19 @@ impl Sources {
         let mut references = secret_references(spec);
         references.extend(remote_references(spec));
         references.retain(|it| seen.insert(it.name));
-        let Ok(secrets) = each(&references, |reference| async move {
+        let secrets = all(&references, |reference| async move {
             let read = match reference.generate && !connection.info.services.has_ldap() {
                 true => generate::secret(cx, reference, connection, record).await,
                 false => cx.secret(reference.name).await.map_err(unreadable),
             };
-            Ok::<_, Infallible>((reference.name.to_owned(), read))
+            (reference.name.to_owned(), read)
         })
         .await;
 
         let sources = spec.policies.iter().filter_map(|policy| policy.document_from.as_ref());
         let names = Vec::from_iter(sources.map(|it| it.config_map_key_ref.name.clone()).collect::<BTreeSet<_>>());
-        let Ok(config_maps) = each(&names, |name| async move {
-            Ok::<_, Infallible>((name.clone(), cx.config_map(name).await.map_err(unreadable)))
-        })
-        .await;
+        let config_maps =
+            all(&names, |name| async move { (name.clone(), cx.config_map(name).await.map_err(unreadable)) }).await;
         Self { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
     }
 
@@ -93,10 +90,6 @@ pub fn unreadable(error: Error) -> Problem {
 }
 
 pub fn list_keys(source: &Source) -> String {
-    let listed = source.data.keys().take(MAX_KEYS_LISTED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    match source.data.len() {
-        0 => "no keys".into(),
-        count if count > MAX_KEYS_LISTED => format!("keys {listed} and {} more", count - MAX_KEYS_LISTED),
-        _ => format!("keys {listed}"),
-    }
+    let keys = Vec::from_iter(source.data.keys().map(String::as_str));
+    if keys.is_empty() { "no keys".into() } else { format!("keys {}", some_of(&keys, MAX_KEYS_LISTED)) }
 }

@@ -8,7 +8,7 @@ use std::{
 use futures::{FutureExt, future};
 use kube::{Client, Config, api::ListParams, client::ClientBuilder};
 use tenantry_api::Tenant;
-use tenantry_runtime::{Reach, Scope};
+use tenantry_runtime::{Reach, Scope, csr::signer_of};
 use tokio::{net::TcpListener, time};
 use tower::{limit::ConcurrencyLimitLayer, timeout::TimeoutLayer};
 
@@ -74,11 +74,6 @@ fn domain_in(resolver: &str) -> Option<&str> {
 pub async fn find_signer(client: &Client) -> String {
     signer_of(&persist("cannot reach the API server", async || client.apiserver_version().await).await.git_version)
         .into()
-}
-
-/// EKS approves requests to the usual signer, and signs only its nodes' own.
-fn signer_of(version: &str) -> &'static str {
-    if version.contains("-eks") { "beta.eks.amazonaws.com/app-serving" } else { "kubernetes.io/kubelet-serving" }
 }
 
 #[cfg(test)]

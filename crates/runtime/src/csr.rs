@@ -35,6 +35,12 @@ pub enum Verdict {
     Forbidden,
 }
 
+/// The default signer, given the API server's version. EKS approves requests to the usual signer, but signs only
+/// those of its nodes.
+pub fn signer_of(version: &str) -> &'static str {
+    if version.contains("-eks") { "beta.eks.amazonaws.com/app-serving" } else { "kubernetes.io/kubelet-serving" }
+}
+
 /// The kubelet-serving signer takes no other kind of subject. With server usage only, it gives no identity.
 pub fn subject(names: Vec<String>) -> Subject {
     Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }

@@ -73,20 +73,18 @@ impl Error {
 
     /// Whether the namespace is being deleted, and so takes no new object ever again.
     pub fn is_terminating(&self) -> bool {
-        let Self::Kube { source, .. } = self else { return false };
-        let kube::Error::Api(status) = source.as_ref() else { return false };
-        status.details.iter().flat_map(|it| &it.causes).any(|cause| cause.reason == "NamespaceTerminating")
+        let mut causes = self.status().into_iter().flat_map(|status| &status.details).flat_map(|it| &it.causes);
+        causes.any(|cause| cause.reason == "NamespaceTerminating")
     }
 
     /// The API server's HTTP status, if it answered.
     pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Kube { source, .. } => match source.as_ref() {
-                kube::Error::Api(status) => Some(status.code),
-                _ => None,
-            },
-            _ => None,
-        }
+        self.status().map(|status| status.code)
+    }
+
+    fn status(&self) -> Option<&kube::core::Status> {
+        let Self::Kube { source, .. } = self else { return None };
+        if let kube::Error::Api(status) = source.as_ref() { Some(status) } else { None }
     }
 }
 

@@ -77,8 +77,7 @@ impl Metrics {
     pub fn render(&self) -> prometheus::Result<String> {
         // Made anew for each scrape, so that a deleted Tenant leaves no series.
         let registry = Registry::new();
-        let series = TenantSeries::new(&registry)?;
-        self.tenants.lock().values().for_each(|watched| series.describe(watched));
+        describe(&registry, self.tenants.lock().values())?;
         TextEncoder::new().encode_to_string(&[self.registry.gather(), registry.gather()].concat())
     }
 
@@ -124,115 +123,88 @@ fn key(tenant: &Tenant) -> Key {
     (tenant.namespace().into(), tenant.name().into())
 }
 
-/// What a Tenant's status lacks has no series. Every label comes from a fixed list, or names an entry of the Tenant.
-struct TenantSeries {
-    conditions: IntGaugeVec,
-    health: IntGaugeVec,
-    drives: IntGaugeVec,
-    paused: IntGaugeVec,
-    hibernated: IntGaugeVec,
-    pruned: IntGaugeVec,
-    pending: IntGaugeVec,
-    deletions: IntGaugeVec,
-    expiry: IntGaugeVec,
-    tier_bytes: IntGaugeVec,
-    tier_reachable: IntGaugeVec,
-    rule_reachable: IntGaugeVec,
-    rule_backlog: IntGaugeVec,
-    rule_failures: IntGaugeVec,
-    repairs: IntCounterVec,
-}
+/// Registers the series of each Tenant. A value that is missing from status has no series. Every label comes from a
+/// fixed list, or names an entry of the Tenant.
+fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>) -> prometheus::Result<()> {
+    let gauge = |name: &str, help: &str, more: &[&str]| -> prometheus::Result<_> {
+        let gauge = IntGaugeVec::new(Opts::new(name, help), &[&["namespace", "tenant"], more].concat())?;
+        registry.register(Box::new(gauge.clone()))?;
+        Ok(gauge)
+    };
+    let repaired = IntCounterVec::new(
+        Opts::new("tenantry_drift_repaired_total", "Items and objects restored after a change outside the Tenant."),
+        &["namespace", "tenant", "controller"],
+    )?;
+    registry.register(Box::new(repaired.clone()))?;
 
-impl TenantSeries {
-    fn new(registry: &Registry) -> prometheus::Result<Self> {
-        let gauge = |name: &str, help: &str, more: &[&str]| -> prometheus::Result<_> {
-            let gauge = IntGaugeVec::new(Opts::new(name, help), &[&["namespace", "tenant"], more].concat())?;
-            registry.register(Box::new(gauge.clone()))?;
-            Ok(gauge)
-        };
-        let repairs = IntCounterVec::new(
-            Opts::new("tenantry_drift_repaired_total", "Items and objects restored after a change outside the Tenant."),
-            &["namespace", "tenant", "controller"],
-        )?;
-        registry.register(Box::new(repairs.clone()))?;
-        Ok(Self {
-            conditions: gauge("tenantry_tenant_condition", "1 if the condition is true.", &["condition"])?,
-            health: gauge("tenantry_tenant_health", "1 for the Tenant's healthStatus.", &["health"])?,
-            drives: gauge("tenantry_tenant_drives", "Drives that are online, offline or healing.", &["state"])?,
-            paused: gauge("tenantry_tenant_paused", "1 if the Tenant is paused, and its status with it.", &[])?,
-            hibernated: gauge("tenantry_tenant_hibernated", "1 if the Tenant asks for no servers.", &[])?,
-            pending: gauge("tenantry_tenant_pending_items", "Users, policies and buckets not as declared.", &[])?,
-            pruned: gauge(
-                "tenantry_tenant_spec_pruned",
-                "1 if another CRD hides or has dropped fields of the spec.",
-                &[],
-            )?,
-            deletions: gauge(
-                "tenantry_bucket_deletion_timestamp_seconds",
-                "When a bucket whose entry was removed is deleted with its objects.",
-                &["bucket"],
-            )?,
-            expiry: gauge(
-                "tenantry_tenant_certificate_expiration_timestamp_seconds",
-                "When the first of the serving certificates expires.",
-                &[],
-            )?,
-            tier_bytes: gauge("tenantry_tier_bytes", "Bytes in a remote tier.", &["tier"])?,
-            tier_reachable: gauge("tenantry_tier_reachable", "1 if MinIO can write and read the tier.", &["tier"])?,
-            rule_reachable: gauge("tenantry_replication_reachable", "1 if the rule's target answers.", RULE)?,
-            rule_backlog: gauge("tenantry_replication_backlog_versions", "Versions that failed or are late.", RULE)?,
-            rule_failures: gauge(
-                "tenantry_replication_failed_versions",
-                "Versions that failed in the last hour.",
-                RULE,
-            )?,
-            repairs,
-        })
-    }
+    let condition = gauge("tenantry_tenant_condition", "1 if the condition is true.", &["condition"])?;
+    let health_status = gauge("tenantry_tenant_health", "1 for the Tenant's healthStatus.", &["health"])?;
+    let drive_count = gauge("tenantry_tenant_drives", "Drives that are online, offline or healing.", &["state"])?;
+    let paused = gauge("tenantry_tenant_paused", "1 if the Tenant is paused, and its status with it.", &[])?;
+    let hibernated = gauge("tenantry_tenant_hibernated", "1 if the Tenant asks for no servers.", &[])?;
+    let pending = gauge("tenantry_tenant_pending_items", "Users, policies and buckets not as declared.", &[])?;
+    let pruned =
+        gauge("tenantry_tenant_spec_pruned", "1 if another CRD hides or has dropped fields of the spec.", &[])?;
+    let deletions = gauge(
+        "tenantry_bucket_deletion_timestamp_seconds",
+        "When a bucket whose entry was removed is deleted with its objects.",
+        &["bucket"],
+    )?;
+    let expiry = gauge(
+        "tenantry_tenant_certificate_expiration_timestamp_seconds",
+        "When the first of the serving certificates expires.",
+        &[],
+    )?;
+    let tier_bytes = gauge("tenantry_tier_bytes", "Bytes in a remote tier.", &["tier"])?;
+    let tier_reachable = gauge("tenantry_tier_reachable", "1 if MinIO can write and read the tier.", &["tier"])?;
+    let rule_reachable = gauge("tenantry_replication_reachable", "1 if the rule's target answers.", RULE)?;
+    let rule_backlog = gauge("tenantry_replication_backlog_versions", "Versions that failed or are late.", RULE)?;
+    let rule_failures = gauge("tenantry_replication_failed_versions", "Versions that failed in the last hour.", RULE)?;
 
-    fn describe(&self, Watched { tenant, repairs, is_pruned }: &Watched) {
+    for Watched { tenant, repairs, is_pruned } in tenants {
         let identity = [tenant.namespace(), tenant.name()];
         let set = |gauge: &IntGaugeVec, more: &[&str], value: Option<i64>| {
             value.into_iter().for_each(|value| gauge.with_label_values(&[&identity, more].concat()).set(value));
         };
-        set(&self.paused, &[], Some(tenant.is_paused().into()));
-        set(&self.hibernated, &[], Some(tenant.spec.hibernates().into()));
-        set(&self.pruned, &[], Some((*is_pruned).into()));
+        set(&paused, &[], Some(tenant.is_paused().into()));
+        set(&hibernated, &[], Some(tenant.spec.hibernates().into()));
+        set(&pruned, &[], Some((*is_pruned).into()));
         for controller in OWNERS.map(Owner::name) {
             let count = repairs.get(controller).copied().unwrap_or_default();
-            self.repairs.with_label_values(&[tenant.namespace(), tenant.name(), controller]).inc_by(count);
+            repaired.with_label_values(&[tenant.namespace(), tenant.name(), controller]).inc_by(count);
         }
 
-        let Some(status) = &tenant.status else { return };
+        let Some(status) = &tenant.status else { continue };
         for kind in conditions::OF_SERVERS.into_iter().chain([conditions::IAM_SYNCED]) {
-            set(&self.conditions, &[kind], status.condition(kind).map(|it| (it.status == "True").into()));
+            set(&condition, &[kind], status.condition(kind).map(|it| (it.status == "True").into()));
         }
         for health in ["green", "yellow", "red"] {
-            set(&self.health, &[health], status.health_status.as_ref().map(|it| (it == health).into()));
+            set(&health_status, &[health], status.health_status.as_ref().map(|it| (it == health).into()));
         }
         let drives =
             [("online", status.drives_online), ("offline", status.drives_offline), ("healing", status.drives_healing)];
         for (state, count) in drives {
-            set(&self.drives, &[state], count.map(Into::into));
+            set(&drive_count, &[state], count.map(Into::into));
         }
-        set(&self.pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
-        set(&self.expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
+        set(&pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
+        set(&expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
 
-        let Some(iam) = &status.iam else { return };
+        let Some(iam) = &status.iam else { continue };
         for deletion in iam.bucket_deletions.iter().flatten() {
-            set(&self.deletions, &[&deletion.bucket], deletion.delete_at.as_ref().map(|it| it.0.as_second()));
+            set(&deletions, &[&deletion.bucket], deletion.delete_at.as_ref().map(|it| it.0.as_second()));
         }
         for tier in iam.tier_usage.iter().flatten() {
-            set(&self.tier_bytes, &[&tier.name], Some(tier.bytes));
-            set(&self.tier_reachable, &[&tier.name], tier.reachable.map(Into::into));
+            set(&tier_bytes, &[&tier.name], Some(tier.bytes));
+            set(&tier_reachable, &[&tier.name], tier.reachable.map(Into::into));
         }
         for rule in iam.replication_rules.iter().flatten() {
             let labels = [rule.bucket.as_str(), &rule.id];
-            set(&self.rule_reachable, &labels, rule.reachable.map(Into::into));
-            set(&self.rule_backlog, &labels, Some(rule.backlog));
-            set(&self.rule_failures, &labels, Some(rule.failures));
+            set(&rule_reachable, &labels, rule.reachable.map(Into::into));
+            set(&rule_backlog, &labels, Some(rule.backlog));
+            set(&rule_failures, &labels, Some(rule.failures));
         }
     }
+    Ok(())
 }
 
 #[cfg(test)]

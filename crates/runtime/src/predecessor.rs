@@ -18,7 +18,7 @@ use serde_json::Value;
 use tenantry_api::{TenantStatus, conditions};
 use tokio::sync::Mutex;
 
-use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, pages};
+use crate::{Context, Controller, Doing, Error, Next, Owner, Reach, Severity, pages};
 
 /// Its Deployment's name under Helm, kustomize and OLM, and its default namespace.
 const NAME: &str = "minio-operator";
@@ -135,10 +135,7 @@ impl Predecessor {
 
     async fn find(&self, client: Client) -> Result<Found, Error> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-        let api: Api<DynamicObject> = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
+        let api = Reach(self.namespace.as_deref()).api_with(&client, &resource);
         let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
         match pages::list(&api, &params, |it| Some(Deployment::of(it)))
             .await

@@ -41,11 +41,6 @@ impl Scope {
     }
 }
 
-/// Whether a namespace can have this name.
-pub fn is_namespace(name: &str) -> bool {
-    names::is_object_name(name) && name.len() <= 63 && !name.contains('.') && !name.ends_with('-')
-}
-
 impl FromStr for Scope {
     type Err = String;
 
@@ -54,7 +49,7 @@ impl FromStr for Scope {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
-        let check = |name: &str| match is_namespace(name) {
+        let check = |name: &str| match names::is_dns_label(name) {
             true => Ok(name.to_owned()),
             false => {
                 Err(format!("{name:?} cannot be a namespace; give names with commas between them, or nothing for all"))
@@ -75,7 +70,8 @@ impl Reach<'_> {
         self.0.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
     }
 
-    pub(crate) fn api_with(self, client: &Client, resource: &ApiResource) -> Api<kube::api::DynamicObject> {
+    /// The same, for a kind that is known only at run time.
+    pub fn api_with(self, client: &Client, resource: &ApiResource) -> Api<kube::api::DynamicObject> {
         match self.0 {
             Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
             None => Api::all_with(client.clone(), resource),

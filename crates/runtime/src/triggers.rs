@@ -11,7 +11,7 @@ use kube::{
 };
 use tokio::time;
 
-use crate::worker::backoff;
+use crate::worker::{RETRY, backoff};
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u32 = 120;
@@ -57,7 +57,7 @@ pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, refusal: Ref
                 failures += 1;
             }
         }
-        time::sleep(backoff(failures)).await;
+        time::sleep(backoff(RETRY, failures)).await;
     }
 }
 

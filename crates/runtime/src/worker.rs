@@ -1,6 +1,7 @@
 //! The loop that runs one controller for one Tenant. Each has a task of its own, so no Tenant waits for another.
 
 use std::{
+    ops::RangeInclusive,
     panic::AssertUnwindSafe,
     sync::{
         Arc,
@@ -16,14 +17,14 @@ use tokio::{sync::Notify, time};
 
 use crate::{Context, Metrics, Owner, sources::Sources};
 
+/// The shortest and the longest wait before a failed pass or watch is tried again.
+pub const RETRY: RangeInclusive<Duration> = Duration::from_millis(250)..=Duration::from_secs(30);
 /// Every call has a deadline of its own. This one is for a pass that makes very many.
 const PASS_DEADLINE: Duration = Duration::from_secs(600);
 /// Gathers a burst of changes into one pass.
 const PAUSE: Duration = Duration::from_millis(50);
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(30);
 
 /// Brings one Tenant in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
 /// but a pass can be cut off at any `await` and the value dropped.
@@ -126,7 +127,7 @@ impl Worker {
             let wait = match next {
                 Next::After(wait) => wait,
                 // Tenants that failed together, as when the API server was away, must not all come back together.
-                Next::Retry => backoff(failures).mul_f64(1.0 - fastrand::f64() / 4.0),
+                Next::Retry => backoff(RETRY, failures).mul_f64(1.0 - fastrand::f64() / 4.0),
             };
             time::sleep(PAUSE).await;
             is_tick = time::timeout(wait.saturating_sub(PAUSE), self.changed.notified()).await.is_err();
@@ -134,8 +135,9 @@ impl Worker {
     }
 }
 
-pub(crate) fn backoff(failures: u32) -> Duration {
-    FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
+/// The wait after `failures` in a row. It starts at the shortest of `waits`, and doubles up to the longest.
+pub fn backoff(waits: RangeInclusive<Duration>, failures: u32) -> Duration {
+    waits.start().saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(*waits.end())
 }
 
 /// A controller's own status writes must not start its next pass.
@@ -186,8 +188,7 @@ mod tests {
 
     #[test]
     fn retries_slow_down_to_a_limit() {
-        assert_eq!([1, 2, 3].map(backoff).map(|wait| wait.as_millis()), [250, 500, 1000]);
-        assert_eq!(backoff(u32::MAX), LAST_RETRY);
+        assert_eq!([1, 2, 3, u32::MAX].map(|failures| backoff(RETRY, failures).as_millis()), [250, 500, 1000, 30_000]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use serde_json::json;
 use tenantry_api::names;
 use tenantry_pki::Pair;
 use tenantry_runtime::{
-    Doing, Error,
+    Doing, Error, backoff,
     csr::{self, Submission, Verdict},
     digest,
 };
@@ -49,20 +49,20 @@ enum Failure {
 
 impl State {
     pub async fn keep_certificate(&self) {
-        let mut pause = LOOK_EVERY;
+        let mut refusals = 0_u32;
         loop {
             let failure = self.renew_if_due().await.err();
-            pause = match &failure {
-                Some(Failure::Kube(error)) if error.needs_a_person() => (pause * 2).min(LAST_RETRY),
-                Some(Failure::NotSigned(_) | Failure::Pki(_)) => (pause * 2).min(LAST_RETRY),
-                _ => LOOK_EVERY,
+            refusals = match &failure {
+                Some(Failure::Kube(error)) if error.needs_a_person() => refusals.saturating_add(1),
+                Some(Failure::NotSigned(_) | Failure::Pki(_)) => refusals.saturating_add(1),
+                _ => 0,
             };
             let message = failure.map(|failure| failure.to_string());
             let before = std::mem::replace(&mut *self.issuance_failure.lock(), message.clone());
             if let Some(message) = message.filter(|message| before.as_ref() != Some(message)) {
                 tracing::warn!("cannot obtain a certificate for STS: {message}");
             }
-            time::sleep(pause).await;
+            time::sleep(backoff(LOOK_EVERY..=LAST_RETRY, refusals.saturating_add(1))).await;
         }
     }
 

@@ -13,7 +13,7 @@ use tenantry_api::{
     binding::{Application, PolicyBinding, PolicyBindingStatus},
     names::is_object_name,
 };
-use tenantry_runtime::{Doing, Error};
+use tenantry_runtime::{Doing, Error, text::clip};
 
 use crate::{
     State,
@@ -23,7 +23,7 @@ use crate::{
 };
 
 const READY: &str = "Ready";
-const MAX_MESSAGE_CHARS: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// A state, and its message.
 pub type Finding = (&'static str, String);
@@ -89,7 +89,7 @@ impl State {
     ) -> Result<(), Error> {
         let status = PolicyBindingStatus {
             current_state: state.into(),
-            message: message.chars().take(MAX_MESSAGE_CHARS).collect(),
+            message: clip(&message, MAX_MESSAGE_BYTES),
             observed_generation: binding.metadata.generation.unwrap_or_default(),
         };
         if binding.status.as_ref() == Some(&status) {

@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, num::IntErrorKind, ops::RangeInclusive, time::D
 
 use tenantry_api::names;
 use tenantry_minio::Secret;
-use tenantry_runtime::is_namespace;
 
 use crate::answer::Refusal;
 
@@ -64,7 +63,7 @@ fn lifetime(seconds: &str) -> Option<Duration> {
 fn target(path: &str) -> Option<(&str, Option<&str>)> {
     let rest = path.strip_prefix("/sts/")?.trim_end_matches('/');
     let (namespace, tenant) = rest.split_once('/').map_or((rest, None), |(first, second)| (first, Some(second)));
-    (is_namespace(namespace) && tenant.is_none_or(names::is_object_name)).then_some((namespace, tenant))
+    (names::is_dns_label(namespace) && tenant.is_none_or(names::is_object_name)).then_some((namespace, tenant))
 }
 
 #[cfg(test)]

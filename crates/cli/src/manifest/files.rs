@@ -47,11 +47,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Failure {
 
 /// The objects in a file, with each List opened.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, String> {
-    // Like kubectl, this takes UTF-16 by its byte-order mark.
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-    if is_damaged || text.contains('\0') {
-        return Err("it is not UTF-8; save it as UTF-8".into());
-    }
+    let text = tenantry_runtime::text::decode(bytes).ok_or("it is not UTF-8; save it as UTF-8")?;
     // A snippet could show a credential. kubectl reads 0440 as octal.
     let options = serde_saphyr::options! { with_snippet: false, legacy_octal_numbers: true, budget: None };
     let documents: Vec<Value> = match serde_json::Deserializer::from_str(&text).into_iter().collect() {

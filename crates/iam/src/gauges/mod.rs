@@ -5,7 +5,6 @@ mod figures;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
     time::{Duration, Instant},
 };
 
@@ -18,7 +17,7 @@ use tenantry_minio::{Client, Error};
 use tenantry_runtime::Severity;
 
 use crate::{
-    Event, Kind, Record, concurrent::each, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
+    Event, Kind, Record, concurrent::all, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
 };
 
 /// A check writes to the tier, which may be billed, so one that works is checked in one sweep of so many.
@@ -81,10 +80,10 @@ impl Gauges {
         let managed: Vec<_> = stored.iter().filter(|(name, _)| record.get(Kind::Tier, name).is_some()).collect();
         let earlier = |name: &str| before.iter().find(|it| it.name == name);
         let pause = sync_interval(spec).saturating_mul(SWEEPS_PER_TIER_CHECK);
-        let Ok(checks) = each(&managed, |(name, _)| {
+        let checks = all(&managed, |(name, _)| {
             let may_rest = earlier(name).is_some_and(|it| it.reachable == Some(true))
                 && self.checked.get(*name).is_some_and(|at| at.elapsed() < pause);
-            async move { Ok::<_, Infallible>(if may_rest { None } else { Some(client.check_tier(name).await) }) }
+            async move { if may_rest { None } else { Some(client.check_tier(name).await) } }
         })
         .await;
 
@@ -119,15 +118,15 @@ impl Gauges {
             declared.entry(bucket.name.as_str()).or_insert_with(ids);
         }
         let declared: Vec<_> = declared.into_iter().filter(|(_, ids)| !ids.is_empty()).collect();
-        let Ok(measured) = each(&declared, |(bucket, ids)| {
+        let measured = all(&declared, |(bucket, ids)| {
             let before: Vec<_> =
                 before.iter().filter(|it| it.bucket == *bucket && ids.contains(&it.id)).cloned().collect();
             let is_new = !self.walked.contains(*bucket);
             async move {
                 let measured = measure(client, bucket, ids, &before, is_new).await;
-                let measured =
-                    measured.inspect_err(|error| tracing::debug!(%error, bucket, "cannot measure replication"));
-                Ok::<_, Infallible>(measured.map_err(|_| before))
+                measured
+                    .inspect_err(|error| tracing::debug!(%error, bucket, "cannot measure replication"))
+                    .map_err(|_| before)
             }
         })
         .await;

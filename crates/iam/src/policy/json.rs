@@ -7,9 +7,10 @@ use serde::{
     de::{Error, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::Value;
+use tenantry_runtime::text::without_bom;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = without_bom(text);
     let value =
         serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}; correct it there"))?;
     serde_json::from_str::<UniqueKeys>(text).map_err(|error| format!("{error}; merge the two"))?;

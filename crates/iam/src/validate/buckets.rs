@@ -1,7 +1,7 @@
 use std::{net::Ipv4Addr, ops::RangeInclusive};
 
 use serde_json::Value;
-use tenantry_api::{iam, non_empty, quantity};
+use tenantry_api::{iam, names::is_dns_label, non_empty, quantity};
 use tenantry_minio::bucket::{
     Encryption, Lifecycle, Notification, Notifications, Period, Retention, RetentionMode, Tags, Versioning,
 };
@@ -64,12 +64,8 @@ fn invalid(message: impl Into<String>) -> Problem {
 }
 
 pub fn check_name(name: &str) -> Result<(), Problem> {
-    let is_part = |part: &str| {
-        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        !part.is_empty() && part.chars().all(allowed) && !part.starts_with('-') && !part.ends_with('-')
-    };
     require(
-        (3..=63).contains(&name.len()) && name.split('.').all(is_part),
+        (3..=63).contains(&name.len()) && name.split('.').all(is_dns_label),
         Reason::InvalidName,
         format!(
             "{name:?} is not a valid bucket name; use 3 to 63 of a-z, 0-9, '-' and '.', with a letter or digit at each \

@@ -7,7 +7,7 @@ use tenantry_api::{
     iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys},
 };
 use tenantry_minio::Credentials;
-use tenantry_runtime::Source;
+use tenantry_runtime::{Source, text::trim};
 
 use super::{Declared, Server, access::require_local};
 use crate::{Kind, Problem, Reason, Record, Sources, generate::looks_generated, item::require, sources::list_keys};
@@ -138,7 +138,7 @@ fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
         ))
     })?;
     let [access_key, secret_key] = pair.map(|key| {
-        let text = secret.text(key).map(|text| text.trim_start_matches('\u{feff}').trim());
+        let text = secret.text(key).map(trim);
         let fault = match text {
             Some(text) if text.len() <= MAX_VALUE_BYTES => return Ok(text),
             Some(_) => format!("has over {MAX_VALUE_BYTES} bytes; store only the key there"),

@@ -4,6 +4,7 @@ use tenantry_api::{
     non_empty,
 };
 use tenantry_minio::{Remote, Secret, TierCredentials, TierKind, TierPlace};
+use tenantry_runtime::text::trim;
 
 use super::credentials::{remote_credentials, remote_secret};
 use crate::{Problem, Reason, Sources, item::require, sources::list_keys};
@@ -71,7 +72,7 @@ fn service_account(name: &str, sources: &Sources) -> Result<Secret, Problem> {
     let text = secret.text(only.map_or(KEY_FILE, String::as_str)).ok_or_else(|| {
         Reason::InvalidSecret.because(format!("Secret {name} has {}; it needs {KEY_FILE}", list_keys(secret)))
     })?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = trim(text);
     // Google's other kinds of credential file make the server read files, call URLs or run programs.
     let is_key = serde_json::from_str(text).is_ok_and(|it: Value| it.get("type") == Some(&"service_account".into()));
     let message = format!("Secret {name} does not hold a service account's key; store the JSON file that Google gave");

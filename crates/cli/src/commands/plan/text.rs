@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use tenantry_runtime::text::some_of;
 use tenantry_tenant::preview::{Change, Class, Restart};
 
 use super::{Plan, Plans};
-use crate::output::{count, some_of, table};
+use crate::output::{count, findings, table};
 
 impl fmt::Display for Plans {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -34,13 +35,8 @@ impl fmt::Display for Plan {
         } else if *exists && self.changes_anything() && forecast.problems.is_empty() {
             writeln!(f, "\nNo pod restarts.")?;
         }
-        for (title, findings) in [("Warnings", &forecast.warnings), ("Problems", &forecast.problems)] {
-            if !findings.is_empty() {
-                writeln!(f, "\n{title}")?;
-                findings.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))?;
-            }
-        }
-        Ok(())
+        findings(f, "Warnings", &forecast.warnings)?;
+        findings(f, "Problems", &forecast.problems)
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     Summaries,
     summary::{Pool, Server, Summary},
 };
-use crate::output::table;
+use crate::output::{findings, table};
 
 /// Of more servers than this, only those that are not ready get a line.
 const SERVERS_LISTED: usize = 8;
@@ -55,13 +55,8 @@ impl fmt::Display for Summary {
             write!(f, "\n{}", table("  ", &servers))?;
         }
 
-        for (title, findings) in [("Warnings", &self.warnings), ("Problems", &self.problems)] {
-            if !findings.is_empty() {
-                writeln!(f, "\n{title}")?;
-                findings.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))?;
-            }
-        }
-        Ok(())
+        findings(f, "Warnings", &self.warnings)?;
+        findings(f, "Problems", &self.problems)
     }
 }
 
