@@ -12,6 +12,8 @@ pub mod names;
 pub mod quantity;
 pub mod validate;
 
+mod fields;
+mod invalid;
 mod kes;
 mod monitoring;
 mod network;
@@ -22,6 +24,7 @@ mod status;
 mod tenant;
 mod tls;
 
+pub use fields::{NameRef, StringMap, non_empty};
 pub use kes::Kes;
 pub use monitoring::{Monitoring, ServiceMonitor};
 pub use network::*;
@@ -30,11 +33,3 @@ pub use spec::*;
 pub use status::*;
 pub use tenant::{Scheduler, Tenant};
 pub use tls::{CertConfig, CertificateSecret, Issuer, IssuerRef};
-
-/// Labels, annotations or a node selector.
-pub type StringMap = std::collections::BTreeMap<String, String>;
-
-/// Manifests write `""` for "not set" as often as they leave a field out.
-pub fn non_empty(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
-}

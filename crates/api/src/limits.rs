@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     Pool, TenantSpec,
-    validate::{Invalid, require},
+    invalid::{Invalid, require},
 };
 
 const MIB: usize = 1 << 20;

@@ -75,11 +75,6 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    /// The names of `tenant`.
-    pub fn of(tenant: &'a crate::Tenant) -> Self {
-        Self { tenant: tenant.name(), namespace: tenant.namespace() }
-    }
-
     /// `<tenant>-<suffix>`.
     pub fn child(self, suffix: &str) -> String {
         format!("{}-{suffix}", self.tenant)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, Pool,
+    CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, NameRef, Pool,
     ServiceMetadata, Services, StringMap, duration, iam, non_empty, rules,
 };
 
@@ -205,21 +205,6 @@ impl TenantSpec {
     /// Whether the volumes go when the Tenant does.
     pub fn deletes_volumes(&self) -> bool {
         self.volume_deletion_policy == Some(VolumeDeletionPolicy::Delete)
-    }
-}
-
-/// An object in the Tenant's namespace.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NameRef {
-    /// The object's name. Empty means none.
-    pub name: Option<String>,
-}
-
-impl NameRef {
-    /// The name, unless the reference is empty.
-    pub fn get(&self) -> Option<&str> {
-        non_empty(&self.name)
     }
 }
 

@@ -70,6 +70,13 @@ impl Tenant {
     }
 }
 
+impl<'a> names::Names<'a> {
+    /// The names of `tenant`.
+    pub fn of(tenant: &'a Tenant) -> Self {
+        Self { tenant: tenant.name(), namespace: tenant.namespace() }
+    }
+}
+
 impl Resource for Tenant {
     type DynamicType = ();
     type Scope = NamespaceResourceScope;

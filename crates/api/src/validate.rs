@@ -3,9 +3,11 @@
 
 use std::{collections::BTreeSet, net::IpAddr, ops::Deref, time::Duration};
 
+pub use crate::invalid::Invalid;
 use crate::{
     Issuer, Pool, Tenant, TenantSpec, duration,
     erasure::Geometry,
+    invalid::require,
     limits,
     names::{self, is_dns_label},
     network::host_of,
@@ -28,23 +30,6 @@ impl Deref for Valid<'_> {
     fn deref(&self) -> &Tenant {
         self.tenant
     }
-}
-
-/// Why a Tenant is left untouched.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Invalid {
-    /// A field's value cannot work.
-    #[error("{path}: {problem}")]
-    Field {
-        /// The field's path.
-        path: String,
-        /// The cause and the remedy.
-        problem: String,
-    },
-}
-
-pub(crate) fn require(holds: bool, path: impl Into<String>, problem: impl Into<String>) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid::Field { path: path.into(), problem: problem.into() }) }
 }
 
 /// Checks everything but the IAM lists, whose items fail one by one.

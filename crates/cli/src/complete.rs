@@ -7,8 +7,9 @@ use clap::{Arg, Command, CommandFactory};
 
 use crate::{
     cluster::Cluster,
+    commands::Flags,
     exit::{Exit, Failure},
-    flags::{Access, Flags, Shell},
+    flags::{Access, Shell},
     output,
 };
 

@@ -1,51 +1,8 @@
-//! The command line. Doc comments are its help.
+//! The flags that several commands share. Doc comments here are their help.
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-
-use crate::{
-    commands::{heal, import, migrate, plan, restart, status},
-    operator::Overrides,
-};
-
-const EXIT_CODES: &str = "Exit codes: 0 fine, 1 a problem was found, 2 wrong usage, 3 a file or the cluster could not be \
-                          read, 4 there are changes (plan --exit-code), 5 timed out";
-
-/// Inspect, check and operate the MinIO tenants that Tenantry runs.
-#[derive(Parser)]
-#[command(name = "kubectl-tenantry", bin_name = "kubectl tenantry", version, after_help = EXIT_CODES)]
-pub struct Flags {
-    #[command(subcommand)]
-    pub command: Command,
-    /// Print data in place of text
-    #[arg(short, long, global = true, value_name = "FORMAT")]
-    pub output: Option<Format>,
-    #[command(flatten)]
-    pub access: Access,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Show a tenant's servers, drives, space and certificates, and the remedy for each problem
-    Status(status::Flags),
-    /// Check manifests, with no cluster
-    Validate(Files),
-    /// Print the objects that the operator would make for a new Tenant, with no cluster
-    Render(Files),
-    /// Show what applying manifests would change, and whether pods restart. Writes nothing
-    Plan(plan::Flags),
-    /// Print what was made by hand in MinIO as Tenant fields
-    Import(import::Flags),
-    /// Report what taking over from MinIO's operator would find, and the safe steps. Writes nothing
-    Migrate(migrate::Flags),
-    /// Approve a pending restart, or else replace the servers one at a time
-    Restart(restart::Flags),
-    /// Check every object, and repair those that a drive lacks
-    Heal(heal::Flags),
-    /// Print a completion script for kubectl-tenantry, or with `kubectl` the helper that completes `kubectl tenantry`
-    Completion { shell: Shell },
-}
+use clap::{Args, ValueEnum};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -60,18 +17,6 @@ pub enum Shell {
     Zsh,
     Fish,
     Powershell,
-}
-
-#[derive(Args)]
-pub struct Files {
-    /// A YAML or JSON file, a directory of them, or - for standard input. May be repeated
-    #[arg(short, long, required = true, value_name = "FILE")]
-    pub filename: Vec<PathBuf>,
-    /// Read subdirectories too
-    #[arg(short = 'R', long)]
-    pub recursive: bool,
-    #[command(flatten)]
-    pub operator: Overrides,
 }
 
 #[derive(Args, Default)]
@@ -119,24 +64,4 @@ pub struct Access {
 pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().map(Duration::from_secs);
     seconds.or_else(|| tenantry_api::duration::parse(text)).ok_or_else(|| "write a duration, such as 90s or 1h".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn the_manual_names_every_command_and_flag() {
-        Flags::command().debug_assert();
-        let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/plugin.md")).unwrap();
-        let root = Flags::command();
-        for command in root.get_subcommands() {
-            assert!(page.contains(&format!("`{}", command.get_name())), "{}", command.get_name());
-            for flag in command.get_arguments().chain(root.get_arguments()).filter_map(clap::Arg::get_long) {
-                assert!(page.contains(&format!("--{flag}")), "--{flag}");
-            }
-        }
-    }
 }

@@ -13,8 +13,8 @@ mod relay;
 use std::process::ExitCode;
 
 use clap::Parser;
+use commands::{Command, Flags};
 use exit::{Exit, Failure};
-use flags::{Command, Flags};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

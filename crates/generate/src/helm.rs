@@ -1,9 +1,8 @@
 //! The charts' metadata and defaults, and the objects that the operator's templates start from.
 
 use crate::{
-    Result,
     output::{Files, HEADER, documents},
-    source::{Part, Source, at, file_name, text},
+    source::{Part, Result, Source, at, file_name, text},
 };
 
 const OBJECTS: &str = "deploy/helm/tenantry/generated";

@@ -10,9 +10,7 @@ mod source;
 use std::{path::Path, process::ExitCode};
 
 use output::Files;
-use source::Source;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use source::{Result, Source};
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

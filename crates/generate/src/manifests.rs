@@ -1,9 +1,8 @@
 //! `deploy/install.yaml`, and the objects of the kustomize bases.
 
 use crate::{
-    Result,
     output::{Files, HEADER},
-    source::{Part, Source},
+    source::{Part, Result, Source},
 };
 
 const NOTE: &str = "\

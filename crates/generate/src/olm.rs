@@ -4,9 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Result,
     output::{Files, HEADER},
-    source::{Part, Source, at, file_name, items, set, text, without_namespace},
+    source::{Part, Result, Source, at, file_name, items, set, text, without_namespace},
 };
 
 const MANIFESTS: &str = "deploy/olm/manifests";

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::Result;
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The oldest Kubernetes that has everything the CRDs and the pods use.

@@ -1,17 +1,24 @@
 //! Ties a pass to Kubernetes: the record's Secret, the Tenant's servers, status and Events.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
-use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
+use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
     Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    concurrent::all,
+    generate,
     report::Verb,
     schedule::{Schedule, sync_interval},
+    sources::unreadable,
     sync,
+    validate::{remote_references, secret_references},
 };
 
 /// Only an edit can give the controller something to do, and an edit wakes it.
@@ -104,7 +111,7 @@ impl IamController {
             record.bind(&connection.info.deployment_id);
             note_takeover(cx, &mut record).await?;
         }
-        let sources = Sources::read(cx, &connection, &record).await;
+        let sources = read_sources(cx, &connection, &record).await;
         let interval = sync_interval(spec);
         let depth = self.schedule.depth(metadata.generation, interval, began);
         let (client, info) = (&connection.client, &connection.info);
@@ -134,6 +141,30 @@ impl IamController {
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
     }
+}
+
+/// Reads the Secrets and ConfigMaps that the entries name, and generates the Secrets that ask for it. One that
+/// cannot be read fails only the entries that name it.
+async fn read_sources(cx: &Context, connection: &Connection, record: &Record) -> Sources {
+    let spec = &cx.tenant.spec;
+    let mut seen = BTreeSet::new();
+    let mut references = secret_references(spec);
+    references.extend(remote_references(spec));
+    references.retain(|it| seen.insert(it.name));
+    let secrets = all(&references, |reference| async move {
+        let read = match reference.generate && !connection.info.services.has_ldap() {
+            true => generate::secret(cx, reference, connection, record).await,
+            false => cx.secret(reference.name).await.map_err(unreadable),
+        };
+        (reference.name.to_owned(), read)
+    })
+    .await;
+
+    let sources = spec.policies.iter().filter_map(|policy| policy.document_from.as_ref());
+    let names = Vec::from_iter(sources.map(|it| it.config_map_key_ref.name.clone()).collect::<BTreeSet<_>>());
+    let config_maps =
+        all(&names, |name| async move { (name.clone(), cx.config_map(name).await.map_err(unreadable)) }).await;
+    Sources { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
 }
 
 /// Notes the deletion policies of every generation since the record's.

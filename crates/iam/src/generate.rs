@@ -12,13 +12,11 @@ use crate::{
     Problem, Reason, Record,
     item::require,
     sources::unreadable,
-    validate::{AWS_KEYS, Reference},
+    validate::{ACCESS_KEY_LENGTH, AWS_KEYS, Reference},
 };
 
 const ENDPOINT: &str = "AWS_ENDPOINT_URL";
 const REGION: &str = "AWS_REGION";
-/// The longest that MinIO allows for a user's access key.
-const ACCESS_KEY_LENGTH: usize = 20;
 const SECRET_KEY_LENGTH: usize = 40;
 
 /// Reads a Secret that has `generate: true`, after making it if it is missing.
@@ -82,11 +80,6 @@ pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
     known.map_or_else(derived, |(name, _)| name.into())
 }
 
-/// Whether an access key has the form that generated ones have in every release.
-pub fn looks_generated(access_key: &str) -> bool {
-    access_key.len() == ACCESS_KEY_LENGTH && access_key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
-}
-
 async fn create(
     cx: &Context,
     reference: &Reference<'_>,
@@ -124,7 +117,7 @@ async fn redirect(cx: &Context, name: &str, secret: &Source, connection: &Connec
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kind, record::Entry};
+    use crate::{Kind, record::Entry, validate::looks_generated};
 
     #[test]
     fn an_account_is_found_again_with_or_without_the_record() {

@@ -7,16 +7,10 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use tenantry_api::TenantSpec;
-use tenantry_minio::{Client, Credentials};
-use tenantry_runtime::{Context, digest};
+use tenantry_minio::Credentials;
+use tenantry_runtime::digest;
 
-use crate::{
-    Interrupted, Sources,
-    concurrent::each,
-    observe,
-    plan::StoredUser,
-    validate::{console_credentials, has_only_a_name},
-};
+use crate::roster::has_only_a_name;
 
 /// How a user differs from what its Secret would make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,10 +45,10 @@ impl Inherited {
 
     /// Forgets the entries that are gone, and notes the Secrets that are seen for the first time. One that appears
     /// late has not changed: it may come from a backup, with the very password that was revoked.
-    pub fn follow(&mut self, spec: &TenantSpec, sources: &Sources) {
+    pub fn follow(&mut self, spec: &TenantSpec, credentials_in: impl Fn(&str) -> Option<Credentials>) {
         self.0.retain(|secret, _| spec.users.iter().any(|user| user.name == *secret));
         for (secret, first) in self.0.iter_mut().filter(|(_, first)| first.is_none()) {
-            *first = console_credentials(secret, sources).as_ref().map(fingerprint);
+            *first = credentials_in(secret).as_ref().map(fingerprint);
         }
     }
 
@@ -77,32 +71,8 @@ fn fingerprint(credentials: &Credentials) -> String {
     digest(&[&credentials.access_key, credentials.secret_key.expose()])
 }
 
-fn candidates(spec: &TenantSpec) -> impl Iterator<Item = &String> {
+pub fn candidates(spec: &TenantSpec) -> impl Iterator<Item = &String> {
     spec.users.iter().filter(|user| has_only_a_name(user)).map(|user| &user.name)
-}
-
-/// The users that a takeover would leave as they are though they differ from their Secrets, by Secret. `client` signs
-/// as root. Nothing is written, to MinIO or to Kubernetes.
-pub async fn differing_users(cx: &Context, client: &Client) -> Result<Vec<(String, Difference)>, Interrupted> {
-    let mut sources = Sources::default();
-    for name in candidates(&cx.tenant.spec) {
-        if let Some(secret) = cx.secret(name).await? {
-            sources.add_secret(name, (*secret).clone());
-        }
-    }
-    differing_users_in(&cx.tenant.spec, &sources, client).await.map_err(Interrupted::Server)
-}
-
-/// [`differing_users`], with the Secrets at hand.
-pub async fn differing_users_in(
-    spec: &TenantSpec,
-    sources: &Sources,
-    client: &Client,
-) -> Result<Vec<(String, Difference)>, tenantry_minio::Error> {
-    let logins: Vec<_> = candidates(spec).filter_map(|it| Some((it, console_credentials(it, sources)?))).collect();
-    let found = each(&logins, |(_, credentials)| observe::user(client, credentials, false)).await?;
-    let differences = found.iter().map(|user| StoredUser::difference(user.as_ref()));
-    Ok(logins.iter().zip(differences).filter_map(|((secret, _), it)| Some(((*secret).clone(), it?))).collect())
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use serde_with::skip_serializing_none;
 use tenantry_api::TenantSpec;
 use tenantry_minio::iam::{Limits, Names};
 
-use crate::{Difference, Kind, Roster, takeover::Inherited};
+use crate::{Difference, Kind, Roster, inherited::Inherited, roster::Deletion};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -93,14 +93,6 @@ pub(crate) struct Entry {
     /// Part of that declaration had to wait.
     #[serde(skip_serializing_if = "Not::not")]
     pub partial: bool,
-}
-
-/// What removing an entry from the Tenant does, safest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Deletion {
-    Retain,
-    DeleteIfEmpty,
-    Delete,
 }
 
 /// A short digest of a declaration. Should another build compute it differently, the only cost is that a repair is

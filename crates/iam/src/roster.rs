@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use tenantry_api::{
     TenantSpec,
-    iam::{BucketDeletionPolicy, DeletionPolicy},
+    iam::{BucketDeletionPolicy, DeletionPolicy, User},
 };
 
-use crate::{Kind, dn, record::Deletion, validate::has_only_a_name};
+use crate::{Kind, dn};
 
 #[derive(Default)]
 pub struct Roster {
@@ -89,6 +90,14 @@ impl Roster {
     }
 }
 
+/// What removing an entry from the Tenant does, safest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Deletion {
+    Retain,
+    DeleteIfEmpty,
+    Delete,
+}
+
 impl From<DeletionPolicy> for Deletion {
     fn from(policy: DeletionPolicy) -> Self {
         match policy {
@@ -106,6 +115,10 @@ impl From<BucketDeletionPolicy> for Deletion {
             BucketDeletionPolicy::Delete => Self::Delete,
         }
     }
+}
+
+pub fn has_only_a_name(entry: &User) -> bool {
+    *entry == User { name: entry.name.clone(), ..Default::default() }
 }
 
 #[cfg(test)]

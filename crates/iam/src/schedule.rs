@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tenantry_api::{TenantSpec, duration};
 use tenantry_runtime::{RETRY, backoff};
 
-use crate::{Depth, Kind, Report};
+use crate::{Kind, Report};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,6 +25,15 @@ pub fn grace_period(spec: &TenantSpec) -> Duration {
         .as_ref()
         .and_then(|iam| duration::parse(iam.deletion_grace_period.as_deref()?))
         .unwrap_or(DEFAULT_GRACE_PERIOD)
+}
+
+/// Which items a pass reads from MinIO.
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    /// All of them, which finds drift.
+    Sweep,
+    /// Those whose declaration changed, and these, which the pass before left pending.
+    Changes(&'a BTreeSet<(Kind, String)>),
 }
 
 #[derive(Default)]

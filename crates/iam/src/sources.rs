@@ -1,54 +1,26 @@
 //! The Secrets and ConfigMaps that a Tenant's entries name.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use tenantry_runtime::{Connection, Context, Error, Source, text::some_of};
+use tenantry_runtime::{Error, Source, text::some_of};
 
-use crate::{
-    Problem, Reason, Record,
-    concurrent::all,
-    generate,
-    validate::{remote_references, secret_references},
-};
+use crate::{Problem, Reason};
 
 /// A Secret may have any number of keys, and a message must stay short.
 const MAX_KEYS_LISTED: usize = 12;
+
+/// Secrets or ConfigMaps that are applied along with the Tenant, by name.
+pub type Supplied = BTreeMap<String, Source>;
 
 type Read = Result<Option<Arc<Source>>, Problem>;
 
 #[derive(Default)]
 pub struct Sources {
-    secrets: BTreeMap<String, Read>,
-    config_maps: BTreeMap<String, Read>,
+    pub(crate) secrets: BTreeMap<String, Read>,
+    pub(crate) config_maps: BTreeMap<String, Read>,
 }
 
 impl Sources {
-    /// Reads them all, and generates the Secrets that ask for it. One that cannot be had fails only its own entries.
-    pub(crate) async fn read(cx: &Context, connection: &Connection, record: &Record) -> Self {
-        let spec = &cx.tenant.spec;
-        let mut seen = BTreeSet::new();
-        let mut references = secret_references(spec);
-        references.extend(remote_references(spec));
-        references.retain(|it| seen.insert(it.name));
-        let secrets = all(&references, |reference| async move {
-            let read = match reference.generate && !connection.info.services.has_ldap() {
-                true => generate::secret(cx, reference, connection, record).await,
-                false => cx.secret(reference.name).await.map_err(unreadable),
-            };
-            (reference.name.to_owned(), read)
-        })
-        .await;
-
-        let sources = spec.policies.iter().filter_map(|policy| policy.document_from.as_ref());
-        let names = Vec::from_iter(sources.map(|it| it.config_map_key_ref.name.clone()).collect::<BTreeSet<_>>());
-        let config_maps =
-            all(&names, |name| async move { (name.clone(), cx.config_map(name).await.map_err(unreadable)) }).await;
-        Self { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
-    }
-
     pub fn add_secret(&mut self, name: &str, content: Source) {
         self.secrets.insert(name.into(), Ok(Some(Arc::new(content))));
     }

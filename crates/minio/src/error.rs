@@ -17,6 +17,7 @@ pub enum Error {
     Malformed(String),
 }
 
+pub(crate) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
 /// Messages end up in Events, which hold 1 kB.
 const MAX_MESSAGE_CHARS: usize = 400;
 const NO_ANSWER: &str = "no answer in time";

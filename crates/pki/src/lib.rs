@@ -1,6 +1,7 @@
 //! Keys, signing requests, a certificate authority and certificate checks. No I/O.
 
 mod certificate;
+mod error;
 mod identity;
 mod issue;
 mod pair;
@@ -9,37 +10,8 @@ mod tests;
 mod verifier;
 
 pub use certificate::{Certificate, bundle};
+pub use error::Error;
 pub use identity::client_certificate;
 pub use issue::{Authority, Subject, new_key, signing_request};
 pub use pair::Pair;
 pub use verifier::client_config;
-
-/// Why a key or a certificate cannot be used. No message quotes key material.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// There is no certificate where one should be.
-    #[error("it holds no PEM certificate")]
-    NoCertificate,
-    /// A certificate does not parse.
-    #[error("a certificate in it is damaged")]
-    Damaged,
-    /// There is no key that a server could load.
-    #[error("it holds no usable private key (unencrypted PEM: RSA of 2048 bits or more, ECDSA or Ed25519)")]
-    NoKey,
-    /// The key and the first certificate do not belong together.
-    #[error("the private key does not match the first certificate")]
-    KeyMismatch,
-    /// A key, request or certificate could not be made.
-    #[error("cannot make a certificate: {0}")]
-    Generate(String),
-}
-
-impl From<rcgen::Error> for Error {
-    fn from(error: rcgen::Error) -> Self {
-        Self::Generate(error.to_string())
-    }
-}
-
-fn provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::aws_lc_rs::default_provider()
-}

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rustls::{
     RootCertStore, ServerConfig,
     client::verify_server_cert_signed_by_trust_anchor,
+    crypto::aws_lc_rs::default_provider,
     pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
@@ -11,7 +12,6 @@ use rustls::{
 use crate::{
     Certificate, Error,
     certificate::{encode, without_mark},
-    provider,
 };
 
 /// A certificate, the intermediates that came with it, and the key that matches it.
@@ -35,7 +35,7 @@ impl Pair {
             _ => "PRIVATE KEY",
         };
         let key = encode(label, der.secret_der());
-        let loaded = provider().key_provider.load_private_key(der).map_err(|_| Error::NoKey)?;
+        let loaded = default_provider().key_provider.load_private_key(der).map_err(|_| Error::NoKey)?;
         if loaded.public_key().is_none_or(|public| public.as_ref() != leaf.public_key) {
             return Err(Error::KeyMismatch);
         }
@@ -56,7 +56,8 @@ impl Pair {
     pub fn server_config(&self) -> Result<ServerConfig, Error> {
         let chain = std::iter::once(&self.leaf).chain(&self.intermediates).map(|it| it.der.clone()).collect();
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(|_| Error::NoKey)?;
-        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        let builder =
+            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
         builder.and_then(|it| it.with_no_client_auth().with_single_cert(chain, key)).map_err(|_| Error::Damaged)
     }
 
@@ -75,7 +76,7 @@ impl Pair {
         let mut roots = RootCertStore::empty();
         let intermediates: Vec<_> = self.intermediates.iter().map(|it| it.der.clone()).collect();
         let at = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
-        let algorithms = provider().signature_verification_algorithms.all;
+        let algorithms = default_provider().signature_verification_algorithms.all;
         // rustls ignores an anchor's own dates, and MinIO does not.
         authority.is_current(now)
             && roots.add(authority.der.clone()).is_ok()

@@ -9,18 +9,18 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
-    crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
+    crypto::{WebPkiSupportedAlgorithms, aws_lc_rs::default_provider, verify_tls12_signature, verify_tls13_signature},
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
 
-use crate::{Certificate, Error, provider};
+use crate::{Certificate, Error};
 
 /// A client that accepts a server whose certificate has the dialled name, is current, and either leads to one of
 /// `trusted` or is one of them. rustls alone refuses the latter if it is marked as a CA, as `openssl req -x509` does.
 pub fn client_config(trusted: Vec<Certificate>) -> Result<ClientConfig, Error> {
     let verifier = Verifier::new(trusted);
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
+    let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::Generate(error.to_string()))?;
     let mut config = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
@@ -40,7 +40,7 @@ impl Verifier {
     pub(crate) fn new(trusted: Vec<Certificate>) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().map(|it| it.der.clone()));
-        Self { trusted, roots, algorithms: provider().signature_verification_algorithms }
+        Self { trusted, roots, algorithms: default_provider().signature_verification_algorithms }
     }
 }
 

@@ -1,21 +1,26 @@
 use std::{
     collections::BTreeMap,
+    net::SocketAddr,
     sync::{Arc, atomic::Ordering},
 };
 
+use futures::future::BoxFuture;
 use k8s_openapi::{
     ByteString, NamespaceResourceScope,
-    api::core::v1::Secret,
+    api::core::v1::{ConfigMap, Secret},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{Api, Resource, api::PostParams, core::DeserializeGuard};
 use tenantry_api::{StringMap, Tenant, names};
 
 use crate::{
-    Doing, Error, Metrics, Owner, Relay, Source,
+    Doing, Error, Metrics, Owner, Source,
     sources::{Key, Kind},
     worker::{Seen, Worker},
 };
+
+/// Given a pod's name, opens a local address that leads to its server port.
+pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
 
 /// One controller's view of one Tenant, for one pass.
 pub struct Context {
@@ -74,6 +79,37 @@ impl Context {
         self.source(Key { kind: Kind::ConfigMap, name: name.into() }).await
     }
 
+    async fn source(&self, key: Key) -> Result<Option<Arc<Source>>, Error> {
+        // Such a name would change the request's path, and no object can have it.
+        if !names::is_object_name(&key.name) {
+            return Ok(None);
+        }
+        let ticket = match self.worker.sources.get(&key) {
+            Ok(value) => return Ok(value),
+            Err(ticket) => ticket,
+        };
+        let value = self.fetch(&key).await.doing(|| format!("read {:?} {}", key.kind, key.name))?.map(Arc::new);
+        let is_own = |source: &Source| source.made_for.as_deref() == Some(self.tenant.name());
+        if value.as_ref().is_some_and(|source| !is_own(source) && !self.worker.sources.has_room_for(source)) {
+            return Err(Error::TooLarge(format!("{:?} {}", key.kind, key.name)));
+        }
+        self.worker.sources.fetched(&key, &ticket, value.clone());
+        Ok(value)
+    }
+
+    async fn fetch(&self, key: &Key) -> kube::Result<Option<Source>> {
+        Ok(match key.kind {
+            Kind::Secret => self.api::<Secret>().get_opt(&key.name).await?.map(|secret| {
+                Source::new(secret.metadata, secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
+            }),
+            Kind::ConfigMap => self.api::<ConfigMap>().get_opt(&key.name).await?.map(|map| {
+                let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
+                let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
+                Source::new(map.metadata, text.chain(binary))
+            }),
+        })
+    }
+
     /// Makes the next read of a Secret go to the API server. Call it after writing one.
     pub fn forget_secret(&self, name: &str) {
         self.worker.sources.forget(&Key { kind: Kind::Secret, name: name.into() });
@@ -109,6 +145,11 @@ impl Context {
     pub(crate) fn note_terminating<T>(&self, outcome: Result<T, Error>) -> Result<T, Error> {
         self.worker.terminating.fetch_or(outcome.as_ref().is_err_and(Error::is_terminating), Ordering::Relaxed);
         outcome
+    }
+
+    /// Counts items or objects that someone changed outside the Tenant, and that this pass restored.
+    pub fn count_repairs(&self, count: usize) {
+        self.metrics.count_repairs(&self.tenant, self.worker.owner, count as u64);
     }
 
     /// The labels of everything that the operator makes for this Tenant.

@@ -1,3 +1,6 @@
+/// How many bytes of Secrets and ConfigMaps one controller caches for one Tenant.
+pub(crate) const MAX_SOURCE_BYTES: usize = 16 << 20;
+
 /// Why a pass could not go on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,7 +33,7 @@ pub enum Error {
     /// The Secrets and ConfigMaps that a Tenant names are more than the operator holds for one.
     #[error(
         "with {0}, the Secrets and ConfigMaps that the Tenant names exceed {mib} MiB; keep in them only what it needs",
-        mib = crate::sources::MAX_BYTES >> 20
+        mib = MAX_SOURCE_BYTES >> 20
     )]
     TooLarge(String),
     /// The Tenant is no longer what this pass started from.

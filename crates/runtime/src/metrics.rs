@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
 use tenantry_api::{Tenant, conditions};
 
-use crate::{Context, Owner};
+use crate::Owner;
 
 const OWNERS: [Owner; 2] = [Owner::Tenant, Owner::Iam];
 const SUCCESS: &str = "success";
@@ -105,17 +105,10 @@ impl Metrics {
         }
     }
 
-    fn count_repairs(&self, tenant: &Tenant, owner: Owner, count: u64) {
+    pub(crate) fn count_repairs(&self, tenant: &Tenant, owner: Owner, count: u64) {
         if let Some(watched) = self.tenants.lock().get_mut(&key(tenant)) {
             *watched.repairs.entry(owner.name()).or_default() += count;
         }
-    }
-}
-
-impl Context {
-    /// Counts items or objects that someone changed outside the Tenant, and that this pass restored.
-    pub fn count_repairs(&self, count: usize) {
-        self.metrics.count_repairs(&self.tenant, self.worker.owner, count as u64);
     }
 }
 

@@ -3,14 +3,10 @@
 
 use std::{
     net::{IpAddr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
-use futures::{
-    TryFutureExt,
-    future::{self, BoxFuture},
-};
+use futures::{TryFutureExt, future};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::ListParams};
 use tenantry_api::names::{self, Names};
@@ -25,9 +21,6 @@ const HEAD_START: Duration = Duration::from_millis(500);
 /// MinIO waits for a peer that hangs: 30 seconds in each search for something that does not exist, of which a new user
 /// takes three, and a minute to tell it of a change.
 const WITH_A_HUNG_PEER: Duration = Duration::from_secs(240);
-
-/// Given a pod's name, opens a local address that leads to its server port.
-pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
 
 /// How a server with TLS proves who it is.
 #[derive(Clone, Debug)]

@@ -8,20 +8,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use k8s_openapi::{
-    api::core::v1::{ConfigMap, Secret},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use parking_lot::Mutex;
 use tenantry_api::{StringMap, names};
 
-use crate::{Context, Doing, Error};
+use crate::error::MAX_SOURCE_BYTES;
 
 /// A pass that ends early reads little, and must not cost the next one its cache.
 const KEEP_UNUSED: Duration = Duration::from_secs(600);
 
-/// What one controller holds for one Tenant.
-pub(crate) const MAX_BYTES: usize = 16 << 20;
 /// Credentials take less. They are always let in, so that no large object keeps a user out.
 const SMALL_BYTES: usize = 2048;
 
@@ -46,7 +41,7 @@ impl Source {
         self.data.iter().map(|(key, value)| key.len() + value.len() + size_of::<(String, Vec<u8>)>()).sum()
     }
 
-    fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
+    pub(crate) fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
         Self {
             data: data.collect(),
             made_for: names::made_for(&metadata).map(Into::into),
@@ -93,7 +88,7 @@ pub(crate) struct Sources(Mutex<HashMap<Key, Entry>>);
 
 impl Sources {
     /// The value, or else a ticket to hand to [`Self::fetched`].
-    fn get(&self, key: &Key) -> Result<Option<Arc<Source>>, Arc<()>> {
+    pub(crate) fn get(&self, key: &Key) -> Result<Option<Arc<Source>>, Arc<()>> {
         match self.0.lock().entry(key.clone()).or_insert_with(|| Entry::Fetching(Arc::default())) {
             Entry::Fetching(ticket) => Err(ticket.clone()),
             Entry::Known { value, used } => {
@@ -103,7 +98,7 @@ impl Sources {
         }
     }
 
-    fn fetched(&self, key: &Key, ticket: &Arc<()>, value: Option<Arc<Source>>) {
+    pub(crate) fn fetched(&self, key: &Key, ticket: &Arc<()>, value: Option<Arc<Source>>) {
         if let Some(entry) = self.0.lock().get_mut(key)
             && matches!(entry, Entry::Fetching(current) if Arc::ptr_eq(current, ticket))
         {
@@ -111,9 +106,10 @@ impl Sources {
         }
     }
 
-    fn has_room_for(&self, source: &Source) -> bool {
+    pub(crate) fn has_room_for(&self, source: &Source) -> bool {
         let size = |entry: &Entry| if let Entry::Known { value: Some(it), .. } = entry { it.size() } else { 0 };
-        source.size() <= SMALL_BYTES || self.0.lock().values().map(size).sum::<usize>() + source.size() <= MAX_BYTES
+        source.size() <= SMALL_BYTES
+            || self.0.lock().values().map(size).sum::<usize>() + source.size() <= MAX_SOURCE_BYTES
     }
 
     /// Notes that an object is now at `version`, or is gone. Returns whether that outdates something that was read.
@@ -140,39 +136,6 @@ impl Sources {
             Entry::Fetching(_) => true,
             Entry::Known { used, .. } => pass_started.saturating_duration_since(*used) < KEEP_UNUSED,
         });
-    }
-}
-
-impl Context {
-    pub(crate) async fn source(&self, key: Key) -> Result<Option<Arc<Source>>, Error> {
-        // Such a name would change the request's path, and no object can have it.
-        if !names::is_object_name(&key.name) {
-            return Ok(None);
-        }
-        let ticket = match self.worker.sources.get(&key) {
-            Ok(value) => return Ok(value),
-            Err(ticket) => ticket,
-        };
-        let value = self.fetch(&key).await.doing(|| format!("read {:?} {}", key.kind, key.name))?.map(Arc::new);
-        let is_own = |source: &Source| source.made_for.as_deref() == Some(self.tenant.name());
-        if value.as_ref().is_some_and(|source| !is_own(source) && !self.worker.sources.has_room_for(source)) {
-            return Err(Error::TooLarge(format!("{:?} {}", key.kind, key.name)));
-        }
-        self.worker.sources.fetched(&key, &ticket, value.clone());
-        Ok(value)
-    }
-
-    async fn fetch(&self, key: &Key) -> kube::Result<Option<Source>> {
-        Ok(match key.kind {
-            Kind::Secret => self.api::<Secret>().get_opt(&key.name).await?.map(|secret| {
-                Source::new(secret.metadata, secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
-            }),
-            Kind::ConfigMap => self.api::<ConfigMap>().get_opt(&key.name).await?.map(|map| {
-                let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
-                let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
-                Source::new(map.metadata, text.chain(binary))
-            }),
-        })
     }
 }
 
@@ -222,7 +185,7 @@ mod tests {
         let of = |bytes| Source { data: [("a".into(), vec![0; bytes])].into(), ..Source::default() };
         let sources = Sources::default();
         assert!(sources.has_room_for(&of(1 << 20)));
-        sources.fetched(&key(), &sources.get(&key()).unwrap_err(), Some(Arc::new(of(MAX_BYTES))));
+        sources.fetched(&key(), &sources.get(&key()).unwrap_err(), Some(Arc::new(of(MAX_SOURCE_BYTES))));
         assert!(!sources.has_room_for(&of(1 << 20)) && sources.has_room_for(&of(100)));
     }
 }

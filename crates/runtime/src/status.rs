@@ -5,49 +5,9 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 use tenantry_api::{Tenant, TenantStatus, conditions};
 
-use crate::{Context, Doing, Error, text::clip};
+use crate::{Context, Doing, Error, Owner, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 2048;
-
-/// Which controller is at work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    /// Runs the servers.
-    Tenant,
-    /// Keeps policies, users and buckets true.
-    Iam,
-}
-
-impl Owner {
-    /// The controller's name in logs, metrics and its record's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Tenant => "tenant",
-            Self::Iam => "iam",
-        }
-    }
-
-    pub(crate) fn field_manager(self) -> &'static str {
-        match self {
-            Self::Tenant => "tenantry-tenant",
-            Self::Iam => "tenantry-iam",
-        }
-    }
-
-    /// The fields of a Tenant's status that this controller writes.
-    pub(crate) fn part(self, tenant: &Tenant) -> TenantStatus {
-        let mut rest = tenant.status.clone().unwrap_or_default();
-        let iam = TenantStatus {
-            conditions: rest.conditions.extract_if(.., |it| it.type_ == conditions::IAM_SYNCED).collect(),
-            iam: rest.iam.take(),
-            provisioned_users: rest.provisioned_users.take(),
-            provisioned_buckets: rest.provisioned_buckets.take(),
-            ..TenantStatus::default()
-        };
-        rest.conditions.retain(|it| conditions::OF_SERVERS.contains(&it.type_.as_str()));
-        if self == Self::Iam { iam } else { rest }
-    }
-}
 
 impl Context {
     /// This controller's part of the status, as it last wrote it.

@@ -11,7 +11,7 @@ use kube::{
 };
 use tokio::time;
 
-use crate::worker::{RETRY, backoff};
+use crate::{RETRY, backoff};
 
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u32 = 120;

@@ -1,49 +1,15 @@
-//! The loop that runs one controller for one Tenant. Each has a task of its own, so no Tenant waits for another.
+//! What the watches share with the task that runs one controller for one Tenant.
 
-use std::{
-    ops::RangeInclusive,
-    panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::sync::{Arc, atomic::AtomicBool};
 
-use futures::FutureExt;
 use parking_lot::Mutex;
 use tenantry_api::{Tenant, TenantStatus};
-use tokio::{sync::Notify, time};
+use tokio::sync::Notify;
 
-use crate::{Context, Metrics, Owner, sources::Sources};
+use crate::{Owner, sources::Sources};
 
-/// The shortest and the longest wait before a failed pass or watch is tried again.
-pub const RETRY: RangeInclusive<Duration> = Duration::from_millis(250)..=Duration::from_secs(30);
-/// Every call has a deadline of its own. This one is for a pass that makes very many.
-const PASS_DEADLINE: Duration = Duration::from_secs(600);
-/// Gathers a burst of changes into one pass.
-const PAUSE: Duration = Duration::from_millis(50);
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
-
-/// Brings one Tenant in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
-/// but a pass can be cut off at any `await` and the value dropped.
-pub trait Controller: Send + 'static {
-    /// Which controller this is.
-    const OWNER: Owner;
-
-    /// One pass: observe, plan, apply, report.
-    fn reconcile(&mut self, context: &Context) -> impl Future<Output = Next> + Send;
-}
-
-/// When the next pass starts, unless a change starts it sooner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
-    /// After this long.
-    After(Duration),
-    /// This pass failed: soon, and later with each failure since the last change.
-    Retry,
-}
 
 /// A Tenant as the watch delivered it.
 #[derive(Clone)]
@@ -62,7 +28,7 @@ pub(crate) struct Worker {
     pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
     pub(crate) terminating: AtomicBool,
     pub(crate) changed: Notify,
-    seen: Mutex<Seen>,
+    pub(crate) seen: Mutex<Seen>,
 }
 
 impl Worker {
@@ -92,52 +58,6 @@ impl Worker {
             superseded.push(before.tenant);
         }
     }
-
-    pub(crate) async fn run<C: Controller>(self: Arc<Self>, make: Arc<impl Fn() -> C>, metrics: Metrics) {
-        let mut controller = make();
-        let mut failures = 0;
-        let mut is_tick = false;
-        loop {
-            let started = Instant::now();
-            let Seen { tenant, undecodable } = self.seen.lock().clone();
-            let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
-            // Boxed, so that a Tenant at rest does not hold the memory of a pass.
-            let pass = match &undecodable {
-                None => controller.reconcile(&context).boxed(),
-                Some(error) => report_undecodable(&context, error).boxed(),
-            };
-            let next = match finish(pass, PASS_DEADLINE).await {
-                Ok(next) => next,
-                Err((reason, message)) => {
-                    tracing::error!(reason, "a pass did not finish");
-                    controller = make();
-                    context.report_stalled(reason, &message).await;
-                    Next::Retry
-                }
-            };
-            if self.terminating.load(Ordering::Relaxed) {
-                return tracing::info!("the namespace is being deleted, so work on this Tenant ends");
-            }
-            drop(context);
-            metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
-            self.sources.drop_unused(started);
-
-            // A change may have removed what the earlier passes failed of, as when the servers have come up at last.
-            failures = if next == Next::Retry { 1 + if is_tick { failures } else { 0 } } else { 0 };
-            let wait = match next {
-                Next::After(wait) => wait,
-                // Tenants that failed together, as when the API server was away, must not all come back together.
-                Next::Retry => backoff(RETRY, failures).mul_f64(1.0 - fastrand::f64() / 4.0),
-            };
-            time::sleep(PAUSE).await;
-            is_tick = time::timeout(wait.saturating_sub(PAUSE), self.changed.notified()).await.is_err();
-        }
-    }
-}
-
-/// The wait after `failures` in a row. It starts at the shortest of `waits`, and doubles up to the longest.
-pub fn backoff(waits: RangeInclusive<Duration>, failures: u32) -> Duration {
-    waits.start().saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(*waits.end())
 }
 
 /// A controller's own status writes must not start its next pass.
@@ -152,44 +72,11 @@ fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
         || (owner == Owner::Iam && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
 }
 
-async fn report_undecodable(context: &Context, error: &str) -> Next {
-    let message = format!("the Tenant cannot be read, and is left untouched: {error}; correct that value");
-    if context.report_stalled("Undecodable", &message).await {
-        Next::After(Duration::from_secs(86_400))
-    } else {
-        Next::Retry
-    }
-}
-
-/// Runs a pass to its end, or says why it did not get there.
-async fn finish(pass: impl Future<Output = Next>, deadline: Duration) -> Result<Next, (&'static str, String)> {
-    match time::timeout(deadline, AssertUnwindSafe(pass).catch_unwind()).await {
-        Ok(Ok(next)) => Ok(next),
-        Ok(Err(_)) => Err((
-            "OperatorFault",
-            "the operator failed on this Tenant, and tries again; report this with its log".into(),
-        )),
-        Err(_) => Err((
-            "DeadlineExceeded",
-            format!(
-                "work on this Tenant did not finish in {} s, and starts again; see whether its servers and the API \
-                 server are slow",
-                deadline.as_secs()
-            ),
-        )),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-
-    #[test]
-    fn retries_slow_down_to_a_limit() {
-        assert_eq!([1, 2, 3, u32::MAX].map(|failures| backoff(RETRY, failures).as_millis()), [250, 500, 1000, 30_000]);
-    }
 
     #[test]
     fn only_news_from_others_starts_a_pass() {
@@ -204,13 +91,5 @@ mod tests {
         assert!(concerns(Owner::Iam, &red, &green));
         assert!(concerns(Owner::Tenant, &green, &tenant(1, Value::Null)), "lost status is written again");
         assert!(concerns(Owner::Tenant, &tenant(1, Value::Null), &tenant(2, Value::Null)));
-    }
-
-    #[tokio::test]
-    async fn a_pass_that_panics_or_hangs_has_a_reason() {
-        let reason = |outcome: Result<Next, (&'static str, String)>| outcome.unwrap_err().0;
-        assert_eq!(finish(async { Next::Retry }, PASS_DEADLINE).await, Ok(Next::Retry));
-        assert_eq!(reason(finish(async { panic!("a bug") }, PASS_DEADLINE).await), "OperatorFault");
-        assert_eq!(reason(finish(std::future::pending(), Duration::ZERO).await), "DeadlineExceeded");
     }
 }

@@ -5,34 +5,9 @@ use quick_xml::escape::escape;
 use tenantry_api::binding::Application;
 use tenantry_minio::Session;
 
-use crate::{exchange::AUDIENCE, request::MAX_BYTES};
+use crate::request::{AUDIENCE, Refusal};
 
 const XMLNS: &str = "https://sts.amazonaws.com/doc/2011-06-15/";
-
-/// Why a caller gets no credentials.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error("send requests to /sts/<namespace> or /sts/<namespace>/<tenant>")]
-    Path,
-    #[error("send requests by POST")]
-    Method,
-    #[error("a request may have at most {MAX_BYTES} bytes")]
-    TooLarge,
-    #[error("{0} is missing")]
-    Missing(&'static str),
-    #[error("{0}")]
-    Parameter(&'static str),
-    #[error("the token has expired; read it from its file again for each request")]
-    Expired,
-    #[error("the token is not that of a ServiceAccount in this cluster, with audience {AUDIENCE}")]
-    Token,
-    #[error("{0}")]
-    Denied(String),
-    #[error("{0}")]
-    PolicyTooLarge(String),
-    #[error("{0}")]
-    Unavailable(String),
-}
 
 impl Refusal {
     /// SDKs retry on 503, and on nothing else here.

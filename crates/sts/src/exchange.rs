@@ -1,33 +1,22 @@
 //! One exchange: who is calling, what is bound to them, and a session from MinIO.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{fmt::Display, time::Duration};
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
 use kube::{Api, api::PostParams};
-use parking_lot::Mutex;
 use tenantry_api::binding::Application;
 use tenantry_minio::{Secret, Session};
 use tenantry_runtime::Doing;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, error::Elapsed, timeout_at},
-};
+use tokio::time::{Instant, error::Elapsed, timeout_at};
 
 use crate::{
     State,
-    answer::Refusal,
     grant::{self, Withheld},
     parent::Parents,
     policy::Unusable,
-    request::Request,
+    request::{AUDIENCE, Refusal, Request},
 };
 
-pub const AUDIENCE: &str = "sts.min.io";
 pub const NO_REVIEWS: &str = "STS needs TokenReviews, to which this operator has no right; have an administrator bind \
     ClusterRole tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users";
 /// A Tenant's owner decides how slow and how large its answers are, so each namespace has turns of its own.
@@ -38,19 +27,6 @@ const AT_ONCE_PER_TENANT: usize = 4;
 pub const WAIT_DEADLINE: Duration = Duration::from_secs(25);
 /// One to make the parent, one to use it, and one for a change in between.
 const ATTEMPTS: usize = 3;
-
-#[derive(Default)]
-pub struct Turns(Mutex<BTreeMap<String, Weak<Semaphore>>>);
-
-impl Turns {
-    fn of(&self, key: &str, at_once: usize) -> Arc<Semaphore> {
-        let mut all = self.0.lock();
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = all.get(key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(at_once)));
-        all.insert(key.into(), Arc::downgrade(&turns));
-        turns
-    }
-}
 
 enum Attempt {
     Granted { session: Session, parent: Option<String> },
@@ -217,15 +193,5 @@ mod tests {
         ] {
             assert_eq!(refused, Err(Refusal::Token));
         }
-    }
-
-    #[test]
-    fn a_busy_namespace_takes_no_turn_from_another_and_an_idle_one_is_forgotten() {
-        let turns = Turns::default();
-        let busy = turns.of("a", 4).try_acquire_many_owned(4).unwrap();
-        assert_eq!(["a", "b"].map(|key| turns.of(key, 4).available_permits()), [0, 4]);
-        drop(busy);
-        turns.of("c", 4);
-        assert_eq!(turns.0.lock().len(), 1);
     }
 }

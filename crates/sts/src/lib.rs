@@ -15,50 +15,20 @@ mod report;
 mod request;
 mod review;
 mod server;
+mod state;
 mod watch;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 pub use request::LIFETIMES;
-use tenantry_runtime::{Metrics, Scope};
-use tokio::{net::TcpListener, sync::Notify};
-
-/// What the administrator decides.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The operator's own namespace, which has Service `sts` and the certificate.
-    pub namespace: String,
-    /// The namespaces whose Tenants are served.
-    pub scope: Scope,
-    /// The cluster's DNS domain.
-    pub cluster_domain: String,
-    /// The signer of CertificateSigningRequests.
-    pub signer: String,
-    /// More names for the certificate that the operator obtains.
-    pub more_names: Vec<String>,
-    /// A request for a longer session gets one of this length.
-    pub max_duration: Duration,
-    /// Whether a token for the API server counts too, as with MinIO's operator up to v7.0.1.
-    pub default_audience: bool,
-}
+pub use state::Settings;
+use state::State;
+use tenantry_runtime::Metrics;
+use tokio::net::TcpListener;
 
 /// The token service. Clones are the same service.
 #[derive(Clone)]
 pub struct Sts(Arc<State>);
-
-struct State {
-    client: kube::Client,
-    metrics: Metrics,
-    settings: Settings,
-    /// The certificate in use, as TLS settings.
-    tls: Mutex<Option<Arc<rustls::ServerConfig>>>,
-    /// Why the last attempt to obtain a certificate failed.
-    issuance_failure: Mutex<Option<String>>,
-    /// Told when the leader has stored a certificate.
-    issued: Notify,
-    turns: exchange::Turns,
-}
 
 impl Sts {
     /// A service that does nothing yet.

@@ -1,17 +1,41 @@
-//! What a caller asks for.
+//! What a caller asks for, and why it can be refused.
 
 use std::{collections::BTreeMap, num::IntErrorKind, ops::RangeInclusive, time::Duration};
 
 use tenantry_api::names;
 use tenantry_minio::Secret;
 
-use crate::answer::Refusal;
-
+pub const AUDIENCE: &str = "sts.min.io";
 /// For the head of a request, and again for its body. AWS takes tokens of up to 20,000 characters.
 pub const MAX_BYTES: usize = 32 * 1024;
 /// How long MinIO lets a session be.
 pub const LIFETIMES: RangeInclusive<Duration> = Duration::from_mins(15)..=Duration::from_hours(365 * 24);
 const DEFAULT_LIFETIME: Duration = Duration::from_hours(1);
+
+/// Why a caller gets no credentials.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("send requests to /sts/<namespace> or /sts/<namespace>/<tenant>")]
+    Path,
+    #[error("send requests by POST")]
+    Method,
+    #[error("a request may have at most {MAX_BYTES} bytes")]
+    TooLarge,
+    #[error("{0} is missing")]
+    Missing(&'static str),
+    #[error("{0}")]
+    Parameter(&'static str),
+    #[error("the token has expired; read it from its file again for each request")]
+    Expired,
+    #[error("the token is not that of a ServiceAccount in this cluster, with audience {AUDIENCE}")]
+    Token,
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    PolicyTooLarge(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Request {

@@ -16,10 +16,9 @@ use tokio_rustls::TlsAcceptor;
 use tracing::Instrument;
 
 use crate::{
-    State,
-    answer::{self, Refusal},
+    State, answer,
     exchange::WAIT_DEADLINE,
-    request::{MAX_BYTES, Request},
+    request::{MAX_BYTES, Refusal, Request},
 };
 
 const CONNECTIONS: usize = 256;

@@ -1,8 +1,8 @@
-use schemars::JsonSchema;
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-
-use super::PolicyDocument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
@@ -155,4 +155,24 @@ pub struct LdapBinding {
     /// What removing this entry does to the policies attached. Defaults to Delete, which detaches them, or to Retain if
     /// some were attached before.
     pub deletion_policy: Option<DeletionPolicy>,
+}
+
+/// A policy document, as an object or as a string of JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PolicyDocument(pub serde_json::Value);
+
+impl JsonSchema for PolicyDocument {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "PolicyDocument".into()
+    }
+
+    // A structural schema cannot say "object or string" but by leaving the type out.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "x-kubernetes-preserve-unknown-fields": true })
+    }
 }

@@ -8,11 +8,9 @@ mod bucket;
 mod sites;
 mod status;
 
-use std::borrow::Cow;
-
 pub use access::*;
 pub use bucket::*;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 pub use sites::*;
@@ -36,24 +34,4 @@ pub struct IamOptions {
     /// 0s. Defaults to 24h. Declaring the bucket again in that time keeps it.
     #[schemars(length(max = 20), pattern(crate::duration::PATTERN))]
     pub deletion_grace_period: Option<String>,
-}
-
-/// A policy document, as an object or as a string of JSON.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct PolicyDocument(pub serde_json::Value);
-
-impl JsonSchema for PolicyDocument {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "PolicyDocument".into()
-    }
-
-    // A structural schema cannot say "object or string" but by leaving the type out.
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "x-kubernetes-preserve-unknown-fields": true })
-    }
 }

@@ -2,8 +2,8 @@
 
 use crate::{
     exit::{Exit, Failure},
-    flags::{Access, Files, Format},
-    manifest::Manifests,
+    flags::{Access, Format},
+    manifest::{Files, Manifests},
     output,
 };
 

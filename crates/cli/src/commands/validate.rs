@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::{
     exit::{Exit, Failure},
-    flags::{Access, Files, Format},
-    manifest::{Manifests, Remark, Severity},
+    flags::{Access, Format},
+    manifest::{Files, Manifests, Remark, Severity},
     output::{self, count},
 };
 

@@ -3,8 +3,9 @@
 mod files;
 mod schema;
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
+use clap::Args;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,7 +16,19 @@ use tenantry_api::{
 use tenantry_runtime::Source;
 use tenantry_tenant::{Options, preview::Supplied};
 
-use crate::{exit::Failure, flags::Files};
+use crate::{exit::Failure, operator::Overrides};
+
+#[derive(Args)]
+pub struct Files {
+    /// A YAML or JSON file, a directory of them, or - for standard input. May be repeated
+    #[arg(short, long, required = true, value_name = "FILE")]
+    pub filename: Vec<PathBuf>,
+    /// Read subdirectories too
+    #[arg(short = 'R', long)]
+    pub recursive: bool,
+    #[command(flatten)]
+    pub operator: Overrides,
+}
 
 /// Something wrong or doubtful in a file.
 #[derive(Clone, Debug, PartialEq, Serialize)]

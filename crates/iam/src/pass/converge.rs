@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Attempt, Depth, Interrupted, Pass, Progress, Store};
+use super::{Attempt, Interrupted, Pass, Progress, Store};
 use crate::{
-    Kind, Problem, Reason,
+    Depth, Kind, Problem, Reason,
     concurrent::{each, each_write},
     item::require,
     observe::Observe,

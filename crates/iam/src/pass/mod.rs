@@ -14,12 +14,13 @@ use tenantry_api::TenantSpec;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Change, Kind, Outcome, Problem, Record, Report, Roster, Sources,
+    Change, Depth, Kind, Outcome, Problem, Record, Report, Roster, Sources,
     apply::apply,
     explain::explain,
     observe::Observer,
     plan::{References, Step},
-    validate::{Bucket, Declared, Desired, Server, validate},
+    server::Server,
+    validate::{Bucket, Declared, Desired, console_credentials, validate},
 };
 
 /// A server that has run for this long is taken to have loaded its users and policies.
@@ -56,15 +57,6 @@ pub trait Store: Send + Sync {
     fn edited(&self) -> BoxFuture<'static, ()> {
         future::pending().boxed()
     }
-}
-
-/// Which items a pass reads from MinIO.
-#[derive(Clone, Copy)]
-pub enum Depth<'a> {
-    /// All of them, which finds drift.
-    Sweep,
-    /// Those whose declaration changed, and these, which the pass before left pending.
-    Changes(&'a BTreeSet<(Kind, String)>),
 }
 
 /// What a pass starts from.
@@ -116,7 +108,10 @@ pub async fn sync(
     }
     record.bind(&info.deployment_id);
     let Inputs { spec, sources, .. } = inputs;
-    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
+    record
+        .inherited
+        .iter_mut()
+        .for_each(|inherited| inherited.follow(spec, |secret| console_credentials(secret, sources)));
     let now = Timestamp::now();
     let desired = validate(spec, sources, &inputs.server(), record, now);
 

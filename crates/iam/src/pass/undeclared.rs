@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Depth, Interrupted, Pass, Store};
+use super::{Interrupted, Pass, Store};
 use crate::{
-    Change, Kind, Outcome, Reason, Verb,
+    Change, Depth, Kind, Outcome, Reason, Verb,
     concurrent::each_read,
-    generate::looks_generated,
     plan::{Item, Step},
-    validate::{Declared, Desired, User},
+    validate::{Declared, Desired, User, looks_generated},
 };
 
 /// As many as status lists.

@@ -78,7 +78,8 @@ mod tests {
         Record, Sources,
         fixtures::spec,
         plan::References,
-        validate::{Server, validate},
+        server::Server,
+        validate::{console_credentials, validate},
     };
 
     #[test]
@@ -109,7 +110,7 @@ mod tests {
         assert_eq!(steps(&record, Some(granted)), 0, "detached by hand");
         assert_eq!(steps(&record, Some(Entry::default())), 0, "restricted before");
         record.inherit(&spec);
-        record.inherited.as_mut().unwrap().follow(&spec, &sources);
+        record.inherited.as_mut().unwrap().follow(&spec, |secret| console_credentials(secret, &sources));
         assert_eq!(steps(&record, None), 0, "taken over");
     }
 }

@@ -8,10 +8,7 @@ use std::{
 use jiff::Timestamp;
 use tenantry_minio::bucket::Contents;
 
-use crate::{
-    Kind, Problem, Reason, Record, Roster,
-    record::{Deletion, Entry},
-};
+use crate::{Kind, Problem, Reason, Record, Roster, record::Entry, roster::Deletion};
 
 #[derive(Debug, PartialEq)]
 pub struct Dropped {

@@ -5,7 +5,6 @@ use tenantry_minio::{
     iam::{Holder, Limits, Names},
 };
 
-use super::tier::address;
 use crate::{record::Fingerprint, validate::Setting};
 
 /// One write to MinIO, about the item that it was planned for.
@@ -167,4 +166,10 @@ impl Step {
             _ => None,
         }
     }
+}
+
+/// How messages and the record name a place.
+pub fn address(TierPlace { kind, endpoint, bucket, prefix }: &TierPlace) -> String {
+    let endpoint = endpoint.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+    format!("{} {endpoint}{bucket}/{prefix}", kind.name())
 }

@@ -1,13 +1,7 @@
-use tenantry_minio::{StoredTier, TierCredentials, TierPlace};
+use tenantry_minio::{StoredTier, TierCredentials};
 
-use super::{Item, Plan, Situation, Step};
+use super::{Item, Plan, Situation, Step, step::address};
 use crate::{Kind, Problem, Reason, item::require, record::Fingerprint, validate::Tier};
-
-/// How messages and the record name a place.
-pub fn address(TierPlace { kind, endpoint, bucket, prefix }: &TierPlace) -> String {
-    let endpoint = endpoint.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
-    format!("{} {endpoint}{bucket}/{prefix}", kind.name())
-}
 
 impl Item for Tier {
     const KIND: Kind = Kind::Tier;
@@ -51,7 +45,7 @@ impl Item for Tier {
 
 #[cfg(test)]
 mod tests {
-    use tenantry_minio::{Credentials, Remote, TierKind};
+    use tenantry_minio::{Credentials, Remote, TierKind, TierPlace};
 
     use super::*;
     use crate::{fixtures::Around, record::Entry};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Document, Scope, Statement};
+use super::{Document, Scope, statement::Statement};
 
 /// What putting one document in place of another does to access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

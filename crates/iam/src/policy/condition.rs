@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::one_or_many;
+use super::json::one_or_many;
 
 /// Values, by operator and then by key.
 pub type Conditions = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;

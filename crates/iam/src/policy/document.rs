@@ -1,52 +1,33 @@
-//! Policy documents: read as people write them, sent in the strict form that every MinIO takes, compared by meaning.
+use std::{collections::BTreeSet, sync::Arc};
 
-mod comparison;
-mod condition;
-mod grants;
-mod json;
-#[cfg(test)]
-mod properties;
-mod statement;
+use serde_json::{Value, json};
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+use super::{
+    Scope,
+    json::{fields, one_or_many, parse},
+    statement::{S3, Statement},
 };
 
-pub use comparison::Comparison;
-use serde_json::{Value, json};
-use statement::Statement;
-
 const VERSION: &str = "2012-10-17";
-const S3: &str = "arn:aws:s3:::";
 const MAX_BYTES: usize = 20 << 10;
-
-/// What a document is attached to.
-#[derive(Clone, Copy, Debug)]
-pub enum Scope<'a> {
-    /// Users, groups or access keys.
-    Identity,
-    /// The bucket of this name.
-    Bucket(&'a str),
-}
 
 /// A valid document with at least one statement.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Document {
     /// Each with its `Sid`. Every key that the document limits shares them.
-    statements: Arc<[(String, Statement)]>,
+    pub(super) statements: Arc<[(String, Statement)]>,
 }
 
 impl Document {
     /// Reads an object, or a string of JSON. The error gives the cause and the fix.
     pub fn parse(value: &Value, scope: Scope<'_>) -> Result<Self, String> {
         match value {
-            Value::String(text) => Self::from_object(&json::parse(text)?, scope),
+            Value::String(text) => Self::from_object(&parse(text)?, scope),
             object => Self::from_object(object, scope),
         }
     }
 
-    fn from_object(value: &Value, scope: Scope<'_>) -> Result<Self, String> {
+    pub(super) fn from_object(value: &Value, scope: Scope<'_>) -> Result<Self, String> {
         let fields = fields(value, &["Version", "Statement", "Id", "ID"])?;
         if fields.get("Version").is_some_and(|version| !matches!(version.as_str(), Some(VERSION | "2008-10-17" | ""))) {
             return Err(format!("Version names the policy language; set it to \"{VERSION}\""));
@@ -59,7 +40,7 @@ impl Document {
         Self::new(statements.collect::<Result<_, String>>()?)
     }
 
-    fn new(statements: Vec<(String, Statement)>) -> Result<Self, String> {
+    pub(super) fn new(statements: Vec<(String, Statement)>) -> Result<Self, String> {
         let document = Self { statements: statements.into() };
         match document.to_json().to_string().len() {
             _ if document.statements.is_empty() => Err("it has no Statement; add one".into()),
@@ -94,19 +75,6 @@ impl Document {
 pub fn has_effect(document: &Value, effect: &str) -> bool {
     let mut statements = document.get("Statement").into_iter().flat_map(one_or_many);
     statements.any(|statement| statement.get("Effect").is_some_and(|it| it == effect))
-}
-
-/// An object's fields but for null ones. An unknown key is refused, since MinIO would drop it without a word.
-fn fields<'a>(value: &'a Value, known: &[&str]) -> Result<BTreeMap<&'a str, &'a Value>, String> {
-    let object = value.as_object().ok_or_else(|| format!("it must be an object with keys of {}", known.join(", ")))?;
-    if let Some(key) = object.keys().find(|key| !known.contains(&key.as_str())) {
-        return Err(format!("MinIO knows no key {key:?} here; use {}", known.join(", ")));
-    }
-    Ok(object.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value)).collect())
-}
-
-fn one_or_many(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 #[cfg(test)]

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenantry_api::iam::{Access, BucketGrant};
 
-use super::{Document, S3, Statement};
+use super::{
+    Document,
+    statement::{S3, Statement},
+};
 
 const READ: &[&str] = &["s3:GetObject", "s3:GetObjectTagging"];
 const WRITE: &[&str] = &[

@@ -1,6 +1,9 @@
 //! Reads JSON text, and refuses a key that appears twice: keeping only the last could drop a Deny or a condition.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{
     Deserialize, Deserializer,
@@ -57,4 +60,17 @@ impl<'de> Visitor<'de> for UniqueKeys {
         }
         Ok(self)
     }
+}
+
+/// An object's fields but for null ones. An unknown key is refused, since MinIO would drop it without a word.
+pub fn fields<'a>(value: &'a Value, known: &[&str]) -> Result<BTreeMap<&'a str, &'a Value>, String> {
+    let object = value.as_object().ok_or_else(|| format!("it must be an object with keys of {}", known.join(", ")))?;
+    if let Some(key) = object.keys().find(|key| !known.contains(&key.as_str())) {
+        return Err(format!("MinIO knows no key {key:?} here; use {}", known.join(", ")));
+    }
+    Ok(object.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value)).collect())
+}
+
+pub fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

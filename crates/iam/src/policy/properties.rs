@@ -7,7 +7,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::{Document, Scope, one_or_many};
+use super::{Document, Scope, json::one_or_many};
 
 /// A condition's operator and values, of which some have several spellings.
 fn condition() -> impl Strategy<Value = (&'static str, Value)> {

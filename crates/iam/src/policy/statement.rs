@@ -3,13 +3,22 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::{
-    S3, Scope,
     condition::{self, Conditions},
-    fields, one_or_many,
+    json::{fields, one_or_many},
 };
 
+pub const S3: &str = "arn:aws:s3:::";
 const KEYS: [&str; 8] = ["Sid", "Effect", "Principal", "Action", "NotAction", "Resource", "NotResource", "Condition"];
 const SERVICES: [&str; 4] = ["s3", "admin", "kms", "sts"];
+
+/// What a document is attached to.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    /// Users, groups or access keys.
+    Identity,
+    /// The bucket of this name.
+    Bucket(&'a str),
+}
 
 /// What a statement means.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

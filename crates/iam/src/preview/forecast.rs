@@ -1,28 +1,19 @@
-//! What the controller would do, for the plugin to show. Nothing here writes, to MinIO or to Kubernetes.
-
-mod buckets;
-mod import;
-mod offline;
-
-use std::collections::BTreeMap;
-
-pub use import::{Import, import};
 use jiff::Timestamp;
-pub use offline::{Remark, check};
-use tenantry_api::{StringMap, TenantSpec};
+use tenantry_api::TenantSpec;
 use tenantry_minio::Credentials;
-use tenantry_runtime::{Connection, Context, Error, Source, random_text};
+use tenantry_runtime::{Connection, Context, Error, random_text};
 
+use super::{
+    Supplied,
+    offline::{self, secret_data},
+};
 use crate::{
     Depth, Inputs, Interrupted, Record, Report, Roster, Sources,
     controller::note_takeover,
     generate,
     pass::rehearse::rehearse,
-    validate::{AWS_KEYS, remote_references, secret_references},
+    validate::{remote_references, secret_references},
 };
-
-/// Secrets or ConfigMaps that are applied along with the Tenant, by name.
-pub type Supplied = BTreeMap<String, Source>;
 
 /// What applying a Tenant leads to.
 pub struct Forecast {
@@ -48,14 +39,14 @@ pub async fn forecast(
     Ok(Forecast { report: foresee(cx, connection, spec, &sources, record).await?, generated })
 }
 
-async fn recall(cx: &Context, connection: &Connection) -> Result<Record, Error> {
+pub async fn recall(cx: &Context, connection: &Connection) -> Result<Record, Error> {
     let mut record: Record = cx.load_record().await?.get().cloned().unwrap_or_default();
     record.bind(&connection.info.deployment_id);
     note_takeover(cx, &mut record).await?;
     Ok(record)
 }
 
-async fn foresee(
+pub async fn foresee(
     cx: &Context,
     Connection { client, info, .. }: &Connection,
     spec: &TenantSpec,
@@ -69,7 +60,7 @@ async fn foresee(
 }
 
 /// The sources, with a stand-in for each Secret that would be generated, and the names of those.
-async fn read(
+pub async fn read(
     cx: &Context,
     spec: &TenantSpec,
     record: &Record,
@@ -98,9 +89,4 @@ async fn read(
         }
     }
     Ok((sources, generated))
-}
-
-fn secret_data(credentials: &Credentials) -> StringMap {
-    let values = [credentials.access_key.as_str(), credentials.secret_key.expose()];
-    AWS_KEYS.into_iter().zip(values).map(|(key, value)| (key.into(), value.into())).collect()
 }

@@ -7,7 +7,11 @@ use tenantry_api::{StringMap, TenantSpec, binding::PARENT_PREFIX, iam, names::Na
 use tenantry_minio::{Credentials, iam::Holder};
 use tenantry_runtime::{Connection, Context, digest};
 
-use super::{Supplied, buckets, foresee, read, recall, secret_data};
+use super::{
+    Supplied, buckets,
+    forecast::{foresee, read, recall},
+    offline::secret_data,
+};
 use crate::{Interrupted, Kind, Record, Report, Roster, Verb, concurrent::each, dn, validate::BUILT_IN};
 
 #[derive(Default)]

@@ -1,14 +1,15 @@
 //! What can be said of a Tenant's entries with no server to ask.
 
 use jiff::Timestamp;
-use tenantry_api::TenantSpec;
+use tenantry_api::{StringMap, TenantSpec};
 use tenantry_minio::Credentials;
 use tenantry_runtime::digest;
 
-use super::{Supplied, secret_data};
+use super::Supplied;
 use crate::{
     Change, Kind, Outcome, Problem, Reason, Record, Report, Sources, Verb,
-    validate::{BUILT_IN, Declared, Desired, Replication, Server, directory_login, secret_references, validate},
+    server::Server,
+    validate::{AWS_KEYS, BUILT_IN, Declared, Desired, Replication, directory_login, secret_references, validate},
 };
 
 /// Something wrong or doubtful in one entry.
@@ -125,6 +126,11 @@ fn undeclared(spec: &TenantSpec) -> Vec<Remark> {
         look_up(Kind::Policy, format!("spec.ldapBindings[{index}].policies"), &binding.policies);
     }
     remarks
+}
+
+pub fn secret_data(credentials: &Credentials) -> StringMap {
+    let values = [credentials.access_key.as_str(), credentials.secret_key.expose()];
+    AWS_KEYS.into_iter().zip(values).map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 #[cfg(test)]

@@ -8,10 +8,17 @@ use tenantry_minio::{
 };
 
 use super::{
-    Declared, Policy, Server, check_name,
+    Declared, Policy,
     credentials::{Login, console_credentials},
+    declared::check_name,
 };
-use crate::{Problem, Reason, Sources, dn, item::require, policy::Document};
+use crate::{
+    Problem, Reason, Sources, dn,
+    item::require,
+    policy::Document,
+    roster::has_only_a_name,
+    server::{Server, require_ldap, require_local},
+};
 
 #[derive(Clone, Default, Hash)]
 pub struct Group {
@@ -58,16 +65,6 @@ pub struct Binding {
     pub from_secret: Option<Credentials>,
 }
 
-pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
-    let message = format!("MinIO has no local {what} while LDAP is configured; use ldapBindings instead");
-    require(!server.has_ldap, Reason::LdapEnabled, message)
-}
-
-fn require_ldap(server: &Server) -> Result<(), Problem> {
-    let message = "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables";
-    require(server.has_ldap, Reason::LdapNotEnabled, message)
-}
-
 fn names(what: &str, listed: &[String]) -> Result<Names, Problem> {
     listed.iter().map(|name| check_name(what, name).map(|()| name.clone())).collect()
 }
@@ -90,10 +87,6 @@ pub fn user(entry: &iam::User, login: Login, enabled: bool) -> Result<User, Prob
         groups: names("group", entry.groups.as_deref().unwrap_or_default())?,
         by_name_alone: login.under_console_keys && has_only_a_name(entry),
     })
-}
-
-pub fn has_only_a_name(entry: &iam::User) -> bool {
-    *entry == iam::User { name: entry.name.clone(), ..Default::default() }
 }
 
 /// What the Secret holds, if the entry is in the form of MinIO's own operator and the access key is a distinguished name.

@@ -1,4 +1,4 @@
-use std::{net::Ipv4Addr, ops::RangeInclusive};
+use std::net::Ipv4Addr;
 
 use serde_json::Value;
 use tenantry_api::{iam, names::is_dns_label, non_empty, quantity};
@@ -6,11 +6,12 @@ use tenantry_minio::bucket::{
     Encryption, Lifecycle, Notification, Notifications, Period, Retention, RetentionMode, Tags, Versioning,
 };
 
-use super::{Server, lifecycle_rules};
+use super::{lifecycle::days, lifecycle_rules};
 use crate::{
     Problem, Reason,
     item::require,
     policy::{Document, Scope},
+    server::Server,
 };
 
 #[derive(Clone, Default, Hash)]
@@ -136,13 +137,6 @@ fn retention(entry: &iam::Retention) -> Result<Option<Retention>, Problem> {
     };
     let days = days(count, 1..=36_500).map_err(|fault| invalid(format!("retention {fault}")))?;
     Ok(Some(Retention { mode, period: Period::Days(days) }))
-}
-
-pub fn days(count: i32, allowed: RangeInclusive<u32>) -> Result<u32, String> {
-    let days = u32::try_from(count).ok().filter(|days| allowed.contains(days));
-    days.ok_or_else(|| {
-        format!("has {count} days, which MinIO cannot count; use {} to {}", allowed.start(), allowed.end())
-    })
 }
 
 fn notification(entry: &iam::Notification, server: &Server) -> Result<Notification, Problem> {

@@ -9,8 +9,13 @@ use tenantry_api::{
 use tenantry_minio::Credentials;
 use tenantry_runtime::{Source, text::trim};
 
-use super::{Declared, Server, access::require_local};
-use crate::{Kind, Problem, Reason, Record, Sources, generate::looks_generated, item::require, sources::list_keys};
+use super::Declared;
+use crate::{
+    Kind, Problem, Reason, Record, Sources,
+    item::require,
+    server::{Server, require_local},
+    sources::list_keys,
+};
 
 pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
@@ -18,6 +23,8 @@ const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
 const MAX_VALUE_BYTES: usize = 2048;
 /// MinIO names a file after the access key, and adds `.json`.
 const MAX_ACCESS_KEY_BYTES: usize = 250;
+/// The longest that MinIO allows for a user's access key.
+pub const ACCESS_KEY_LENGTH: usize = 20;
 
 /// The Secret of a user, of an access key, or for another site.
 #[derive(Clone, Copy)]
@@ -122,6 +129,11 @@ pub fn console_credentials(name: &str, sources: &Sources) -> Option<Credentials>
     let reference = Reference { kind: Kind::User, name, keys: None, generate: false };
     let login = read(&reference, sources.secret(name).ok()?).ok()?;
     login.under_console_keys.then_some(login.credentials)
+}
+
+/// Whether an access key has the form that generated ones have in every release.
+pub fn looks_generated(access_key: &str) -> bool {
+    access_key.len() == ACCESS_KEY_LENGTH && access_key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
 }
 
 fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {

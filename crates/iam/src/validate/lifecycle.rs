@@ -1,12 +1,11 @@
 //! A bucket's lifecycle rules. They delete objects, so none is sent that MinIO would take more widely than it is written.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use tenantry_api::{iam, non_empty};
 use tenantry_minio::bucket::LifecycleRule;
 
-use super::{Server, buckets::days};
-use crate::{Problem, Reason};
+use crate::{Problem, Reason, server::Server};
 
 /// MinIO adds a day and counts nanoseconds in 63 bits. With one day more, the time of expiry lies in the past.
 const MAX_DAYS: u32 = 106_750;
@@ -25,6 +24,13 @@ pub fn lifecycle_rules(entries: &[iam::LifecycleRule], server: &Server) -> Vec<R
         checked.map_err(|fault| Reason::InvalidSetting.because(format!("lifecycle rule {id} {fault}")))
     };
     entries.iter().zip(1..).map(check).collect()
+}
+
+pub fn days(count: i32, allowed: RangeInclusive<u32>) -> Result<u32, String> {
+    let days = u32::try_from(count).ok().filter(|days| allowed.contains(days));
+    days.ok_or_else(|| {
+        format!("has {count} days, which MinIO cannot count; use {} to {}", allowed.start(), allowed.end())
+    })
 }
 
 fn rule(entry: &iam::LifecycleRule, id: String, server: &Server) -> Result<LifecycleRule, String> {

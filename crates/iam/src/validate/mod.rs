@@ -3,6 +3,7 @@
 mod access;
 mod buckets;
 mod credentials;
+mod declared;
 mod lifecycle;
 mod policies;
 mod replication;
@@ -10,9 +11,13 @@ mod tiers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use access::{Binding, Group, Key, User, directory_login, expiry, has_only_a_name};
+pub use access::{Binding, Group, Key, User, directory_login, expiry};
 pub use buckets::{Bucket, Setting, anonymous_access};
-pub use credentials::{AWS_KEYS, Reference, console_credentials, remote_references, secret_references};
+pub use credentials::{
+    ACCESS_KEY_LENGTH, AWS_KEYS, Reference, console_credentials, looks_generated, remote_references, secret_references,
+};
+pub use declared::Declared;
+use declared::named;
 use jiff::Timestamp;
 pub use lifecycle::lifecycle_rules;
 pub use policies::{BUILT_IN, Policy, appended};
@@ -26,28 +31,7 @@ use tenantry_api::{
 use tenantry_minio::Credentials;
 pub use tiers::Tier;
 
-use crate::{Kind, Problem, Reason, Record, Sources, item::require};
-
-/// What validation needs to know of the servers.
-#[derive(Clone, Default)]
-pub struct Server {
-    pub root_user: String,
-    /// Empty unless one is configured.
-    pub region: String,
-    pub has_ldap: bool,
-    pub has_kms: bool,
-    /// When the oldest of them was released, in RFC 3339 form.
-    pub release: Option<String>,
-}
-
-/// One entry of the Tenant.
-pub struct Declared<T> {
-    /// What status calls it.
-    pub label: String,
-    /// Its name in MinIO, unless that is unknown or belongs to another entry.
-    pub name: Option<String>,
-    pub wanted: Result<T, Problem>,
-}
+use crate::{Kind, Reason, Record, Sources, server::Server};
 
 pub struct Desired {
     pub policies: Vec<Declared<Policy>>,
@@ -136,35 +120,6 @@ pub fn disabled_users(spec: &TenantSpec) -> BTreeSet<&String> {
 /// The buckets that an entry gives `anonymous: None`, which holds likewise.
 pub fn closed_buckets(spec: &TenantSpec) -> BTreeSet<&String> {
     spec.buckets.iter().filter(|bucket| bucket.anonymous == Some(Anonymous::None)).map(|bucket| &bucket.name).collect()
-}
-
-impl<T> Declared<T> {
-    fn and_then<U>(self, check: impl FnOnce(T) -> Result<U, Problem>) -> Declared<U> {
-        Declared { label: self.label, name: self.name, wanted: self.wanted.and_then(check) }
-    }
-}
-
-/// Checks entries that state their own name. Of two with one name, the first holds.
-fn named<E, T>(kind: Kind, entries: &[E], check: impl FnMut(&E) -> (String, Result<T, Problem>)) -> Vec<Declared<T>> {
-    let mut seen = BTreeSet::new();
-    let declare = |(label, wanted): (String, _)| {
-        if seen.insert(label.clone()) {
-            return Declared { name: Some(label.clone()), label, wanted };
-        }
-        let message = format!("an earlier entry declares {kind} {label} too, and that one holds; remove one of them");
-        Declared { label, name: None, wanted: Err(Reason::Duplicate.because(message)) }
-    };
-    entries.iter().map(check).map(declare).collect()
-}
-
-/// MinIO joins the names of policies with commas, trims them, and makes paths of them.
-fn check_name(what: &str, name: &str) -> Result<(), Problem> {
-    let plain = !name.contains(|c: char| c.is_control() || ",/\\".contains(c)) && name.trim() == name;
-    require(
-        plain && !matches!(name, "" | "." | "..") && name.len() <= 255,
-        Reason::InvalidName,
-        format!("{name:?} cannot name a {what}; use 1 to 255 bytes with no comma, slash or surrounding space"),
-    )
 }
 
 #[cfg(test)]

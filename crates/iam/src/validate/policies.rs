@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use tenantry_api::iam::{self, Access, BucketGrant, ConfigMapKey};
 
-use super::{buckets, check_name};
+use super::{buckets, declared::check_name};
 use crate::{
     Problem, Reason, Sources,
     item::require,

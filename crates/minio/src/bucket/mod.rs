@@ -25,9 +25,7 @@ pub use replication::{Destination, Foreign, ReplicationRule, Selection, Target};
 pub use tags::Tags;
 pub use versions::{ObjectLock, Period, Retention, RetentionMode, Versioning};
 
-use crate::{Client, Error, xml::Element};
-
-const MISSING: &str = "NoSuchBucket";
+use crate::{Client, Error, error::NO_SUCH_BUCKET, xml::Element};
 
 /// What deleting a bucket does to the objects in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +55,7 @@ impl Client {
             Contents::Keep => self.bucket(Method::DELETE, name),
             Contents::Destroy => self.bucket(Method::DELETE, name).header("x-minio-force-delete", "true"),
         };
-        request.send_unless(MISSING).await.map(drop)
+        request.send_unless(NO_SUCH_BUCKET).await.map(drop)
     }
 
     /// A setting's document, which is empty where MinIO answers with the error `unset`.

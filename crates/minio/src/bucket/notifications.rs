@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::MISSING;
-use crate::{Client, Error, xml::Element};
+use crate::{Client, Error, error::NO_SUCH_BUCKET, xml::Element};
 
 pub type Notifications = BTreeSet<Notification>;
 
@@ -39,7 +38,7 @@ impl Notification {
 
 impl Client {
     pub async fn bucket_notifications(&self, bucket: &str) -> Result<Notifications, Error> {
-        let mut document = self.setting(bucket, "notification", MISSING).await?;
+        let mut document = self.setting(bucket, "notification", NO_SUCH_BUCKET).await?;
         Ok(document.take_all("QueueConfiguration").into_iter().map(Notification::read).collect())
     }
 

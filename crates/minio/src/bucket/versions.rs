@@ -1,7 +1,6 @@
 //! Versioning, and object lock, which rests on it.
 
-use super::MISSING;
-use crate::{Client, Error, xml::Element};
+use crate::{Client, Error, error::NO_SUCH_BUCKET, xml::Element};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Versioning {
@@ -82,7 +81,7 @@ impl ObjectLock {
 
 impl Client {
     pub async fn bucket_versioning(&self, bucket: &str) -> Result<Versioning, Error> {
-        self.setting(bucket, "versioning", MISSING).await.map(Versioning::read)
+        self.setting(bucket, "versioning", NO_SUCH_BUCKET).await.map(Versioning::read)
     }
 
     /// Enables versioning for every object, or suspends it.

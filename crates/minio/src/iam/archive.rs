@@ -11,7 +11,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
-use super::{AccessKey, Holder, Names, comma_separated, join};
+use super::{
+    AccessKey, Holder, Names,
+    fields::{comma_separated, join},
+};
 use crate::{
     Client, Error,
     request::{MAX_RESPONSE_BYTES, Request, from_json},

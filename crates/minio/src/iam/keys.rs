@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use super::is_enabled;
+use super::fields::is_enabled;
 use crate::{Client, Credentials, Error, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::json;
 
-use super::{Names, join};
+use super::{Names, fields::join};
 use crate::{Client, Error};
 
 /// What policies are attached to. With LDAP on, it is named by a distinguished name.

@@ -2,7 +2,10 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Names, comma_separated, is_enabled};
+use super::{
+    Names,
+    fields::{comma_separated, is_enabled},
+};
 use crate::{Client, Credentials, Error, request::null_as_default};
 
 const MISSING: &str = "XMinioAdminNoSuchUser";

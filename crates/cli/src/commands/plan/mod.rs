@@ -14,8 +14,8 @@ use tenantry_tenant::preview::{Change, Class, Finding, Forecast, Supplied};
 use crate::{
     cluster::{Cluster, decode},
     exit::{Exit, Failure},
-    flags::{Access, Files, Format},
-    manifest::{Declared, Manifests},
+    flags::{Access, Format},
+    manifest::{Declared, Files, Manifests},
     operator::Overrides,
     output,
 };

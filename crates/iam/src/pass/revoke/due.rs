@@ -11,7 +11,8 @@ use crate::{
     observe::Observe,
     pass::{Pass, Store},
     plan::revocation::{PolicyState, Rights},
-    validate::{Declared, Desired, has_only_a_name},
+    roster::has_only_a_name,
+    validate::{Declared, Desired},
 };
 
 #[derive(Default)]

@@ -1,0 +1,14 @@
+//! Policy documents: read as people write them, sent in the strict form that every MinIO takes, compared by meaning.
+
+mod comparison;
+mod condition;
+mod document;
+mod grants;
+mod json;
+#[cfg(test)]
+mod properties;
+mod statement;
+
+pub use comparison::Comparison;
+pub use document::{Document, has_effect};
+pub use statement::Scope;

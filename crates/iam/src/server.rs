@@ -1,0 +1,23 @@
+use crate::{Problem, Reason, item::require};
+
+/// What validation needs to know of the servers.
+#[derive(Clone, Default)]
+pub struct Server {
+    pub root_user: String,
+    /// Empty unless one is configured.
+    pub region: String,
+    pub has_ldap: bool,
+    pub has_kms: bool,
+    /// When the oldest of them was released, in RFC 3339 form.
+    pub release: Option<String>,
+}
+
+pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
+    let message = format!("MinIO has no local {what} while LDAP is configured; use ldapBindings instead");
+    require(!server.has_ldap, Reason::LdapEnabled, message)
+}
+
+pub fn require_ldap(server: &Server) -> Result<(), Problem> {
+    let message = "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables";
+    require(server.has_ldap, Reason::LdapNotEnabled, message)
+}

@@ -1,0 +1,45 @@
+use std::collections::BTreeSet;
+
+use crate::{Kind, Problem, Reason, item::require};
+
+/// One entry of the Tenant.
+pub struct Declared<T> {
+    /// What status calls it.
+    pub label: String,
+    /// Its name in MinIO, unless that is unknown or belongs to another entry.
+    pub name: Option<String>,
+    pub wanted: Result<T, Problem>,
+}
+
+impl<T> Declared<T> {
+    pub fn and_then<U>(self, check: impl FnOnce(T) -> Result<U, Problem>) -> Declared<U> {
+        Declared { label: self.label, name: self.name, wanted: self.wanted.and_then(check) }
+    }
+}
+
+/// Checks entries that state their own name. Of two with one name, the first holds.
+pub fn named<E, T>(
+    kind: Kind,
+    entries: &[E],
+    check: impl FnMut(&E) -> (String, Result<T, Problem>),
+) -> Vec<Declared<T>> {
+    let mut seen = BTreeSet::new();
+    let declare = |(label, wanted): (String, _)| {
+        if seen.insert(label.clone()) {
+            return Declared { name: Some(label.clone()), label, wanted };
+        }
+        let message = format!("an earlier entry declares {kind} {label} too, and that one holds; remove one of them");
+        Declared { label, name: None, wanted: Err(Reason::Duplicate.because(message)) }
+    };
+    entries.iter().map(check).map(declare).collect()
+}
+
+/// MinIO joins the names of policies with commas, trims them, and makes paths of them.
+pub fn check_name(what: &str, name: &str) -> Result<(), Problem> {
+    let plain = !name.contains(|c: char| c.is_control() || ",/\\".contains(c)) && name.trim() == name;
+    require(
+        plain && !matches!(name, "" | "." | "..") && name.len() <= 255,
+        Reason::InvalidName,
+        format!("{name:?} cannot name a {what}; use 1 to 255 bytes with no comma, slash or surrounding space"),
+    )
+}

@@ -1,0 +1,43 @@
+//! The two controllers, and the part of the status that each one owns.
+
+use tenantry_api::{Tenant, TenantStatus, conditions};
+
+/// Which controller is at work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// Runs the servers.
+    Tenant,
+    /// Keeps policies, users and buckets true.
+    Iam,
+}
+
+impl Owner {
+    /// The controller's name in logs, metrics and its record's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tenant => "tenant",
+            Self::Iam => "iam",
+        }
+    }
+
+    pub(crate) fn field_manager(self) -> &'static str {
+        match self {
+            Self::Tenant => "tenantry-tenant",
+            Self::Iam => "tenantry-iam",
+        }
+    }
+
+    /// The fields of a Tenant's status that this controller writes.
+    pub(crate) fn part(self, tenant: &Tenant) -> TenantStatus {
+        let mut rest = tenant.status.clone().unwrap_or_default();
+        let iam = TenantStatus {
+            conditions: rest.conditions.extract_if(.., |it| it.type_ == conditions::IAM_SYNCED).collect(),
+            iam: rest.iam.take(),
+            provisioned_users: rest.provisioned_users.take(),
+            provisioned_buckets: rest.provisioned_buckets.take(),
+            ..TenantStatus::default()
+        };
+        rest.conditions.retain(|it| conditions::OF_SERVERS.contains(&it.type_.as_str()));
+        if self == Self::Iam { iam } else { rest }
+    }
+}
