@@ -2,10 +2,10 @@
 
 use tenantry_minio::{
     Client, Error,
-    bucket::{Contents, ReplicationRule, Versioning},
+    bucket::{Contents, ReplicationRule},
 };
 
-use crate::{plan::Step, policy::Document, validate::Setting};
+use crate::plan::Step;
 
 pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error> {
     match step {
@@ -39,7 +39,7 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
         Step::Unbind { holder, dn, policies } => client.detach_ldap_policies(*holder, dn, policies).await,
 
         Step::CreateBucket { object_lock } => client.create_bucket(name, *object_lock).await,
-        Step::Set(setting) => set(client, name, setting).await,
+        Step::Set(setting) => setting.write(client, name).await,
         // MinIO refuses force on a bucket with object lock even when it is empty, so force comes second.
         Step::RemoveBucket(contents) => match client.remove_bucket(name, Contents::Keep).await {
             Err(error) if error.code() == Some("BucketNotEmpty") && *contents == Contents::Destroy => {
@@ -67,20 +67,5 @@ pub async fn apply(client: &Client, name: &str, step: &Step) -> Result<(), Error
             client.put_target(name, Some(arn), destination, credentials).await.map(drop)
         }
         Step::RemoveTarget(arn) => client.remove_target(name, arn).await,
-    }
-}
-
-async fn set(client: &Client, bucket: &str, setting: &Setting) -> Result<(), Error> {
-    match setting {
-        Setting::Encryption(encryption) => client.set_bucket_encryption(bucket, encryption).await,
-        Setting::Versioning(state) => client.set_bucket_versioning(bucket, *state == Versioning::Enabled).await,
-        Setting::Retention(retention) => client.set_bucket_retention(bucket, *retention).await,
-        Setting::Quota(bytes) => client.set_bucket_quota(bucket, *bytes).await,
-        Setting::Lifecycle(rules) => client.set_bucket_lifecycle(bucket, rules).await,
-        Setting::Tags(tags) => client.set_bucket_tags(bucket, tags).await,
-        Setting::Notifications(all) => client.set_bucket_notifications(bucket, all).await,
-        Setting::Policy(policy) => {
-            client.set_bucket_policy(bucket, policy.as_ref().map(Document::to_json).as_ref()).await
-        }
     }
 }

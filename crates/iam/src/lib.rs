@@ -7,6 +7,7 @@
 pub mod preview;
 
 mod apply;
+mod bucket_settings;
 mod concurrent;
 mod controller;
 mod dn;

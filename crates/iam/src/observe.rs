@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tenantry_minio::{
     Client, Credentials, Error, StoredTier,
-    bucket::{ObjectLock, Versioning},
+    bucket::Versioning,
     iam::{self, AccessKey, Login},
 };
 use tokio::sync::OnceCell;
 
 use crate::{
-    Kind,
+    Kind, bucket_settings,
     concurrent::each,
     dn,
-    plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredReplication, StoredUser},
-    validate::{Binding, Bucket, Group, Key, Policy, Replication, Setting, Tier, User, appended},
+    plan::{Item, Mapping, Situation, StoredKey, StoredPolicy, StoredReplication, StoredUser},
+    validate::{Binding, Bucket, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
 /// Looks at one server. What many items share is fetched once, when the first needs it.
@@ -179,26 +179,6 @@ impl Observe for Bucket {
         if !by.has_bucket(name).await? {
             return Ok(None);
         }
-        let client = by.client;
-        let about_lock =
-            self.object_lock.is_some() || self.settings.iter().any(|it| matches!(it, Setting::Retention(_)));
-        let lock = if about_lock { client.bucket_object_lock(name).await? } else { ObjectLock::default() };
-        let mut bucket = StoredBucket { object_lock: lock.enabled, ..StoredBucket::default() };
-        for setting in &self.settings {
-            bucket.settings.push(match setting {
-                Setting::Encryption(_) => Setting::Encryption(client.bucket_encryption(name).await?),
-                Setting::Versioning(_) => Setting::Versioning(client.bucket_versioning(name).await?),
-                Setting::Retention(_) => Setting::Retention(lock.retention),
-                Setting::Quota(_) => Setting::Quota(client.bucket_quota(name).await?),
-                Setting::Lifecycle(_) => Setting::Lifecycle(client.bucket_lifecycle(name).await?),
-                Setting::Tags(_) => Setting::Tags(client.bucket_tags(name).await?),
-                Setting::Notifications(_) => Setting::Notifications(client.bucket_notifications(name).await?),
-                Setting::Policy(_) => {
-                    bucket.policy = client.bucket_policy(name).await?;
-                    continue;
-                }
-            });
-        }
-        Ok(Some(bucket))
+        bucket_settings::read(by.client, name, &self.settings, self.object_lock.is_some()).await.map(Some)
     }
 }

@@ -4,7 +4,7 @@ pub mod sites;
 
 use tenantry_minio::Error;
 
-use crate::{Kind, Problem, Reason, plan::Step, validate::Setting};
+use crate::{Kind, Problem, Reason, plan::Step};
 
 /// `step` is the write that failed, or `None` for a read.
 pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Problem {
@@ -65,16 +65,8 @@ fn remedy(step: &Step, error: &Error) -> Option<(Reason, &'static str)> {
             (Reason::InvalidSetting, "set expiresAt between 15 minutes and 365 days from now")
         }
         _ if *status >= 500 && *status != 501 || error.is_outage() => return None,
-        Step::PutPolicy(_) | Step::Set(Setting::Policy(_)) => (Reason::InvalidPolicy, "correct the document"),
-        Step::Set(Setting::Notifications(_)) => (
-            Reason::InvalidSetting,
-            "each target must be configured (MINIO_NOTIFY_*), and each event known and named once for a target",
-        ),
-        Step::Set(Setting::Encryption(_)) => (Reason::InvalidSetting, "the KMS must hold the key"),
-        Step::Set(Setting::Lifecycle(_)) if code == "InvalidStorageClass" => {
-            (Reason::InvalidSetting, "declare the tier under tiers, or correct its name")
-        }
-        Step::Set(_) => (Reason::InvalidSetting, "correct that setting"),
+        Step::PutPolicy(_) => (Reason::InvalidPolicy, "correct the document"),
+        Step::Set(setting) => setting.remedy(code),
         _ => (Reason::Refused, "correct the entry"),
     })
 }

@@ -1,22 +1,12 @@
-use serde_json::Value;
-use tenantry_minio::bucket::{Lifecycle, LifecycleRule, Versioning};
+use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
 
 use super::{Item, Plan, References, Situation, Step};
 use crate::{
     Kind, Problem, Reason,
-    policy::Scope,
+    bucket_settings::{Setting, StoredBucket},
     record::Fingerprint,
-    validate::{Bucket, Setting},
+    validate::Bucket,
 };
-
-/// As much of a bucket as its declaration is about.
-#[derive(Default)]
-pub struct StoredBucket {
-    pub object_lock: bool,
-    /// All but the policy.
-    pub settings: Vec<Setting>,
-    pub policy: Option<Value>,
-}
 
 impl Item for Bucket {
     const KIND: Kind = Kind::Bucket;
@@ -44,16 +34,7 @@ impl Item for Bucket {
                 plan.obstacle = plan.obstacle.or(waiting);
             }
         }
-        let is_due = |setting: &&Setting| match (setting, found) {
-            (Setting::Retention(_), _) if !locked => false,
-            (Setting::Policy(None), Some(bucket)) => bucket.policy.is_some(),
-            (Setting::Policy(Some(document)), Some(bucket)) => {
-                !bucket.policy.iter().any(|stored| document.matches(stored, Scope::Bucket(situation.label)))
-            }
-            (_, Some(bucket)) => !bucket.settings.contains(setting),
-            (Setting::Versioning(Versioning::Enabled), None) => !locked,
-            (_, None) => **setting != Setting::Policy(None),
-        };
+        let is_due = |setting: &&Setting| setting.is_due(situation.label, found, locked);
         plan.steps.extend(settings.iter().filter(is_due).cloned().map(Step::Set));
         Ok(plan)
     }
@@ -101,6 +82,8 @@ impl Bucket {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::{fixtures::Around, record::Entry};
 

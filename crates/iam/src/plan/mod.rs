@@ -14,7 +14,7 @@ mod tier;
 mod user;
 
 pub use binding::Mapping;
-pub use bucket::StoredBucket;
+
 pub use item::{Item, Plan, References, Situation};
 pub use key::{StoredKey, limiting};
 pub use policy::StoredPolicy;

@@ -1,11 +1,11 @@
 use serde_json::Value;
 use tenantry_minio::{
     Credentials, Tier, TierCredentials, TierPlace,
-    bucket::{Contents, Destination, ReplicationRule, Versioning},
+    bucket::{Contents, Destination, ReplicationRule},
     iam::{Holder, Limits, Names},
 };
 
-use crate::{record::Fingerprint, validate::Setting};
+use crate::{bucket_settings::Setting, record::Fingerprint};
 
 /// One write to MinIO, about the item that it was planned for.
 #[derive(Clone, Debug, PartialEq)]
@@ -135,10 +135,9 @@ impl Step {
     /// Whether a step that carries out an entry lets MinIO do what no later step can take back.
     pub fn is_irreversible(&self) -> bool {
         match self {
-            Self::Set(Setting::Lifecycle(rules)) => !rules.is_empty(),
-            Self::Set(Setting::Versioning(state)) => *state != Versioning::Enabled,
+            Self::Set(setting) => setting.is_irreversible(),
             Self::SetRules(rules) | Self::Connect { rules, .. } => !rules.is_empty(),
-            Self::Set(Setting::Retention(Some(_))) | Self::CreateBucket { object_lock: true } => true,
+            Self::CreateBucket { object_lock } => *object_lock,
             _ => false,
         }
     }

@@ -8,11 +8,13 @@ use tenantry_minio::{Credentials, iam::Holder};
 use tenantry_runtime::{Connection, Context, digest};
 
 use super::{
-    Supplied, buckets,
+    Supplied,
     forecast::{foresee, read, recall},
     offline::secret_data,
 };
-use crate::{Interrupted, Kind, Record, Report, Roster, Verb, concurrent::each, dn, validate::BUILT_IN};
+use crate::{
+    Interrupted, Kind, Record, Report, Roster, Verb, bucket_settings, concurrent::each, dn, validate::BUILT_IN,
+};
 
 #[derive(Default)]
 pub struct Import {
@@ -104,7 +106,7 @@ impl Import {
 
         let mut names = Vec::from_iter(client.buckets().await.map_err(failed)?);
         names.retain(|name| is_new(Kind::Bucket, name));
-        for (bucket, omitted) in each(&names, |name| buckets::describe(client, name)).await.map_err(failed)? {
+        for (bucket, omitted) in each(&names, |name| bucket_settings::import(client, name)).await.map_err(failed)? {
             let why = |setting| format!("the {setting} of Bucket {}: a Tenant cannot state it exactly", bucket.name);
             self.omissions.extend(omitted.into_iter().map(why));
             self.entries.buckets.push(bucket);

@@ -1,6 +1,5 @@
 //! What the controller would do, for the plugin to show. Nothing here writes, to MinIO or to Kubernetes.
 
-mod buckets;
 mod forecast;
 mod import;
 mod offline;

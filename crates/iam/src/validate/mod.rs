@@ -4,7 +4,6 @@ mod access;
 mod buckets;
 mod credentials;
 mod declared;
-mod lifecycle;
 mod policies;
 mod replication;
 mod tiers;
@@ -12,14 +11,13 @@ mod tiers;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use access::{Binding, Group, Key, User, directory_login, expiry};
-pub use buckets::{Bucket, Setting, anonymous_access};
+pub use buckets::Bucket;
 pub use credentials::{
     ACCESS_KEY_LENGTH, AWS_KEYS, Reference, console_credentials, looks_generated, remote_references, secret_references,
 };
 pub use declared::Declared;
 use declared::named;
 use jiff::Timestamp;
-pub use lifecycle::lifecycle_rules;
 pub use policies::{BUILT_IN, Policy, appended};
 #[cfg(test)]
 pub use replication::replication;

@@ -8,6 +8,7 @@ use tenantry_minio::Error;
 use super::Target;
 use crate::{
     Kind, Reason,
+    bucket_settings::{anonymous_access, lifecycle_rules},
     concurrent::each_read,
     pass::{Interrupted, Pass, Store, remove::unsettled},
     plan::{
@@ -15,7 +16,7 @@ use crate::{
         revocation::{close, withdraw},
     },
     record::Fingerprint,
-    validate::{self, Bucket, Declared, closed_buckets},
+    validate::{Bucket, Declared, closed_buckets},
 };
 
 impl<S: Store> Pass<'_, S> {
@@ -101,7 +102,7 @@ impl<S: Store> Pass<'_, S> {
         let (client, name) = (self.inputs.client, &entry.name);
         // Of a bucket that is not managed yet, only the express wish to close it counts.
         let is_managed = is_pending && self.record.get(Kind::Bucket, name).is_some();
-        let policy = if is_closed { Some(None) } else { validate::anonymous_access(entry).ok().flatten() };
+        let policy = if is_closed { Some(None) } else { anonymous_access(entry).ok().flatten() };
         let policy = policy.filter(|policy| is_managed || policy.is_none());
         let rules = entry.lifecycle.as_deref().filter(|_| is_managed);
         let mut steps = Vec::new();
@@ -112,7 +113,7 @@ impl<S: Store> Pass<'_, S> {
             steps.extend(client.bucket_policy(name).await?.and_then(|stored| close(name, &stored, wanted, was_tried)));
         }
         if let Some(rules) = rules {
-            let valid = validate::lifecycle_rules(rules, &self.inputs.server()).into_iter().flatten().collect();
+            let valid = lifecycle_rules(rules, &self.inputs.server()).into_iter().flatten().collect();
             steps.extend(withdraw(&client.bucket_lifecycle(name).await?, &valid));
         }
         Ok(steps)

@@ -4,9 +4,9 @@ use serde_json::Value;
 use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
 
 use crate::{
+    bucket_settings::Setting,
     plan::Step,
     policy::{Comparison, Document, Scope},
-    validate::Setting,
 };
 
 /// Leaves a bucket no more public than `wanted`, which is `None` for private. `was_tried` says that MinIO did not take it.
