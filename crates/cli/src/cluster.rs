@@ -14,7 +14,7 @@ use tenantry_api::{
     Tenant,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Metrics, Owner, Reach, pages};
+use tenantry_runtime::{Context, Doing, Metrics, Owner, WatchTarget, pages};
 use tower::timeout::TimeoutLayer;
 
 use crate::{exit::Failure, flags::Access, relay};
@@ -47,7 +47,7 @@ impl Cluster {
 
     /// Tenants as they are stored, since one that does not decode must not hide the others.
     pub fn tenants(&self, namespace: Option<&str>) -> Api<DynamicObject> {
-        Reach(namespace).api_with(&self.client, &ApiResource::erase::<Tenant>(&()))
+        WatchTarget(namespace).api_with(&self.client, &ApiResource::erase::<Tenant>(&()))
     }
 
     pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<DynamicObject>, Failure> {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 const HELPER: &str = "#!/bin/sh\nexec kubectl-tenantry __complete \"$@\"\n";
-const PATIENCE: Duration = Duration::from_secs(3);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 const OFFER_FILES: u8 = 0;
 const NO_FILES: u8 = 4;
 
@@ -52,7 +52,7 @@ pub async fn answer(words: &[String]) -> Result<Exit, Failure> {
         Offer::Words(words) => (words, NO_FILES),
         Offer::Files => (Vec::new(), OFFER_FILES),
         live => {
-            let found = tokio::time::timeout(PATIENCE, look_up(&live, before)).await;
+            let found = tokio::time::timeout(LOOKUP_TIMEOUT, look_up(&live, before)).await;
             (found.ok().flatten().unwrap_or_default(), NO_FILES)
         }
     };

@@ -11,7 +11,7 @@ use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
-    Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    Declarations, Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Sources, Store,
     concurrent::all,
     generate,
     report::Verb,
@@ -24,9 +24,9 @@ use crate::{
 /// Only an edit can give the controller something to do, and an edit wakes it.
 const IDLE: Next = Next::After(Duration::from_secs(86_400));
 /// A server that is replaced under a pass fails that pass, which says nothing of the Tenant.
-const INTERRUPTIONS_OVERLOOKED: u32 = 2;
+const TOLERATED_INTERRUPTIONS: u32 = 2;
 /// How long calls to other sites go on although a change waits. Those that work are done by then.
-const PATIENCE_WITH_SITES: Duration = Duration::from_secs(2);
+const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
 /// Keeps one Tenant's policies, users and buckets true.
 #[derive(Default)]
@@ -85,11 +85,11 @@ impl IamController {
     async fn sync(&mut self, cx: &Context, report: &mut Report, figures: &mut IamStatus) -> Result<Next, Interrupted> {
         let began = Instant::now();
         let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
-        let roster = Roster::of(spec);
+        let declarations = Declarations::of(spec);
         let mut store = SecretStore { cx, stored: cx.load_record().await? };
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
-        if roster.is_empty() && record.is_empty() {
+        if declarations.is_empty() && record.is_empty() {
             // That no user came with the takeover is worth keeping: the first to be added is an ordinary one.
             if record.inherited.is_some() {
                 store.save(&record).await?;
@@ -97,7 +97,7 @@ impl IamController {
             *figures = IamStatus::default();
             return Ok(IDLE);
         }
-        declare(cx, &roster, &mut record);
+        declare(cx, &declarations, &mut record);
         match store.save(&record).await {
             // Access is taken away all the same, and the pass's last write reports the refusal.
             Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
@@ -115,8 +115,13 @@ impl IamController {
         let interval = sync_interval(spec);
         let depth = self.schedule.depth(metadata.generation, interval, began);
         let (client, info) = (&connection.client, &connection.info);
-        sync(Inputs { spec, roster: &roster, sources: &sources, client, info, depth }, &mut record, &mut store, report)
-            .await?;
+        sync(
+            Inputs { spec, declarations: &declarations, sources: &sources, client, info, depth },
+            &mut record,
+            &mut store,
+            report,
+        )
+        .await?;
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
             let events = tokio::select! {
                 events = self.gauges.read(spec, &record, client, figures) => events,
@@ -136,7 +141,7 @@ impl IamController {
         let before = cx.status();
         let is_current = before.conditions.iter().any(|it| it.observed_generation == cx.tenant.metadata.generation);
         match cause {
-            _ if is_current && self.interruptions <= INTERRUPTIONS_OVERLOOKED => before,
+            _ if is_current && self.interruptions <= TOLERATED_INTERRUPTIONS => before,
             Interrupted::Server(_) | Interrupted::Loading(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
@@ -168,18 +173,18 @@ async fn read_sources(cx: &Context, connection: &Connection, record: &Record) ->
 }
 
 /// Notes the deletion policies of every generation since the record's.
-fn declare(cx: &Context, roster: &Roster, record: &mut Record) {
+fn declare(cx: &Context, declarations: &Declarations, record: &mut Record) {
     let uid = cx.tenant.metadata.uid.as_deref().unwrap_or_default();
     let generation = cx.tenant.metadata.generation.unwrap_or_default();
     // Status keeps whole seconds.
     let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
     if cx.status().conditions.iter().any(|it| it.status == "True" && it.observed_generation == Some(generation)) {
-        record.catch_up(uid, generation, roster);
+        record.catch_up(uid, generation, declarations);
     }
     for earlier in cx.superseded(record.generation()) {
-        record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Roster::of(&earlier.spec), now);
+        record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Declarations::of(&earlier.spec), now);
     }
-    record.declare(uid, generation, roster, now);
+    record.declare(uid, generation, declarations, now);
 }
 
 pub(crate) async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
@@ -232,6 +237,6 @@ impl Store for SecretStore<'_> {
 
     fn edited(&self) -> BoxFuture<'static, ()> {
         let changed = self.cx.changed();
-        tokio::time::sleep(PATIENCE_WITH_SITES).then(|()| changed).boxed()
+        tokio::time::sleep(REMOTE_GRACE).then(|()| changed).boxed()
     }
 }

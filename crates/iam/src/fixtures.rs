@@ -35,12 +35,12 @@ pub fn rules(entries: &[&str]) -> Replication {
 }
 
 /// An item's surroundings, in which policy and group `known` are ready, policy `torn` and tier `LATE` are pending and user `alice` is in sync.
-pub struct Around {
+pub struct Fixture {
     entry: Option<Entry>,
     predecessor: Option<Entry>,
 }
 
-impl Around {
+impl Fixture {
     pub fn new() -> Self {
         Self { entry: None, predecessor: None }
     }

@@ -10,7 +10,7 @@ use tenantry_api::TenantSpec;
 use tenantry_minio::Credentials;
 use tenantry_runtime::digest;
 
-use crate::roster::has_only_a_name;
+use crate::declarations::has_only_a_name;
 
 /// How a user differs from what its Secret would make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -85,23 +85,29 @@ impl<'a> Observer<'a> {
     }
 }
 
-type Seen<T> = Result<Option<<T as Item>::Found>, Error>;
+type Observed<T> = Result<Option<<T as Item>::Found>, Error>;
 
 pub trait Observe: Item {
     /// What MinIO holds under `name`.
-    fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> impl Future<Output = Seen<Self>> + Send;
+    fn observe(
+        &self,
+        name: &str,
+        observer: &Observer<'_>,
+        at: &Situation<'_>,
+    ) -> impl Future<Output = Observed<Self>> + Send;
 }
 
 impl Observe for Policy {
-    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        let document = match by.client.policy(name).await {
+    async fn observe(&self, name: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let document = match observer.client.policy(name).await {
             Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Some(Value::Null),
             answer => answer?,
         };
         let mut unversioned = iam::Names::new();
         for bucket in appended(&self.grants) {
             let is_versioned = at.references.0.contains_key(&(Kind::Bucket, bucket.clone()))
-                || (by.has_bucket(bucket).await? && by.client.bucket_versioning(bucket).await? == Versioning::Enabled);
+                || (observer.has_bucket(bucket).await?
+                    && observer.client.bucket_versioning(bucket).await? == Versioning::Enabled);
             unversioned.extend((!is_versioned).then(|| bucket.clone()));
         }
         Ok(Some(StoredPolicy { document, unversioned }))
@@ -109,20 +115,20 @@ impl Observe for Policy {
 }
 
 impl Observe for Group {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
         // No plan depends on members, and there may be thousands.
-        Ok(by.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
+        Ok(observer.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
     }
 }
 
 impl Observe for User {
-    async fn observe(&self, _: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        user(by.client, &self.credentials, self.enabled && at.entry.is_some()).await
+    async fn observe(&self, _: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        user(observer.client, &self.credentials, self.enabled && at.entry.is_some()).await
     }
 }
 
 /// For a user that `should_work` already, one request both tries the password and describes the user.
-pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Seen<User> {
+pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Observed<User> {
     let mut login = None;
     if should_work {
         match client.try_login(credentials).await? {
@@ -143,42 +149,42 @@ pub async fn user(client: &Client, credentials: &Credentials, should_work: bool)
 }
 
 impl Observe for Key {
-    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        let keys = by.keys().await?;
+    async fn observe(&self, name: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let keys = observer.keys().await?;
         let predecessor = || Some(StoredKey::Predecessor(keys.get(at.predecessor?.0)?.limits.clone()));
         Ok(keys.get(name).cloned().map(StoredKey::Key).or_else(predecessor))
     }
 }
 
 impl Observe for Binding {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        Ok(by.mappings().await?.get(name).cloned())
+    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(observer.mappings().await?.get(name).cloned())
     }
 }
 
 impl Observe for Tier {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        Ok(by.tier(name).await?.cloned())
+    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(observer.tier(name).await?.cloned())
     }
 }
 
 impl Observe for Replication {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        if !by.has_bucket(name).await? {
+    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !observer.has_bucket(name).await? {
             return Ok(None);
         }
-        let rules = by.client.replication_rules(name).await?;
+        let rules = observer.client.replication_rules(name).await?;
         // MinIO suspends no versioning under a rule.
-        let versioned = !rules.is_empty() || by.client.bucket_versioning(name).await? == Versioning::Enabled;
-        Ok(Some(StoredReplication { versioned, rules, targets: by.client.targets(name).await? }))
+        let versioned = !rules.is_empty() || observer.client.bucket_versioning(name).await? == Versioning::Enabled;
+        Ok(Some(StoredReplication { versioned, rules, targets: observer.client.targets(name).await? }))
     }
 }
 
 impl Observe for Bucket {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        if !by.has_bucket(name).await? {
+    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !observer.has_bucket(name).await? {
             return Ok(None);
         }
-        bucket_settings::read(by.client, name, &self.settings, self.object_lock.is_some()).await.map(Some)
+        bucket_settings::read(observer.client, name, &self.settings, self.object_lock.is_some()).await.map(Some)
     }
 }

@@ -13,7 +13,7 @@ use serde_with::skip_serializing_none;
 use tenantry_api::TenantSpec;
 use tenantry_minio::iam::{Limits, Names};
 
-use crate::{Difference, Kind, Roster, inherited::Inherited, roster::Deletion};
+use crate::{Declarations, Difference, Kind, declarations::Deletion, inherited::Inherited};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -143,15 +143,15 @@ impl Record {
     ///
     /// A bucket is deleted only if every generation since its entry was there has been seen. A record from a backup, or
     /// an operator that was away, may lack the one that said `Retain`.
-    pub fn declare(&mut self, tenant_uid: &str, generation: i64, roster: &Roster, now: Timestamp) {
+    pub fn declare(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations, now: Timestamp) {
         let inherited = self.tenant_uid != tenant_uid;
         let follows = self.generation.map(|last| matches!(generation.checked_sub(last), Some(0 | 1)));
         tenant_uid.clone_into(&mut self.tenant_uid);
         self.generation = Some(generation);
         for (kind, entries) in &mut self.items {
             for (name, entry) in entries {
-                if roster.declares(*kind, entry.label(name)) {
-                    entry.deletion = roster.deletion(*kind, entry.label(name));
+                if declarations.declares(*kind, entry.label(name)) {
+                    entry.deletion = declarations.deletion(*kind, entry.label(name));
                     (entry.removed_at, entry.unconfirmed) = (None, false);
                 } else if *kind == Kind::Bucket {
                     match (entry.deletion, follows) {
@@ -166,12 +166,13 @@ impl Record {
         }
     }
 
-    /// Notes that the Tenant is known to have been in sync at `generation`, whose entries are `roster`. A record from
+    /// Notes that the Tenant is known to have been in sync at `generation`, whose entries are `declarations`. A record from
     /// before that is a restored one: the removals that it would lead to have been made, and what is left was retained.
-    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, roster: &Roster) {
+    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations) {
         if self.tenant_uid == tenant_uid && self.generation.is_some_and(|last| last < generation) {
             for (kind, entries) in &mut self.items {
-                let removed = entries.iter_mut().filter(|(name, entry)| !roster.declares(*kind, entry.label(name)));
+                let removed =
+                    entries.iter_mut().filter(|(name, entry)| !declarations.declares(*kind, entry.label(name)));
                 removed.for_each(|(_, entry)| entry.deletion = Some(Deletion::Retain));
             }
         }
@@ -317,14 +318,14 @@ mod tests {
     #[test]
     fn a_removed_entry_keeps_its_last_policy() {
         let mut record = at_generation_1();
-        record.declare("first", 2, &Roster::of(&spec("buckets: [{name: tmp}]")), NOW);
+        record.declare("first", 2, &Declarations::of(&spec("buckets: [{name: tmp}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [Some(Deletion::Delete), None]);
     }
 
     #[test]
     fn no_bucket_is_deleted_across_a_generation_that_was_not_seen() {
         let after = |mut record: Record, generation| {
-            record.declare("first", generation, &Roster::default(), NOW);
+            record.declare("first", generation, &Declarations::default(), NOW);
             [deletion(&record, "logs"), deletion(&record, "tmp")]
         };
         assert_eq!(after(at_generation_1(), 2), [Some(Deletion::Delete), Some(Deletion::DeleteIfEmpty)]);
@@ -336,7 +337,7 @@ mod tests {
     fn the_grace_period_runs_from_the_removal_and_ends_with_a_new_entry() {
         let (mut record, later) = (at_generation_1(), Timestamp::MAX);
         let mut removed_at = |generation, yaml, now| {
-            record.declare("first", generation, &Roster::of(&spec(yaml)), now);
+            record.declare("first", generation, &Declarations::of(&spec(yaml)), now);
             record.get(Kind::Bucket, "logs").unwrap().removed_at
         };
         assert_eq!([removed_at(2, "{}", NOW), removed_at(3, "{}", later)], [Some(NOW); 2]);
@@ -348,7 +349,7 @@ mod tests {
     fn a_record_from_before_the_last_sync_removes_nothing() {
         let policy = |generation| {
             let mut record = at_generation_1();
-            record.catch_up("first", generation, &Roster::default());
+            record.catch_up("first", generation, &Declarations::default());
             record.get(Kind::User, "alice").unwrap().deletion
         };
         assert_eq!([policy(1), policy(2)], [None, Some(Deletion::Retain)]);
@@ -357,7 +358,7 @@ mod tests {
     #[test]
     fn another_tenant_inherits_no_leave_to_delete_a_bucket() {
         let mut record = at_generation_1();
-        record.declare("second", 1, &Roster::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")), NOW);
+        record.declare("second", 1, &Declarations::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [None, Some(Deletion::Delete)]);
     }
 

@@ -14,7 +14,7 @@ use crate::{Kind, Problem};
 
 const MAX_NOTES: usize = 50;
 /// More changes of one sort than this share one Event, so that a thousand users do not cost a thousand writes.
-const MAX_EVENTS_OF_A_SORT: usize = 10;
+const MAX_SIMILAR_EVENTS: usize = 10;
 
 #[derive(Default)]
 pub struct Report {
@@ -134,8 +134,8 @@ impl Report {
             let event =
                 |subject: String| Event { severity, reason, message: format!("{kind} {subject}: {what}{more}") };
             let subjects = Vec::from_iter(changes.iter().map(|change| change.subject()));
-            if subjects.len() > MAX_EVENTS_OF_A_SORT {
-                events.push(event(some_of(&subjects, MAX_EVENTS_OF_A_SORT)));
+            if subjects.len() > MAX_SIMILAR_EVENTS {
+                events.push(event(some_of(&subjects, MAX_SIMILAR_EVENTS)));
             } else {
                 events.extend(subjects.into_iter().map(event));
             }
@@ -144,7 +144,7 @@ impl Report {
     }
 
     /// Makes one change of all that a pass did to an item. `revocations` were made ahead of its turn.
-    pub(crate) fn fold_in(&mut self, revocations: Vec<Change>) {
+    pub(crate) fn merge_changes(&mut self, revocations: Vec<Change>) {
         let pending = BTreeSet::from_iter(self.pending().map(|(item, _)| (item.kind, item.label.clone())));
         let revocations =
             revocations.into_iter().map(|change| match pending.contains(&(change.kind, change.label.clone())) {

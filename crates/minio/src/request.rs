@@ -123,8 +123,8 @@ impl Request<'_> {
         }
     }
 
-    /// Reads an answer that MinIO streams, for `patience` and about `limit` bytes at most. Says too whether it was cut.
-    pub(crate) async fn sample(self, patience: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
+    /// Reads an answer that MinIO streams, for `timeout` and about `limit` bytes at most. Says too whether it was cut.
+    pub(crate) async fn sample(self, timeout: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
         let (client, service) = (self.client, self.service);
         let mut request = self.build()?;
         add_signature(client, service, &mut request)?;
@@ -139,7 +139,7 @@ impl Request<'_> {
             }
             Ok::<_, Error>(false)
         };
-        let is_cut = tokio::time::timeout(patience, read).await.unwrap_or(Ok(true))?;
+        let is_cut = tokio::time::timeout(timeout, read).await.unwrap_or(Ok(true))?;
         if response.status().is_success() { Ok((body, is_cut)) } else { Err(Error::refusal(response.status(), &body)) }
     }
 

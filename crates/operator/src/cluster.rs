@@ -8,7 +8,7 @@ use std::{
 use futures::{FutureExt, future};
 use kube::{Client, Config, api::ListParams, client::ClientBuilder};
 use tenantry_api::Tenant;
-use tenantry_runtime::{Reach, Scope, csr::signer_of};
+use tenantry_runtime::{Scope, WatchTarget, csr::signer_of};
 use tokio::{net::TcpListener, time};
 use tower::{limit::ConcurrencyLimitLayer, timeout::TimeoutLayer};
 
@@ -36,21 +36,21 @@ pub async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener, Stri
 
 /// Waits until Tenants can be listed somewhere in the scope. One namespace that lacks its Role holds up no other.
 pub async fn wait_for_tenants(client: &Client, scope: &Scope) {
-    let list = |reach: Reach<'_>| {
-        let api = reach.api::<Tenant>(client);
-        let complaint = "cannot list Tenants; check that the CRD and the RBAC are installed, and --namespaces";
-        async move { persist(complaint, async || api.list_metadata(&ListParams::default().limit(1)).await).await }
+    let list = |target: WatchTarget<'_>| {
+        let api = target.api::<Tenant>(client);
+        let warning = "cannot list Tenants; check that the CRD and the RBAC are installed, and --namespaces";
+        async move { retry_forever(warning, async || api.list_metadata(&ListParams::default().limit(1)).await).await }
             .boxed_local()
     };
-    future::select_all(scope.reaches().into_iter().map(list)).await;
+    future::select_all(scope.watch_targets().into_iter().map(list)).await;
 }
 
 /// An exit would leave the pod backing off for minutes after the API server is back.
-pub async fn persist<T>(complaint: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
+pub async fn retry_forever<T>(warning: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
     loop {
         match call().await {
             Ok(value) => return value,
-            Err(error) => tracing::warn!(%error, "{complaint}"),
+            Err(error) => tracing::warn!(%error, "{warning}"),
         }
         time::sleep(RETRY).await;
     }
@@ -72,8 +72,10 @@ fn domain_in(resolver: &str) -> Option<&str> {
 }
 
 pub async fn find_signer(client: &Client) -> String {
-    signer_of(&persist("cannot reach the API server", async || client.apiserver_version().await).await.git_version)
-        .into()
+    signer_of(
+        &retry_forever("cannot reach the API server", async || client.apiserver_version().await).await.git_version,
+    )
+    .into()
 }
 
 #[cfg(test)]

@@ -16,9 +16,9 @@ use serde_json::Value;
 use tenantry_api::{installed, names};
 use tokio::time;
 
-use crate::cluster::persist;
+use crate::cluster::retry_forever;
 
-const COMPLAINT: &str = "cannot apply a CRD; bind ClusterRole tenantry-crds to the operator, or install the CRDs \
+const CANNOT_APPLY: &str = "cannot apply a CRD; bind ClusterRole tenantry-crds to the operator, or install the CRDs \
     yourself and turn --install-crds off";
 const POLL: Duration = Duration::from_millis(250);
 
@@ -30,8 +30,8 @@ pub async fn install(client: &Client) {
     let api = Api::<Crd>::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
     for crd in installed::crds() {
         let name = crd.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
-        persist(COMPLAINT, async || apply(&api, name, crd.clone()).await).await;
-        while !is_established(&persist("cannot read a CRD", async || api.get(name).await).await) {
+        retry_forever(CANNOT_APPLY, async || apply(&api, name, crd.clone()).await).await;
+        while !is_established(&retry_forever("cannot read a CRD", async || api.get(name).await).await) {
             time::sleep(POLL).await;
         }
     }

@@ -27,14 +27,14 @@ impl Readiness {
         self.0.lock().insert(check);
     }
 
-    fn lack(&self) -> Option<&'static str> {
+    fn first_missing(&self) -> Option<&'static str> {
         let checks = [
             (Check::Crds, "the CRDs have not been applied and established yet\n"),
             (Check::Tenants, "Tenants have not been listed yet\n"),
             (Check::Lease, "the Lease has not been read yet\n"),
             (Check::Certificate, "the certificate of STS has not been looked for yet\n"),
         ];
-        checks.into_iter().find(|(check, _)| !self.0.lock().contains(check)).map(|(_, lack)| lack)
+        checks.into_iter().find(|(check, _)| !self.0.lock().contains(check)).map(|(_, why)| why)
     }
 }
 
@@ -58,7 +58,7 @@ fn answer(path: &str, metrics: &Metrics, readiness: &Readiness) -> Response<Stri
         "/metrics" => metrics
             .render()
             .map_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()), |text| (StatusCode::OK, text)),
-        "/readyz" if let Some(lack) = readiness.lack() => (StatusCode::SERVICE_UNAVAILABLE, lack.into()),
+        "/readyz" if let Some(why) = readiness.first_missing() => (StatusCode::SERVICE_UNAVAILABLE, why.into()),
         "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
         _ => (StatusCode::NOT_FOUND, "not found\n".into()),
     };

@@ -5,7 +5,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 use futures::future;
 use kube::{Client, Config};
 use tenantry_iam::IamController;
-use tenantry_runtime::{Elector, Fleet, Metrics, Predecessor, Scope, Term, random_text, unless_pruned};
+use tenantry_runtime::{Elector, Leadership, Manager, Metrics, Predecessor, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
 use tokio::{
@@ -67,7 +67,7 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     let mut elector = Elector::new(cluster::connect(&config)?, namespace, identity);
 
     let predecessor = Arc::new(Predecessor::new(flags.minio_operator_namespace.clone()));
-    let work = Work { client: &client, metrics: &metrics, scope, options, predecessor, sts: sts.as_ref() };
+    let work = LeaderWork { client: &client, metrics: &metrics, scope, options, predecessor, sts: sts.as_ref() };
     let lead = async {
         if flags.install_crds {
             crds::install(&client).await;
@@ -75,11 +75,11 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         readiness.pass(Check::Crds);
         cluster::wait_for_tenants(&client, scope).await;
         readiness.pass(Check::Tenants);
-        let term = elector.win(|| readiness.pass(Check::Lease)).await;
+        let leadership = elector.acquire(|| readiness.pass(Check::Lease)).await;
         tracing::info!("leading");
         tokio::select! {
-            deposed = elector.keep() => Err(deposed),
-            () = term.fence(work.run(term.clone())) => Ok(()),
+            lost = elector.keep_renewing() => Err(lost),
+            () = leadership.while_leading(work.run(leadership.clone())) => Ok(()),
         }
     };
     // Every step is recorded before it is taken, so stopping at any moment is safe.
@@ -88,12 +88,12 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         () = &mut stop => {}
     }
     metrics.set_leader(false);
-    future::join(elector.resign(), time::sleep(if sts.is_some() { LINGER } else { Duration::ZERO })).await;
+    future::join(elector.release(), time::sleep(if sts.is_some() { LINGER } else { Duration::ZERO })).await;
     Ok(())
 }
 
 /// What only the leader does.
-struct Work<'a> {
+struct LeaderWork<'a> {
     client: &'a Client,
     metrics: &'a Metrics,
     scope: &'a Scope,
@@ -102,20 +102,20 @@ struct Work<'a> {
     sts: Option<&'a Sts>,
 }
 
-impl Work<'_> {
-    async fn run(self, term: Term) {
+impl LeaderWork<'_> {
+    async fn run(self, leadership: Leadership) {
         let Self { client, metrics, scope, options, predecessor, sts } = self;
         let shared = predecessor.clone();
         metrics.set_leader(true);
-        let fleet = Fleet::new(client.clone(), metrics.clone())
+        let manager = Manager::new(client.clone(), metrics.clone())
             .within(scope.clone())
-            .during(term)
+            .led_by(leadership)
             .with(
                 predecessor.guard(unless_pruned(move || TenantController::new(options.clone()).after(shared.clone()))),
             )
             .with(predecessor.guard(unless_pruned(IamController::default)));
         tokio::join!(
-            fleet.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
+            manager.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
             tenantry_tenant::sweep_requests(client.clone()),
             future::OptionFuture::from(sts.map(Sts::lead)),
         );

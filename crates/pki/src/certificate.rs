@@ -29,7 +29,7 @@ impl Certificate {
     /// Every certificate in PEM text, in order. There is at least one.
     pub fn parse_all(pem: &[u8]) -> Result<Vec<Self>, Error> {
         let parse = |der: Result<_, _>| Self::from_der(der.map_err(|_| Error::Damaged)?);
-        let all: Vec<_> = CertificateDer::pem_slice_iter(without_mark(pem)).map(parse).collect::<Result<_, _>>()?;
+        let all: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem)).map(parse).collect::<Result<_, _>>()?;
         if all.is_empty() { Err(Error::NoCertificate) } else { Ok(all) }
     }
 
@@ -93,7 +93,7 @@ pub(crate) fn encode(label: &str, der: &[u8]) -> String {
 }
 
 /// Some Windows editors start a file with a byte-order mark.
-pub(crate) fn without_mark(pem: &[u8]) -> &[u8] {
+pub(crate) fn without_bom(pem: &[u8]) -> &[u8] {
     pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
 }
 

@@ -11,7 +11,7 @@ use rustls::{
 
 use crate::{
     Certificate, Error,
-    certificate::{encode, without_mark},
+    certificate::{encode, without_bom},
 };
 
 /// A certificate, the intermediates that came with it, and the key that matches it.
@@ -28,7 +28,7 @@ impl Pair {
     pub fn parse(chain: &[u8], key: &[u8]) -> Result<Self, Error> {
         let mut chain = Certificate::parse_all(chain)?.into_iter();
         let leaf = chain.next().ok_or(Error::NoCertificate)?;
-        let der = PrivateKeyDer::from_pem_slice(without_mark(key)).map_err(|_| Error::NoKey)?;
+        let der = PrivateKeyDer::from_pem_slice(without_bom(key)).map_err(|_| Error::NoKey)?;
         let label = match der {
             PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
             PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",

@@ -16,7 +16,7 @@ use tenantry_api::{StringMap, Tenant, names};
 use crate::{
     Doing, Error, Metrics, Owner, Source,
     sources::{Key, Kind},
-    worker::{Seen, Worker},
+    worker::{CachedTenant, Worker},
 };
 
 /// Given a pod's name, opens a local address that leads to its server port.
@@ -36,7 +36,7 @@ pub struct Context {
 impl Context {
     /// A view of `tenant` outside any controller's loop. Nothing tells it of changes, so it serves one look.
     pub fn detached(client: kube::Client, tenant: Arc<Tenant>, owner: Owner, metrics: Metrics) -> Self {
-        let worker = Arc::new(Worker::new(owner, client, Seen { tenant: tenant.clone(), undecodable: None }));
+        let worker = Arc::new(Worker::new(owner, client, CachedTenant { tenant: tenant.clone(), undecodable: None }));
         Self { tenant, is_tick: false, worker, metrics, relay: None }
     }
 

@@ -12,7 +12,7 @@ use tokio::time;
 
 use crate::{
     Context, Metrics, Owner,
-    worker::{Seen, Worker},
+    worker::{CachedTenant, Worker},
 };
 
 /// The shortest and the longest wait before a failed pass or watch is tried again.
@@ -48,7 +48,7 @@ impl Worker {
         let mut is_tick = false;
         loop {
             let started = Instant::now();
-            let Seen { tenant, undecodable } = self.seen.lock().clone();
+            let CachedTenant { tenant, undecodable } = self.cached.lock().clone();
             let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
             // Boxed, so that a Tenant at rest does not hold the memory of a pass.
             let pass = match &undecodable {

@@ -1,7 +1,7 @@
 //! Which replica runs the controllers.
 //!
 //! No replica reads another's clock. A leader counts its term from before it sent a renewal, and a standby counts the
-//! longer [`DURATION`] from after it saw that renewal, so the term is over before anyone else can begin.
+//! longer [`LEASE_DURATION`] from after it saw that renewal, so the term is over before anyone else can begin.
 
 use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
 
@@ -18,26 +18,26 @@ use crate::Doing;
 
 const NAME: &str = names::OPERATOR;
 /// How long a standby waits for a silent leader.
-const DURATION: Duration = Duration::from_secs(15);
+const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// How long one renewal lets a leader act.
-const TERM: Duration = Duration::from_secs(12);
+const RENEW_DEADLINE: Duration = Duration::from_secs(12);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_EVERY: Duration = Duration::from_secs(1);
 /// Leaves time for a second try on a new connection within one term.
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
 
 /// The time for which this replica may act.
 #[derive(Clone, Debug)]
-pub struct Term(Arc<Mutex<Instant>>);
+pub struct Leadership(Arc<Mutex<Instant>>);
 
-impl Term {
+impl Leadership {
     fn end(&self) -> Instant {
         *self.0.lock()
     }
 
     /// Runs `work` only within the term. A process that was frozen wakes with every task due at once, and none of them
     /// may get ahead of the one that notices.
-    pub async fn fence<T>(&self, work: impl Future<Output = T>) -> T {
+    pub async fn while_leading<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         let is_over = || Instant::now() >= self.end();
         std::future::poll_fn(|context| if is_over() { Poll::Pending } else { work.as_mut().poll(context) }).await
@@ -46,10 +46,10 @@ impl Term {
 
 /// Why a replica no longer leads.
 #[derive(Debug, thiserror::Error)]
-pub enum Deposed {
+pub enum LeadershipLost {
     /// The term ran out.
-    #[error("Lease {NAME} was not renewed for {} s, so this replica stops before another takes over", TERM.as_secs())]
-    Late,
+    #[error("Lease {NAME} was not renewed for {} s, so this replica stops before another takes over", RENEW_DEADLINE.as_secs())]
+    Expired,
     /// Someone else holds the Lease.
     #[error("Lease {NAME} is now held by {0:?}, so this replica stops")]
     Replaced(String),
@@ -61,78 +61,78 @@ pub struct Elector {
     identity: String,
     /// The Lease as this replica last wrote it.
     written: Option<Lease>,
-    term: Term,
+    leadership: Leadership,
 }
 
 impl Elector {
     /// No two processes that run at once may have the same `identity`. One that finds its own in the Lease has been
     /// restarted, and leads again without waiting.
     pub fn new(client: Client, namespace: &str, identity: String) -> Self {
-        let term = Term(Arc::new(Mutex::new(Instant::now())));
-        Self { api: Api::namespaced(client, namespace), identity, written: None, term }
+        let leadership = Leadership(Arc::new(Mutex::new(Instant::now())));
+        Self { api: Api::namespaced(client, namespace), identity, written: None, leadership }
     }
 
     /// Waits until this replica leads. `on_read` is called whenever the Lease has been read.
-    pub async fn win(&mut self, on_read: impl Fn()) -> Term {
-        let (mut sighting, mut complaint) = (Sighting::new(), None);
+    pub async fn acquire(&mut self, on_read: impl Fn()) -> Leadership {
+        let (mut observed, mut last_warning) = (ObservedLease::new(), None);
         loop {
             let attempt = async {
                 let lease = self.read().await?;
                 on_read();
                 let spec = lease.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
-                if !sighting.is_free(spec, &self.identity, Instant::now()) {
+                if !observed.is_free(spec, &self.identity, Instant::now()) {
                     return Ok(false);
                 }
                 let started = Instant::now();
                 self.claim(lease).await?;
-                *self.term.0.lock() = started + TERM;
+                *self.leadership.0.lock() = started + RENEW_DEADLINE;
                 Ok(true)
             };
             match within_deadline(attempt).await {
-                Ok(true) => return self.term.clone(),
-                Ok(false) => complaint = None,
+                Ok(true) => return self.leadership.clone(),
+                Ok(false) => last_warning = None,
                 Err(None) => {}
-                Err(error) if error == complaint => {}
+                Err(error) if error == last_warning => {}
                 Err(error) => {
                     tracing::warn!(error, "cannot take part in the election");
-                    complaint = error;
+                    last_warning = error;
                 }
             }
-            time::sleep(LOOK_EVERY).await;
+            time::sleep(POLL_EVERY).await;
         }
     }
 
     /// Renews the Lease for as long as that works. The term is over when this returns, and never begins again.
-    pub async fn keep(&mut self) -> Deposed {
+    pub async fn keep_renewing(&mut self) -> LeadershipLost {
         let mut pause = RENEW_EVERY;
         loop {
-            let (end, term) = (self.term.end(), self.term.clone());
+            let (end, leadership) = (self.leadership.end(), self.leadership.clone());
             let attempt = async {
                 time::sleep(pause).await;
                 (Instant::now(), within_deadline(self.renew()).await)
             };
-            let outcome = time::timeout_at(end, term.fence(attempt)).await;
+            let outcome = time::timeout_at(end, leadership.while_leading(attempt)).await;
             pause = match outcome.ok().filter(|_| Instant::now() < end) {
-                None => return Deposed::Late,
+                None => return LeadershipLost::Expired,
                 Some((started, Ok(None))) => {
-                    *self.term.0.lock() = started + TERM;
+                    *self.leadership.0.lock() = started + RENEW_DEADLINE;
                     RENEW_EVERY
                 }
                 Some((_, Ok(Some(other)))) => {
-                    *self.term.0.lock() = Instant::now();
-                    return Deposed::Replaced(other);
+                    *self.leadership.0.lock() = Instant::now();
+                    return LeadershipLost::Replaced(other);
                 }
                 Some((_, Err(error))) => {
                     tracing::warn!(error, "a renewal of the Lease failed");
-                    LOOK_EVERY / 2
+                    POLL_EVERY / 2
                 }
             };
         }
     }
 
     /// Ends the term, and frees the Lease if this replica holds it, so that a standby need not wait.
-    pub async fn resign(self) {
-        *self.term.0.lock() = Instant::now();
+    pub async fn release(self) {
+        *self.leadership.0.lock() = Instant::now();
         let release = async {
             // A renewal that was cut off can still land between the read and the write.
             loop {
@@ -205,17 +205,21 @@ fn held_by(mut spec: LeaseSpec, identity: &str, now: jiff::Timestamp) -> LeaseSp
         spec.acquire_time = Some(MicroTime(now));
         spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
     }
-    LeaseSpec { renew_time: Some(MicroTime(now)), lease_duration_seconds: DURATION.as_secs().try_into().ok(), ..spec }
+    LeaseSpec {
+        renew_time: Some(MicroTime(now)),
+        lease_duration_seconds: LEASE_DURATION.as_secs().try_into().ok(),
+        ..spec
+    }
 }
 
 /// What a standby has seen of the Lease.
-struct Sighting {
+struct ObservedLease {
     spec: Option<LeaseSpec>,
     since: Instant,
     wait: Duration,
 }
 
-impl Sighting {
+impl ObservedLease {
     fn new() -> Self {
         Self { spec: None, since: Instant::now(), wait: Duration::ZERO }
     }
@@ -227,7 +231,7 @@ impl Sighting {
             if let Some(spec) = &spec {
                 let asked = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).try_into().unwrap_or(0));
                 let is_taken = tenantry_api::non_empty(&spec.holder_identity).is_some_and(|holder| holder != identity);
-                self.wait = if is_taken { asked.max(DURATION) } else { Duration::ZERO };
+                self.wait = if is_taken { asked.max(LEASE_DURATION) } else { Duration::ZERO };
             }
             (self.spec, self.since) = (spec, now);
         }
@@ -246,29 +250,29 @@ mod tests {
     }
 
     /// Whether replica `b` may take the Lease, at each of its looks.
-    fn looks<const N: usize>(seen: [(u64, Option<LeaseSpec>); N]) -> [bool; N] {
-        let mut sighting = Sighting::new();
+    fn polls<const N: usize>(seen: [(u64, Option<LeaseSpec>); N]) -> [bool; N] {
+        let mut observed = ObservedLease::new();
         let start = Instant::now();
-        seen.map(|(second, spec)| sighting.is_free(spec, "b", start + Duration::from_secs(second)))
+        seen.map(|(second, spec)| observed.is_free(spec, "b", start + Duration::from_secs(second)))
     }
 
     #[test]
     fn a_standby_waits_out_the_last_renewal_by_its_own_clock() {
         let seen = [(0, lease("a", 0)), (14, lease("a", 1)), (28, lease("a", 1)), (29, lease("a", 1))];
-        assert_eq!(looks(seen), [false, false, false, true]);
-        assert!(TERM + RENEW_EVERY < DURATION);
+        assert_eq!(polls(seen), [false, false, false, true]);
+        assert!(RENEW_DEADLINE + RENEW_EVERY < LEASE_DURATION);
     }
 
     #[test]
     fn a_lease_that_is_new_released_or_its_own_is_taken_at_once() {
-        assert_eq!(looks([(0, None)]), [true]);
-        assert_eq!(looks([(0, lease("b", 0))]), [true]);
-        assert_eq!(looks([(0, lease("a", 0)), (1, lease("", 0))]), [false, true]);
+        assert_eq!(polls([(0, None)]), [true]);
+        assert_eq!(polls([(0, lease("b", 0))]), [true]);
+        assert_eq!(polls([(0, lease("a", 0)), (1, lease("", 0))]), [false, true]);
     }
 
     #[test]
     fn deleting_the_lease_does_not_make_a_second_leader() {
-        assert_eq!(looks([(0, lease("a", 0)), (1, None), (15, None), (16, None)]), [false, false, false, true]);
+        assert_eq!(polls([(0, lease("a", 0)), (1, None), (15, None), (16, None)]), [false, false, false, true]);
     }
 
     #[test]
@@ -281,8 +285,8 @@ mod tests {
 
     #[test]
     fn no_work_is_done_after_the_term() {
-        let until = |end| Term(Arc::new(Mutex::new(end)));
-        assert_eq!(until(Instant::now() + Duration::from_hours(1)).fence(async { 1 }).now_or_never(), Some(1));
-        assert_eq!(until(Instant::now()).fence(async { 1 }).now_or_never(), None);
+        let until = |end| Leadership(Arc::new(Mutex::new(end)));
+        assert_eq!(until(Instant::now() + Duration::from_hours(1)).while_leading(async { 1 }).now_or_never(), Some(1));
+        assert_eq!(until(Instant::now()).while_leading(async { 1 }).now_or_never(), None);
     }
 }

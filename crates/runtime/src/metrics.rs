@@ -86,7 +86,7 @@ impl Metrics {
         self.durations.with_label_values(&[owner.name()]).observe(took.as_secs_f64());
     }
 
-    pub(crate) fn see(&self, tenant: Arc<Tenant>) {
+    pub(crate) fn update(&self, tenant: Arc<Tenant>) {
         let key = key(&tenant);
         self.tenants.lock().entry(key).or_default().tenant = tenant;
     }
@@ -234,9 +234,9 @@ mod tests {
             },
             "certificates": {"notAfter": "1970-01-02T00:00:00Z"},
         }));
-        metrics.see(acme.clone());
+        metrics.update(acme.clone());
         metrics.count_repairs(&acme, Owner::Iam, 2);
-        metrics.see(acme.clone());
+        metrics.update(acme.clone());
         metrics.set_pruned(&acme, true);
         let expected = [
             r#"tenantry_bucket_deletion_timestamp_seconds{bucket="old",} 60"#,
@@ -261,7 +261,7 @@ mod tests {
         ];
         assert_eq!(about_acme(&metrics), expected);
 
-        metrics.see(tenant(Value::Null));
+        metrics.update(tenant(Value::Null));
         assert!(!about_acme(&metrics).iter().any(|line| line.contains("health") || line.contains("certificate")));
         metrics.forget(&key(&acme));
         metrics.count_repairs(&acme, Owner::Iam, 1);

@@ -18,15 +18,15 @@ use serde_json::Value;
 use tenantry_api::{TenantStatus, conditions};
 use tokio::sync::Mutex;
 
-use crate::{Context, Controller, Doing, Error, Next, Owner, Reach, Severity, pages};
+use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, WatchTarget, pages};
 
 /// Its Deployment's name under Helm, kustomize and OLM, and its default namespace.
 const NAME: &str = "minio-operator";
 /// How the names start of the Secrets with the authorities that it trusts.
 const AUTHORITIES: &str = "operator-ca-tls";
 const REASON: &str = "OtherOperatorRunning";
-const LOOK_EVERY: Duration = Duration::from_secs(5);
-const LOOK_EVERY_IF_HIDDEN: Duration = Duration::from_secs(300);
+const POLL_EVERY: Duration = Duration::from_secs(5);
+const POLL_EVERY_IF_FORBIDDEN: Duration = Duration::from_secs(300);
 /// An answer about its rights serves a namespace for this long, unless it is stopped meanwhile.
 const ASK_EVERY: Duration = Duration::from_secs(30);
 /// With either it would undo our work: a group, a resource and a subresource that it may update.
@@ -93,13 +93,13 @@ impl Predecessor {
 
     /// Asks the API server. Only a Deployment that could act on the context's Tenant counts as running.
     pub async fn look_from(&self, context: &Context) -> Result<Deployments, Error> {
-        let (found, mut rivals) = (self.find(context.client()).await?, Vec::new());
+        let (found, mut with_rights) = (self.find(context.client()).await?, Vec::new());
         for Deployment { account, .. } in running(&found) {
             if ask(context, account).await? != Rights::None {
-                rivals.push(account);
+                with_rights.push(account);
             }
         }
-        Ok(Deployments::of(&found, |it| rivals.contains(&&it.account)))
+        Ok(Deployments::of(&found, |it| with_rights.contains(&&it.account)))
     }
 
     /// The certificate files that it was given to trust, as far as they may be read.
@@ -130,12 +130,12 @@ impl Predecessor {
     /// Makes controllers that do nothing while MinIO's operator has replicas, and rights to their Tenant.
     pub fn guard<C, F: Fn() -> C>(self: &Arc<Self>, make: F) -> impl Fn() -> Guarded<C, F> + use<C, F> {
         let (predecessor, make) = (self.clone(), Arc::new(make));
-        move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, told: None }
+        move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, reported: None }
     }
 
     async fn find(&self, client: Client) -> Result<Found, Error> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-        let api = Reach(self.namespace.as_deref()).api_with(&client, &resource);
+        let api = WatchTarget(self.namespace.as_deref()).api_with(&client, &resource);
         let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
         match pages::list(&api, &params, |it| Some(Deployment::of(it)))
             .await
@@ -150,7 +150,7 @@ impl Predecessor {
     async fn recent(&self, client: Client) -> Result<Found, Error> {
         let mut last = self.last.lock().await;
         if let Some((at, found)) = &*last
-            && at.elapsed() < if found.is_none() { LOOK_EVERY_IF_HIDDEN } else { LOOK_EVERY }
+            && at.elapsed() < if found.is_none() { POLL_EVERY_IF_FORBIDDEN } else { POLL_EVERY }
         {
             return Ok(found.clone());
         }
@@ -270,7 +270,7 @@ pub struct Guarded<C, F> {
     make: Arc<F>,
     /// Dropped while it is held back, as what it remembers goes stale.
     inner: Option<C>,
-    told: Option<Instant>,
+    reported: Option<Instant>,
 }
 
 impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded<C, F> {
@@ -279,22 +279,22 @@ impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded
     async fn reconcile(&mut self, context: &Context) -> Next {
         let outcome = match self.predecessor.objection(context).await {
             Ok(None) => {
-                self.told = None;
+                self.reported = None;
                 return self.inner.get_or_insert_with(&*self.make).reconcile(context).await;
             }
             Ok(Some(objection)) => {
                 self.inner = None;
-                self.say(context, &objection).await
+                self.report(context, &objection).await
             }
             Err(error) => Err(error),
         };
-        outcome.inspect_err(|error| tracing::warn!("{error}")).map_or(Next::Retry, |()| Next::After(LOOK_EVERY))
+        outcome.inspect_err(|error| tracing::warn!("{error}")).map_or(Next::Retry, |()| Next::After(POLL_EVERY))
     }
 }
 
 impl<C: Controller, F> Guarded<C, F> {
     /// Writes conditions only, as the other fields of status are the other operator's for now.
-    async fn say(&mut self, context: &Context, objection: &str) -> Result<(), Error> {
+    async fn report(&mut self, context: &Context, objection: &str) -> Result<(), Error> {
         let wanted: &[_] = match C::OWNER {
             Owner::Tenant => &[(conditions::READY, false), (conditions::STALLED, true)],
             Owner::Iam => &[(conditions::IAM_SYNCED, false)],
@@ -305,13 +305,13 @@ impl<C: Controller, F> Guarded<C, F> {
                 it.message == objection && it.observed_generation == context.tenant.metadata.generation
             })
         });
-        if is_shown || self.told.is_some_and(|at| at.elapsed() < REPEAT_EVERY) {
+        if is_shown || self.reported.is_some_and(|at| at.elapsed() < REPEAT_EVERY) {
             return Ok(());
         }
         let conditions =
             wanted.iter().map(|&(kind, holds)| context.condition(kind, holds, REASON, objection)).collect();
         context.report(TenantStatus { conditions, ..TenantStatus::default() }).await?;
-        if self.told.replace(Instant::now()).is_none() && C::OWNER == Owner::Tenant {
+        if self.reported.replace(Instant::now()).is_none() && C::OWNER == Owner::Tenant {
             context.event(Severity::Warning, REASON, objection).await;
         }
         Ok(())

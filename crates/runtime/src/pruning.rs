@@ -22,7 +22,7 @@ use tenantry_api::{
 
 use crate::{Context, Controller, Doing, Error, Next, Owner, Record, Severity, digest, record};
 
-const LOOK_EVERY: Duration = Duration::from_secs(15);
+const POLL_EVERY: Duration = Duration::from_secs(15);
 /// Kubernetes drops an Event after an hour.
 const REPEAT_EVERY: Duration = Duration::from_secs(1800);
 const FOREIGN_CRD: &str = "the Tenant CRD is not Tenantry's and hides Tenantry's fields, so nothing is changed, status \
@@ -47,7 +47,7 @@ impl Record for SpecRecord {
 
 impl SpecRecord {
     fn of(tenant: &Tenant) -> Self {
-        let spec = stated(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
+        let spec = without_defaults(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
         let mut fields = BTreeSet::new();
         for (name, value) in spec.as_object().into_iter().flatten() {
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -83,10 +83,12 @@ impl SpecRecord {
 }
 
 /// A value without what only states a default, since a later release has more of that.
-fn stated(value: Value) -> Option<Value> {
+fn without_defaults(value: Value) -> Option<Value> {
     let value: Value = match value {
-        Value::Array(items) => items.into_iter().filter_map(stated).collect(),
-        Value::Object(fields) => fields.into_iter().filter_map(|(name, it)| Some((name, stated(it)?))).collect(),
+        Value::Array(items) => items.into_iter().filter_map(without_defaults).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().filter_map(|(name, it)| Some((name, without_defaults(it)?))).collect()
+        }
         other => other,
     };
     Some(value).filter(|it| ![Value::Null, json!(false), json!(""), json!([]), json!({})].contains(it))
@@ -104,12 +106,12 @@ pub struct Unpruned<C, F> {
     inner: Option<C>,
     /// The generation that the last pass found whole.
     checked: Option<i64>,
-    told: Option<(&'static str, Instant)>,
+    reported: Option<(&'static str, Instant)>,
 }
 
 /// Makes controllers that do nothing while their Tenant's spec is pruned.
 pub fn unless_pruned<C, F: Fn() -> C + Clone>(make: F) -> impl Fn() -> Unpruned<C, F> {
-    move || Unpruned { make: make.clone(), inner: None, checked: None, told: None }
+    move || Unpruned { make: make.clone(), inner: None, checked: None, reported: None }
 }
 
 impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F> {
@@ -132,7 +134,7 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
         cx.metrics.set_pruned(&cx.tenant, hold.is_some());
         let (reason, message) = match &hold {
             None => {
-                (self.checked, self.told) = (generation, None);
+                (self.checked, self.reported) = (generation, None);
                 return self.inner.get_or_insert_with(&self.make).reconcile(cx).await;
             }
             // A write of status would store the Tenant as it is shown. With none, our CRD brings every field back.
@@ -143,12 +145,13 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
             }
         };
         self.inner = None;
-        if C::OWNER == Owner::Tenant && self.told.is_none_or(|(told, at)| told != reason || at.elapsed() > REPEAT_EVERY)
+        if C::OWNER == Owner::Tenant
+            && self.reported.is_none_or(|(reported, at)| reported != reason || at.elapsed() > REPEAT_EVERY)
         {
-            self.told = Some((reason, Instant::now()));
+            self.reported = Some((reason, Instant::now()));
             cx.event(Severity::Warning, reason, message).await;
         }
-        Next::After(LOOK_EVERY)
+        Next::After(POLL_EVERY)
     }
 }
 

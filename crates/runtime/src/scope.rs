@@ -7,7 +7,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, api::ApiResource};
 use tenantry_api::names;
 
-use crate::triggers::{self, Refusal};
+use crate::triggers::{self, OnForbidden};
 
 /// All namespaces, which is the default, or those on a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Scope(BTreeSet<String>);
 
 /// What one list or watch can cover: all namespaces, or one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reach<'a>(pub Option<&'a str>);
+pub struct WatchTarget<'a>(pub Option<&'a str>);
 
 impl Scope {
     /// Whether every namespace is served.
@@ -29,15 +29,20 @@ impl Scope {
     }
 
     /// The calls that cover the scope between them.
-    pub fn reaches(&self) -> Vec<Reach<'_>> {
-        if self.is_all() { vec![Reach(None)] } else { self.0.iter().map(|name| Reach(Some(name))).collect() }
+    pub fn watch_targets(&self) -> Vec<WatchTarget<'_>> {
+        if self.is_all() {
+            vec![WatchTarget(None)]
+        } else {
+            self.0.iter().map(|name| WatchTarget(Some(name))).collect()
+        }
     }
 
     /// Calls `notify` whenever an object of a kind may have changed, for ever.
     pub async fn watch(&self, client: &Client, resource: &ApiResource, notify: impl Fn()) {
-        let follow =
-            |reach: Reach<'_>| triggers::follow(reach.api_with(client, resource), "", Refusal::Fault, |_| notify());
-        future::join_all(self.reaches().into_iter().map(follow)).await;
+        let follow = |target: WatchTarget<'_>| {
+            triggers::follow(target.api_with(client, resource), "", OnForbidden::Warn, |_| notify())
+        };
+        future::join_all(self.watch_targets().into_iter().map(follow)).await;
     }
 }
 
@@ -59,7 +64,7 @@ impl FromStr for Scope {
     }
 }
 
-impl Reach<'_> {
+impl WatchTarget<'_> {
     /// Whether objects in `namespace` are covered.
     pub fn covers(self, namespace: &str) -> bool {
         self.0.is_none_or(|own| own == namespace)
@@ -86,10 +91,10 @@ mod tests {
     #[test]
     fn only_an_empty_list_means_every_namespace() {
         for all in ["", " "] {
-            assert_eq!(all.parse::<Scope>().unwrap().reaches(), [Reach(None)]);
+            assert_eq!(all.parse::<Scope>().unwrap().watch_targets(), [WatchTarget(None)]);
         }
         let two: Scope = "b, a,b".parse().unwrap();
-        assert_eq!(two.reaches(), [Reach(Some("a")), Reach(Some("b"))]);
+        assert_eq!(two.watch_targets(), [WatchTarget(Some("a")), WatchTarget(Some("b"))]);
         assert!(two.contains("a") && !two.contains("c"));
         for mistake in [",", "a,", "*", "a b", "A", "a/b", "a.b", "a-"] {
             assert!(mistake.parse::<Scope>().is_err(), "{mistake}");

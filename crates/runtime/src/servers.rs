@@ -77,7 +77,7 @@ impl Context {
         let mut probes: Vec<_> = (0..).zip(ready).map(|it| Box::pin(probe(it))).collect();
         while !probes.is_empty() {
             let (answer, _, others) = future::select_all(probes).await;
-            match future::ready(answer).and_then(|(pod, client)| self.greet(pod, client)).await {
+            match future::ready(answer).and_then(|(pod, client)| self.check_online(pod, client)).await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => (failure, probes) = (error, others),
             }
@@ -104,7 +104,7 @@ impl Context {
         self.dial(pod, SocketAddr::new(address, names::service_port(has_tls(pod))), credentials, trust).await
     }
 
-    async fn greet(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
+    async fn check_online(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
         let info = client.info().await.map_err(|error| unusable(pod, explain(&error)))?;
         if info.mode != "online" || info.deployment_id.is_empty() {
             return Err(unusable(pod, "it is still starting"));

@@ -16,7 +16,7 @@ use crate::{RETRY, backoff};
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u32 = 120;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
-const LOOK_FOR_CRD: Duration = Duration::from_secs(10);
+const WAIT_FOR_CRD: Duration = Duration::from_secs(10);
 
 pub(crate) enum Change<'a> {
     Written(&'a ObjectMeta),
@@ -27,14 +27,19 @@ pub(crate) enum Change<'a> {
 
 /// What it means if RBAC does not allow a watch.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Fault,
+pub(crate) enum OnForbidden {
+    Warn,
     /// The right is optional, and may be given later.
-    Expected,
+    Wait,
 }
 
 /// Reports changes to the objects that `selector` matches, for ever.
-pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, refusal: Refusal, notify: impl Fn(Change<'_>)) {
+pub(crate) async fn follow(
+    api: Api<DynamicObject>,
+    selector: &str,
+    on_forbidden: OnForbidden,
+    notify: impl Fn(Change<'_>),
+) {
     let mut version = None;
     let mut failures = 0;
     loop {
@@ -43,10 +48,10 @@ pub(crate) async fn follow(api: Api<DynamicObject>, selector: &str, refusal: Ref
             Err(kube::Error::Api(status)) if status.code == 410 => version = None,
             // The kind's CRD is not installed, and may be later.
             Err(kube::Error::Api(status))
-                if status.code == 404 || (status.code == 403 && refusal == Refusal::Expected) =>
+                if status.code == 404 || (status.code == 403 && on_forbidden == OnForbidden::Wait) =>
             {
                 version = None;
-                time::sleep(LOOK_FOR_CRD).await;
+                time::sleep(WAIT_FOR_CRD).await;
             }
             Err(error) => {
                 tracing::warn!(%error, resource = api.resource_url(), "a watch failed");

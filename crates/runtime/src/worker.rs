@@ -13,7 +13,7 @@ const MAX_SUPERSEDED: usize = 8;
 
 /// A Tenant as the watch delivered it.
 #[derive(Clone)]
-pub(crate) struct Seen {
+pub(crate) struct CachedTenant {
     /// Only the metadata, if the rest did not decode.
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) undecodable: Option<String>,
@@ -28,29 +28,29 @@ pub(crate) struct Worker {
     pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
     pub(crate) terminating: AtomicBool,
     pub(crate) changed: Notify,
-    pub(crate) seen: Mutex<Seen>,
+    pub(crate) cached: Mutex<CachedTenant>,
 }
 
 impl Worker {
-    pub(crate) fn new(owner: Owner, client: kube::Client, seen: Seen) -> Self {
+    pub(crate) fn new(owner: Owner, client: kube::Client, cached: CachedTenant) -> Self {
         let (sources, written, superseded, terminating, changed) = Default::default();
-        Self { owner, client, sources, written, superseded, terminating, changed, seen: Mutex::new(seen) }
+        Self { owner, client, sources, written, superseded, terminating, changed, cached: Mutex::new(cached) }
     }
 
     pub(crate) fn tenant(&self) -> Arc<Tenant> {
-        self.seen.lock().tenant.clone()
+        self.cached.lock().tenant.clone()
     }
 
     pub(crate) fn wake(&self) {
         self.changed.notify_one();
     }
 
-    pub(crate) fn see(&self, seen: Seen) {
-        let before = std::mem::replace(&mut *self.seen.lock(), seen.clone());
-        if concerns(self.owner, &before.tenant, &seen.tenant) {
+    pub(crate) fn update(&self, cached: CachedTenant) {
+        let before = std::mem::replace(&mut *self.cached.lock(), cached.clone());
+        if concerns(self.owner, &before.tenant, &cached.tenant) {
             self.wake();
         }
-        let is_edit = before.tenant.metadata.generation != seen.tenant.metadata.generation;
+        let is_edit = before.tenant.metadata.generation != cached.tenant.metadata.generation;
         if is_edit && self.owner == Owner::Iam && before.undecodable.is_none() {
             let mut superseded = self.superseded.lock();
             let excess = (superseded.len() + 1).saturating_sub(MAX_SUPERSEDED);

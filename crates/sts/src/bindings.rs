@@ -21,7 +21,7 @@ impl State {
     pub async fn bindings(&self, namespace: &str) -> Result<Vec<PolicyBinding>, Error> {
         let api = Api::<DeserializeGuard<PolicyBinding>>::namespaced(self.client.clone(), namespace);
         let keep = |it: DeserializeGuard<PolicyBinding>| {
-            it.0.ok().filter(|binding| binding.metadata.deletion_timestamp.is_none()).map(cut_down)
+            it.0.ok().filter(|binding| binding.metadata.deletion_timestamp.is_none()).map(truncated)
         };
         match pages::list(&api, &ListParams::default().limit(PAGE), keep).await.doing(|| "list PolicyBindings".into()) {
             Err(error) if error.code() == Some(404) => Ok(Vec::new()),
@@ -37,7 +37,7 @@ impl State {
 }
 
 /// What is too long stays too long by one, so it is refused for that, and never taken for something else.
-fn cut_down(mut binding: PolicyBinding) -> PolicyBinding {
+fn truncated(mut binding: PolicyBinding) -> PolicyBinding {
     let ObjectMeta { name, uid, generation, resource_version, .. } = binding.metadata;
     binding.metadata = ObjectMeta { name, uid, generation, resource_version, ..ObjectMeta::default() };
     let spec = &mut binding.spec;
@@ -59,7 +59,7 @@ mod tests {
     #[test]
     fn a_huge_binding_is_held_small_and_still_beyond_the_limits() {
         let spec = PolicyBindingSpec { policies: vec!["é".repeat(1000); 1000], ..Default::default() };
-        let policies = cut_down(PolicyBinding::new("huge", spec)).spec.policies;
+        let policies = truncated(PolicyBinding::new("huge", spec)).spec.policies;
         assert_eq!(policies, vec!["é".repeat(MAX_NAME_CHARS + 1); MAX_POLICIES + 1]);
     }
 }

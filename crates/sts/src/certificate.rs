@@ -12,21 +12,21 @@ use tokio::time;
 use crate::State;
 
 /// The administrator's Secret, under the name that MinIO's operator has for it.
-pub const GIVEN: &str = "sts-tls";
-pub const OWN: &str = "tenantry-sts-tls";
-pub const LOOK_EVERY: Duration = Duration::from_secs(10);
+pub const ADMIN_SECRET: &str = "sts-tls";
+pub const ISSUED_SECRET: &str = "tenantry-sts-tls";
+pub const POLL_EVERY: Duration = Duration::from_secs(10);
 
 impl State {
     pub async fn follow_certificate(&self, on_loaded: impl Fn()) {
-        let (mut served, mut given, mut complaint) = (None, None, None);
+        let (mut served, mut given, mut last_warning) = (None, None, None);
         let mut pause = Duration::from_millis(500);
         loop {
             match self.choose(&mut given).await {
                 Ok((chosen, fault)) => {
-                    if let Some(fault) = fault.as_ref().filter(|_| fault != complaint) {
-                        tracing::warn!("Secret {GIVEN} is not used for STS: {fault}; correct it, or delete it");
+                    if let Some(fault) = fault.as_ref().filter(|_| fault != last_warning) {
+                        tracing::warn!("Secret {ADMIN_SECRET} is not used for STS: {fault}; correct it, or delete it");
                     }
-                    complaint = fault;
+                    last_warning = fault;
                     if let Some(pair) = chosen.filter(|pair| served.as_ref() != Some(pair)) {
                         self.present(&pair);
                         served = Some(pair);
@@ -40,7 +40,7 @@ impl State {
                 Err(error) => tracing::warn!("{error}"),
             }
             // A first certificate is usually moments away.
-            pause = if served.is_some() { LOOK_EVERY } else { (pause * 5 / 4).min(LOOK_EVERY) };
+            pause = if served.is_some() { POLL_EVERY } else { (pause * 5 / 4).min(POLL_EVERY) };
             time::timeout(pause, self.issued.notified()).await.ok();
         }
     }
@@ -48,7 +48,7 @@ impl State {
     /// The pair to serve, and what is wrong with the administrator's. A bad renewal leaves the last good one in `given`.
     async fn choose(&self, given: &mut Option<Pair>) -> Result<(Option<Pair>, Option<String>), Error> {
         let now = Timestamp::now();
-        let (pair, fault) = match self.secret(GIVEN).await?.map(|secret| usable_pair(&secret, now)) {
+        let (pair, fault) = match self.secret(ADMIN_SECRET).await?.map(|secret| usable_pair(&secret, now)) {
             None => (None, None),
             Some(Ok(pair)) => (Some(pair), None),
             Some(Err(fault)) => (given.take().filter(|pair| pair.leaf.is_current(now)), Some(fault)),
@@ -56,7 +56,7 @@ impl State {
         given.clone_from(&pair);
         Ok(match pair {
             Some(pair) => (Some(pair), fault),
-            None => (self.secret(OWN).await?.and_then(|secret| usable_pair(&secret, now).ok()), fault),
+            None => (self.secret(ISSUED_SECRET).await?.and_then(|secret| usable_pair(&secret, now).ok()), fault),
         })
     }
 

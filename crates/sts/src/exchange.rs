@@ -11,7 +11,7 @@ use tokio::time::{Instant, error::Elapsed, timeout_at};
 
 use crate::{
     State,
-    grant::{self, Withheld},
+    grant::{self, NoSession},
     parent::Parents,
     policy::Unusable,
     request::{AUDIENCE, Refusal, Request},
@@ -100,8 +100,8 @@ impl State {
         if !self.settings.scope.contains(namespace) {
             return Err(Refusal::Denied(format!("this operator does not serve namespace {namespace}")));
         }
-        let turn_by = Instant::now() + WAIT_DEADLINE;
-        let mut bindings = timeout_at(turn_by, self.bindings(namespace)).await?.map_err(unavailable)?;
+        let deadline = Instant::now() + WAIT_DEADLINE;
+        let mut bindings = timeout_at(deadline, self.bindings(namespace)).await?.map_err(unavailable)?;
         bindings.retain(|binding| binding.spec.application == *account);
         // An account with no binding learns nothing more about the namespace.
         if bindings.is_empty() {
@@ -110,19 +110,19 @@ impl State {
                 "no PolicyBinding in namespace {namespace} names ServiceAccount {home}/{serviceaccount}"
             )));
         }
-        let tenants = timeout_at(turn_by, self.tenants(namespace)).await?.map_err(unavailable)?;
+        let tenants = timeout_at(deadline, self.tenants(namespace)).await?.map_err(unavailable)?;
         let grant = grant::choose(&bindings, &tenants, request.tenant.as_deref()).map_err(Refusal::Denied)?;
         let tenant = grant.tenant;
 
-        let own = self.turns.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
-        let shared = self.turns.of(namespace, AT_ONCE_PER_NAMESPACE);
-        let _turns = timeout_at(turn_by, async { (own.acquire().await, shared.acquire().await) }).await?;
+        let own = self.permits.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
+        let shared = self.permits.of(namespace, AT_ONCE_PER_NAMESPACE);
+        let _permits = timeout_at(deadline, async { (own.acquire().await, shared.acquire().await) }).await?;
         let failed = |error: &dyn Display| unavailable(format!("Tenant {tenant}: {error}"));
         let context = self.context(namespace, tenant);
         let pods = context.server_pods().await.map_err(|error| failed(&error))?;
         let parents = Parents::connect(&context, &pods).await.map_err(|error| failed(&error))?;
         let policy = parents.policy_for(&grant).await.map_err(|error| failed(&error))?.map_err(|why| match why {
-            Withheld::TooMany | Withheld::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
+            NoSession::TooMany | NoSession::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
             _ => Refusal::Denied(why.to_string()),
         })?;
 

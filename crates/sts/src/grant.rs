@@ -16,7 +16,7 @@ pub const MAX_NAME_CHARS: usize = 255;
 
 /// Why a binding applies to no Tenant.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unplaced {
+pub enum Unmatched {
     #[error("the namespace has no Tenant; move the PolicyBinding to its Tenant's namespace")]
     NoTenant,
     #[error(
@@ -29,7 +29,7 @@ pub enum Unplaced {
 
 /// Why an account that is bound to a Tenant has no session there.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Withheld {
+pub enum NoSession {
     #[error(transparent)]
     Unusable(#[from] Unusable),
     #[error("the account is bound to more than {MAX_POLICIES} policies; bind fewer")]
@@ -40,7 +40,7 @@ pub enum Withheld {
     )]
     Missing { tenant: String, names: String },
     #[error("the account gets no credentials while its PolicyBinding {0}, which may hold a Deny, has no Tenant: {1}")]
-    Unplaced(String, Unplaced),
+    Unmatched(String, Unmatched),
 }
 
 /// An account's bindings, as they bear on one Tenant.
@@ -50,18 +50,18 @@ pub struct Grant<'a> {
     /// Those for this Tenant.
     pub bindings: Vec<&'a PolicyBinding>,
     /// Those for no Tenant, which may have been meant for this one.
-    unplaced: Vec<(&'a PolicyBinding, Unplaced)>,
+    unmatched: Vec<(&'a PolicyBinding, Unmatched)>,
 }
 
 /// The one of `tenants` to which a binding applies.
-pub fn tenant_of<'a>(binding: &PolicyBinding, tenants: &'a [String]) -> Result<&'a str, Unplaced> {
+pub fn tenant_of<'a>(binding: &PolicyBinding, tenants: &'a [String]) -> Result<&'a str, Unmatched> {
     match (non_empty(&binding.spec.tenant), tenants) {
-        (_, []) => Err(Unplaced::NoTenant),
+        (_, []) => Err(Unmatched::NoTenant),
         (Some(name), _) => {
-            tenants.iter().map(String::as_str).find(|it| *it == name).ok_or(Unplaced::NoSuchTenant(name.into()))
+            tenants.iter().map(String::as_str).find(|it| *it == name).ok_or(Unmatched::NoSuchTenant(name.into()))
         }
         (None, [only]) => Ok(only),
-        (None, _) => Err(Unplaced::Ambiguous),
+        (None, _) => Err(Unmatched::Ambiguous),
     }
 }
 
@@ -71,19 +71,19 @@ pub fn choose<'a>(
     tenants: &'a [String],
     asked: Option<&str>,
 ) -> Result<Grant<'a>, String> {
-    let (mut placed, mut unplaced) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let (mut matched, mut unmatched) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for binding in bindings {
         match tenant_of(binding, tenants) {
             Ok(tenant) if asked.is_some_and(|asked| asked != tenant) => {}
-            Ok(tenant) => placed.entry(tenant).or_default().push(binding),
-            Err(why) => unplaced.push((binding, why)),
+            Ok(tenant) => matched.entry(tenant).or_default().push(binding),
+            Err(why) => unmatched.push((binding, why)),
         }
     }
-    if placed.len() > 1 {
+    if matched.len() > 1 {
         return Err("the account is bound to several Tenants; send the request to /sts/<namespace>/<tenant>".into());
     }
-    match (placed.pop_first(), unplaced.last()) {
-        (Some((tenant, bindings)), _) => Ok(Grant { tenant, bindings, unplaced }),
+    match (matched.pop_first(), unmatched.last()) {
+        (Some((tenant, bindings)), _) => Ok(Grant { tenant, bindings, unmatched }),
         (None, Some((_, why))) => Err(why.to_string()),
         (None, None) => Err("no PolicyBinding of the account is for that Tenant".into()),
     }
@@ -112,28 +112,28 @@ impl<'a> Grant<'a> {
     }
 
     /// The policies whose documents [`Self::policy`] needs. MinIO reads a name as a list, so some can be no policy's.
-    pub fn to_read(&self) -> Result<BTreeSet<&'a str>, Withheld> {
-        let all = || self.bindings.iter().chain(self.unplaced.iter().map(|(binding, _)| binding));
+    pub fn to_read(&self) -> Result<BTreeSet<&'a str>, NoSession> {
+        let all = || self.bindings.iter().chain(self.unmatched.iter().map(|(binding, _)| binding));
         let mut names: BTreeSet<_> = all().flat_map(|binding| names(binding)).collect();
         if names.len() > MAX_POLICIES || all().any(|binding| binding.spec.policies.len() > MAX_POLICIES) {
-            return Err(Withheld::TooMany);
+            return Err(NoSession::TooMany);
         }
         names.retain(|name| !name.trim().is_empty() && !name.contains(',') && name.chars().count() <= MAX_NAME_CHARS);
         Ok(names)
     }
 
     /// The policy of the account's sessions, given those of the `documents` that exist.
-    pub fn policy(&self, documents: &BTreeMap<&str, Value>) -> Result<String, Withheld> {
+    pub fn policy(&self, documents: &BTreeMap<&str, Value>) -> Result<String, NoSession> {
         let policies = self.policies();
         let merged = policy::merge(policies.iter().filter_map(|name| documents.get(name)))?;
         let missing: Vec<_> = policies.into_iter().filter(|name| !documents.contains_key(name)).collect();
         if !missing.is_empty() {
             let names = missing.iter().map(|name| format!("policy {name:?}")).collect::<Vec<_>>().join(", ");
-            return Err(Withheld::Missing { tenant: self.tenant.into(), names });
+            return Err(NoSession::Missing { tenant: self.tenant.into(), names });
         }
         let may_deny = |binding| names(binding).any(|name| documents.get(name).is_none_or(policy::denies));
-        match self.unplaced.iter().find(|(binding, _)| may_deny(binding)) {
-            Some((binding, why)) => Err(Withheld::Unplaced(binding.name_any(), why.clone())),
+        match self.unmatched.iter().find(|(binding, _)| may_deny(binding)) {
+            Some((binding, why)) => Err(NoSession::Unmatched(binding.name_any(), why.clone())),
             None => Ok(merged),
         }
     }
@@ -162,7 +162,7 @@ mod tests {
     }
 
     /// On Tenant `a`, beside `b`.
-    fn policy(bindings: &[PolicyBinding]) -> Result<String, Withheld> {
+    fn policy(bindings: &[PolicyBinding]) -> Result<String, NoSession> {
         let tenants = ["a".into(), "b".into()];
         let grant = choose(bindings, &tenants, Some("a")).unwrap();
         let document = |name: &str| {
@@ -195,8 +195,8 @@ mod tests {
     #[test]
     fn a_policy_that_is_missing_or_can_have_no_such_name_withholds_the_others() {
         for name in ["typo", "", " ", "Deny-put,Deny-get", &format!("Deny-{}", "x".repeat(MAX_NAME_CHARS))] {
-            let withheld = policy(&[binding("a", &["Allow-get"]), binding("a", &[name])]).unwrap_err();
-            assert_eq!(withheld, Withheld::Missing { tenant: "a".into(), names: format!("policy {name:?}") });
+            let no_session = policy(&[binding("a", &["Allow-get"]), binding("a", &[name])]).unwrap_err();
+            assert_eq!(no_session, NoSession::Missing { tenant: "a".into(), names: format!("policy {name:?}") });
         }
         assert_eq!(policy(&[binding("a", &["typo"])]), Err(Unusable::Empty.into()));
         assert!(policy(&[binding("a", &["Allow-get"]), binding("b", &["typo"])]).is_ok());
@@ -209,7 +209,7 @@ mod tests {
             assert_eq!(policy(&[own(), binding(tenant, &["Allow-put"])]).unwrap(), policy(&[own()]).unwrap());
             for name in ["Deny-get", "unknown"] {
                 let outcome = policy(&[own(), binding(tenant, &["Allow-put", name])]);
-                assert!(matches!(outcome, Err(Withheld::Unplaced(..))), "{outcome:?}");
+                assert!(matches!(outcome, Err(NoSession::Unmatched(..))), "{outcome:?}");
             }
         }
     }
@@ -217,9 +217,9 @@ mod tests {
     #[test]
     fn too_many_policies_are_refused_before_any_is_read() {
         assert!(policy(&[binding("a", &["Allow-get"; MAX_POLICIES])]).is_ok());
-        assert_eq!(policy(&[binding("a", &["Allow-get"; MAX_POLICIES + 1])]), Err(Withheld::TooMany));
+        assert_eq!(policy(&[binding("a", &["Allow-get"; MAX_POLICIES + 1])]), Err(NoSession::TooMany));
         let many: Vec<_> = (0..=MAX_POLICIES).map(|number| binding("a", &[&number.to_string()])).collect();
-        assert_eq!(policy(&many), Err(Withheld::TooMany));
+        assert_eq!(policy(&many), Err(NoSession::TooMany));
     }
 
     #[test]

@@ -20,13 +20,13 @@ use tokio::time::{self, Instant};
 
 use crate::{
     Settings, State,
-    certificate::{GIVEN, LOOK_EVERY, OWN, usable_pair},
+    certificate::{ADMIN_SECRET, ISSUED_SECRET, POLL_EVERY, usable_pair},
 };
 
 /// Where MinIO's operator runs, and so where its clients call.
 const UPSTREAM_NAMESPACE: &str = "minio-operator";
 /// An annotation with a digest of what was asked for.
-const ORDER: &str = "tenantry.dev/order";
+const REQUEST_DIGEST: &str = "tenantry.dev/order";
 const SIGNING_DEADLINE: Duration = Duration::from_secs(30);
 const LAST_RETRY: Duration = Duration::from_secs(600);
 /// The signer backdates by five minutes. One that cuts lifetimes short must not cause a storm of requests.
@@ -39,7 +39,9 @@ enum Failure {
          tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users"
     )]
     Forbidden,
-    #[error("{0}; give the operator a --csr-signer that this cluster has, or put a certificate in Secret {GIVEN}")]
+    #[error(
+        "{0}; give the operator a --csr-signer that this cluster has, or put a certificate in Secret {ADMIN_SECRET}"
+    )]
     NotSigned(String),
     #[error(transparent)]
     Kube(#[from] Error),
@@ -62,15 +64,15 @@ impl State {
             if let Some(message) = message.filter(|message| before.as_ref() != Some(message)) {
                 tracing::warn!("cannot obtain a certificate for STS: {message}");
             }
-            time::sleep(backoff(LOOK_EVERY..=LAST_RETRY, refusals.saturating_add(1))).await;
+            time::sleep(backoff(POLL_EVERY..=LAST_RETRY, refusals.saturating_add(1))).await;
         }
     }
 
     async fn renew_if_due(&self) -> Result<(), Failure> {
         let (names, now) = (names(&self.settings), Timestamp::now());
-        let order = digest(&(&names, &self.settings.signer));
-        if self.secret(OWN).await?.is_some_and(|own| is_fulfilled(&own, &order, now))
-            || self.secret(GIVEN).await?.is_some_and(|given| usable_pair(&given, now).is_ok())
+        let request_digest = digest(&(&names, &self.settings.signer));
+        if self.secret(ISSUED_SECRET).await?.is_some_and(|own| is_up_to_date(&own, &request_digest, now))
+            || self.secret(ADMIN_SECRET).await?.is_some_and(|given| usable_pair(&given, now).is_ok())
         {
             return Ok(());
         }
@@ -78,12 +80,12 @@ impl State {
         let name = format!("{}-sts-{}", names::OPERATOR, self.settings.namespace);
         match csr::find(self.client.clone(), &name).await?.map(|request| request.verdict) {
             Some(Verdict::Forbidden) => return Err(Failure::Forbidden),
-            Some(_) => self.withdraw(&name).await?,
+            Some(_) => self.delete_request(&name).await?,
             None => {}
         }
         let pair = self.ask_signer(&name, names).await;
-        self.withdraw(&name).await?;
-        self.store(&pair?, &order).await
+        self.delete_request(&name).await?;
+        self.store(&pair?, &request_digest).await
     }
 
     async fn ask_signer(&self, name: &str, names: Vec<String>) -> Result<Pair, Failure> {
@@ -108,24 +110,26 @@ impl State {
         Err(Failure::NotSigned(format!("signer {signer} did not sign the request")))
     }
 
-    async fn withdraw(&self, name: &str) -> Result<(), Error> {
+    async fn delete_request(&self, name: &str) -> Result<(), Error> {
         let deleted = csr::api(self.client.clone()).delete_opt(name, &DeleteParams::default()).await;
         deleted.map(drop).doing(|| format!("delete CertificateSigningRequest {name}"))
     }
 
-    async fn store(&self, pair: &Pair, order: &str) -> Result<(), Failure> {
+    async fn store(&self, pair: &Pair, request_digest: &str) -> Result<(), Failure> {
         let bytes = |text: &str| k8s_openapi::ByteString(text.into());
         let labels = json!({names::MANAGED_BY: names::OPERATOR, names::ROLE: "sts"});
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": {"name": OWN, "labels": labels, "annotations": {ORDER: order}},
+            "metadata": {"name": ISSUED_SECRET, "labels": labels, "annotations": {REQUEST_DIGEST: request_digest}},
             "type": "kubernetes.io/tls",
             "data": {"tls.crt": bytes(&pair.chain_pem()), "tls.key": bytes(pair.key_pem())},
         });
-        let stored =
-            self.secrets().patch(OWN, &PatchParams::apply("tenantry-sts").force(), &Patch::Apply(secret)).await;
-        stored.doing(|| format!("write Secret {OWN}"))?;
+        let stored = self
+            .secrets()
+            .patch(ISSUED_SECRET, &PatchParams::apply("tenantry-sts").force(), &Patch::Apply(secret))
+            .await;
+        stored.doing(|| format!("write Secret {ISSUED_SECRET}"))?;
         self.issued.notify_one();
         Ok(())
     }
@@ -141,11 +145,12 @@ fn names(settings: &Settings) -> Vec<String> {
     names
 }
 
-/// Whether the stored certificate is what `order` asks for, and has more than a third of its life left.
-fn is_fulfilled(secret: &Secret, order: &str, now: Timestamp) -> bool {
+/// Whether the stored certificate is what `request_digest` asks for, and has more than a third of its life left.
+fn is_up_to_date(secret: &Secret, request_digest: &str, now: Timestamp) -> bool {
     let is_fresh =
         |Pair { leaf, .. }: Pair| now < leaf.renew_at() || now.duration_since(leaf.not_before) < LEAST_AGE_AT_RENEWAL;
-    secret.annotations().get(ORDER).is_some_and(|it| it == order) && usable_pair(secret, now).is_ok_and(is_fresh)
+    secret.annotations().get(REQUEST_DIGEST).is_some_and(|it| it == request_digest)
+        && usable_pair(secret, now).is_ok_and(is_fresh)
 }
 
 #[cfg(test)]
@@ -184,10 +189,10 @@ mod tests {
         let data = [("public.crt", pair.chain_pem()), ("private.key", pair.key_pem().into())];
         let data = data.map(|(key, value)| (key.into(), ByteString(value.into())));
         let mut secret = Secret { data: Some(data.into()), ..Secret::default() };
-        secret.annotations_mut().insert(ORDER.into(), "a".into());
+        secret.annotations_mut().insert(REQUEST_DIGEST.into(), "a".into());
 
-        assert_eq!([59, 61, 91].map(|number| is_fulfilled(&secret, "a", day(number))), [true, false, false]);
-        assert!(!is_fulfilled(&secret, "b", day(1)));
+        assert_eq!([59, 61, 91].map(|number| is_up_to_date(&secret, "a", day(number))), [true, false, false]);
+        assert!(!is_up_to_date(&secret, "b", day(1)));
         assert!(usable_pair(&secret, day(61)).is_ok() && usable_pair(&secret, day(91)).is_err());
     }
 }

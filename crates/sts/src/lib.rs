@@ -33,8 +33,8 @@ pub struct Sts(Arc<State>);
 impl Sts {
     /// A service that does nothing yet.
     pub fn new(client: kube::Client, metrics: Metrics, settings: Settings) -> Self {
-        let (tls, issuance_failure, issued, turns) = Default::default();
-        Self(Arc::new(State { client, metrics, settings, tls, issuance_failure, issued, turns }))
+        let (tls, issuance_failure, issued, permits) = Default::default();
+        Self(Arc::new(State { client, metrics, settings, tls, issuance_failure, issued, permits }))
     }
 
     /// Answers requests, for ever. `on_loaded` is called whenever the certificate has been looked for.

@@ -18,7 +18,7 @@ use tenantry_runtime::{Context, Owner, digest};
 
 use crate::{
     State,
-    grant::{Grant, Withheld},
+    grant::{Grant, NoSession},
     policy,
 };
 
@@ -59,7 +59,7 @@ impl Parents {
     }
 
     /// What a grant comes to with the policies as they are now.
-    pub async fn policy_for(&self, grant: &Grant<'_>) -> Result<Result<String, Withheld>, Error> {
+    pub async fn policy_for(&self, grant: &Grant<'_>) -> Result<Result<String, NoSession>, Error> {
         let names = match grant.to_read() {
             Ok(names) => names,
             Err(why) => return Ok(Err(why)),

@@ -18,7 +18,7 @@ use tenantry_runtime::{Doing, Error, text::clip};
 use crate::{
     State,
     exchange::NO_REVIEWS,
-    grant::{Unplaced, Withheld},
+    grant::{NoSession, Unmatched},
     policy::Unusable,
 };
 
@@ -120,16 +120,16 @@ pub fn unavailable(tenant: &str, why: &str) -> Finding {
     ("TenantUnavailable", format!("Tenant {tenant}: {why}"))
 }
 
-pub fn unplaced(why: &Unplaced) -> Finding {
-    (if *why == Unplaced::Ambiguous { "TenantAmbiguous" } else { "TenantNotFound" }, why.to_string())
+pub fn unmatched(why: &Unmatched) -> Finding {
+    (if *why == Unmatched::Ambiguous { "TenantAmbiguous" } else { "TenantNotFound" }, why.to_string())
 }
 
-pub fn withheld(why: &Withheld) -> Finding {
+pub fn no_session(why: &NoSession) -> Finding {
     let state = match why {
-        Withheld::Unusable(Unusable::Empty) => "NoUsablePolicy",
-        Withheld::Unusable(Unusable::TooLarge(_)) | Withheld::TooMany => "PolicyTooLarge",
-        Withheld::Missing { .. } => "PolicyMissing",
-        Withheld::Unplaced(_, cause) => unplaced(cause).0,
+        NoSession::Unusable(Unusable::Empty) => "NoUsablePolicy",
+        NoSession::Unusable(Unusable::TooLarge(_)) | NoSession::TooMany => "PolicyTooLarge",
+        NoSession::Missing { .. } => "PolicyMissing",
+        NoSession::Unmatched(_, cause) => unmatched(cause).0,
     };
     (state, why.to_string())
 }
@@ -140,7 +140,7 @@ mod tests {
 
     #[test]
     fn a_binding_that_another_holds_up_names_it() {
-        let (state, message) = withheld(&Withheld::Unplaced("no-deletes".into(), Unplaced::Ambiguous));
+        let (state, message) = no_session(&NoSession::Unmatched("no-deletes".into(), Unmatched::Ambiguous));
         assert!(state == "TenantAmbiguous" && message.contains("PolicyBinding no-deletes"), "{state}: {message}");
     }
 

@@ -28,12 +28,12 @@ pub enum Outcome {
 }
 
 impl State {
-    /// `turns` is for reading Kubernetes. Calls to MinIO wait for no other Tenant.
-    pub async fn review_tenant(&self, namespace: &str, tenant: &str, turns: &Semaphore) -> Result<Outcome, Error> {
+    /// `permits` is for reading Kubernetes. Calls to MinIO wait for no other Tenant.
+    pub async fn review_tenant(&self, namespace: &str, tenant: &str, permits: &Semaphore) -> Result<Outcome, Error> {
         let context = self.context(namespace, tenant);
-        let turn = turns.acquire().await;
+        let permit = permits.acquire().await;
         let pods = context.server_pods().await?;
-        drop(turn);
+        drop(permit);
         let is_stopped = !pods.iter().any(is_ready);
         // Parents come before bindings, or one that was made in between would seem to have none.
         let found = async {
@@ -44,10 +44,10 @@ impl State {
         .await;
         drop(pods);
 
-        let turn = turns.acquire().await;
+        let permit = permits.acquire().await;
         let bindings = self.bindings(namespace).await?;
         let tenants = if bindings.is_empty() { Vec::new() } else { self.tenants(namespace).await? };
-        drop(turn);
+        drop(permit);
         let grants = grant::all_on(tenant, &bindings, &tenants);
 
         let (findings, is_done) = match found {
@@ -67,12 +67,12 @@ impl State {
     }
 
     /// Reports on the bindings that are for no Tenant.
-    pub async fn review_unplaced(&self, namespace: &str, turns: &Semaphore) -> Result<Outcome, Error> {
-        let _turn = turns.acquire().await;
+    pub async fn review_unmatched(&self, namespace: &str, permits: &Semaphore) -> Result<Outcome, Error> {
+        let _permit = permits.acquire().await;
         let (bindings, tenants) = (self.bindings(namespace).await?, self.tenants(namespace).await?);
-        let unplaced =
-            bindings.iter().filter_map(|it| Some((it, report::unplaced(&grant::tenant_of(it, &tenants).err()?))));
-        Ok(if self.report(namespace, unplaced.collect()).await? { Outcome::Unused } else { Outcome::Unsettled })
+        let unmatched =
+            bindings.iter().filter_map(|it| Some((it, report::unmatched(&grant::tenant_of(it, &tenants).err()?))));
+        Ok(if self.report(namespace, unmatched.collect()).await? { Outcome::Unused } else { Outcome::Unsettled })
     }
 }
 
@@ -105,5 +105,5 @@ async fn enforce_grant(
         (Some(name), Err(_)) => parents.remove(&name).await?,
         (None, _) => {}
     }
-    Ok(policy.map_or_else(|why| report::withheld(&why), |_| report::ready(grant.tenant, parents.has_ldap)))
+    Ok(policy.map_or_else(|why| report::no_session(&why), |_| report::ready(grant.tenant, parents.has_ldap)))
 }

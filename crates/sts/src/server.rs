@@ -30,21 +30,21 @@ const CONNECTION_DEADLINE: Duration = Duration::from_secs(200);
 const DISCARD_BYTES: u64 = 16 << 20;
 
 pub async fn accept(listener: TcpListener, state: &Arc<State>) {
-    let places = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let state = state.clone();
         tokio::spawn(async move {
-            timeout(CONNECTION_DEADLINE, converse(stream, &state)).await.ok();
-            drop(place);
+            timeout(CONNECTION_DEADLINE, serve_connection(stream, &state)).await.ok();
+            drop(permit);
         });
     }
 }
 
-async fn converse(stream: TcpStream, state: &State) -> Option<()> {
+async fn serve_connection(stream: TcpStream, state: &State) -> Option<()> {
     let tls = state.tls.lock().clone()?;
     stream.set_nodelay(true).ok()?;
     let mut stream = timeout(READ_DEADLINE, TlsAcceptor::from(tls).accept(stream)).await.ok()?.ok()?;

@@ -39,19 +39,19 @@ pub struct State {
     pub issuance_failure: Mutex<Option<String>>,
     /// Told when the leader has stored a certificate.
     pub issued: Notify,
-    pub turns: Turns,
+    pub permits: Semaphores,
 }
 
 #[derive(Default)]
-pub struct Turns(Mutex<BTreeMap<String, Weak<Semaphore>>>);
+pub struct Semaphores(Mutex<BTreeMap<String, Weak<Semaphore>>>);
 
-impl Turns {
+impl Semaphores {
     pub fn of(&self, key: &str, at_once: usize) -> Arc<Semaphore> {
         let mut all = self.0.lock();
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = all.get(key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(at_once)));
-        all.insert(key.into(), Arc::downgrade(&turns));
-        turns
+        all.retain(|_, permits| permits.strong_count() > 0);
+        let permits = all.get(key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(at_once)));
+        all.insert(key.into(), Arc::downgrade(&permits));
+        permits
     }
 }
 
@@ -61,11 +61,11 @@ mod tests {
 
     #[test]
     fn a_busy_namespace_takes_no_turn_from_another_and_an_idle_one_is_forgotten() {
-        let turns = Turns::default();
-        let busy = turns.of("a", 4).try_acquire_many_owned(4).unwrap();
-        assert_eq!(["a", "b"].map(|key| turns.of(key, 4).available_permits()), [0, 4]);
+        let permits = Semaphores::default();
+        let busy = permits.of("a", 4).try_acquire_many_owned(4).unwrap();
+        assert_eq!(["a", "b"].map(|key| permits.of(key, 4).available_permits()), [0, 4]);
         drop(busy);
-        turns.of("c", 4);
-        assert_eq!(turns.0.lock().len(), 1);
+        permits.of("c", 4);
+        assert_eq!(permits.0.lock().len(), 1);
     }
 }

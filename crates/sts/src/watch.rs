@@ -24,7 +24,7 @@ use kube::{
     },
 };
 use tenantry_api::{Tenant, binding::PolicyBinding};
-use tenantry_runtime::Reach;
+use tenantry_runtime::WatchTarget;
 use tokio::{
     sync::{Semaphore, watch},
     time::{self, timeout},
@@ -55,9 +55,9 @@ enum Change<'a> {
     Written(Key),
     Deleted(Key),
     /// Tenants are about to be listed anew.
-    TenantsUnknown(Reach<'a>),
+    TenantsUnknown(WatchTarget<'a>),
     /// Bindings were listed anew, and nothing tells of those that went meanwhile.
-    BindingsUnknown(Reach<'a>),
+    BindingsUnknown(WatchTarget<'a>),
 }
 
 /// Every Tenant, with the way to wake its loop. A loop ends when its entry goes, or when it has nothing to do.
@@ -93,13 +93,13 @@ impl Loops {
                 self.0.remove(&key);
                 self.all_of(key.0)
             }
-            Change::TenantsUnknown(reach) => {
-                let mut covered: Vec<_> = self.0.keys().filter(|key| reach.covers(&key.0)).cloned().collect();
+            Change::TenantsUnknown(target) => {
+                let mut covered: Vec<_> = self.0.keys().filter(|key| target.covers(&key.0)).cloned().collect();
                 // A Tenant that went meanwhile leaves the bindings of a running loop without one.
                 covered.retain(|key| self.0.remove(key).is_some_and(|waker| !waker.is_closed()));
                 covered.into_iter().map(|(namespace, _)| (namespace, None)).collect()
             }
-            Change::BindingsUnknown(reach) => self.0.keys().filter(|key| reach.covers(&key.0)).cloned().collect(),
+            Change::BindingsUnknown(target) => self.0.keys().filter(|key| target.covers(&key.0)).cloned().collect(),
         };
         let start = |key: Key| {
             let waker = self.0.entry(key.clone()).or_default();
@@ -120,35 +120,35 @@ impl Loops {
 
 impl State {
     pub async fn follow_bindings(&self) {
-        let watches = self.settings.scope.reaches().into_iter().flat_map(|reach| {
-            let tenants = self.events::<Tenant>(reach).filter_map(move |event| async move {
+        let watches = self.settings.scope.watch_targets().into_iter().flat_map(|target| {
+            let tenants = self.events::<Tenant>(target).filter_map(move |event| async move {
                 match event {
                     Event::Apply(it) | Event::InitApply(it) => {
                         Some(Change::Written((it.namespace()?, it.metadata.name)))
                     }
                     Event::Delete(it) => Some(Change::Deleted((it.namespace()?, it.metadata.name))),
-                    Event::Init => Some(Change::TenantsUnknown(reach)),
+                    Event::Init => Some(Change::TenantsUnknown(target)),
                     Event::InitDone => None,
                 }
             });
-            let bindings = self.events::<PolicyBinding>(reach).filter_map(move |event| async move {
+            let bindings = self.events::<PolicyBinding>(target).filter_map(move |event| async move {
                 match event {
                     Event::Apply(it) | Event::InitApply(it) => Some(Change::Written((it.namespace()?, None))),
                     Event::Delete(it) => Some(Change::Deleted((it.namespace()?, None))),
                     Event::Init => None,
-                    Event::InitDone => Some(Change::BindingsUnknown(reach)),
+                    Event::InitDone => Some(Change::BindingsUnknown(target)),
                 }
             });
             [tenants.boxed_local(), bindings.boxed_local()]
         });
-        let turns = Semaphore::new(READING_AT_ONCE);
+        let permits = Semaphore::new(READING_AT_ONCE);
         let (mut changes, mut loops, mut running) =
             (pin!(stream::select_all(watches)), Loops::default(), FuturesUnordered::new());
         loop {
             tokio::select! {
                 Some(change) = changes.next() => {
                     for (key, woken) in loops.take(change) {
-                        running.push(self.keep(key.clone(), woken, &turns).map(|()| key));
+                        running.push(self.keep(key.clone(), woken, &permits).map(|()| key));
                     }
                 }
                 Some(key) = running.next() => loops.ended(&key),
@@ -157,30 +157,30 @@ impl State {
         }
     }
 
-    fn events<K>(&self, reach: Reach<'_>) -> impl Stream<Item = Event<PartialObjectMeta<K>>> + use<K>
+    fn events<K>(&self, target: WatchTarget<'_>) -> impl Stream<Item = Event<PartialObjectMeta<K>>> + use<K>
     where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + Send + 'static,
     {
-        let events = watcher::watcher(reach.api(&self.client), watcher::Config::default().page_size(PAGE));
-        let complain = |error: &watcher::Error| match error {
+        let events = watcher::watcher(target.api(&self.client), watcher::Config::default().page_size(PAGE));
+        let warn = |error: &watcher::Error| match error {
             // The kind's CRD is not installed, and may be later.
             watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {}
             _ => tracing::warn!(%error, kind = %K::kind(&()), "a watch for STS failed"),
         };
-        events.default_backoff().filter_map(move |event| std::future::ready(event.inspect_err(complain).ok()))
+        events.default_backoff().filter_map(move |event| std::future::ready(event.inspect_err(warn).ok()))
     }
 
-    async fn keep(&self, (namespace, tenant): Key, mut woken: watch::Receiver<()>, turns: &Semaphore) {
+    async fn keep(&self, (namespace, tenant): Key, mut woken: watch::Receiver<()>, permits: &Semaphore) {
         let span = tracing::info_span!("sts", namespace, tenant);
         let mut used = None::<Instant>;
         loop {
             woken.mark_unchanged();
             // Boxed, so that a loop at rest does not hold the memory of a look.
-            let look = match &tenant {
-                Some(tenant) => self.review_tenant(&namespace, tenant, turns).boxed_local(),
-                None => self.review_unplaced(&namespace, turns).boxed_local(),
+            let review = match &tenant {
+                Some(tenant) => self.review_tenant(&namespace, tenant, permits).boxed_local(),
+                None => self.review_unmatched(&namespace, permits).boxed_local(),
             };
-            let outcome = timeout(DEADLINE, look).instrument(span.clone()).await;
+            let outcome = timeout(DEADLINE, review).instrument(span.clone()).await;
             let outcome = outcome.map_err(|error| error.to_string()).and_then(|it| it.map_err(|it| it.to_string()));
             let outcome = outcome.unwrap_or_else(|why| {
                 span.in_scope(|| tracing::warn!("cannot review PolicyBindings: {why}"));
@@ -189,7 +189,7 @@ impl State {
             if matches!(outcome, Outcome::Settled | Outcome::Unsettled) {
                 used = Some(Instant::now());
             }
-            let wait = match next_look(outcome, used.map(|at| at.elapsed())) {
+            let wait = match next_review(outcome, used.map(|at| at.elapsed())) {
                 Some(wait) => wait,
                 None if woken.has_changed().is_ok_and(|has| has) => Duration::ZERO,
                 None => return,
@@ -203,7 +203,7 @@ impl State {
 }
 
 /// How long until the next look, if one is needed, given how long ago there were last bindings or parents.
-fn next_look(outcome: Outcome, since_used: Option<Duration>) -> Option<Duration> {
+fn next_review(outcome: Outcome, since_used: Option<Duration>) -> Option<Duration> {
     match (outcome, since_used) {
         // An exchange that was under way, and was cut off, may yet leave a parent.
         (Outcome::Unused, since) => since.filter(|since| *since < SETTLED).map(|_| SETTLED),
@@ -234,7 +234,7 @@ mod tests {
         }
         assert_eq!(started(&mut loops, Change::Written(key("a", "acme"))), []);
         assert_eq!(started(&mut loops, Change::Deleted(key("a", ""))), [key("a", "acme"), key("a", "")]);
-        assert_eq!(started(&mut loops, Change::BindingsUnknown(Reach(Some("b")))), [key("b", "acme")]);
+        assert_eq!(started(&mut loops, Change::BindingsUnknown(WatchTarget(Some("b")))), [key("b", "acme")]);
     }
 
     #[test]
@@ -253,8 +253,8 @@ mod tests {
     #[test]
     fn a_loop_ends_only_once_it_has_seen_that_no_parent_is_left() {
         let (just_now, long_ago) = (Some(Duration::ZERO), Some(Duration::from_hours(1)));
-        assert_eq!([None, just_now, long_ago].map(|it| next_look(Outcome::Unused, it)), [None, Some(SETTLED), None]);
-        let stopped = [None, just_now, long_ago].map(|it| next_look(Outcome::Stopped, it).unwrap());
+        assert_eq!([None, just_now, long_ago].map(|it| next_review(Outcome::Unused, it)), [None, Some(SETTLED), None]);
+        let stopped = [None, just_now, long_ago].map(|it| next_review(Outcome::Stopped, it).unwrap());
         assert_eq!(stopped, [STOPPED, UNSETTLED, STOPPED]);
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 
 pub fn run(files: &Files, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let mut manifests = Manifests::read(files, access.namespace.as_deref().unwrap_or("default"))?;
-    let objects = manifests.rehearse(&files.operator.options());
+    let objects = manifests.dry_run(&files.operator.options());
     manifests.remarks.iter().for_each(output::tell);
     if manifests.has_errors() {
         return Ok(Exit::Problem);

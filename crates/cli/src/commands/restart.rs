@@ -29,9 +29,9 @@ use crate::{
 
 const POLL: Duration = Duration::from_secs(1);
 /// How long the operator may take to look at an edit, a change of leader included.
-const OPERATOR_PATIENCE: Duration = Duration::from_secs(90);
+const OPERATOR_TIMEOUT: Duration = Duration::from_secs(90);
 /// Status can still tell of a stall that the restart is about to clear.
-const STALL_PATIENCE: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Flags {
@@ -70,7 +70,7 @@ enum Progress {
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let cluster = Cluster::connect(access).await?;
     let tenant = observed(&cluster, cluster.tenant(flags.tenant.as_deref()).await?).await?;
-    heed_warning(&tenant, flags.force)?;
+    check_warning(&tenant, flags.force)?;
     let before = cluster.servers(&tenant).await?;
     let mut request = Request::of(&tenant, jiff::Timestamp::now().to_string());
     let annotation = if request.approved { names::APPROVE_RESTART } else { names::RESTART };
@@ -98,7 +98,7 @@ async fn observed(cluster: &Cluster, mut tenant: Tenant) -> Result<Tenant, Failu
         if tenant.status.as_ref().and_then(|status| status.observed_generation) == tenant.metadata.generation {
             return Ok(tenant);
         }
-        if began.elapsed() > OPERATOR_PATIENCE {
+        if began.elapsed() > OPERATOR_TIMEOUT {
             let message =
                 "the operator has not looked at this Tenant's spec; check that it runs, and watches this namespace";
             return Err(Failure::TimedOut(message.into()));
@@ -108,7 +108,7 @@ async fn observed(cluster: &Cluster, mut tenant: Tenant) -> Result<Tenant, Failu
     }
 }
 
-fn heed_warning(tenant: &Tenant, force: bool) -> Result<(), Failure> {
+fn check_warning(tenant: &Tenant, force: bool) -> Result<(), Failure> {
     match tenant.status.as_ref().and_then(|status| status.pending_restart.as_ref()?.warning.as_ref()) {
         Some(warning) if !force => {
             Err(Failure::Problem(format!("the pending restart has a warning: {warning}; add --force to approve it")))
@@ -134,7 +134,7 @@ async fn wait(cluster: &Cluster, request: &Request, before: &[Pod], timeout: Dur
         };
         match look.await.inspect(|_| answered_at = Instant::now()) {
             Ok(Progress::Done) => return Ok(()),
-            Ok(Progress::Stalled(why)) if moving_at.elapsed() > STALL_PATIENCE => {
+            Ok(Progress::Stalled(why)) if moving_at.elapsed() > STALL_TIMEOUT => {
                 return Err(Failure::Problem(format!("the restart has stalled: {why}")));
             }
             Ok(Progress::Stalled(_)) => {}
@@ -145,7 +145,7 @@ async fn wait(cluster: &Cluster, request: &Request, before: &[Pod], timeout: Dur
                     told = line;
                 }
             }
-            Err(Failure::Cluster(error)) if !error.needs_a_person() && answered_at.elapsed() < OPERATOR_PATIENCE => {}
+            Err(Failure::Cluster(error)) if !error.needs_a_person() && answered_at.elapsed() < OPERATOR_TIMEOUT => {}
             Err(failure) => return Err(failure),
         }
         if !timeout.is_zero() && began.elapsed() > timeout {
@@ -246,7 +246,7 @@ mod tests {
 
     #[test]
     fn a_restart_with_a_warning_is_approved_only_by_force() {
-        let goes_on = |pending: Value, force| heed_warning(&tenant(json!({"pendingRestart": pending})), force).is_ok();
+        let goes_on = |pending: Value, force| check_warning(&tenant(json!({"pendingRestart": pending})), force).is_ok();
         let costly = json!({"id": "abc", "warning": "the KMS is removed"});
         assert!(goes_on(json!({"id": "abc"}), false) && goes_on(costly.clone(), true) && !goes_on(costly, false));
     }

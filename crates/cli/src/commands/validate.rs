@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-struct Verdict {
+struct Validation {
     valid: bool,
     /// Tenants and PolicyBindings.
     checked: usize,
@@ -21,13 +21,14 @@ struct Verdict {
 
 pub fn run(files: &Files, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let mut manifests = Manifests::read(files, access.namespace.as_deref().unwrap_or("default"))?;
-    manifests.rehearse(&files.operator.options());
-    let verdict = Verdict { valid: !manifests.has_errors(), checked: manifests.checked, remarks: manifests.remarks };
-    output::report(&verdict, format)?;
-    Ok(Exit::problem_if(!verdict.valid))
+    manifests.dry_run(&files.operator.options());
+    let validation =
+        Validation { valid: !manifests.has_errors(), checked: manifests.checked, remarks: manifests.remarks };
+    output::report(&validation, format)?;
+    Ok(Exit::problem_if(!validation.valid))
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for Validation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.remarks.iter().try_for_each(|remark| writeln!(f, "{remark}"))?;
         let errors = self.remarks.iter().filter(|remark| remark.severity == Severity::Error).count();

@@ -136,9 +136,9 @@ impl Manifests {
         if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.insert("namespace".into(), namespace.as_str().into());
         }
-        let is_twin = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
-        if let Some(twin) = self.tenants.iter().find(|other| is_twin(other)) {
-            let message = format!("{} declares it too, and whichever is applied last holds", twin.file);
+        let is_duplicate = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
+        if let Some(duplicate) = self.tenants.iter().find(|other| is_duplicate(other)) {
+            let message = format!("{} declares it too, and whichever is applied last holds", duplicate.file);
             self.remarks.push(Remark {
                 severity: Severity::Warning,
                 file: file.into(),
@@ -154,7 +154,7 @@ impl Manifests {
     }
 
     /// Puts each Tenant through both controllers, as a new one. Returns the objects that they would make.
-    pub fn rehearse(&mut self, options: &Options) -> Vec<Value> {
+    pub fn dry_run(&mut self, options: &Options) -> Vec<Value> {
         let mut objects = Vec::new();
         for Declared { file, tenant, .. } in &self.tenants {
             let supplied = self.supplied.get(tenant.namespace()).cloned().unwrap_or_default();

@@ -141,7 +141,7 @@ impl Faults {
                 None if schema.get("x-kubernetes-preserve-unknown-fields").is_some() => {}
                 None => {
                     let known = properties.into_iter().flat_map(Map::keys);
-                    let remedy = likest(name, known).map_or("remove it".into(), |it| format!("did you mean {it}?"));
+                    let remedy = closest(name, known).map_or("remove it".into(), |it| format!("did you mean {it}?"));
                     self.add(&below(name), format!("unknown field; {remedy}"));
                 }
             }
@@ -153,7 +153,7 @@ fn strings<'a>(schema: &'a Value, key: &str) -> Vec<&'a str> {
     schema.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-fn likest<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+fn closest<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Option<&'a String> {
     let distance = |other: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     known.min_by_key(|other| distance(other)).filter(|other| distance(other) <= 2)
 }

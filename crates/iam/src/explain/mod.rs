@@ -8,22 +8,22 @@ use crate::{Kind, Problem, Reason, plan::Step};
 
 /// `step` is the write that failed, or `None` for a read.
 pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Problem {
-    let mut said = error.to_string();
+    let mut text = error.to_string();
     // MinIO quotes access keys in some messages.
     let parent = if let Some(Step::CreateKey { parent, .. }) = step { Some(parent.as_str()) } else { None };
     for access_key in
         kind.has_credentials().then_some(name).into_iter().chain(parent).chain(step.and_then(Step::remote_access_key))
     {
-        said = said.replace(access_key, "***");
+        text = text.replace(access_key, "***");
     }
-    let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {said}")) };
+    let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {text}")) };
     if let Some(problem) = obstacle(step, error.code().unwrap_or_default()).or_else(|| sites::explain(step, error)) {
         return problem;
     }
     let action = step.part().map_or_else(|| "create or remove it".into(), |part| format!("set its {part}"));
     match remedy(step, error) {
-        Some((reason, remedy)) => reason.because(format!("cannot {action}: {said}; {remedy}")),
-        None => Reason::ServerError.because(format!("cannot {action}: {said}")),
+        Some((reason, remedy)) => reason.because(format!("cannot {action}: {text}; {remedy}")),
+        None => Reason::ServerError.because(format!("cannot {action}: {text}")),
     }
 }
 

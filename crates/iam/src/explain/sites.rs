@@ -32,12 +32,12 @@ pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
         Error::Unreachable(_) => return Some(unreachable("no answer in time")),
         _ => return None,
     };
-    let said = cause(message, access_key);
+    let text = cause(message, access_key);
     let refused = |message: &str| Reason::TargetRefused.because(message);
     // Go names the request in each error of the network.
     let is_network = ["Get", "Head", "Put", "Delete"].iter().any(|verb| message.contains(&format!("{verb} \"http")));
     Some(match code {
-        _ if is_network || code == "XMinioBackendDown" => unreachable(&said),
+        _ if is_network || code == "XMinioBackendDown" => unreachable(&text),
         "RemoteTargetNotVersionedError" => Reason::VersioningRequired
             .because("replication needs versioning on both sides; enable it on the target's bucket"),
         "XMinioAdminRemoteTargetNotFoundError" => refused("the target has no such bucket; create it, with versioning"),
@@ -51,11 +51,11 @@ pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
         "XMinioAdminTierBackendInUse" => refused(
             "the remote bucket holds objects whose names start with this prefix; give the tier an empty prefix of its own",
         ),
-        "XMinioAdminReplicationRemoteConnectionError" if said.contains("Health check") => {
+        "XMinioAdminReplicationRemoteConnectionError" if text.contains("Health check") => {
             unreachable("it does not answer /minio/health/live, and MinIO replicates only to another MinIO")
         }
         _ if code.contains("Tier") || code.contains("Remote") => {
-            refused(&format!("the target answered: {said}; check the bucket, the credentials and their rights there"))
+            refused(&format!("the target answered: {text}; check the bucket, the credentials and their rights there"))
         }
         _ => return None,
     })
@@ -79,7 +79,7 @@ fn cause(message: &str, access_key: Option<&str>) -> String {
 mod tests {
     use super::*;
 
-    fn judge(cause: &str) -> Problem {
+    fn explained(cause: &str) -> Problem {
         let message = format!("Remote service connection error (credentials: the-key invalid \n\t{cause})");
         let code = "XMinioAdminReplicationRemoteConnectionError".into();
         failure(&Error::Refused { status: 503, code, message }, Some("the-key")).unwrap()
@@ -92,7 +92,7 @@ mod tests {
             ("Get \"https://a/b\": tls: x509: unknown authority", Reason::TargetUnreachable, "externalCaCertSecret"),
             ("Access Denied for the-key.", Reason::TargetRefused, "Access Denied for ***; check"),
         ] {
-            let problem = judge(cause);
+            let problem = explained(cause);
             assert!(problem.reason == reason && problem.message.contains(remedy), "{problem}");
             assert!(!problem.message.contains("the-key"), "{problem}");
         }

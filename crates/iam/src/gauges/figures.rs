@@ -17,7 +17,7 @@ const LATE: SignedDuration = SignedDuration::from_mins(1);
 const LONG_QUEUE: u64 = 100;
 const MAX_RULES: usize = 200;
 
-fn steady(now: u64, before: Option<i64>) -> i64 {
+fn keep_if_close(now: u64, before: Option<i64>) -> i64 {
     let now = i64::try_from(now).unwrap_or(i64::MAX);
     before.filter(|before| before.abs_diff(now) <= before.unsigned_abs() / NOISE).unwrap_or(now)
 }
@@ -27,14 +27,14 @@ pub fn tier(name: &str, kind: TierKind, usage: TierUsage, before: Option<&TierSt
     TierStatus {
         name: name.into(),
         kind: kind.name().into(),
-        bytes: steady(usage.bytes, before.map(|it| it.bytes)),
-        versions: steady(usage.versions, before.map(|it| it.versions)),
+        bytes: keep_if_close(usage.bytes, before.map(|it| it.bytes)),
+        versions: keep_if_close(usage.versions, before.map(|it| it.versions)),
         ..before.cloned().unwrap_or_default()
     }
 }
 
 /// What MinIO said of one bucket.
-pub struct Seen<'a> {
+pub struct Measurement<'a> {
     pub bucket: &'a str,
     pub targets: Vec<Target>,
     pub counts: ReplicationCounts,
@@ -42,7 +42,7 @@ pub struct Seen<'a> {
     pub now: Timestamp,
 }
 
-impl Seen<'_> {
+impl Measurement<'_> {
     /// Only a walk of the bucket gives its backlog, so there must be a sign of one.
     pub fn may_have_backlog(&self, before: &[ReplicationStatus]) -> bool {
         self.counts.queued >= LONG_QUEUE
@@ -62,9 +62,9 @@ impl Seen<'_> {
             bucket: self.bucket.into(),
             id: rule.id.clone(),
             reachable: self.targets.iter().find(|target| target.arn == rule.arn).and_then(|target| target.online),
-            backlog: steady(counted.max(queued.unwrap_or_default()), before.map(|it| it.backlog)),
+            backlog: keep_if_close(counted.max(queued.unwrap_or_default()), before.map(|it| it.backlog)),
             backlog_is_partial: self.backlog.is_partial.then_some(true),
-            failures: steady(failures, before.map(|it| it.failures)),
+            failures: keep_if_close(failures, before.map(|it| it.failures)),
         }
     }
 }
@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn a_figure_moves_when_it_is_far_off_or_meets_zero() {
-        let moved = [(1040, 1000), (1060, 1000), (0, 1), (1, 0), (0, 1000)].map(|(now, was)| steady(now, Some(was)));
+        let moved =
+            [(1040, 1000), (1060, 1000), (0, 1), (1, 0), (0, 1000)].map(|(now, was)| keep_if_close(now, Some(was)));
         assert_eq!(moved, [1000, 1060, 0, 1, 0]);
     }
 
@@ -113,7 +114,7 @@ mod tests {
                 json!({"object": object, "targets": {arn: {}}, "rStatus": status, "lastModified": at}),
             )
         });
-        let mut seen = Seen {
+        let mut measurement = Measurement {
             bucket: "logs",
             targets: Vec::new(),
             counts: ReplicationCounts { queued: 500, ..Default::default() },
@@ -122,9 +123,9 @@ mod tests {
         };
         let selection = Selection { prefix: "a/".into(), ..Selection::default() };
         let rule = ReplicationRule { arn: "arn".into(), selection, ..ReplicationRule::default() };
-        assert_eq!(seen.rule(&rule, None).backlog, 2);
-        seen.backlog.is_partial = true;
-        assert_eq!(seen.rule(&rule, None).backlog, 500);
+        assert_eq!(measurement.rule(&rule, None).backlog, 2);
+        measurement.backlog.is_partial = true;
+        assert_eq!(measurement.rule(&rule, None).backlog, 500);
     }
 
     #[test]

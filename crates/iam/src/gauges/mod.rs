@@ -23,7 +23,7 @@ use crate::{
 /// A check writes to the tier, which may be billed, so one that works is checked in one sweep of so many.
 const SWEEPS_PER_TIER_CHECK: u32 = 10;
 /// How long MinIO may walk a bucket for its backlog.
-const WALK: Duration = Duration::from_secs(3);
+const BACKLOG_SCAN_TIME: Duration = Duration::from_secs(3);
 
 /// What is remembered between sweeps, only to spare the servers.
 #[derive(Default)]
@@ -81,9 +81,9 @@ impl Gauges {
         let earlier = |name: &str| before.iter().find(|it| it.name == name);
         let pause = sync_interval(spec).saturating_mul(SWEEPS_PER_TIER_CHECK);
         let checks = all(&managed, |(name, _)| {
-            let may_rest = earlier(name).is_some_and(|it| it.reachable == Some(true))
+            let can_skip = earlier(name).is_some_and(|it| it.reachable == Some(true))
                 && self.checked.get(*name).is_some_and(|at| at.elapsed() < pause);
-            async move { if may_rest { None } else { Some(client.check_tier(name).await) } }
+            async move { if can_skip { None } else { Some(client.check_tier(name).await) } }
         })
         .await;
 
@@ -150,9 +150,10 @@ async fn measure(
         return Ok(Vec::new());
     }
     let (targets, counts) = (client.targets(bucket).await?, client.replication_counts(bucket).await?);
-    let mut seen = figures::Seen { bucket, targets, counts, backlog: Default::default(), now: Timestamp::now() };
-    if is_new || seen.may_have_backlog(before) {
-        seen.backlog = client.replication_backlog(bucket, WALK).await?;
+    let mut measurement =
+        figures::Measurement { bucket, targets, counts, backlog: Default::default(), now: Timestamp::now() };
+    if is_new || measurement.may_have_backlog(before) {
+        measurement.backlog = client.replication_backlog(bucket, BACKLOG_SCAN_TIME).await?;
     }
-    Ok(rules.iter().map(|rule| seen.rule(rule, before.iter().find(|it| it.id == rule.id))).collect())
+    Ok(rules.iter().map(|rule| measurement.rule(rule, before.iter().find(|it| it.id == rule.id))).collect())
 }

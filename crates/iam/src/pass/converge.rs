@@ -90,10 +90,14 @@ impl<S: Store> Pass<'_, S> {
                 self.save().await?;
                 return Err(tenantry_runtime::Error::Outdated.into());
             }
-            problems.extend(self.act(batch).await?);
+            problems.extend(self.apply_batch(batch).await?);
         }
         for (index, declared) in declared.iter().enumerate().filter(|(index, _)| chosen(*index)) {
-            self.conclude(index, declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));
+            self.set_outcome(
+                index,
+                declared,
+                problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()),
+            );
         }
         Ok(())
     }
@@ -107,7 +111,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Lets transitions go to the tiers that MinIO has as declared. The others are tried at the end of the pass.
-    pub(super) async fn look_at_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
+    pub(super) async fn check_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
         let jobs = self.jobs(tiers, &|_| true);
         let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name))).await?;
         let is_in_place = |it: &Decision| it.plan.steps.is_empty() && it.plan.obstacle.is_none();
@@ -120,7 +124,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Applies plans and reads the items back. Gives the problems, by their jobs' indexes.
-    async fn act<T: Observe>(
+    async fn apply_batch<T: Observe>(
         &mut self,
         work: &[(&Job<'_, T>, Decision)],
     ) -> Result<Vec<(usize, Problem)>, Interrupted> {
@@ -128,7 +132,7 @@ impl<S: Store> Pass<'_, S> {
         let progress =
             each_write(T::KIND, work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps))
                 .await?;
-        self.look_again();
+        self.reset_observer();
         for ((job, _), progress) in work.iter().zip(&progress) {
             self.record.note_sent(T::KIND, job.name, progress.done.iter().filter_map(|step| step.sent()));
         }
@@ -177,7 +181,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     async fn look_up(&self, kind: Kind, name: &str) -> Attempt<Option<serde_json::Value>> {
-        let found = self.judge(kind, name, None, self.observer.reference(kind, name).await).await?;
+        let found = self.classify(kind, name, None, self.observer.reference(kind, name).await).await?;
         let found = found.map_err(|problem| problem.reason.because(format!("{kind} {name}: {}", problem.message)));
         Ok(found.and_then(|found| found.ok_or_else(|| References::unknown(kind, name))))
     }
@@ -193,13 +197,13 @@ impl<S: Store> Pass<'_, S> {
             now: self.now,
         };
         let found = job.wanted.observe(job.name, &self.observer, &situation).await;
-        Ok(self.judge(T::KIND, job.name, None, found).await?.and_then(|found| {
+        Ok(self.classify(T::KIND, job.name, None, found).await?.and_then(|found| {
             Ok(Decision { plan: job.wanted.plan(found.as_ref(), &situation)?, exists: T::exists(found.as_ref()) })
         }))
     }
 
     fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) -> Result<(), Problem> {
-        let entry = Entry { deletion: self.inputs.roster.deletion(T::KIND, job.label), ..plan.entry.clone() };
+        let entry = Entry { deletion: self.inputs.declarations.deletion(T::KIND, job.label), ..plan.entry.clone() };
         // A new access key in a Secret is a revocation, and frees the room of the old one.
         if self.record.get(T::KIND, job.name).is_none() && job.predecessor.is_none() {
             let message =
@@ -255,7 +259,7 @@ impl<S: Store> Pass<'_, S> {
     /// Records that a plan has no steps left, and gives what it had to leave undone.
     fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
         let entry = Entry {
-            deletion: self.inputs.roster.deletion(T::KIND, job.label),
+            deletion: self.inputs.declarations.deletion(T::KIND, job.label),
             creating: false,
             applied: Some(job.fingerprint),
             partial: plan.obstacle.is_some(),
@@ -265,7 +269,7 @@ impl<S: Store> Pass<'_, S> {
         plan.obstacle
     }
 
-    pub(super) fn conclude<T: Observe>(&mut self, index: usize, declared: &Declared<T>, problem: Option<Problem>) {
+    pub(super) fn set_outcome<T: Observe>(&mut self, index: usize, declared: &Declared<T>, problem: Option<Problem>) {
         let (kind, Declared { label, name, wanted }) = (T::KIND, declared);
         self.note_reference(declared, problem.is_none());
         let entry = name.as_ref().and_then(|name| self.record.get(kind, name));

@@ -1,7 +1,7 @@
 //! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
 
 mod converge;
-pub(crate) mod rehearse;
+pub(crate) mod dry_run;
 mod remove;
 mod revoke;
 mod undeclared;
@@ -14,7 +14,7 @@ use tenantry_api::TenantSpec;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Change, Depth, Kind, Outcome, Problem, Record, Report, Roster, Sources,
+    Change, Declarations, Depth, Kind, Outcome, Problem, Record, Report, Sources,
     apply::apply,
     explain::explain,
     observe::Observer,
@@ -63,7 +63,7 @@ pub trait Store: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub spec: &'a TenantSpec,
-    pub roster: &'a Roster,
+    pub declarations: &'a Declarations,
     pub sources: &'a Sources,
     /// Signs as root.
     pub client: &'a Client,
@@ -122,7 +122,7 @@ pub async fn sync(
     let Pass { mut outcomes, revocations, .. } = pass;
     report.outcomes =
         REPORTED.iter().filter_map(|kind| outcomes.remove(kind)).flat_map(BTreeMap::into_values).collect();
-    report.fold_in(revocations);
+    report.merge_changes(revocations);
     result
 }
 
@@ -162,7 +162,7 @@ impl<S: Store> Pass<'_, S> {
         self.remove_early(Kind::LdapBinding, &desired.bindings).await?;
 
         // Buckets come before users, so that an application finds its own as soon as its credentials work.
-        self.look_at_tiers(&desired.tiers).await?;
+        self.check_tiers(&desired.tiers).await?;
         self.converge_buckets(&desired.buckets, |_| true).await?;
         self.widen_policies(&desired.policies, &later).await?;
         self.converge(&desired.groups, |_| true).await?;
@@ -220,7 +220,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Writes outdate what was seen before them.
-    fn look_again(&mut self) {
+    fn reset_observer(&mut self) {
         if S::WRITES {
             self.observer = Observer::new(self.inputs.client);
         }
@@ -231,7 +231,7 @@ impl<S: Store> Pass<'_, S> {
         let mut progress = Progress { done: Vec::new(), failure: None };
         for step in steps {
             let result = if S::WRITES { apply(self.inputs.client, name, step).await } else { Ok(()) };
-            match self.judge(kind, name, Some(step), result).await? {
+            match self.classify(kind, name, Some(step), result).await? {
                 Ok(()) => progress.done.push(step),
                 Err(problem) => {
                     progress.failure.get_or_insert(problem);
@@ -245,7 +245,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// An error is one item's, unless the server is away. A call may time out on a directory or a KMS alone.
-    async fn judge<T>(
+    async fn classify<T>(
         &self,
         kind: Kind,
         name: &str,
@@ -256,10 +256,10 @@ impl<S: Store> Pass<'_, S> {
             Ok(value) => return Ok(Ok(value)),
             Err(error) => error,
         };
-        let is_away = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
+        let is_down = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
         // The root credentials were changed under this pass.
-        let is_stranger = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
-        if is_away || is_stranger {
+        let is_unauthenticated = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
+        if is_down || is_unauthenticated {
             Err(Interrupted::Server(error))
         } else {
             Ok(Err(explain(kind, name, step, &error)))

@@ -8,31 +8,31 @@ use crate::{
     Kind, Problem, Reason,
     concurrent::each_write,
     explain::{policy_in_use, sites::tier_not_empty},
-    plan::{Circumstances, Claim, Dropped, Fate, Step, dropped},
+    plan::{Dropped, NameClaim, Removal, RemovalContext, Step, dropped},
     report::{Change, Outcome, Verb},
     schedule::grace_period,
     validate::Declared,
 };
 
 /// Entries as they stand before their turn.
-pub(super) fn unsettled<T>(declared: &[Declared<T>]) -> Vec<Claim<'_>> {
-    declared.iter().map(|it| Claim { label: &it.label, name: it.name.as_deref(), is_in_sync: false }).collect()
+pub(super) fn unsynced_claims<T>(declared: &[Declared<T>]) -> Vec<NameClaim<'_>> {
+    declared.iter().map(|it| NameClaim { label: &it.label, name: it.name.as_deref(), is_in_sync: false }).collect()
 }
 
 impl<S: Store> Pass<'_, S> {
-    pub(super) fn dropped(&self, kind: Kind, declared: &[Claim<'_>]) -> Vec<Dropped> {
+    pub(super) fn dropped(&self, kind: Kind, declared: &[NameClaim<'_>]) -> Vec<Dropped> {
         let has_ldap = self.inputs.info.services.has_ldap();
-        let at = Circumstances { has_ldap, now: self.now, grace_period: grace_period(self.inputs.spec) };
-        dropped(kind, self.record, self.inputs.roster, declared, at)
+        let at = RemovalContext { has_ldap, now: self.now, grace_period: grace_period(self.inputs.spec) };
+        dropped(kind, self.record, self.inputs.declarations, declared, at)
     }
 
     /// For a kind whose removal only takes access away. What cannot go yet is reported in its turn.
     pub(super) async fn remove_early<T>(&mut self, kind: Kind, declared: &[Declared<T>]) -> Result<(), Interrupted> {
-        self.remove_all(kind, self.dropped(kind, &unsettled(declared))).await.map(drop)
+        self.remove_all(kind, self.dropped(kind, &unsynced_claims(declared))).await.map(drop)
     }
 
     pub(super) async fn remove(&mut self, kind: Kind) -> Result<(), Interrupted> {
-        let declared = Vec::from_iter(self.outcomes(kind).map(|(_, it)| Claim {
+        let declared = Vec::from_iter(self.outcomes(kind).map(|(_, it)| NameClaim {
             label: &it.label,
             name: it.name.as_deref(),
             is_in_sync: it.problem.is_none(),
@@ -49,15 +49,15 @@ impl<S: Store> Pass<'_, S> {
     /// Gives the removals that wait.
     async fn remove_all(&mut self, kind: Kind, items: Vec<Dropped>) -> Result<Vec<Outcome>, Interrupted> {
         // A bucket can take long, so each has a fresh read of its own.
-        if matches!(kind, Kind::User | Kind::Tier) && items.iter().any(|it| matches!(it.fate, Fate::Remove(_))) {
+        if matches!(kind, Kind::User | Kind::Tier) && items.iter().any(|it| matches!(it.removal, Removal::Remove(_))) {
             self.store.confirm().await?;
         }
         let results = each_write(kind, &items, |item| self.remove_one(kind, item)).await?;
         let mut waiting = Vec::new();
         for (item, result) in items.into_iter().zip(results) {
-            match (result, &item.fate) {
+            match (result, &item.removal) {
                 (Ok(verb), _) => self.note_gone(kind, item, verb),
-                (Err(problem), Fate::Scheduled(at)) if problem.reason == Reason::BucketNotEmpty => {
+                (Err(problem), Removal::Scheduled(at)) if problem.reason == Reason::BucketNotEmpty => {
                     self.report.deletions.insert((*at, item.name));
                     waiting.push(Outcome::undeclared(kind, item.label, scheduled(*at)));
                 }
@@ -67,41 +67,41 @@ impl<S: Store> Pass<'_, S> {
         Ok(waiting)
     }
 
-    fn note_gone(&mut self, kind: Kind, Dropped { name, label, replaced, fate }: Dropped, verb: Verb) {
+    fn note_gone(&mut self, kind: Kind, Dropped { name, label, replaced, removal }: Dropped, verb: Verb) {
         let is_unconfirmed = self.record.get(kind, &name).is_some_and(|entry| entry.unconfirmed);
-        let foreseen = match fate {
+        let when_deleted = match removal {
             _ if S::WRITES || kind != Kind::Bucket => None,
-            Fate::Remove(Contents::Keep) => Some("once it is empty"),
-            Fate::Remove(Contents::Destroy) => Some("with all its objects"),
-            Fate::Scheduled(_) => Some("with all its objects, once the grace period is over"),
-            Fate::Release | Fate::Wait(_) => None,
+            Removal::Remove(Contents::Keep) => Some("once it is empty"),
+            Removal::Remove(Contents::Destroy) => Some("with all its objects"),
+            Removal::Scheduled(_) => Some("with all its objects, once the grace period is over"),
+            Removal::Retain | Removal::Wait(_) => None,
         };
         let unseen = "an edit before its removal was not seen; to delete it, declare it and remove it again";
-        let parts = [replaced.then_some("former access key"), is_unconfirmed.then_some(unseen), foreseen];
+        let parts = [replaced.then_some("former access key"), is_unconfirmed.then_some(unseen), when_deleted];
         self.report.changes.push(Change { verb, kind, label, parts: parts.into_iter().flatten().collect() });
         self.record.forget(kind, &name);
         if kind == Kind::Bucket && verb == Verb::Removed {
             self.record.forget(Kind::Replication, &name);
         }
-        self.look_again();
+        self.reset_observer();
     }
 
-    async fn remove_one(&self, kind: Kind, Dropped { name, fate, .. }: &Dropped) -> Attempt<Verb> {
-        let step = match fate {
-            Fate::Release => return Ok(Ok(Verb::Retained)),
-            Fate::Wait(problem) => Err(problem.clone()),
+    async fn remove_one(&self, kind: Kind, Dropped { name, removal, .. }: &Dropped) -> Attempt<Verb> {
+        let step = match removal {
+            Removal::Retain => return Ok(Ok(Verb::Retained)),
+            Removal::Wait(problem) => Err(problem.clone()),
             // What MinIO would refuse now, the steps that were not taken may have freed.
             _ if !S::WRITES => return Ok(Ok(Verb::Removed)),
             // Object lock keeps the bucket in any case, and then it must not lose its copy.
-            Fate::Remove(_) if kind == Kind::Replication => {
-                match self.judge(kind, name, None, self.is_locked_or_gone(name).await).await? {
+            Removal::Remove(_) if kind == Kind::Replication => {
+                match self.classify(kind, name, None, self.is_locked_or_gone(name).await).await? {
                     Ok(true) => return Ok(Ok(Verb::Retained)),
                     other => other.map(|_| Some(Step::SetRules(Vec::new()))),
                 }
             }
-            Fate::Scheduled(_) => Ok(Some(Step::RemoveBucket(Contents::Keep))),
-            Fate::Remove(contents) => {
-                self.judge(kind, name, None, self.removal(kind, name, *contents).await).await?.flatten()
+            Removal::Scheduled(_) => Ok(Some(Step::RemoveBucket(Contents::Keep))),
+            Removal::Remove(contents) => {
+                self.classify(kind, name, None, self.removal_step(kind, name, *contents).await).await?.flatten()
             }
         };
         if matches!(kind, Kind::Bucket | Kind::Replication) && step.is_ok() {
@@ -114,7 +114,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// The step that removes an item, unless it is known to be gone.
-    async fn removal(
+    async fn removal_step(
         &self,
         kind: Kind,
         name: &str,
@@ -135,13 +135,13 @@ impl<S: Store> Pass<'_, S> {
             Kind::Policy => Some(Step::RemovePolicy),
             Kind::Bucket => Some(Step::RemoveBucket(contents)),
             Kind::Replication => Some(Step::SetRules(Vec::new())),
-            Kind::Tier => return self.tier_removal(name).await,
+            Kind::Tier => return self.tier_removal_step(name).await,
         }))
     }
 
     /// MinIO looks only at the remote side. It would remove a tier under a rule that is about to move an object there,
     /// or one whose address now leads to an empty bucket.
-    async fn tier_removal(&self, name: &str) -> Result<Result<Option<Step>, Problem>, Error> {
+    async fn tier_removal_step(&self, name: &str) -> Result<Result<Option<Step>, Problem>, Error> {
         if self.observer.tier(name).await?.is_none() {
             return Ok(Ok(None));
         }

@@ -40,7 +40,7 @@ impl<S: Store> Pass<'_, S> {
             }
             by_user
         });
-        let by_user = self.judge(Kind::Policy, "", None, by_user).await?;
+        let by_user = self.classify(Kind::Policy, "", None, by_user).await?;
         // A key whose Secret cannot be read may be any of those.
         let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
         let unsure = self
@@ -116,7 +116,7 @@ impl<S: Store> Pass<'_, S> {
     pub(super) async fn review_unmanaged(&mut self, users: &[Declared<User>]) -> Result<(), Interrupted> {
         let client = self.inputs.client;
         if self.record.unsearched
-            && let Ok(inventory) = self.judge(Kind::Policy, "", None, client.inventory().await).await?
+            && let Ok(inventory) = self.classify(Kind::Policy, "", None, client.inventory().await).await?
         {
             let found = inventory.users.into_keys().filter(|name| looks_generated(name));
             self.record.unmanaged =

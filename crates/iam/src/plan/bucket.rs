@@ -85,14 +85,14 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::{fixtures::Around, record::Entry};
+    use crate::{fixtures::Fixture, record::Entry};
 
     #[test]
     fn a_lock_that_cannot_be_set_stops_adoption_but_not_repair() {
         let wanted = Bucket { object_lock: Some(true), settings: vec![Setting::Policy(None)] };
         let public = StoredBucket { policy: Some(Value::Null), ..Default::default() };
-        assert_eq!(Around::new().plan(&wanted, Some(&public)).unwrap_err().reason, Reason::ObjectLockMismatch);
-        let plan = Around::recorded(Entry::default()).plan(&wanted, Some(&public)).unwrap();
+        assert_eq!(Fixture::new().plan(&wanted, Some(&public)).unwrap_err().reason, Reason::ObjectLockMismatch);
+        let plan = Fixture::recorded(Entry::default()).plan(&wanted, Some(&public)).unwrap();
         assert_eq!(plan.steps, [Step::Set(Setting::Policy(None))]);
         assert_eq!(plan.obstacle.unwrap().reason, Reason::ObjectLockMismatch);
     }
@@ -103,29 +103,29 @@ mod tests {
         let moves = LifecycleRule { id: "moves".into(), transition, ..LifecycleRule::default() };
         let both = LifecycleRule { id: "both".into(), expire_days: Some(9), ..moves.clone() };
         let wanted = Bucket { object_lock: None, settings: vec![Setting::Lifecycle([moves, both.clone()].into())] };
-        let plan = Around::new().plan(&wanted, Some(&StoredBucket::default())).unwrap();
+        let plan = Fixture::new().plan(&wanted, Some(&StoredBucket::default())).unwrap();
         assert_eq!(plan.steps, [Step::Set(Setting::Lifecycle([LifecycleRule { transition: None, ..both }].into()))]);
         assert_eq!(plan.obstacle.unwrap().reason, Reason::DependencyPending);
 
         let stored = StoredBucket { settings: wanted.settings.clone(), ..Default::default() };
-        let plan = Around::new().plan(&wanted, Some(&stored)).unwrap();
+        let plan = Fixture::new().plan(&wanted, Some(&stored)).unwrap();
         assert!(plan.steps.is_empty() && plan.obstacle.is_none());
     }
 
     #[test]
     fn an_existing_bucket_with_nothing_declared_is_adopted_untouched() {
         let stored = StoredBucket { object_lock: true, policy: Some(Value::Null), ..Default::default() };
-        let plan = Around::new().plan(&Bucket::default(), Some(&stored)).unwrap();
+        let plan = Fixture::new().plan(&Bucket::default(), Some(&stored)).unwrap();
         assert!(plan.entry.adopted && plan.steps.is_empty() && plan.obstacle.is_none());
     }
 
     #[test]
     fn rules_that_minio_misread_are_sent_again_only_once_edited() {
         let rules = |days| Lifecycle::from([LifecycleRule { expire_days: Some(days), ..LifecycleRule::default() }]);
-        let around = Around::recorded(Entry { withdrawn: Some(Fingerprint::of(&rules(1))), ..Entry::default() });
+        let fixture = Fixture::recorded(Entry { withdrawn: Some(Fingerprint::of(&rules(1))), ..Entry::default() });
         let plan = |days| {
             let wanted = Bucket { object_lock: None, settings: vec![Setting::Lifecycle(rules(days))] };
-            let plan = around.plan(&wanted, Some(&StoredBucket::default())).unwrap();
+            let plan = fixture.plan(&wanted, Some(&StoredBucket::default())).unwrap();
             (plan.steps.len(), plan.obstacle.is_some())
         };
         assert_eq!([plan(1), plan(2)], [(0, true), (1, false)]);

@@ -148,7 +148,7 @@ mod tests {
     use tenantry_minio::{Credentials, Secret};
 
     use super::*;
-    use crate::fixtures::Around;
+    use crate::fixtures::Fixture;
 
     fn wanted() -> Key {
         Key {
@@ -181,59 +181,59 @@ mod tests {
         let limits = Limits { expires: None, ..limits() };
         let update = [Step::UpdateKey { credentials: wanted().credentials, limits, what: "secret key" }];
         for key in [wanted(), Key { policy: Some("typo".into()), ..wanted() }] {
-            assert_eq!(Around::recorded(Entry::default()).plan(&key, Some(&stored("alice"))).unwrap().steps, update);
+            assert_eq!(Fixture::recorded(Entry::default()).plan(&key, Some(&stored("alice"))).unwrap().steps, update);
         }
     }
 
     #[test]
     fn a_key_that_moves_to_another_user_keeps_its_limits_across_a_crash() {
-        let plan = Around::recorded(Entry::default()).plan(&wanted(), Some(&stored("bob"))).unwrap();
+        let plan = Fixture::recorded(Entry::default()).plan(&wanted(), Some(&stored("bob"))).unwrap();
         assert_eq!(plan.steps, [Step::RemoveKey, creation()]);
-        assert_eq!(Around::recorded(plan.entry).plan(&wanted(), None).unwrap().steps, [creation()]);
+        assert_eq!(Fixture::recorded(plan.entry).plan(&wanted(), None).unwrap().steps, [creation()]);
     }
 
     #[test]
     fn another_users_key_is_never_adopted() {
-        assert_eq!(Around::new().plan(&wanted(), Some(&stored("bob"))).unwrap_err().reason, Reason::AccessKeyTaken);
+        assert_eq!(Fixture::new().plan(&wanted(), Some(&stored("bob"))).unwrap_err().reason, Reason::AccessKeyTaken);
     }
 
     #[test]
     fn a_key_whose_policy_is_unknown_is_not_made_without_it() {
         let key = Key { policy: Some("typo".into()), ..wanted() };
-        assert_eq!(Around::recorded(Entry::default()).plan(&key, None).unwrap_err().reason, Reason::UnknownPolicy);
+        assert_eq!(Fixture::recorded(Entry::default()).plan(&key, None).unwrap_err().reason, Reason::UnknownPolicy);
     }
 
     #[test]
     fn an_expired_key_is_removed_and_not_made_again() {
         let key = Key { expires: "2020-01-01T00:00:00Z".parse().ok(), expired: true, ..wanted() };
-        let around = Around::recorded(Entry::default());
-        assert_eq!(around.plan(&key, Some(&stored("alice"))).unwrap().steps, [Step::RemoveKey]);
-        assert_eq!(around.plan(&key, None).unwrap().steps, []);
+        let fixture = Fixture::recorded(Entry::default());
+        assert_eq!(fixture.plan(&key, Some(&stored("alice"))).unwrap().steps, [Step::RemoveKey]);
+        assert_eq!(fixture.plan(&key, None).unwrap().steps, []);
     }
 
     /// The entry that is recorded for a key which is in place with `limits`.
     fn seen(limits: Limits) -> Entry {
         let key =
             AccessKey { parent: "alice".into(), secret_key: wanted().credentials.secret_key, enabled: true, limits };
-        Around::recorded(Entry::default()).plan(&wanted(), Some(&StoredKey::Key(key))).unwrap().entry
+        Fixture::recorded(Entry::default()).plan(&wanted(), Some(&StoredKey::Key(key))).unwrap().entry
     }
 
     #[test]
     fn a_key_that_is_gone_comes_back_with_its_limits_or_not_at_all() {
-        for around in [Around::recorded, Around::succeeding] {
-            assert_eq!(around(seen(limits())).plan(&wanted(), None).unwrap().steps, [creation()]);
+        for fixture in [Fixture::recorded, Fixture::succeeding] {
+            assert_eq!(fixture(seen(limits())).plan(&wanted(), None).unwrap().steps, [creation()]);
             let past = Limits { expires: "2020-01-01T00:00:00Z".parse().ok(), ..limits() };
-            let plan = around(seen(past)).plan(&wanted(), None).unwrap();
+            let plan = fixture(seen(past)).plan(&wanted(), None).unwrap();
             assert!(plan.steps.is_empty() && plan.entry.expired);
             let named = Entry { limited_by: Some("known".into()), ..Entry::default() };
-            assert_eq!(around(named).plan(&wanted(), None).unwrap_err().reason, Reason::InvalidSetting);
+            assert_eq!(fixture(named).plan(&wanted(), None).unwrap_err().reason, Reason::InvalidSetting);
         }
     }
 
     #[test]
     fn a_key_that_waits_for_its_user_has_its_limits_recorded() {
         let key = Key { parent_enabled: false, ..wanted() };
-        let plan = Around::recorded(Entry::default()).plan(&key, Some(&stored("bob"))).unwrap();
+        let plan = Fixture::recorded(Entry::default()).plan(&key, Some(&stored("bob"))).unwrap();
         assert_eq!((plan.entry.limits, plan.obstacle.unwrap().reason), (Some(limits()), Reason::UserDisabled));
     }
 }

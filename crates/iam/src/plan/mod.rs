@@ -18,7 +18,7 @@ pub use binding::Mapping;
 pub use item::{Item, Plan, References, Situation};
 pub use key::{StoredKey, limiting};
 pub use policy::StoredPolicy;
-pub use removal::{Circumstances, Claim, Dropped, Fate, claims, dropped};
+pub use removal::{Dropped, NameClaim, Removal, RemovalContext, claims, dropped};
 pub use replication::StoredReplication;
 pub use step::Step;
 pub use user::StoredUser;

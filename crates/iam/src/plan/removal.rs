@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use tenantry_minio::bucket::Contents;
 
-use crate::{Kind, Problem, Reason, Record, Roster, record::Entry, roster::Deletion};
+use crate::{Declarations, Kind, Problem, Reason, Record, declarations::Deletion, record::Entry};
 
 #[derive(Debug, PartialEq)]
 pub struct Dropped {
@@ -16,13 +16,13 @@ pub struct Dropped {
     pub label: String,
     /// Its entry is still there, with another access key.
     pub replaced: bool,
-    pub fate: Fate,
+    pub removal: Removal,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Fate {
+pub enum Removal {
     /// It stays in MinIO, and leaves the record.
-    Release,
+    Retain,
     /// The contents matter for a bucket only.
     Remove(Contents),
     /// A bucket goes with its objects at this time, or sooner if it is empty.
@@ -32,21 +32,21 @@ pub enum Fate {
 
 /// A declared entry, and the name in MinIO that it asks for.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub struct NameClaim<'a> {
     pub label: &'a str,
     pub name: Option<&'a str>,
     pub is_in_sync: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Circumstances {
+pub struct RemovalContext {
     pub has_ldap: bool,
     pub now: Timestamp,
     pub grace_period: Duration,
 }
 
 /// The label of the entry that has each name, or may take it. One that has an account already takes no other.
-pub fn claims<'a>(kind: Kind, record: &Record, declared: &[Claim<'a>]) -> BTreeMap<&'a str, &'a str> {
+pub fn claims<'a>(kind: Kind, record: &Record, declared: &[NameClaim<'a>]) -> BTreeMap<&'a str, &'a str> {
     let provided: BTreeSet<_> = record.entries(kind).map(|(name, entry)| entry.label(name)).collect();
     let holds = |(name, label): &(&str, &str)| {
         !provided.contains(label) || record.get(kind, name).is_some_and(|entry| entry.label(name) == *label)
@@ -57,52 +57,53 @@ pub fn claims<'a>(kind: Kind, record: &Record, declared: &[Claim<'a>]) -> BTreeM
 pub fn dropped(
     kind: Kind,
     record: &Record,
-    roster: &Roster,
-    declared: &[Claim<'_>],
-    at: Circumstances,
+    declarations: &Declarations,
+    declared: &[NameClaim<'_>],
+    at: RemovalContext,
 ) -> Vec<Dropped> {
-    let Circumstances { has_ldap, now, grace_period } = at;
+    let RemovalContext { has_ldap, now, grace_period } = at;
     let claimed = claims(kind, record, declared);
     let in_sync: BTreeSet<_> = declared.iter().filter(|it| it.is_in_sync).map(|it| it.label).collect();
     let deadline = |bucket: &Entry| {
         let deadline = bucket.removed_at.unwrap_or(now).checked_add(grace_period).unwrap_or(Timestamp::MAX);
         Some(deadline).filter(|deadline| *deadline > now)
     };
-    let judge = |(name, entry): (&str, &Entry)| {
+    let decide = |(name, entry): (&str, &Entry)| {
         let label = entry.label(name);
         // An entry that now has another access key keeps the old one until the new one works.
-        let replaced = roster.declares(kind, label);
+        let replaced = declarations.declares(kind, label);
         if claimed.contains_key(name) || (replaced && !in_sync.contains(label)) {
             return None;
         }
         // Replication is a setting, which stays when it is omitted. But MinIO destroys no bucket that has any.
-        let is_doomed = |it: &&Entry| !roster.declares(Kind::Bucket, name) && it.deletion == Some(Deletion::Delete);
-        let doomed = record.get(Kind::Bucket, name).filter(is_doomed);
+        let is_to_delete =
+            |it: &&Entry| !declarations.declares(Kind::Bucket, name) && it.deletion == Some(Deletion::Delete);
+        let to_delete = record.get(Kind::Bucket, name).filter(is_to_delete);
         let stays = match kind {
             Kind::Bucket => true,
-            Kind::Replication if doomed.and_then(deadline).is_some() => return None,
-            Kind::Replication => doomed.is_none(),
+            Kind::Replication if to_delete.and_then(deadline).is_some() => return None,
+            Kind::Replication => to_delete.is_none(),
             Kind::LdapBinding => entry.adopted || entry.administrator,
             _ => entry.adopted || (entry.administrator && !replaced),
         };
-        let fate = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
-            Deletion::Retain => Fate::Release,
-            _ if roster.refers_to(kind, name) => Fate::Wait(still_named(kind)),
+        let removal = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
+            Deletion::Retain => Removal::Retain,
+            _ if declarations.refers_to(kind, name) => Removal::Wait(still_named(kind)),
             // With LDAP on, MinIO says that a local user is gone, and brings it back once LDAP is off.
-            _ if has_ldap && matches!(kind, Kind::User | Kind::Group) => Fate::Wait(out_of_reach(has_ldap)),
-            _ if !has_ldap && kind == Kind::LdapBinding => Fate::Wait(out_of_reach(has_ldap)),
-            Deletion::DeleteIfEmpty => Fate::Remove(Contents::Keep),
+            _ if has_ldap && matches!(kind, Kind::User | Kind::Group) => Removal::Wait(blocked_by_ldap(has_ldap)),
+            _ if !has_ldap && kind == Kind::LdapBinding => Removal::Wait(blocked_by_ldap(has_ldap)),
+            Deletion::DeleteIfEmpty => Removal::Remove(Contents::Keep),
             Deletion::Delete
                 if kind == Kind::Bucket
                     && let Some(at) = deadline(entry) =>
             {
-                Fate::Scheduled(at)
+                Removal::Scheduled(at)
             }
-            Deletion::Delete => Fate::Remove(Contents::Destroy),
+            Deletion::Delete => Removal::Remove(Contents::Destroy),
         };
-        Some(Dropped { name: name.into(), label: label.into(), replaced, fate })
+        Some(Dropped { name: name.into(), label: label.into(), replaced, removal })
     };
-    record.entries(kind).filter_map(judge).collect()
+    record.entries(kind).filter_map(decide).collect()
 }
 
 fn still_named(kind: Kind) -> Problem {
@@ -114,7 +115,7 @@ fn still_named(kind: Kind) -> Problem {
     reason.because("its entry was removed, but other entries of the Tenant still name it; it is deleted once none does")
 }
 
-fn out_of_reach(has_ldap: bool) -> Problem {
+fn blocked_by_ldap(has_ldap: bool) -> Problem {
     let (reason, state) = if has_ldap { (Reason::LdapEnabled, "on") } else { (Reason::LdapNotEnabled, "off") };
     reason.because(format!(
         "its entry was removed, but MinIO cannot delete it while LDAP is {state}; to leave it there, add the entry with \
@@ -127,40 +128,40 @@ mod tests {
     use super::*;
     use crate::fixtures::spec;
 
-    const AT: Circumstances =
-        Circumstances { has_ldap: false, now: Timestamp::UNIX_EPOCH, grace_period: Duration::ZERO };
+    const AT: RemovalContext =
+        RemovalContext { has_ldap: false, now: Timestamp::UNIX_EPOCH, grace_period: Duration::ZERO };
 
-    fn fate(kind: Kind, entry: Entry, yaml: &str, declared: &[Claim<'_>]) -> Option<Fate> {
+    fn removal(kind: Kind, entry: Entry, yaml: &str, declared: &[NameClaim<'_>]) -> Option<Removal> {
         let mut record = Record::default();
         record.insert(kind, "old", entry);
-        dropped(kind, &record, &Roster::of(&spec(yaml)), declared, AT).pop().map(|it| it.fate)
+        dropped(kind, &record, &Declarations::of(&spec(yaml)), declared, AT).pop().map(|it| it.removal)
     }
 
-    const REMOVE: Option<Fate> = Some(Fate::Remove(Contents::Destroy));
+    const REMOVE: Option<Removal> = Some(Removal::Remove(Contents::Destroy));
 
     #[test]
     fn only_what_was_made_is_deleted_by_default_and_never_a_bucket() {
         let made = Entry::default;
-        assert_eq!(fate(Kind::User, made(), "{}", &[]), REMOVE);
+        assert_eq!(removal(Kind::User, made(), "{}", &[]), REMOVE);
         for (kind, entry) in [
             (Kind::Bucket, made()),
             (Kind::Policy, Entry { adopted: true, ..made() }),
             (Kind::User, Entry { administrator: true, ..made() }),
             (Kind::Group, Entry { deletion: Some(Deletion::Retain), ..made() }),
         ] {
-            assert_eq!(fate(kind, entry, "{}", &[]), Some(Fate::Release), "{kind}");
+            assert_eq!(removal(kind, entry, "{}", &[]), Some(Removal::Retain), "{kind}");
         }
         let told = Entry { adopted: true, deletion: Some(Deletion::Delete), ..made() };
-        assert_eq!(fate(Kind::Bucket, told, "{}", &[]), REMOVE);
+        assert_eq!(removal(Kind::Bucket, told, "{}", &[]), REMOVE);
     }
 
     #[test]
     fn an_old_access_key_goes_only_once_the_new_one_works() {
         let old = || Entry { secret: Some("s".into()), administrator: true, ..Entry::default() };
-        let claim = |label, name, is_in_sync| [Claim { label, name: Some(name), is_in_sync }];
-        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", false)), None);
-        assert_eq!(fate(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", true)), REMOVE);
-        assert_eq!(fate(Kind::User, old(), "users: [{name: t}]", &claim("t", "old", false)), None, "renamed");
+        let claim = |label, name, is_in_sync| [NameClaim { label, name: Some(name), is_in_sync }];
+        assert_eq!(removal(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", false)), None);
+        assert_eq!(removal(Kind::User, old(), "users: [{name: s}]", &claim("s", "new", true)), REMOVE);
+        assert_eq!(removal(Kind::User, old(), "users: [{name: t}]", &claim("t", "old", false)), None, "renamed");
     }
 
     #[test]
@@ -169,8 +170,8 @@ mod tests {
         for (name, secret) in [("alice", "ua"), ("bob", "ub")] {
             record.insert(Kind::User, name, Entry { secret: Some(secret.into()), ..Entry::default() });
         }
-        let claim = Claim { label: "ub", name: Some("alice"), is_in_sync: false };
-        let found = dropped(Kind::User, &record, &Roster::of(&spec("users: [{name: ub}]")), &[claim], AT);
+        let claim = NameClaim { label: "ub", name: Some("alice"), is_in_sync: false };
+        let found = dropped(Kind::User, &record, &Declarations::of(&spec("users: [{name: ub}]")), &[claim], AT);
         assert_eq!(Vec::from_iter(found.iter().map(|it| &it.name)), ["alice"]);
     }
 
@@ -181,22 +182,25 @@ mod tests {
         record.insert(Kind::Bucket, "logs", bucket);
         record.insert(Kind::Replication, "logs", Entry::default());
         let second = |second| Timestamp::from_second(second).unwrap();
-        let fates = |now| {
-            let at = Circumstances { now: second(now), grace_period: Duration::from_secs(60), ..AT };
+        let removals = |now| {
+            let at = RemovalContext { now: second(now), grace_period: Duration::from_secs(60), ..AT };
             [Kind::Bucket, Kind::Replication]
-                .map(|kind| dropped(kind, &record, &Roster::default(), &[], at).pop().map(|it| it.fate))
+                .map(|kind| dropped(kind, &record, &Declarations::default(), &[], at).pop().map(|it| it.removal))
         };
-        assert_eq!([fates(59), fates(60)], [[Some(Fate::Scheduled(second(60))), None], [REMOVE, REMOVE]]);
+        assert_eq!([removals(59), removals(60)], [[Some(Removal::Scheduled(second(60))), None], [REMOVE, REMOVE]]);
     }
 
     #[test]
     fn a_binding_waits_while_ldap_is_off() {
-        assert_eq!(fate(Kind::LdapBinding, Entry::default(), "{}", &[]), Some(Fate::Wait(out_of_reach(false))));
+        assert_eq!(
+            removal(Kind::LdapBinding, Entry::default(), "{}", &[]),
+            Some(Removal::Wait(blocked_by_ldap(false)))
+        );
     }
 
     #[test]
     fn a_policy_that_only_a_key_names_is_in_use() {
         let yaml = "users: [{name: s, accessKeys: [{name: k, policy: old}]}]";
-        assert_eq!(fate(Kind::Policy, Entry::default(), yaml, &[]), Some(Fate::Wait(still_named(Kind::Policy))));
+        assert_eq!(removal(Kind::Policy, Entry::default(), yaml, &[]), Some(Removal::Wait(still_named(Kind::Policy))));
     }
 }

@@ -71,12 +71,12 @@ impl Item for Replication {
                 continue;
             }
             let target = found.target(destination).filter(|_| !clears_targets);
-            let news = credentials.as_ref().ok().filter(|wanted| {
+            let to_send = credentials.as_ref().ok().filter(|wanted| {
                 target.is_none_or(|it| it.access_key != wanted.access_key) || sent != Some(Fingerprint::of(wanted))
             });
-            plan.entry.sent.insert(place, sent.filter(|_| news.is_none()));
+            plan.entry.sent.insert(place, sent.filter(|_| to_send.is_none()));
             let (rule, destination, arn) = (rule.id.clone(), destination.clone(), target.map(|it| it.arn.clone()));
-            if let (Some(arn), Some(credentials)) = (arn.clone(), news.cloned()) {
+            if let (Some(arn), Some(credentials)) = (arn.clone(), to_send.cloned()) {
                 let (rule, destination) = (rule.clone(), destination.clone());
                 plan.steps.push(Step::SetTargetCredentials { rule, arn, destination, credentials });
             }
@@ -141,7 +141,7 @@ impl Route {
 mod tests {
     use super::*;
     use crate::{
-        fixtures::{Around, rules},
+        fixtures::{Fixture, rules},
         record::Entry,
     };
 
@@ -149,20 +149,20 @@ mod tests {
     const B: &str = "id: b, endpoint: 'https://b', bucket: logs";
 
     /// What MinIO and the record hold once `entries` are in place. Each target's ARN is its first rule's id.
-    fn settled(entries: &[&str]) -> (StoredReplication, Around) {
+    fn settled(entries: &[&str]) -> (StoredReplication, Fixture) {
         let mut stored = StoredReplication { versioned: true, ..Default::default() };
-        let plan = Around::new().plan(&rules(entries), Some(&stored)).unwrap();
+        let plan = Fixture::new().plan(&rules(entries), Some(&stored)).unwrap();
         let sent = plan.steps.iter().filter_map(Step::sent).collect();
         for step in plan.steps {
             let Step::Connect { rule: arn, destination, credentials, rules, .. } = step else { panic!("{step:?}") };
             stored.rules.extend(rules.into_iter().map(|rule| ReplicationRule { arn: arn.clone(), ..rule }));
             stored.targets.push(Target { arn, destination, access_key: credentials.access_key, online: None });
         }
-        (stored, Around::recorded(Entry { sent, ..plan.entry }))
+        (stored, Fixture::recorded(Entry { sent, ..plan.entry }))
     }
 
     fn edit(before: &[&str], after: &[&str]) -> Vec<String> {
-        let (stored, around) = settled(before);
+        let (stored, fixture) = settled(before);
         let describe = |step: &Step| match step {
             Step::SetRules(rules) => {
                 format!("set {:?}", Vec::from_iter(rules.iter().map(|it| &it.id))).replace('"', "")
@@ -171,7 +171,7 @@ mod tests {
             Step::Connect { destination, .. } => format!("connect {destination}"),
             other => format!("{other:?}"),
         };
-        around.plan(&rules(after), Some(&stored)).unwrap().steps.iter().map(describe).collect()
+        fixture.plan(&rules(after), Some(&stored)).unwrap().steps.iter().map(describe).collect()
     }
 
     #[test]
@@ -197,7 +197,7 @@ mod tests {
 
     #[test]
     fn the_rules_of_site_replication_are_left_alone() {
-        let (stored, around) = settled(&["id: site-repl-1, endpoint: 'https://a', bucket: logs"]);
-        assert_eq!(around.plan(&rules(&[]), Some(&stored)).unwrap_err().reason, Reason::InvalidSetting);
+        let (stored, fixture) = settled(&["id: site-repl-1, endpoint: 'https://a', bucket: logs"]);
+        assert_eq!(fixture.plan(&rules(&[]), Some(&stored)).unwrap_err().reason, Reason::InvalidSetting);
     }
 }

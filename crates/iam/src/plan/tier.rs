@@ -48,7 +48,7 @@ mod tests {
     use tenantry_minio::{Credentials, Remote, TierKind, TierPlace};
 
     use super::*;
-    use crate::{fixtures::Around, record::Entry};
+    use crate::{fixtures::Fixture, record::Entry};
 
     fn wanted(url: &str, password: &str) -> Tier {
         let place =
@@ -61,15 +61,15 @@ mod tests {
         StoredTier { tier: wanted("https://a", "").tier, access_key: "key".into() }
     }
 
-    fn settled() -> Around {
-        let plan = Around::new().plan(&wanted("https://a", "one"), None).unwrap();
-        Around::recorded(Entry { sent: plan.steps.iter().filter_map(Step::sent).collect(), ..plan.entry })
+    fn settled() -> Fixture {
+        let plan = Fixture::new().plan(&wanted("https://a", "one"), None).unwrap();
+        Fixture::recorded(Entry { sent: plan.steps.iter().filter_map(Step::sent).collect(), ..plan.entry })
     }
 
     #[test]
     fn credentials_never_go_to_another_address() {
-        for (around, url) in [(Around::new(), "https://b"), (settled(), "https://b"), (settled(), "http://a")] {
-            assert_eq!(around.plan(&wanted(url, "two"), Some(&stored())).unwrap_err().reason, Reason::TierMismatch);
+        for (fixture, url) in [(Fixture::new(), "https://b"), (settled(), "https://b"), (settled(), "http://a")] {
+            assert_eq!(fixture.plan(&wanted(url, "two"), Some(&stored())).unwrap_err().reason, Reason::TierMismatch);
         }
     }
 
@@ -77,17 +77,17 @@ mod tests {
     fn a_rotation_that_may_have_landed_is_not_forgotten() {
         assert_eq!(settled().plan(&wanted("https://a", "one"), Some(&stored())).unwrap().steps, []);
         let rotating = settled().plan(&wanted("https://a", "two"), Some(&stored())).unwrap();
-        let back = Around::recorded(rotating.entry).plan(&wanted("https://a", "one"), Some(&stored())).unwrap();
+        let back = Fixture::recorded(rotating.entry).plan(&wanted("https://a", "one"), Some(&stored())).unwrap();
         assert_eq!([rotating.steps.len(), back.steps.len()], [1, 1]);
     }
 
     #[test]
     fn only_a_place_that_the_tier_had_is_reclaimed() {
-        let reclaims = |around: Around, url| {
-            matches!(around.plan(&wanted(url, "one"), None).unwrap().steps[..], [Step::AddTier { reclaim: true, .. }])
+        let reclaims = |fixture: Fixture, url| {
+            matches!(fixture.plan(&wanted(url, "one"), None).unwrap().steps[..], [Step::AddTier { reclaim: true, .. }])
         };
         assert!(reclaims(settled(), "https://a"));
-        assert!(!reclaims(settled(), "https://b") && !reclaims(Around::recorded(Entry::default()), "https://a"));
+        assert!(!reclaims(settled(), "https://b") && !reclaims(Fixture::recorded(Entry::default()), "https://a"));
     }
 
     #[test]

@@ -141,7 +141,7 @@ mod tests {
     use tenantry_minio::Credentials;
 
     use super::*;
-    use crate::fixtures::{Around, names};
+    use crate::fixtures::{Fixture, names};
 
     fn credentials() -> Credentials {
         Credentials::new("alice", "long enough")
@@ -171,26 +171,26 @@ mod tests {
 
     #[test]
     fn a_new_user_has_no_rights_but_those_listed() {
-        let plan = Around::new().plan(&wanted(&[]), None).unwrap();
+        let plan = Fixture::new().plan(&wanted(&[]), None).unwrap();
         assert_eq!(plan.steps, [Step::CreateUser { credentials: credentials(), enabled: true }]);
     }
 
     #[test]
     fn an_administrator_gets_its_policy_once_even_across_a_crash() {
         let grant = Step::SetPolicies(Holder::User, names(&["consoleAdmin"]));
-        let first = Around::new().plan(&bare(), None).unwrap();
+        let first = Fixture::new().plan(&bare(), None).unwrap();
         assert_eq!(first.steps.last(), Some(&grant));
         let unfinished = stored(&[], Some(true));
-        assert_eq!(Around::recorded(first.entry.clone()).plan(&bare(), Some(&unfinished)).unwrap().steps, [grant]);
+        assert_eq!(Fixture::recorded(first.entry.clone()).plan(&bare(), Some(&unfinished)).unwrap().steps, [grant]);
         let finished = Entry { creating: false, ..first.entry };
-        assert_eq!(Around::recorded(finished).plan(&bare(), Some(&unfinished)).unwrap().steps, []);
-        assert_eq!(Around::new().plan(&bare(), Some(&unfinished)).unwrap().steps, [], "an adopted one gets none");
+        assert_eq!(Fixture::recorded(finished).plan(&bare(), Some(&unfinished)).unwrap().steps, []);
+        assert_eq!(Fixture::new().plan(&bare(), Some(&unfinished)).unwrap().steps, [], "an adopted one gets none");
     }
 
     #[test]
     fn a_restricted_user_never_becomes_an_administrator() {
-        for around in [Around::recorded(Entry::default()), Around::succeeding(Entry::default())] {
-            let plan = around.plan(&bare(), None).unwrap();
+        for fixture in [Fixture::recorded(Entry::default()), Fixture::succeeding(Entry::default())] {
+            let plan = fixture.plan(&bare(), None).unwrap();
             assert!(!plan.entry.administrator);
             assert_eq!(plan.steps.len(), 1);
         }
@@ -198,13 +198,13 @@ mod tests {
 
     #[test]
     fn a_changed_access_key_adopts_nobody() {
-        let problem = Around::succeeding(Entry::default()).plan(&wanted(&[]), Some(&stored(&[], Some(false))));
+        let problem = Fixture::succeeding(Entry::default()).plan(&wanted(&[]), Some(&stored(&[], Some(false))));
         assert_eq!(problem.unwrap_err().reason, Reason::AccessKeyTaken);
     }
 
     #[test]
     fn a_user_is_enabled_only_once_its_rights_are_right() {
-        let plan = Around::recorded(Entry::default()).plan(&wanted(&["known"]), Some(&stored(&["wide"], None)));
+        let plan = Fixture::recorded(Entry::default()).plan(&wanted(&["known"]), Some(&stored(&["wide"], None)));
         let enable = Step::SetStatus { credentials: credentials(), enabled: true };
         assert_eq!(plan.unwrap().steps, [Step::SetPoliciesWhileDisabled(names(&["known"])), enable]);
     }
@@ -212,8 +212,8 @@ mod tests {
     #[test]
     fn an_unknown_policy_stops_a_new_user_but_not_a_revocation() {
         let typo = wanted(&["known", "typo"]);
-        assert_eq!(Around::new().plan(&typo, None).unwrap_err().reason, Reason::UnknownPolicy);
-        let managed = Around::recorded(Entry::default());
+        assert_eq!(Fixture::new().plan(&typo, None).unwrap_err().reason, Reason::UnknownPolicy);
+        let managed = Fixture::recorded(Entry::default());
         let plan = managed.plan(&typo, Some(&stored(&[], Some(false)))).unwrap();
         assert_eq!(plan.steps, [Step::SetPassword { credentials: credentials(), enabled: true }]);
         let plan = managed.plan(&User { enabled: false, ..typo }, Some(&stored(&[], Some(true)))).unwrap();
@@ -224,7 +224,7 @@ mod tests {
     #[test]
     fn a_user_with_generated_credentials_is_never_someone_elses() {
         let adopted = |generated| {
-            Around::new()
+            Fixture::new()
                 .plan(&User { generated, ..wanted(&[]) }, Some(&stored(&[], Some(true))))
                 .unwrap()
                 .entry
@@ -235,17 +235,17 @@ mod tests {
 
     #[test]
     fn a_user_stays_disabled_while_a_policy_that_it_holds_is_pending() {
-        let around = Around::recorded(Entry::default());
-        let plan = around.plan(&wanted(&["torn"]), Some(&stored(&["torn"], None))).unwrap();
+        let fixture = Fixture::recorded(Entry::default());
+        let plan = fixture.plan(&wanted(&["torn"]), Some(&stored(&["torn"], None))).unwrap();
         assert_eq!(plan.steps, [Step::SetPassword { credentials: credentials(), enabled: false }]);
         assert!(plan.obstacle.unwrap().message.ends_with("disabled until then"));
-        assert_eq!(around.plan(&wanted(&["torn"]), Some(&stored(&["torn"], Some(true)))).unwrap().obstacle, None);
+        assert_eq!(fixture.plan(&wanted(&["torn"]), Some(&stored(&["torn"], Some(true)))).unwrap().obstacle, None);
     }
 
     #[test]
     fn a_new_user_is_disabled_until_all_its_rights_are_set() {
         let user = User { groups: names(&["known"]), ..wanted(&["known"]) };
-        let steps = Around::new().plan(&user, None).unwrap().steps;
+        let steps = Fixture::new().plan(&user, None).unwrap().steps;
         assert_eq!(steps.first(), Some(&Step::CreateUser { credentials: credentials(), enabled: false }));
         assert_eq!(steps.last(), Some(&Step::SetStatus { credentials: credentials(), enabled: true }));
     }

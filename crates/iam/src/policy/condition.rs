@@ -20,7 +20,7 @@ pub fn parse(block: &Value) -> Result<Conditions, String> {
     for (operator, keys) in operators {
         let keys = keys.as_object().filter(|keys| !keys.is_empty());
         for (key, values) in keys.ok_or_else(|| format!("condition {operator} must be an object of keys and values"))? {
-            let values = one_or_many(values).iter().map(|value| spell(operator, value));
+            let values = one_or_many(values).iter().map(|value| normalize(operator, value));
             let values = values
                 .collect::<Result<BTreeSet<_>, _>>()
                 .and_then(|values| if values.is_empty() { Err("at least one value") } else { Ok(values) });
@@ -32,7 +32,7 @@ pub fn parse(block: &Value) -> Result<Conditions, String> {
 }
 
 /// The error says what the operator takes.
-fn spell(operator: &str, value: &Value) -> Result<String, &'static str> {
+fn normalize(operator: &str, value: &Value) -> Result<String, &'static str> {
     let text = match value {
         Value::String(text) => text.clone(),
         Value::Number(_) | Value::Bool(_) => value.to_string(),
@@ -42,7 +42,7 @@ fn spell(operator: &str, value: &Value) -> Result<String, &'static str> {
         "Bool" | "Null" => text.to_lowercase().parse::<bool>().map(|it| it.to_string()).or(Err("true or false")),
         "IpAddress" | "NotIpAddress" => network(&text).ok_or("an IP address, or a range such as 10.0.0.0/8"),
         name if name.starts_with("Numeric") => text.parse::<i64>().map(|it| it.to_string()).or(Err("a whole number")),
-        name if name.starts_with("Date") => second(&text).ok_or("a time such as 2030-01-31T00:00:00Z"),
+        name if name.starts_with("Date") => whole_seconds(&text).ok_or("a time such as 2030-01-31T00:00:00Z"),
         _ => Ok(text),
     }
 }
@@ -54,6 +54,6 @@ fn network(text: &str) -> Option<String> {
 }
 
 /// MinIO keeps whole seconds.
-fn second(text: &str) -> Option<String> {
+fn whole_seconds(text: &str) -> Option<String> {
     Some(Timestamp::from_second(text.parse::<Timestamp>().ok()?.as_second()).ok()?.to_string())
 }

@@ -8,10 +8,10 @@ use super::{
     offline::{self, secret_data},
 };
 use crate::{
-    Depth, Inputs, Interrupted, Record, Report, Roster, Sources,
+    Declarations, Depth, Inputs, Interrupted, Record, Report, Sources,
     controller::note_takeover,
     generate,
-    pass::rehearse::rehearse,
+    pass::dry_run::dry_run,
     validate::{remote_references, secret_references},
 };
 
@@ -34,29 +34,29 @@ pub async fn forecast(
         let (sources, generated) = read(cx, spec, &Record::default(), secrets, config_maps).await?;
         return Ok(Forecast { report: offline::first_pass(spec, &sources), generated });
     };
-    let record = recall(cx, connection).await?;
+    let record = load_record(cx, connection).await?;
     let (sources, generated) = read(cx, spec, &record, secrets, config_maps).await?;
-    Ok(Forecast { report: foresee(cx, connection, spec, &sources, record).await?, generated })
+    Ok(Forecast { report: dry_run_spec(cx, connection, spec, &sources, record).await?, generated })
 }
 
-pub async fn recall(cx: &Context, connection: &Connection) -> Result<Record, Error> {
+pub async fn load_record(cx: &Context, connection: &Connection) -> Result<Record, Error> {
     let mut record: Record = cx.load_record().await?.get().cloned().unwrap_or_default();
     record.bind(&connection.info.deployment_id);
     note_takeover(cx, &mut record).await?;
     Ok(record)
 }
 
-pub async fn foresee(
+pub async fn dry_run_spec(
     cx: &Context,
     Connection { client, info, .. }: &Connection,
     spec: &TenantSpec,
     sources: &Sources,
     mut record: Record,
 ) -> Result<Report, Interrupted> {
-    let roster = &Roster::of(spec);
+    let declarations = &Declarations::of(spec);
     let next = record.generation().unwrap_or_default() + 1;
-    record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), next, roster, Timestamp::now());
-    rehearse(Inputs { spec, roster, sources, client, info, depth: Depth::Sweep }, record).await
+    record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), next, declarations, Timestamp::now());
+    dry_run(Inputs { spec, declarations, sources, client, info, depth: Depth::Sweep }, record).await
 }
 
 /// The sources, with a stand-in for each Secret that would be generated, and the names of those.

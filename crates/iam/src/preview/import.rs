@@ -9,11 +9,11 @@ use tenantry_runtime::{Connection, Context, digest};
 
 use super::{
     Supplied,
-    forecast::{foresee, read, recall},
+    forecast::{dry_run_spec, load_record, read},
     offline::secret_data,
 };
 use crate::{
-    Interrupted, Kind, Record, Report, Roster, Verb, bucket_settings, concurrent::each, dn, validate::BUILT_IN,
+    Declarations, Interrupted, Kind, Record, Report, Verb, bucket_settings, concurrent::each, dn, validate::BUILT_IN,
 };
 
 #[derive(Default)]
@@ -28,13 +28,13 @@ pub struct Import {
 
 /// The items that the context's Tenant neither declares nor manages.
 pub async fn import(cx: &Context, connection: &Connection) -> Result<Import, Interrupted> {
-    let record = recall(cx, connection).await?;
+    let record = load_record(cx, connection).await?;
     let mut import = Import::default();
     import.gather(cx, connection, &record).await?;
     loop {
         let secrets: Supplied = import.secrets.iter().map(|(name, data)| (name.clone(), data.clone().into())).collect();
         let (sources, _) = read(cx, &import.entries, &record, &secrets, &Supplied::new()).await?;
-        let report = foresee(cx, connection, &import.entries, &sources, record.clone()).await?;
+        let report = dry_run_spec(cx, connection, &import.entries, &sources, record.clone()).await?;
         if !import.leave_out_what_would_change(&report) {
             return Ok(import);
         }
@@ -43,9 +43,9 @@ pub async fn import(cx: &Context, connection: &Connection) -> Result<Import, Int
 
 impl Import {
     async fn gather(&mut self, cx: &Context, connection: &Connection, record: &Record) -> Result<(), Interrupted> {
-        let (client, roster) = (&connection.client, Roster::of(&cx.tenant.spec));
+        let (client, declarations) = (&connection.client, Declarations::of(&cx.tenant.spec));
         let is_new = |kind: Kind, name: &str| {
-            record.get(kind, name).is_none() && (kind.has_credentials() || !roster.declares(kind, name))
+            record.get(kind, name).is_none() && (kind.has_credentials() || !declarations.declares(kind, name))
         };
         let failed = Interrupted::Server;
         client.await_iam().await.map_err(Interrupted::Loading)?;
@@ -72,12 +72,12 @@ impl Import {
             let Some(user) = user else { continue };
             let credentials = Credentials { access_key, secret_key };
             let stem = Names::of(&cx.tenant).child(&format!("user-{}", slug(&credentials.access_key)));
-            let name = self.add_secret(cx, &roster, &stem, &credentials).await?;
+            let name = self.add_secret(cx, &declarations, &stem, &credentials).await?;
             let mut keys = Vec::new();
             for (access_key, key) in export.access_keys.extract_if(.., |_, key| key.parent == credentials.access_key) {
                 let stem = format!("{name}-key-{}", short_digest(&access_key));
                 let credentials = Credentials { access_key, secret_key: key.secret_key };
-                let name = self.add_secret(cx, &roster, &stem, &credentials).await?;
+                let name = self.add_secret(cx, &declarations, &stem, &credentials).await?;
                 keys.push(iam::AccessKey { name, ..Default::default() });
             }
             self.entries.users.push(iam::User {
@@ -118,7 +118,7 @@ impl Import {
     async fn add_secret(
         &mut self,
         cx: &Context,
-        roster: &Roster,
+        declarations: &Declarations,
         stem: &str,
         credentials: &Credentials,
     ) -> Result<String, Interrupted> {
@@ -126,7 +126,7 @@ impl Import {
         loop {
             let stored = cx.secret(&name).await?;
             let differs = stored.is_some_and(|it| data.iter().any(|(key, value)| it.text(key) != Some(value)));
-            let is_declared = [Kind::User, Kind::AccessKey].into_iter().any(|kind| roster.declares(kind, &name));
+            let is_declared = [Kind::User, Kind::AccessKey].into_iter().any(|kind| declarations.declares(kind, &name));
             if !differs && !is_declared && !self.secrets.contains_key(&name) {
                 self.secrets.insert(name.clone(), data);
                 return Ok(name);
@@ -183,8 +183,9 @@ impl Import {
             }
             self.omissions.push(format!("{what}: {why}"));
         }
-        let roster = Roster::of(entries);
-        self.secrets.retain(|name, _| roster.declares(Kind::User, name) || roster.declares(Kind::AccessKey, name));
+        let declarations = Declarations::of(entries);
+        self.secrets
+            .retain(|name, _| declarations.declares(Kind::User, name) || declarations.declares(Kind::AccessKey, name));
         *entries != before
     }
 }

@@ -13,10 +13,11 @@ use super::{
     declared::check_name,
 };
 use crate::{
-    Problem, Reason, Sources, dn,
+    Problem, Reason, Sources,
+    declarations::has_only_a_name,
+    dn,
     item::require,
     policy::Document,
-    roster::has_only_a_name,
     server::{Server, require_ldap, require_local},
 };
 

@@ -66,10 +66,10 @@ impl Client {
         })
     }
 
-    /// Has MinIO walk the bucket, for `patience` at most. This changes nothing, though it is a POST.
-    pub async fn replication_backlog(&self, bucket: &str, patience: Duration) -> Result<Backlog, Error> {
+    /// Has MinIO walk the bucket, for `timeout` at most. This changes nothing, though it is a POST.
+    pub async fn replication_backlog(&self, bucket: &str, timeout: Duration) -> Result<Backlog, Error> {
         let request = self.admin(Method::POST, "replication/diff").query("bucket", bucket);
-        let (body, is_partial) = request.sample(patience, MAX_LISTING_BYTES).await?;
+        let (body, is_partial) = request.sample(timeout, MAX_LISTING_BYTES).await?;
         let mut listed = serde_json::Deserializer::from_slice(&body).into_iter();
         let versions = listed.by_ref().map_while(Result::ok).collect();
         let is_read = body.get(listed.byte_offset()..).is_none_or(|rest| rest.trim_ascii().is_empty());

@@ -38,13 +38,13 @@ pub struct Flags {
 struct Report {
     /// Those of MinIO's operator, or `None` if the caller may not look for them.
     installs: Option<Vec<Install>>,
-    tenants: Vec<Prospect>,
+    tenants: Vec<TenantReport>,
     steps: Vec<Step>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Prospect {
+struct TenantReport {
     namespace: String,
     name: String,
     /// Whether there is anything of MinIO's operator to take over.
@@ -84,17 +84,17 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     };
     let (mut tenants, mut exit) = (Vec::new(), Exit::Fine);
     for stored in found {
-        let mut prospect = Prospect {
+        let mut report = TenantReport {
             namespace: stored.namespace().unwrap_or_default(),
             name: stored.name_any(),
-            ..Prospect::default()
+            ..TenantReport::default()
         };
         // One that cannot be looked at must not hide the others.
-        if let Err(failure) = prospect.look(&cluster, &stored, options.clone()).await {
-            prospect.obstacle = Some(Finding { reason: "NotChecked".into(), message: failure.to_string() });
+        if let Err(failure) = report.look(&cluster, &stored, options.clone()).await {
+            report.obstacle = Some(Finding { reason: "NotChecked".into(), message: failure.to_string() });
             exit = failure.exit();
         }
-        tenants.push(prospect);
+        tenants.push(report);
     }
     let is_obstructed =
         tenants.iter().any(|it| it.obstacle.is_some() || !it.stalls.is_empty() || !it.pending.is_empty());
@@ -105,7 +105,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     Ok(if exit == Exit::Fine { Exit::problem_if(is_obstructed) } else { exit })
 }
 
-impl Prospect {
+impl TenantReport {
     async fn look(&mut self, cluster: &Cluster, stored: &DynamicObject, operator: Overrides) -> Result<(), Failure> {
         // The status of MinIO's operator has no bearing, and may be of any of its versions.
         let mut stored = json!(stored);
@@ -139,7 +139,7 @@ impl fmt::Display for Report {
             Some([]) => writeln!(f, "MinIO's operator: no Deployment minio-operator was found")?,
             Some(installs) => installs.iter().try_for_each(|install| writeln!(f, "MinIO's operator: {install}"))?,
         }
-        self.tenants.iter().try_for_each(|prospect| write!(f, "\n{prospect}"))?;
+        self.tenants.iter().try_for_each(|report| write!(f, "\n{report}"))?;
         if !self.steps.is_empty() {
             writeln!(f, "\nSteps. {}", steps::WARNING)?;
         }
@@ -151,7 +151,7 @@ impl fmt::Display for Report {
     }
 }
 
-impl fmt::Display for Prospect {
+impl fmt::Display for TenantReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Tenant {}/{}: ", self.namespace, self.name)?;
         match &self.obstacle {

@@ -101,7 +101,7 @@ async fn plan(
     let mut forecast = tenantry_tenant::preview::forecast(&context, &operator.options(), supplied).await?;
     forecast.warnings.append(&mut plan.forecast.warnings);
     plan.forecast = forecast;
-    plan.look_inside(&cluster.context(&tenant, Owner::Iam)?, supplied).await?;
+    plan.plan_iam(&cluster.context(&tenant, Owner::Iam)?, supplied).await?;
     Ok(plan)
 }
 
@@ -115,7 +115,7 @@ impl Plan {
             && minio.is_empty())
     }
 
-    async fn look_inside(&mut self, context: &Context, supplied: &Supplied) -> Result<(), Failure> {
+    async fn plan_iam(&mut self, context: &Context, supplied: &Supplied) -> Result<(), Failure> {
         let pods = context.server_pods().await?;
         // The records outlive a Tenant, as its volumes do.
         let has_data = self.exists || context.secret(&names::Names::of(&context.tenant).record("iam")).await?.is_some();
@@ -129,13 +129,13 @@ impl Plan {
         } else {
             None
         };
-        let inside =
+        let iam =
             tenantry_iam::preview::forecast(context, connection.as_ref(), &supplied.secrets, &supplied.config_maps)
                 .await?;
 
         let secret = |name| Change { action: "create".into(), kind: "Secret".into(), name, details: Vec::new() };
-        self.forecast.changes.extend(inside.generated.into_iter().map(secret));
-        for change in &inside.report.changes {
+        self.forecast.changes.extend(iam.generated.into_iter().map(secret));
+        for change in &iam.report.changes {
             let action = match change.verb {
                 Verb::Adopted => "adopt",
                 Verb::Created => "create",
@@ -152,7 +152,7 @@ impl Plan {
         // The servers that were asked are not those that will run, which may have a KMS or a directory.
         let settings_change = self.forecast.restarts.iter().any(|restart| restart.class == Class::Together);
         let of_settings = [Reason::KmsNotConfigured, Reason::LdapEnabled, Reason::LdapNotEnabled];
-        for (item, problem) in inside.report.pending() {
+        for (item, problem) in iam.report.pending() {
             let message = format!("{} {}: {}", item.kind, item.label, problem.message);
             let finding = Finding { reason: problem.reason.to_string(), message };
             if settings_change && of_settings.contains(&problem.reason) {

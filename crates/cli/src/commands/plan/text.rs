@@ -17,13 +17,13 @@ impl fmt::Display for Plans {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { namespace, name, exists, fields, forecast, minio } = self;
-        let fate = match (exists, &fields[..]) {
+        let summary = match (exists, &fields[..]) {
             (false, _) => "is created".into(),
             _ if !self.changes_anything() => "nothing changes".into(),
             (_, []) => "its spec stays the same".into(),
             _ => format!("changes {}", some_of(fields, 6)),
         };
-        writeln!(f, "Tenant {namespace}/{name}: {fate}")?;
+        writeln!(f, "Tenant {namespace}/{name}: {summary}")?;
         for (title, changes) in [("In Kubernetes", &forecast.changes), ("In MinIO", minio)] {
             if !changes.is_empty() {
                 write!(f, "\n{title}\n{}", table("  ", &Vec::from_iter(changes.iter().map(row))))?;

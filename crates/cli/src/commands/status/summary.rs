@@ -152,12 +152,12 @@ fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
         let Some(condition) = status.condition(kind).filter(|it| it.status == bad) else { continue };
         let (reason, message) = (condition.reason.as_str(), &condition.message);
         let is_down = status.condition(READY).is_some_and(|it| it.status != "True");
-        let is_echo = problems.iter().any(|it| it.message.contains(message))
+        let is_repeated = problems.iter().any(|it| it.message.contains(message))
             || message.ends_with("see the Ready condition")
             || (kind == IAM_SYNCED
                 && ((is_down && reason == "ServersNotReady") || pending.clone().any(|it| it.reason == reason)));
         let remedy = match reason {
-            _ if is_echo => continue,
+            _ if is_repeated => continue,
             "RestartPending" => {
                 format!("; or run: kubectl tenantry restart {} -n {}", tenant.name(), tenant.namespace())
             }

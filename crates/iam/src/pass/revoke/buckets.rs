@@ -10,10 +10,10 @@ use crate::{
     Kind, Reason,
     bucket_settings::{anonymous_access, lifecycle_rules},
     concurrent::each_read,
-    pass::{Interrupted, Pass, Store, remove::unsettled},
+    pass::{Interrupted, Pass, Store, remove::unsynced_claims},
     plan::{
-        Fate, Step,
-        revocation::{close, withdraw},
+        Removal, Step,
+        revocation::{close, remove_undeclared_rules},
     },
     record::Fingerprint,
     validate::{Bucket, Declared, closed_buckets},
@@ -24,20 +24,21 @@ impl<S: Store> Pass<'_, S> {
     pub(in crate::pass) async fn close_buckets(&mut self, buckets: &[Declared<Bucket>]) -> Result<(), Interrupted> {
         let due = buckets.iter().enumerate().filter(|(_, it)| !self.is_settled(it)).map(|(index, _)| index);
         let due = Vec::from_iter(due);
-        self.confine_buckets(buckets, &due, false).await?;
+        self.restrict_buckets(buckets, &due, false).await?;
 
         // Declaring a bucket again brings its policy back, so that need not wait out the grace period.
-        let mut doomed = self.dropped(Kind::Bucket, &unsettled(buckets));
-        doomed.retain(|it| {
-            matches!(it.fate, Fate::Scheduled(_)) && self.record.get(Kind::Bucket, &it.name).is_some_and(|it| it.public)
+        let mut to_delete = self.dropped(Kind::Bucket, &unsynced_claims(buckets));
+        to_delete.retain(|it| {
+            matches!(it.removal, Removal::Scheduled(_))
+                && self.record.get(Kind::Bucket, &it.name).is_some_and(|it| it.public)
         });
         let (client, observer) = (self.inputs.client, &self.observer);
-        let found = each_read(&doomed, |it| async move {
+        let found = each_read(&to_delete, |it| async move {
             let stored =
                 if observer.has_bucket(&it.name).await? { client.bucket_policy(&it.name).await? } else { None };
             Ok(Vec::from_iter(stored.and_then(|stored| close(&it.name, &stored, None, false))))
         });
-        let targets = doomed.iter().map(|it| Target { name: &it.name, label: &it.label });
+        let targets = to_delete.iter().map(|it| Target { name: &it.name, label: &it.label });
         self.revoke(Kind::Bucket, targets.zip(found.await).collect()).await
     }
 
@@ -58,7 +59,7 @@ impl<S: Store> Pass<'_, S> {
                 self.references.0.insert((Kind::Bucket, name.clone()), Ok(None));
             }
         }
-        for index in self.confine_buckets(buckets, &due, true).await? {
+        for index in self.restrict_buckets(buckets, &due, true).await? {
             let Some(Declared { name: Some(name), wanted: Ok(wanted), .. }) = buckets.get(index) else { continue };
             if let Some(entry) = self.record.get_mut(Kind::Bucket, name)
                 && pending.get(&index) == Some(&Reason::NotApplied)
@@ -70,7 +71,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Gives the places of those that had a rule withdrawn.
-    async fn confine_buckets(
+    async fn restrict_buckets(
         &mut self,
         buckets: &[Declared<Bucket>],
         due: &[usize],
@@ -82,7 +83,12 @@ impl<S: Store> Pass<'_, S> {
         };
         let due = Vec::from_iter(due.iter().filter_map(entry));
         let found = each_read(&due, |(_, entry, declared)| {
-            self.confinement(entry, closed.contains(&entry.name), were_tried || declared.wanted.is_err(), were_tried)
+            self.restriction_steps(
+                entry,
+                closed.contains(&entry.name),
+                were_tried || declared.wanted.is_err(),
+                were_tried,
+            )
         })
         .await;
         let withdraws = |steps: &Vec<Step>| steps.iter().any(|step| step.part() == Some("lifecycle"));
@@ -92,7 +98,7 @@ impl<S: Store> Pass<'_, S> {
         self.revoke(Kind::Bucket, targets.zip(found).collect()).await.map(|()| withdrawn)
     }
 
-    async fn confinement(
+    async fn restriction_steps(
         &self,
         entry: &iam::Bucket,
         is_closed: bool,
@@ -114,7 +120,7 @@ impl<S: Store> Pass<'_, S> {
         }
         if let Some(rules) = rules {
             let valid = lifecycle_rules(rules, &self.inputs.server()).into_iter().flatten().collect();
-            steps.extend(withdraw(&client.bucket_lifecycle(name).await?, &valid));
+            steps.extend(remove_undeclared_rules(&client.bucket_lifecycle(name).await?, &valid));
         }
         Ok(steps)
     }

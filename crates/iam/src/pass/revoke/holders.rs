@@ -6,7 +6,7 @@ use tenantry_api::non_empty;
 use tenantry_minio::iam::{self, Names};
 
 use super::{
-    due::{Due, Holders, Listed},
+    candidates::{Candidate, Holders, KeyOfUser},
     policies::LaterPolicies,
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     pass::{Interrupted, Pass, Store},
     plan::{
         limiting,
-        revocation::{GroupChange, KeyEntry, Limit, Standing, restrict_key},
+        revocation::{AccessChanges, GroupChange, KeyEntry, Limit, restrict_key},
     },
     policy::Document,
     validate::{Desired, expiry},
@@ -27,7 +27,7 @@ impl<'a, S: Store> Pass<'a, S> {
         desired: &Desired,
         later: &LaterPolicies,
     ) -> Result<(), Interrupted> {
-        let Holders { groups, users, keys, bindings, listed } = self.due_holders(desired, later);
+        let Holders { groups, users, keys, bindings, listed } = self.candidates(desired, later);
         let client = self.inputs.client;
         let held = each_read(&users, |user| client.user(&user.name)).await;
         let observer = &self.observer;
@@ -46,19 +46,19 @@ impl<'a, S: Store> Pass<'a, S> {
             .chain(bindings.iter().flat_map(|it| &it.wanted))
             .chain(keys.iter().flat_map(|it| &it.wanted.0.policy));
         let (policies, documents) = self.policy_changes(desired, later, policy_names.cloned().collect()).await?;
-        let standing = Standing { policies, groups: group_changes };
+        let changes = AccessChanges { policies, groups: group_changes };
 
         let (mut affected, mut of_users) = (Names::new(), Vec::new());
         for (user, held) in users.iter().zip(held) {
-            if held.iter().flatten().any(|held| standing.affects(held, &user.wanted)) {
+            if held.iter().flatten().any(|held| changes.affects(held, &user.wanted)) {
                 affected.insert(user.name.clone());
             }
-            let steps = held.map(|held| held.map(|held| standing.restrict_user(&held, &user.wanted, user.is_valid)));
+            let steps = held.map(|held| held.map(|held| changes.restrict_user(&held, &user.wanted, user.is_valid)));
             of_users.push((user.target(), steps.map(Option::unwrap_or_default)));
         }
-        let of_groups = groups.iter().map(|it| (it.target(), Ok(standing.restrict_group(&it.name, it.is_valid))));
+        let of_groups = groups.iter().map(|it| (it.target(), Ok(changes.restrict_group(&it.name, it.is_valid))));
         let of_bindings = bindings.iter().zip(mappings).map(|(it, held)| {
-            let steps = held.map(|held| held.map(|held| standing.restrict_binding(&held, &it.wanted, it.is_valid)));
+            let steps = held.map(|held| held.map(|held| changes.restrict_binding(&held, &it.wanted, it.is_valid)));
             (it.target(), steps.map(Option::unwrap_or_default))
         });
         self.restrict_keys(desired, &keys, &documents, &affected).await?;
@@ -77,7 +77,7 @@ impl<'a, S: Store> Pass<'a, S> {
             BTreeMap::from_iter(desired.groups.iter().filter_map(|it| Some((it.name.as_ref()?, it.wanted.is_ok()))));
         let (names, client) = (Vec::from_iter(names), self.inputs.client);
         let stored =
-            each(&names, |name| async move { self.judge(Kind::Group, name, None, client.group(name).await).await });
+            each(&names, |name| async move { self.classify(Kind::Group, name, None, client.group(name).await).await });
         let change = |(name, stored): (&String, Result<Option<iam::Group>, _>)| {
             let is_valid = stored.as_ref().is_ok_and(|stored| declared.get(name).copied().unwrap_or(stored.is_some()))
                 && self.references.0.get(&(Kind::Group, name.clone())).is_none_or(Result::is_ok);
@@ -92,7 +92,7 @@ impl<'a, S: Store> Pass<'a, S> {
     async fn restrict_keys(
         &mut self,
         desired: &Desired,
-        keys: &[Due<Listed<'a>>],
+        keys: &[Candidate<KeyOfUser<'a>>],
         documents: &BTreeMap<String, Document>,
         affected: &Names,
     ) -> Result<(), Interrupted> {
@@ -100,7 +100,7 @@ impl<'a, S: Store> Pass<'a, S> {
             return Ok(());
         }
         let (stored, users) = (self.observer.keys().await, self.labels(Kind::User, &desired.users));
-        let steps = |Due { name, label, is_valid, wanted: (listed, user) }: &Due<Listed<'_>>| {
+        let steps = |Candidate { name, label, is_valid, wanted: (listed, user) }: &Candidate<KeyOfUser<'_>>| {
             let Some(held) = stored.clone()?.get(name) else { return Ok(Vec::new()) };
             let last = self.record.get(Kind::AccessKey, name).and_then(|entry| entry.limited_by.as_ref());
             let limit = listed.policy.as_ref().map_or(Limit::Omitted, |policy| {

@@ -8,8 +8,8 @@ use super::Target;
 use crate::{
     Kind,
     concurrent::each_read,
-    pass::{Interrupted, Pass, Store, remove::unsettled},
-    plan::{Fate, Step},
+    pass::{Interrupted, Pass, Store, remove::unsynced_claims},
+    plan::{Removal, Step},
     validate::{Desired, disabled_users},
 };
 
@@ -22,10 +22,10 @@ impl<S: Store> Pass<'_, S> {
         let users = &desired.users;
         let (labels, disabled) = (self.labels(Kind::User, users), disabled_users(self.inputs.spec));
         let named = BTreeMap::from_iter(users.iter().filter_map(|user| Some((user.name.as_ref()?, user))));
-        let dropped = self.dropped(Kind::User, &unsettled(users));
+        let dropped = self.dropped(Kind::User, &unsynced_claims(users));
         // With the credentials to set, or with none to disable.
         let mut due = Vec::new();
-        for it in dropped.iter().filter(|it| matches!(it.fate, Fate::Remove(_))) {
+        for it in dropped.iter().filter(|it| matches!(it.removal, Removal::Remove(_))) {
             due.push((Target { name: &it.name, label: &it.label }, None));
         }
         for (name, label) in &labels {

@@ -1,7 +1,7 @@
 //! Takes away what no entry gives any more, whatever else is wrong with it. `plan::revocation` makes the decisions.
 
 mod buckets;
-mod due;
+mod candidates;
 mod holders;
 mod logins;
 mod policies;
@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenantry_minio::Error;
 
-use super::{Interrupted, Pass, Store, remove::unsettled};
+use super::{Interrupted, Pass, Store, remove::unsynced_claims};
 use crate::{
     Change, Kind, Outcome, Verb,
     concurrent::each_write,
@@ -33,7 +33,7 @@ impl<S: Store> Pass<'_, S> {
     ) -> Result<(), Interrupted> {
         let (mut work, mut failures) = (Vec::new(), Vec::new());
         for (target, steps) in found {
-            match self.judge(kind, target.name, None, steps).await? {
+            match self.classify(kind, target.name, None, steps).await? {
                 Ok(steps) => work.extend((!steps.is_empty()).then_some((target, steps))),
                 Err(problem) => failures.push((target.label, problem)),
             }
@@ -44,7 +44,7 @@ impl<S: Store> Pass<'_, S> {
             let change = Change { parts, ..Change::whole(Verb::Updated, kind, target.label) };
             self.revocations.extend((!progress.done.is_empty()).then_some(change));
             failures.extend(progress.failure.map(|problem| (target.label, problem)));
-            self.look_again();
+            self.reset_observer();
         }
         for (label, problem) in failures {
             let problem = problem.reason.because(format!("access could not be taken away: {}", problem.message));
@@ -56,8 +56,8 @@ impl<S: Store> Pass<'_, S> {
     /// By name in MinIO, the label of the entry that answers for each recorded or declared item.
     fn labels<T>(&self, kind: Kind, declared: &[Declared<T>]) -> BTreeMap<String, String> {
         let recorded = self.record.entries(kind).map(|(name, entry)| (name, entry.label(name)));
-        let recorded = recorded.filter(|(_, label)| self.inputs.roster.declares(kind, label));
-        let claimed = claims(kind, self.record, &unsettled(declared));
+        let recorded = recorded.filter(|(_, label)| self.inputs.declarations.declares(kind, label));
+        let claimed = claims(kind, self.record, &unsynced_claims(declared));
         recorded.chain(claimed).map(|(name, label)| (name.into(), label.into())).collect()
     }
 }

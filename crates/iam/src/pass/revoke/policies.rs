@@ -61,7 +61,7 @@ impl<S: Store> Pass<'_, S> {
                 Some(PolicyState::Widening) if is_blocked => {
                     let message =
                         "it would give more to an item that access could not be taken from; see that one's reason";
-                    self.conclude(index, policy, Some(Reason::DependencyPending.because(message)));
+                    self.set_outcome(index, policy, Some(Reason::DependencyPending.because(message)));
                 }
                 state => due.extend(state.map(|_| index)),
             }
@@ -80,7 +80,10 @@ impl<S: Store> Pass<'_, S> {
             BTreeMap::from_iter(desired.policies.iter().filter_map(|it| Some((it.name.as_ref()?, &it.wanted))));
         let (names, client) = (Vec::from_iter(names), self.inputs.client);
         let stored =
-            each(&names, |name| async move { self.judge(Kind::Policy, name, None, client.policy(name).await).await });
+            each(
+                &names,
+                |name| async move { self.classify(Kind::Policy, name, None, client.policy(name).await).await },
+            );
         let (mut changes, mut documents) = (BTreeMap::new(), BTreeMap::new());
         for (name, stored) in names.iter().zip(stored.await?) {
             let wanted = declared.get(name).and_then(|it| it.as_ref().ok()).map(|it| it.document.clone());

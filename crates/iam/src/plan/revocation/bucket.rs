@@ -20,7 +20,7 @@ pub fn close(name: &str, stored: &Value, wanted: Option<Document>, was_tried: bo
 }
 
 /// Removes each stored rule that is none of the `valid` ones, or one of those that still waits for its tier.
-pub fn withdraw(stored: &Lifecycle, valid: &Lifecycle) -> Option<Step> {
+pub fn remove_undeclared_rules(stored: &Lifecycle, valid: &Lifecycle) -> Option<Step> {
     let waiting = Lifecycle::from_iter(valid.iter().map(|rule| LifecycleRule { transition: None, ..rule.clone() }));
     let kept = Lifecycle::from_iter(stored.iter().filter(|it| valid.contains(it) || waiting.contains(it)).cloned());
     (kept != *stored).then_some(Step::Set(Setting::Lifecycle(kept)))
@@ -36,9 +36,9 @@ mod tests {
         let moving = LifecycleRule { id: "b".into(), transition: Some((1, "COLD".into())), ..wide.clone() };
         let waiting = LifecycleRule { transition: None, ..moving.clone() };
         let valid = [LifecycleRule { prefix: "tmp/".into(), ..wide.clone() }, moving].into();
-        assert_eq!(withdraw(&valid, &valid), None);
+        assert_eq!(remove_undeclared_rules(&valid, &valid), None);
         assert_eq!(
-            withdraw(&[wide, waiting.clone()].into(), &valid),
+            remove_undeclared_rules(&[wide, waiting.clone()].into(), &valid),
             Some(Step::Set(Setting::Lifecycle([waiting].into())))
         );
     }

@@ -44,12 +44,12 @@ pub struct Rights {
 
 /// The policies and groups that holders have or should have.
 #[derive(Default)]
-pub struct Standing {
+pub struct AccessChanges {
     pub policies: BTreeMap<String, PolicyChange>,
     pub groups: BTreeMap<String, GroupChange>,
 }
 
-impl Standing {
+impl AccessChanges {
     fn policy(&self, name: &str) -> PolicyChange {
         self.policies.get(name).copied().unwrap_or_default()
     }
@@ -195,7 +195,7 @@ mod tests {
             ("denied", group("deny", "deny")),
             ("stuck", group("read mixed", "read typo")),
         ];
-        let standing = Standing {
+        let changes = AccessChanges {
             policies: policies.map(|(name, it)| (name.into(), it)).into(),
             groups: groups.map(|(name, it)| (name.into(), it)).into(),
         };
@@ -209,7 +209,7 @@ mod tests {
             Step::Leave(group) => format!("leave {group}"),
             other => format!("{other:?}"),
         };
-        let steps = standing.restrict_user(&iam::User { enabled: true, policies, groups }, &rights(wanted), is_valid);
+        let steps = changes.restrict_user(&iam::User { enabled: true, policies, groups }, &rights(wanted), is_valid);
         Vec::from_iter(steps.into_iter().map(describe)).join(", ")
     }
 
@@ -252,9 +252,9 @@ mod tests {
         let policy = |denies: bool| PolicyChange { state: Ready, allows: !denies, denies };
         let policies =
             [("read", false), ("old", true), ("new", true)].map(|(name, denies)| (name.into(), policy(denies)));
-        let standing = Standing { policies: policies.into(), ..Standing::default() };
+        let changes = AccessChanges { policies: policies.into(), ..AccessChanges::default() };
         let held = Mapping { holder: Holder::User, dn: "cn=ada".into(), policies: names("read old") };
         let bind = Step::Bind { holder: held.holder, dn: held.dn.clone(), policies: names("new") };
-        assert_eq!(standing.restrict_binding(&held, &names("new typo"), true), [bind, held.unbind(&names("old"))]);
+        assert_eq!(changes.restrict_binding(&held, &names("new typo"), true), [bind, held.unbind(&names("old"))]);
     }
 }

@@ -7,6 +7,6 @@ mod bucket;
 mod holder;
 mod key;
 
-pub use bucket::{close, withdraw};
-pub use holder::{GroupChange, PolicyChange, PolicyState, Rights, Standing};
+pub use bucket::{close, remove_undeclared_rules};
+pub use holder::{AccessChanges, GroupChange, PolicyChange, PolicyState, Rights};
 pub use key::{KeyEntry, Limit, restrict_key};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::{TenantSpec, iam::IamStatus};
-use tenantry_iam::{Depth, Gauges, Inputs, Interrupted, Record, Report, Roster, Sources, Store, sync};
+use tenantry_iam::{Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, sync};
 use tenantry_runtime::Error;
 use tokio::sync::Notify;
 
@@ -142,19 +142,20 @@ impl Tenant {
     }
 
     pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
-        let roster = Roster::of(&self.spec);
+        let declarations = Declarations::of(&self.spec);
         let mut record = self.record();
         if self.taken_over {
             record.inherit(&self.spec);
         }
-        record.declare(self.uid, self.generation, &roster, Timestamp::now());
+        record.declare(self.uid, self.generation, &declarations, Timestamp::now());
         if !self.store.is_refusing {
             self.store.save(&record).await?;
         }
         let client = Minio::client(self.address);
         let info = &client.info().await.map_err(Interrupted::Server)?;
         let client = &client.in_region(&info.region);
-        let inputs = Inputs { spec: &self.spec, roster: &roster, sources: &self.sources, client, info, depth };
+        let inputs =
+            Inputs { spec: &self.spec, declarations: &declarations, sources: &self.sources, client, info, depth };
         let mut report = Report::default();
         sync(inputs, &mut record, &mut self.store, &mut report).await.map(|()| report)
     }

@@ -7,26 +7,27 @@ use tenantry_minio::iam::Names;
 
 use super::{Target, policies::LaterPolicies};
 use crate::{
-    Kind, dn,
+    Kind,
+    declarations::has_only_a_name,
+    dn,
     observe::Observe,
     pass::{Pass, Store},
     plan::revocation::{PolicyState, Rights},
-    roster::has_only_a_name,
     validate::{Declared, Desired},
 };
 
 #[derive(Default)]
 pub struct Holders<'a> {
-    pub groups: Vec<Due<Names>>,
-    pub users: Vec<Due<Rights>>,
-    pub keys: Vec<Due<Listed<'a>>>,
-    pub bindings: Vec<Due<Names>>,
+    pub groups: Vec<Candidate<Names>>,
+    pub users: Vec<Candidate<Rights>>,
+    pub keys: Vec<Candidate<KeyOfUser<'a>>>,
+    pub bindings: Vec<Candidate<Names>>,
     /// The policies of every group whose entry lists some.
     pub listed: BTreeMap<&'a str, Names>,
 }
 
 /// A recorded item that may hold more than its entry gives.
-pub struct Due<W> {
+pub struct Candidate<W> {
     pub name: String,
     pub label: String,
     /// Its entry is about this very item, and may yet be carried out in this pass.
@@ -34,14 +35,14 @@ pub struct Due<W> {
     pub wanted: W,
 }
 
-impl<W> Due<W> {
+impl<W> Candidate<W> {
     pub(super) fn target(&self) -> Target<'_> {
         Target { name: &self.name, label: &self.label }
     }
 }
 
 /// A key's entry, and the label of the user that it stands under.
-pub type Listed<'a> = (&'a tenantry_api::iam::AccessKey, &'a String);
+pub type KeyOfUser<'a> = (&'a tenantry_api::iam::AccessKey, &'a String);
 
 fn names(listed: &Option<Vec<String>>) -> Names {
     listed.iter().flatten().cloned().collect()
@@ -58,7 +59,7 @@ fn by_label<L: Ord, T>(entries: impl DoubleEndedIterator<Item = (L, T)>) -> BTre
 impl<'a, S: Store> Pass<'a, S> {
     /// Before their kinds have had their turn, those that are edited, or reached by an edit to a group or by the `later`
     /// policies. Afterwards, those that turned out to be pending.
-    pub(super) fn due_holders(&self, desired: &Desired, later: &LaterPolicies) -> Holders<'a> {
+    pub(super) fn candidates(&self, desired: &Desired, later: &LaterPolicies) -> Holders<'a> {
         let spec = self.inputs.spec;
         let widens = |name: &String| later.get(name) == Some(&PolicyState::Widening);
         if self.inputs.info.services.has_ldap() {
@@ -107,8 +108,8 @@ impl<'a, S: Store> Pass<'a, S> {
         declared: &[Declared<T>],
         listed: impl Fn(&str) -> Option<W>,
         is_reached: impl Fn(&W) -> bool,
-    ) -> Vec<Due<W>> {
-        let had_turn = self.outcomes.contains_key(&T::KIND);
+    ) -> Vec<Candidate<W>> {
+        let is_converged = self.outcomes.contains_key(&T::KIND);
         let pending = BTreeSet::from_iter(self.pending(T::KIND).map(|(index, _)| index));
         let named = BTreeMap::from_iter(declared.iter().enumerate().filter_map(|it| Some((it.1.name.as_ref()?, it))));
         let due = |(name, label): (String, String)| {
@@ -116,11 +117,11 @@ impl<'a, S: Store> Pass<'a, S> {
             let own = named.get(&name).filter(|(_, it)| it.label == label && it.wanted.is_ok());
             let wanted = listed(&label)?;
             let is_due = match own {
-                _ if had_turn => own.is_some_and(|(index, _)| pending.contains(index)),
+                _ if is_converged => own.is_some_and(|(index, _)| pending.contains(index)),
                 Some((_, own)) => !self.is_settled(own) || is_reached(&wanted),
                 None => true,
             };
-            is_due.then_some(Due { name, label, is_valid: own.is_some() && !had_turn, wanted })
+            is_due.then_some(Candidate { name, label, is_valid: own.is_some() && !is_converged, wanted })
         };
         self.labels(T::KIND, declared).into_iter().filter_map(due).collect()
     }

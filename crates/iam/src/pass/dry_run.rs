@@ -5,9 +5,9 @@ use tenantry_api::{TenantSpec, iam::Versioning};
 use super::{Inputs, Interrupted, Store, sync};
 use crate::{Change, Kind, Problem, Reason, Record, Report, Verb};
 
-struct Nowhere;
+struct DryRunStore;
 
-impl Store for Nowhere {
+impl Store for DryRunStore {
     const WRITES: bool = false;
 
     async fn save(&mut self, _: &Record) -> Result<(), tenantry_runtime::Error> {
@@ -20,15 +20,15 @@ impl Store for Nowhere {
 }
 
 /// What [`sync`] would report if MinIO took every step.
-pub async fn rehearse(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
+pub async fn dry_run(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
     let mut report = Report::default();
-    sync(inputs, &mut record, &mut Nowhere, &mut report).await?;
-    count_on_versioning(inputs.spec, &mut report);
+    sync(inputs, &mut record, &mut DryRunStore, &mut report).await?;
+    assume_versioning(inputs.spec, &mut report);
     Ok(report)
 }
 
 /// Replication was judged by its bucket as that is now, and not as the pass leaves it.
-fn count_on_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
+fn assume_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
     for bucket in &spec.buckets {
         let is_versioned = bucket.versioning == Some(Versioning::Enabled) || bucket.object_lock == Some(true);
         let is_changed =

@@ -11,54 +11,54 @@ use tenantry_api::{
 use crate::{Kind, dn};
 
 #[derive(Default)]
-pub struct Roster {
+pub struct Declarations {
     /// Each entry's deletion policy, by what the Tenant calls it.
     entries: BTreeMap<Kind, BTreeMap<String, Option<Deletion>>>,
     /// The policies, groups and tiers that entries refer to.
     references: BTreeMap<Kind, BTreeSet<String>>,
 }
 
-impl Roster {
+impl Declarations {
     pub fn of(spec: &TenantSpec) -> Self {
-        let mut roster = Self::default();
+        let mut declarations = Self::default();
         for policy in &spec.policies {
-            roster.add(Kind::Policy, &policy.name, policy.deletion_policy);
+            declarations.add(Kind::Policy, &policy.name, policy.deletion_policy);
         }
         for group in &spec.groups {
-            roster.add(Kind::Group, &group.name, group.deletion_policy);
-            roster.refer(Kind::Policy, group.policies.iter().flatten());
+            declarations.add(Kind::Group, &group.name, group.deletion_policy);
+            declarations.refer(Kind::Policy, group.policies.iter().flatten());
         }
         for user in &spec.users {
-            roster.add(Kind::User, &user.name, user.deletion_policy);
+            declarations.add(Kind::User, &user.name, user.deletion_policy);
             if has_only_a_name(user) {
                 // Its Secret may hold a distinguished name.
-                roster.add(Kind::LdapBinding, &user.name, None::<Deletion>);
+                declarations.add(Kind::LdapBinding, &user.name, None::<Deletion>);
             }
-            roster.refer(Kind::Policy, user.policies.iter().flatten());
-            roster.refer(Kind::Group, user.groups.iter().flatten());
+            declarations.refer(Kind::Policy, user.policies.iter().flatten());
+            declarations.refer(Kind::Group, user.groups.iter().flatten());
             for key in user.access_keys.iter().flatten() {
-                roster.add(Kind::AccessKey, &key.name, key.deletion_policy);
-                roster.refer(Kind::Policy, &key.policy);
+                declarations.add(Kind::AccessKey, &key.name, key.deletion_policy);
+                declarations.refer(Kind::Policy, &key.policy);
             }
         }
         for binding in &spec.ldap_bindings {
             for (holder, name) in dn::subjects(binding) {
-                roster.add(Kind::LdapBinding, &dn::label(holder, name), binding.deletion_policy);
+                declarations.add(Kind::LdapBinding, &dn::label(holder, name), binding.deletion_policy);
             }
-            roster.refer(Kind::Policy, &binding.policies);
+            declarations.refer(Kind::Policy, &binding.policies);
         }
         for bucket in &spec.buckets {
-            roster.add(Kind::Bucket, &bucket.name, bucket.deletion_policy);
+            declarations.add(Kind::Bucket, &bucket.name, bucket.deletion_policy);
             if bucket.replication.is_some() {
-                roster.add(Kind::Replication, &bucket.name, None::<Deletion>);
+                declarations.add(Kind::Replication, &bucket.name, None::<Deletion>);
             }
             let transitions = bucket.lifecycle.iter().flatten().filter_map(|rule| rule.transition.as_ref());
-            roster.refer(Kind::Tier, transitions.map(|transition| &transition.tier));
+            declarations.refer(Kind::Tier, transitions.map(|transition| &transition.tier));
         }
         for tier in &spec.tiers {
-            roster.add(Kind::Tier, &tier.name, tier.deletion_policy);
+            declarations.add(Kind::Tier, &tier.name, tier.deletion_policy);
         }
-        roster
+        declarations
     }
 
     pub fn is_empty(&self) -> bool {
@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn of_two_entries_the_safer_deletion_policy_holds() {
-        let roster = Roster::of(&spec(
+        let declarations = Declarations::of(&spec(
             "
             buckets:
             - {name: a, deletionPolicy: Delete}
@@ -137,8 +137,8 @@ mod tests {
             - {name: b, deletionPolicy: Delete}
             groups: [{name: g}, {name: g, deletionPolicy: Retain}]",
         ));
-        assert_eq!(roster.deletion(Kind::Bucket, "a"), None);
-        assert_eq!(roster.deletion(Kind::Bucket, "b"), Some(Deletion::DeleteIfEmpty));
-        assert_eq!(roster.deletion(Kind::Group, "g"), Some(Deletion::Retain));
+        assert_eq!(declarations.deletion(Kind::Bucket, "a"), None);
+        assert_eq!(declarations.deletion(Kind::Bucket, "b"), Some(Deletion::DeleteIfEmpty));
+        assert_eq!(declarations.deletion(Kind::Group, "g"), Some(Deletion::Retain));
     }
 }

@@ -29,13 +29,13 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::{
-    Controller, Metrics, Owner, Reach, Scope, Term,
+    Controller, Leadership, Metrics, Owner, Scope, WatchTarget,
     sources::{Key, Kind},
-    triggers::{self, Change, Refusal},
-    worker::{Seen, Worker},
+    triggers::{self, Change, OnForbidden},
+    worker::{CachedTenant, Worker},
 };
 
-type Start = Box<dyn Fn(Seen) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
+type Start = Box<dyn Fn(CachedTenant) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
 
 /// A worker, which stops when this is dropped.
 struct Running {
@@ -50,21 +50,21 @@ impl Drop for Running {
 }
 
 /// Runs controllers for every Tenant in its scope.
-pub struct Fleet {
+pub struct Manager {
     client: kube::Client,
     metrics: Metrics,
     scope: Scope,
-    term: Option<Term>,
+    leadership: Option<Leadership>,
     controllers: Vec<Start>,
     /// By namespace and name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
-impl Fleet {
+impl Manager {
     /// A fleet for all namespaces, with no controllers yet.
     pub fn new(client: kube::Client, metrics: Metrics) -> Self {
-        let (scope, term, controllers, tenants) = Default::default();
-        Self { client, metrics, scope, term, controllers, tenants }
+        let (scope, leadership, controllers, tenants) = Default::default();
+        Self { client, metrics, scope, leadership, controllers, tenants }
     }
 
     /// Serves only the namespaces of `scope`.
@@ -72,18 +72,18 @@ impl Fleet {
         Self { scope, ..self }
     }
 
-    /// Lets no controller take another step once `term` is over.
-    pub fn during(self, term: Term) -> Self {
-        Self { term: Some(term), ..self }
+    /// Lets no controller take another step once `leadership` is over.
+    pub fn led_by(self, leadership: Leadership) -> Self {
+        Self { leadership: Some(leadership), ..self }
     }
 
     /// Adds a controller. `make` is called once for each Tenant.
     pub fn with<C: Controller>(mut self, make: impl Fn() -> C + Send + Sync + 'static) -> Self {
         let (client, metrics, make) = (self.client.clone(), self.metrics.clone(), Arc::new(make));
-        self.controllers.push(Box::new(move |seen| {
-            let (namespace, tenant) = (seen.tenant.as_ref().namespace(), seen.tenant.name());
+        self.controllers.push(Box::new(move |cached| {
+            let (namespace, tenant) = (cached.tenant.as_ref().namespace(), cached.tenant.name());
             let span = tracing::info_span!("reconcile", controller = C::OWNER.name(), namespace, tenant);
-            let worker = Arc::new(Worker::new(C::OWNER, client.clone(), seen));
+            let worker = Arc::new(Worker::new(C::OWNER, client.clone(), cached));
             (worker.clone(), worker.run(make.clone(), metrics.clone()).instrument(span).boxed())
         }));
         self
@@ -98,29 +98,32 @@ impl Fleet {
             (ApiResource::erase::<ConfigMap>(&()), "", Some(Kind::ConfigMap)),
         ];
         let children = children.into_iter().map(|resource| (resource, ours.as_str(), None));
-        let fleet = &self;
+        let manager = &self;
         let mut watches = Vec::new();
         for (resource, selector, kind) in sources.into_iter().chain(children) {
-            let (reaches, refusal) = match resource.kind == CertificateSigningRequest::KIND {
-                true => (vec![Reach(None)], Refusal::Expected),
-                false => (self.scope.reaches(), Refusal::Fault),
+            let (watch_targets, on_forbidden) = match resource.kind == CertificateSigningRequest::KIND {
+                true => (vec![WatchTarget(None)], OnForbidden::Wait),
+                false => (self.scope.watch_targets(), OnForbidden::Warn),
             };
-            watches.extend(reaches.into_iter().map(|reach| {
-                let api = reach.api_with(&fleet.client, &resource);
-                triggers::follow(api, selector, refusal, move |change| fleet.notify(reach, kind, &change)).boxed()
+            watches.extend(watch_targets.into_iter().map(|target| {
+                let api = target.api_with(&manager.client, &resource);
+                triggers::follow(api, selector, on_forbidden, move |change| manager.notify(target, kind, &change))
+                    .boxed()
             }));
         }
-        watches.extend(self.scope.reaches().into_iter().map(|reach| self.follow_tenants(reach, &on_listed).boxed()));
+        watches.extend(
+            self.scope.watch_targets().into_iter().map(|target| self.follow_tenants(target, &on_listed).boxed()),
+        );
         future::join_all(watches).await;
     }
 
-    async fn follow_tenants(&self, reach: Reach<'_>, on_listed: impl Fn()) {
-        let api = reach.api::<DeserializeGuard<Tenant>>(&self.client);
+    async fn follow_tenants(&self, target: WatchTarget<'_>, on_listed: impl Fn()) {
+        let api = target.api::<DeserializeGuard<Tenant>>(&self.client);
         let mut events = pin!(watcher(api, watcher::Config::default().page_size(20)).default_backoff());
         let mut listed = BTreeSet::new();
         while let Some(event) = events.next().await {
             match event {
-                Ok(watcher::Event::Apply(tenant)) => self.see(tenant),
+                Ok(watcher::Event::Apply(tenant)) => self.update(tenant),
                 Ok(watcher::Event::Delete(tenant)) => {
                     self.tenants.lock().remove(&key(&tenant));
                     self.metrics.forget(&key(&tenant));
@@ -128,23 +131,23 @@ impl Fleet {
                 Ok(watcher::Event::Init) => listed.clear(),
                 Ok(watcher::Event::InitApply(tenant)) => {
                     listed.insert(key(&tenant));
-                    self.see(tenant);
+                    self.update(tenant);
                 }
                 Ok(watcher::Event::InitDone) => {
-                    let exists = |key: &(String, String)| !reach.covers(&key.0) || listed.contains(key);
+                    let exists = |key: &(String, String)| !target.covers(&key.0) || listed.contains(key);
                     self.tenants.lock().retain(|key, _| exists(key));
                     self.metrics.retain(exists);
                     on_listed();
                 }
                 Err(error) => {
-                    let namespace = reach.0;
+                    let namespace = target.0;
                     tracing::warn!(%error, namespace, "cannot watch Tenants; check that the CRD and the RBAC are installed")
                 }
             }
         }
     }
 
-    fn see(&self, object: DeserializeGuard<Tenant>) {
+    fn update(&self, object: DeserializeGuard<Tenant>) {
         let key = key(&object);
         let (mut tenant, undecodable) = match object.0 {
             Ok(tenant) => (tenant, None),
@@ -153,38 +156,38 @@ impl Fleet {
         tenant.metadata.managed_fields = None;
         tenant.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
         let tenant = Arc::new(tenant);
-        self.metrics.see(tenant.clone());
+        self.metrics.update(tenant.clone());
 
         let mut tenants = self.tenants.lock();
         let running = tenants.remove(&key).unwrap_or_default();
         if tenant.is_paused() || tenant.metadata.deletion_timestamp.is_some() {
             return;
         }
-        let seen = Seen { tenant, undecodable };
-        if running.first().is_some_and(|it| it.worker.tenant().metadata.uid == seen.tenant.metadata.uid) {
-            running.iter().for_each(|it| it.worker.see(seen.clone()));
+        let cached = CachedTenant { tenant, undecodable };
+        if running.first().is_some_and(|it| it.worker.tenant().metadata.uid == cached.tenant.metadata.uid) {
+            running.iter().for_each(|it| it.worker.update(cached.clone()));
             tenants.insert(key, running);
         } else {
-            tenants.insert(key, self.controllers.iter().map(|start| self.spawn(start, seen.clone())).collect());
+            tenants.insert(key, self.controllers.iter().map(|start| self.spawn(start, cached.clone())).collect());
         }
     }
 
-    fn spawn(&self, start: &Start, seen: Seen) -> Running {
-        let (worker, work) = start(seen);
-        let task = match self.term.clone() {
-            Some(term) => tokio::spawn(async move { term.fence(work).await }),
+    fn spawn(&self, start: &Start, cached: CachedTenant) -> Running {
+        let (worker, work) = start(cached);
+        let task = match self.leadership.clone() {
+            Some(leadership) => tokio::spawn(async move { leadership.while_leading(work).await }),
             None => tokio::spawn(work),
         };
         Running { worker, task }
     }
 
-    fn notify(&self, reach: Reach<'_>, kind: Option<Kind>, change: &Change<'_>) {
+    fn notify(&self, target: WatchTarget<'_>, kind: Option<Kind>, change: &Change<'_>) {
         let tenants = self.tenants.lock();
         let (metadata, version) = match change {
             Change::Written(metadata) => (metadata, metadata.resource_version.as_deref()),
             Change::Deleted(metadata) => (metadata, None),
             Change::Unknown => {
-                let covered = tenants.iter().filter(|((namespace, _), _)| reach.covers(namespace));
+                let covered = tenants.iter().filter(|((namespace, _), _)| target.covers(namespace));
                 for Running { worker, .. } in covered.flat_map(|(_, running)| running) {
                     if kind.is_some() {
                         worker.sources.forget_all();
