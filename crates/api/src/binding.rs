@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 
 use crate::names;
 
-/// How the names start of the users in MinIO from which STS derives sessions, and of their policies.
+/// The name prefix of the users in MinIO from which STS derives sessions, and of their policies.
 pub const PARENT_PREFIX: &str = "tenantry-sts-";
 
 /// Lets a ServiceAccount exchange its token for credentials that are limited to some policies.

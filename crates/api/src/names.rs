@@ -29,10 +29,10 @@ pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 pub const PAUSED: &str = "tenantry.dev/paused";
 /// Annotation on a Tenant: the ID of the restart that may go ahead, of those that wait for approval.
 pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
-/// Annotation on a Tenant: the ID by which status names volumes that do not match the kept Secrets, to go on with them
-/// as they are. `always` stands for every ID.
+/// Annotation on a Tenant: accepts volumes that do not match the kept Secrets, as they are. Its value is the ID that
+/// status gives for the mismatch, or `always` for every ID.
 pub const ACCEPT_VOLUMES: &str = "tenantry.dev/accept-volumes";
-/// Annotation on a Tenant: the generation whose spec is meant as it is, though another CRD has pruned it.
+/// Annotation on a Tenant: the generation whose spec the user accepts as it is, though another CRD has pruned it.
 pub const ACCEPT_SPEC: &str = "tenantry.dev/accept-spec";
 /// Annotation on a Tenant: each new value restarts its servers, one at a time.
 pub const RESTART: &str = "tenantry.dev/restart";

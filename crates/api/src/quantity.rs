@@ -24,7 +24,7 @@ pub fn is_rounded(stored: &str, written: &str) -> bool {
     rounded.is_some() && nanos(stored) == rounded
 }
 
-/// Billionths are the finest that Kubernetes keeps.
+/// Reads a quantity in billionths, which are the finest unit that Kubernetes keeps.
 fn nanos(text: &str) -> Option<u128> {
     let text = text.strip_prefix('+').unwrap_or(text);
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());

@@ -23,7 +23,7 @@ const CALL_DEADLINE: Duration = Duration::from_secs(30);
 
 pub struct Cluster {
     pub client: Client,
-    /// The one that was asked for, or else the context's.
+    /// The namespace that was asked for, or else the context's.
     pub namespace: String,
 }
 
@@ -33,7 +33,7 @@ impl Cluster {
             Failure::NoAnswer(format!("cannot use the kubeconfig: {error}; check --kubeconfig and --context"))
         };
         let mut config = configure(access).await.map_err(|error| unusable(&error))?;
-        // Someone is waiting, and is better told than kept through minutes of retries.
+        // A person is waiting, so an error is better than minutes of retries.
         config.default_retry = false;
         let namespace = access.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         check_name("namespace", &namespace)?;
@@ -82,7 +82,7 @@ impl Cluster {
         all.pop().ok_or_else(|| missing("Tenant"))
     }
 
-    /// The Tenant of that name, or else all there are. To find none is a failure, as it is rarely what was meant.
+    /// The Tenant of that name, or else all Tenants. Finding none is a failure, as it is rarely what the user meant.
     pub async fn select(&self, name: Option<&str>, everywhere: bool) -> Result<Vec<DynamicObject>, Failure> {
         let namespace = (!everywhere).then_some(self.namespace.as_str());
         let found = if name.is_some() { vec![self.choose(name).await?] } else { self.list(namespace).await? };
@@ -124,7 +124,7 @@ pub fn decode(stored: Value) -> Result<Tenant, Failure> {
     })
 }
 
-/// Another name would change the request's path.
+/// Refuses a name that no object can have, because it would change the request's path.
 pub fn check_name(what: &str, name: &str) -> Result<(), Failure> {
     if names::is_object_name(name) { Ok(()) } else { Err(Failure::Usage(format!("{name:?} cannot name a {what}"))) }
 }

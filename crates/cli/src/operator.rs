@@ -49,7 +49,7 @@ impl Overrides {
         }
     }
 
-    /// What the running operator goes by, as far as the caller may see it.
+    /// Reads the running operator's flags, as far as the caller may see them.
     pub async fn in_force(cluster: &Cluster) -> Self {
         let params = ListParams::default().labels(&format!("app.kubernetes.io/name={}", names::OPERATOR));
         let found = pages::list(&Api::<Deployment>::all(cluster.client.clone()), &params, Some).await;
@@ -61,11 +61,12 @@ impl Overrides {
         Self::of(&container.unwrap_or_default()).or(Self { csr_signer, ..Self::default() })
     }
 
-    /// Takes the domain that the operator finds by itself from the pods of `live`, unless that names its own.
+    /// Takes the cluster domain that the operator detected from the pods of `live`, unless a flag or the Tenant sets
+    /// one.
     pub async fn with_domain_of(mut self, cluster: &Cluster, live: &Tenant) -> Result<Self, Failure> {
         if self.cluster_domain.is_none() && non_empty(&live.spec.cluster_domain).is_none() {
             self.cluster_domain = cluster.servers(live).await?.iter().find_map(|pod| {
-                // MinIO's operator tells its sidecar.
+                // MinIO's operator passes the domain to its sidecar in this variable.
                 let mut variables =
                     pod.spec.iter().flat_map(|it| &it.containers).flat_map(|it| it.env.iter().flatten());
                 let told = variables.find(|it| it.name == "CLUSTER_DOMAIN").and_then(|it| non_empty(&it.value));

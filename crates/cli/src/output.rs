@@ -10,7 +10,7 @@ use tenantry_tenant::preview::Finding;
 
 use crate::{exit::Failure, flags::Format};
 
-/// A reader that has seen enough, as `head` has, is no failure.
+/// Prints a result. It is no failure if the reader closes the pipe early, as `head` does.
 pub fn print(text: impl Display) -> Result<(), Failure> {
     match write!(io::stdout().lock(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(unwritable(error)),

@@ -33,7 +33,7 @@ pub fn to_pods(pods: Api<Pod>) -> Relay {
 }
 
 async fn listen(pods: Api<Pod>, pod: String) -> Result<SocketAddr, String> {
-    // A refusal would otherwise show only as a connection that closes.
+    // This trial shows a refusal as an error. Later it would show only as a connection that closes.
     let trial = pods.portforward(&pod, &[SERVER_PORT]).await;
     trial
         .map_err(|error| format!("cannot forward a port ({error}); this needs get and create on pods/portforward"))?

@@ -91,7 +91,7 @@ fn install(source: &Source) -> Result<Value> {
     }))
 }
 
-/// The template's entry for each CRD, once for each version, the stored one first, with descriptions from its schema.
+/// Repeats the template's entry for each version of each CRD, the stored one first, with descriptions from its schema.
 fn owned(source: &Source, csv: &Value) -> Result<Vec<Value>> {
     let mut owned = Vec::new();
     for crd in &source.crds {

@@ -102,7 +102,7 @@ fn part(object: &Value) -> Result<Part> {
     })
 }
 
-/// The object for the installs that bring the CRDs themselves, which all but `install.yaml` do.
+/// Adapts the object for the installs that bring the CRDs themselves, which all but `install.yaml` do.
 fn leaving_crds_alone(mut object: Value) -> Value {
     if let Some(Value::Array(variables)) = object.pointer_mut("/spec/template/spec/containers/0/env") {
         variables.retain(|variable| variable["name"] != "TENANTRY_INSTALL_CRDS");
@@ -128,7 +128,7 @@ pub fn set(value: &mut Value, parent: &str, key: &str, to: impl Into<Value>) -> 
     Ok(())
 }
 
-/// The object, for a tool that chooses its namespace.
+/// Removes the object's namespace, for a tool that chooses one itself.
 pub fn without_namespace(object: &Value) -> Value {
     let mut object = object.clone();
     object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("namespace"));

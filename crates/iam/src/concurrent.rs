@@ -5,7 +5,7 @@ use tenantry_minio::Error;
 
 use crate::Kind;
 
-/// Enough to hide each call's latency, and few enough that a server keeps serving its users.
+/// This many calls hide each one's latency, and are few enough that a server keeps serving its users.
 const AT_ONCE: usize = 16;
 
 /// Runs `work` on every item, several at a time. The results are in the items' order. An error ends all the work.
@@ -52,12 +52,12 @@ where
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-/// Reads for each of `items`, several at a time. Each has its own result.
+/// Calls `read` for several items at a time. Each item has its own result, unless the server is unreachable.
 pub async fn each_read<'a, T, R, F>(items: &'a [T], read: impl Fn(&'a T) -> F) -> Vec<Result<R, Error>>
 where
     F: Future<Output = Result<R, Error>>,
 {
-    // With the server away, each read would wait out its deadline.
+    // If the server is down, the first failure stands for all. Each read would otherwise wait out its deadline.
     let outcome = each(items, |item| {
         let reading = read(item);
         async {

@@ -23,9 +23,10 @@ use crate::{
 
 /// Only an edit can give the controller something to do, and an edit wakes it.
 const IDLE: Next = Next::After(Duration::from_secs(86_400));
-/// A server that is replaced under a pass fails that pass, which says nothing of the Tenant.
+/// A pass fails if its server is replaced meanwhile. That is no fault of the Tenant, so status ignores a few such
+/// passes.
 const TOLERATED_INTERRUPTIONS: u32 = 2;
-/// How long calls to other sites go on although a change waits. Those that work are done by then.
+/// How long calls to other sites may go on while an edit waits. A call that works has finished by then.
 const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
 /// Keeps one Tenant's policies, users and buckets true.
@@ -90,7 +91,7 @@ impl IamController {
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
         if declarations.is_empty() && record.is_empty() {
-            // That no user came with the takeover is worth keeping: the first to be added is an ordinary one.
+            // The record must remember that the takeover brought no user, so that the first one added is ordinary.
             if record.inherited.is_some() {
                 store.save(&record).await?;
             }
@@ -99,14 +100,14 @@ impl IamController {
         }
         declare(cx, &declarations, &mut record);
         match store.save(&record).await {
-            // Access is taken away all the same, and the pass's last write reports the refusal.
+            // The pass still revokes access, and its last write of the record reports the refusal.
             Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
             outcome => outcome?,
         }
 
         let connection = cx.connect().await?;
         if !record.is_bound_to(&connection.info.deployment_id) {
-            // The mark is made before the servers can be found, but the watch may not have told of it yet.
+            // The takeover Secret is written before the servers can be found, but the watch may not have shown it yet.
             cx.forget_secret(&Names::of(&cx.tenant).takeover_secret());
             record.bind(&connection.info.deployment_id);
             note_takeover(cx, &mut record).await?;
@@ -212,7 +213,7 @@ fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
     }
 }
 
-/// The items could not be checked, so what was last said of them stands.
+/// The status after a pass that could not check the items. It keeps what was last reported about them.
 fn unknown(cx: &Context, reason: &str, message: &str) -> TenantStatus {
     TenantStatus { conditions: vec![cx.condition(conditions::IAM_SYNCED, false, reason, message)], ..cx.status() }
 }

@@ -77,7 +77,7 @@ impl Declarations {
         self.references.get(&kind).is_some_and(|names| names.contains(name))
     }
 
-    /// Of two entries with one name, the safer policy holds.
+    /// If two entries have the same name, the safer deletion policy wins.
     fn add(&mut self, kind: Kind, label: &str, policy: Option<impl Into<Deletion>>) {
         let policy = policy.map(Into::into);
         let held = self.entries.entry(kind).or_default().entry(label.into()).or_insert(policy);

@@ -3,7 +3,7 @@
 use tenantry_api::{iam::LdapBinding, non_empty};
 use tenantry_minio::iam::Holder;
 
-/// Whom a binding names. A valid one names exactly one.
+/// The users and groups that a binding names. A valid binding names exactly one.
 pub fn subjects(binding: &LdapBinding) -> impl Iterator<Item = (Holder, &str)> {
     [(Holder::User, &binding.user), (Holder::Group, &binding.group)]
         .into_iter()
@@ -16,7 +16,7 @@ pub fn label(holder: Holder, dn: &str) -> String {
     format!("{kind}:{}", canonical(dn).as_deref().unwrap_or(dn))
 }
 
-/// Lower case, with no optional spaces and one form of each escape (RFC 4514). `None` if `dn` is malformed.
+/// Returns `dn` in lower case, with no optional spaces and one form of each escape (RFC 4514), or `None` if malformed.
 pub fn canonical(dn: &str) -> Option<String> {
     let parts = split(dn, ',').map(|part| {
         let mut attributes = split(part, '+').map(attribute).collect::<Option<Vec<_>>>()?;

@@ -50,7 +50,7 @@ pub async fn secret(
     stored.iter().try_for_each(|secret| check_owner(cx, name, secret)).map(|()| stored.clone())
 }
 
-/// One credential must not open two Tenants unless someone says so.
+/// Refuses a Secret that was generated for another Tenant. One credential opens two Tenants only if a user asks for it.
 pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Problem> {
     secret.made_for.iter().filter(|other| *other != cx.tenant.name()).try_for_each(|other| {
         Err(Reason::SecretTaken.because(format!(
@@ -60,7 +60,7 @@ pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Prob
     })
 }
 
-/// The endpoint must not lead to someone else's servers.
+/// Fails if the S3 Service belongs to someone else, because the Secret's endpoint would lead to their servers.
 async fn check_service(cx: &Context) -> Result<(), Problem> {
     let name = cx.tenant.spec.service_name();
     let service = cx.api::<Service>().get_metadata_opt(name).await.doing(|| format!("read Service {name}"));
@@ -69,8 +69,8 @@ async fn check_service(cx: &Context) -> Result<(), Problem> {
     require(is_own, Reason::DependencyPending, message)
 }
 
-/// The access key for a Secret that is missing. Deleting the Secret rotates the password, and the account stays. So that
-/// it is found with no record too, a new one follows from the data and the entry, by a method that must never change.
+/// Chooses the access key for a missing Secret. Deleting the Secret rotates the password and keeps the account. A new
+/// key derives from the deployment ID and the entry, so that it is found with no record too. Never change the method.
 pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
     let known = record.entries(reference.kind).find(|(name, entry)| entry.label(name) == reference.name);
     let derived = || {
@@ -99,7 +99,8 @@ fn location(connection: &Connection) -> BTreeMap<&str, &str> {
     [(ENDPOINT, connection.url.as_str()), (REGION, connection.client.region())].into()
 }
 
-/// Whether a Secret of ours points to where the Tenant was. An address outside the cluster is someone's choice.
+/// Whether a generated Secret has an old endpoint or region. An endpoint outside the cluster was set by hand, and
+/// stays.
 fn is_outdated(cx: &Context, secret: &Source, connection: &Connection) -> bool {
     secret.made_for.as_deref() == Some(cx.tenant.name())
         && location(connection).iter().any(|(key, value)| secret.text(key) != Some(value))

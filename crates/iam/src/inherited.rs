@@ -33,7 +33,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The entries that are left as found, by Secret. Each has a digest of the credentials that were first seen there.
+/// The users that are left as found, by Secret. Each has a digest of the credentials that were first seen there.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Inherited(BTreeMap<String, Option<String>>);
@@ -43,8 +43,8 @@ impl Inherited {
         Self(candidates(spec).map(|secret| (secret.clone(), None)).collect())
     }
 
-    /// Forgets the entries that are gone, and notes the Secrets that are seen for the first time. One that appears
-    /// late has not changed: it may come from a backup, with the very password that was revoked.
+    /// Forgets the entries that are gone, and notes the Secrets that are seen for the first time. A Secret that appears
+    /// late does not count as changed, because it may come from a backup, with the very password that was revoked.
     pub fn follow(&mut self, spec: &TenantSpec, credentials_in: impl Fn(&str) -> Option<Credentials>) {
         self.0.retain(|secret, _| spec.users.iter().any(|user| user.name == *secret));
         for (secret, first) in self.0.iter_mut().filter(|(_, first)| first.is_none()) {
@@ -66,7 +66,8 @@ impl Inherited {
     }
 }
 
-/// Unlike an entry's fingerprint, this is the same in every build: a new one must not pass for a changed Secret.
+/// Unlike an entry's fingerprint, this is the same in every build, so that an upgrade never looks like a changed
+/// Secret.
 fn fingerprint(credentials: &Credentials) -> String {
     digest(&[&credentials.access_key, credentials.secret_key.expose()])
 }

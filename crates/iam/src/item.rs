@@ -19,7 +19,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether items of this kind are named in MinIO by an access key, and everywhere else by its Secret.
+    /// Whether MinIO names items of this kind by an access key. Everything else names them by their Secret.
     pub(crate) fn has_credentials(self) -> bool {
         matches!(self, Self::User | Self::AccessKey)
     }
@@ -89,7 +89,7 @@ impl Reason {
         matches!(self, Self::ApiUnavailable | Self::ServerError | Self::NotApplied)
     }
 
-    /// Whether the cause may be mended at another site, of which no watch tells.
+    /// Whether the cause may be fixed at another site, which no watch would report.
     pub(crate) fn is_remote(self) -> bool {
         matches!(self, Self::TargetUnreachable | Self::TargetRefused | Self::VersioningRequired)
     }

@@ -1,4 +1,4 @@
-//! Reads from MinIO what a declared item is about, and no more. Nothing here writes, or costs a key derivation.
+//! Reads from MinIO only what the declared items need. Nothing here writes, or costs a key derivation.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,7 @@ use crate::{
     validate::{Binding, Bucket, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
-/// Looks at one server. What many items share is fetched once, when the first needs it.
+/// Reads from one server. Data that many items share is fetched once, when the first of them needs it.
 pub struct Observer<'a> {
     client: &'a Client,
     export: OnceCell<Result<Export, Error>>,
@@ -28,7 +28,7 @@ pub struct Observer<'a> {
 
 struct Export {
     keys: BTreeMap<String, AccessKey>,
-    /// By the label that a binding of that name has.
+    /// The keys are the labels that `dn::label` gives.
     mappings: BTreeMap<String, Mapping>,
 }
 
@@ -127,7 +127,7 @@ impl Observe for User {
     }
 }
 
-/// For a user that `should_work` already, one request both tries the password and describes the user.
+/// Reads a user. If its credentials `should_work` already, one request both tries the password and describes the user.
 pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Observed<User> {
     let mut login = None;
     if should_work {

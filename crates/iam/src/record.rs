@@ -25,7 +25,7 @@ pub struct Record {
     /// That Tenant's generation when they were last noted.
     #[serde(skip_serializing_if = "Option::is_none")]
     generation: Option<i64>,
-    /// By kind, then by name in MinIO.
+    /// The managed items by kind, and then by name in MinIO.
     items: BTreeMap<Kind, BTreeMap<String, Entry>>,
     /// Set once, when the Tenant is found to be taken over from MinIO's operator.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,14 +49,15 @@ impl tenantry_runtime::Record for Record {
 pub(crate) struct Entry {
     /// The Secret that a user or an access key came from.
     pub secret: Option<String>,
-    /// It existed before it was declared.
+    /// The item existed before it was declared.
     #[serde(skip_serializing_if = "Not::not")]
     pub adopted: bool,
-    /// As last declared.
+    /// The deletion policy that was last declared.
     pub deletion: Option<Deletion>,
     /// When the entry of a bucket under `Delete` was first seen to be gone.
     pub removed_at: Option<Timestamp>,
-    /// A bucket's entry went among edits that were not seen, one of which may have withdrawn its deletion policy.
+    /// The bucket's entry was removed during edits that the operator missed, and one may have changed its deletion
+    /// policy.
     #[serde(skip_serializing_if = "Not::not")]
     pub unconfirmed: bool,
     /// A bucket's entry gives it a policy.
@@ -75,9 +76,9 @@ pub(crate) struct Entry {
     /// An administrator that came with a takeover, and is never written to.
     #[serde(skip_serializing_if = "Not::not")]
     pub inherited: bool,
-    /// How such a one was last seen to differ from its Secret.
+    /// How an inherited user was last seen to differ from its Secret.
     pub difference: Option<Difference>,
-    /// An access key's expiry, and its policy unless the Tenant names one, for when the key has to be made anew.
+    /// An access key's expiry, and its policy unless the Tenant names one. They are needed to recreate the key.
     pub limits: Option<Limits>,
     /// Set if an access key has a policy: the name that the Tenant last gave for it, or else empty.
     pub limited_by: Option<String>,
@@ -88,7 +89,8 @@ pub(crate) struct Entry {
     /// they are for. `None` while others are being sent.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub sent: BTreeMap<String, Option<Fingerprint>>,
-    /// The declaration that was last carried out. A difference from it is drift, not an edit.
+    /// The declaration that was last carried out. While it is unchanged, a difference in MinIO is drift and not an
+    /// edit.
     pub applied: Option<Fingerprint>,
     /// Part of that declaration had to wait.
     #[serde(skip_serializing_if = "Not::not")]
@@ -115,7 +117,7 @@ impl Hasher for Sha256 {
         self.0.update(bytes);
     }
 
-    /// 48 bits, which every JSON tool reads exactly.
+    /// Returns only 48 bits, which every JSON tool reads exactly.
     fn finish(&self) -> u64 {
         self.0.clone().finish().as_ref().iter().take(6).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
     }
@@ -126,7 +128,7 @@ fn json_size(value: &impl Serialize) -> usize {
 }
 
 impl Entry {
-    /// The most that it takes in the record under `name`, once its declaration is carried out.
+    /// The most bytes that the entry takes in the record under `name`, once its declaration is carried out.
     pub fn size(&self, name: &str) -> usize {
         json_size(&(name, Self { applied: Some(Fingerprint(1 << 48)), ..self.clone() }))
     }
@@ -166,8 +168,8 @@ impl Record {
         }
     }
 
-    /// Notes that the Tenant is known to have been in sync at `generation`, whose entries are `declarations`. A record from
-    /// before that is a restored one: the removals that it would lead to have been made, and what is left was retained.
+    /// Notes that the Tenant was in sync at `generation`, with these `declarations`. An older record must come from a
+    /// backup. The removals that it would lead to have been made already, so whatever is still in MinIO was retained.
     pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations) {
         if self.tenant_uid == tenant_uid && self.generation.is_some_and(|last| last < generation) {
             for (kind, entries) in &mut self.items {
@@ -178,7 +180,7 @@ impl Record {
         }
     }
 
-    /// Ties the record to some data. What it said of other data is forgotten.
+    /// Ties the record to a MinIO deployment. It forgets everything that it held about another deployment.
     pub fn bind(&mut self, deployment_id: &str) {
         if !self.is_bound_to(deployment_id) {
             self.inherited.take_if(|_| !self.deployment_id.is_empty());
@@ -197,7 +199,8 @@ impl Record {
         self.generation
     }
 
-    /// How much more it may take. The rest of a Secret's 1 MiB is kept for what removals and warnings add.
+    /// How many more bytes the record may take. The rest of a Secret's 1 MiB is kept for what removals and warnings
+    /// add.
     pub(crate) fn room(&self) -> usize {
         (900_usize << 10).saturating_sub(json_size(self))
     }
@@ -234,7 +237,7 @@ impl Record {
         self.items.entry(kind).or_default().insert(name.into(), entry);
     }
 
-    /// Notes what MinIO accepted for an item.
+    /// Notes the credentials for other sites that MinIO accepted for an item.
     pub(crate) fn note_sent(
         &mut self,
         kind: Kind,

@@ -13,7 +13,7 @@ use tenantry_runtime::{
 use crate::{Kind, Problem};
 
 const MAX_NOTES: usize = 50;
-/// More changes of one sort than this share one Event, so that a thousand users do not cost a thousand writes.
+/// More similar changes than this share one Event, so that a thousand users do not cost a thousand writes.
 const MAX_SIMILAR_EVENTS: usize = 10;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// The removals that could not finish.
     pub removals: Vec<Outcome>,
-    /// What deserves a look, and is no entry's.
+    /// Warnings about things that belong to no entry.
     pub unmanaged: Vec<Outcome>,
     /// The buckets that wait out their grace period, by when it ends.
     pub deletions: BTreeSet<(Timestamp, String)>,
@@ -111,7 +111,7 @@ impl Report {
 
     /// Why the Tenant is not in sync, as a condition's reason and message.
     pub fn cause(&self) -> Option<(String, String)> {
-        // What waits for another item is only a symptom.
+        // An item that only waits for another is not the cause, so it is chosen last.
         let (item, problem) = self.pending().min_by_key(|(_, it)| it.reason == crate::Reason::DependencyPending)?;
         let others = match self.pending().count() - 1 {
             0 => String::new(),
@@ -143,7 +143,7 @@ impl Report {
         events
     }
 
-    /// Makes one change of all that a pass did to an item. `revocations` were made ahead of its turn.
+    /// Merges all changes to an item into one. `revocations` are those made before the item was converged.
     pub(crate) fn merge_changes(&mut self, revocations: Vec<Change>) {
         let pending = BTreeSet::from_iter(self.pending().map(|(item, _)| (item.kind, item.label.clone())));
         let revocations =
@@ -176,7 +176,7 @@ impl Report {
 }
 
 impl Outcome {
-    /// Of an item that has no entry.
+    /// The outcome for an item that has no entry.
     pub(crate) fn undeclared(kind: Kind, label: String, problem: Problem) -> Self {
         Self { kind, label, name: None, problem: Some(problem), warning: None }
     }

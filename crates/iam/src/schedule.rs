@@ -1,4 +1,4 @@
-//! When to look at every item, when at changed ones only, and when to try again. No I/O.
+//! Decides when a pass checks every item, when it checks only changed ones, and when it retries. No I/O.
 
 use std::{
     collections::BTreeSet,
@@ -30,9 +30,9 @@ pub fn grace_period(spec: &TenantSpec) -> Duration {
 /// Which items a pass reads from MinIO.
 #[derive(Clone, Copy)]
 pub enum Depth<'a> {
-    /// All of them, which finds drift.
+    /// The pass reads every item, which finds drift.
     Sweep,
-    /// Those whose declaration changed, and these, which the pass before left pending.
+    /// The pass reads the items whose declaration changed, and these, which the last pass left pending.
     Changes(&'a BTreeSet<(Kind, String)>),
 }
 

@@ -4,11 +4,11 @@ use crate::{Problem, Reason, item::require};
 #[derive(Clone, Default)]
 pub struct Server {
     pub root_user: String,
-    /// Empty unless one is configured.
+    /// The region, which is empty unless one is configured.
     pub region: String,
     pub has_ldap: bool,
     pub has_kms: bool,
-    /// When the oldest of them was released, in RFC 3339 form.
+    /// When the oldest server was released, in RFC 3339 form.
     pub release: Option<String>,
 }
 

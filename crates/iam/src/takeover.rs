@@ -9,8 +9,8 @@ use crate::{
     validate::console_credentials,
 };
 
-/// The users that a takeover would leave as they are though they differ from their Secrets, by Secret. `client` signs
-/// as root. Nothing is written, to MinIO or to Kubernetes.
+/// Lists the users, by Secret, that differ from their Secrets and that a takeover would leave as they are. `client`
+/// signs as root. Nothing is written, to MinIO or to Kubernetes.
 pub async fn differing_users(cx: &Context, client: &Client) -> Result<Vec<(String, Difference)>, Interrupted> {
     let mut sources = Sources::default();
     for name in candidates(&cx.tenant.spec) {

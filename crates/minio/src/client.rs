@@ -9,7 +9,7 @@ use crate::{Credentials, Error, envelope::Sealer, error::root_cause};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Long enough to span one burst of calls, short enough that a Tenant at rest holds no buffers.
+/// This is long enough to span one burst of calls, and short enough that an idle Tenant holds no buffers.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// What MinIO calls its region when none is configured.
 const DEFAULT_REGION: &str = "us-east-1";
@@ -20,7 +20,7 @@ pub struct Endpoint {
     /// The name that requests carry and that the certificate must hold.
     pub host: String,
     pub port: u16,
-    /// Dialled in place of resolving `host`.
+    /// The address to dial in place of resolving `host`.
     pub address: Option<IpAddr>,
     /// The only roots trusted, as PEM. `None` means plain HTTP.
     pub trust: Option<Vec<u8>>,
@@ -34,13 +34,13 @@ pub struct Client {
     pub(crate) origin: Arc<str>,
     pub(crate) region: Arc<str>,
     pub(crate) signer: Arc<Signer>,
-    /// For a call that has none of its own.
+    /// The deadline for a call that has none of its own.
     pub(crate) deadline: Duration,
 }
 
 pub(crate) struct Signer {
     pub(crate) credentials: Credentials,
-    /// Derived on first use: most identities never send an encrypted request.
+    /// The key is derived on first use, because most identities never send an encrypted request.
     pub(crate) sealer: OnceLock<Result<Sealer, Error>>,
 }
 
@@ -84,7 +84,7 @@ impl Client {
         })
     }
 
-    /// The same connections, used as someone else.
+    /// A client that shares these connections, and signs with other credentials.
     pub fn signing_as(&self, credentials: Credentials) -> Self {
         Self { signer: Signer::new(credentials), ..self.clone() }
     }

@@ -11,9 +11,9 @@ pub struct HealProgress {
     pub finished: bool,
     /// Why it stopped early, if it did.
     pub failure: Option<String>,
-    /// Buckets and objects looked at.
+    /// How many buckets and objects were checked.
     pub checked: usize,
-    /// Those of them that are still damaged or missing on some drive.
+    /// How many of them are still damaged or missing on some drive.
     pub unhealed: usize,
     /// Whether the server that heals could not reach a drive. It goes on, and calls the heal finished.
     pub skipped_a_drive: bool,

@@ -123,7 +123,7 @@ impl Request<'_> {
         }
     }
 
-    /// Reads an answer that MinIO streams, for `timeout` and about `limit` bytes at most. Says too whether it was cut.
+    /// Reads a streamed answer, for `timeout` and about `limit` bytes at most. Also returns whether it was cut short.
     pub(crate) async fn sample(self, timeout: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
         let (client, service) = (self.client, self.service);
         let mut request = self.build()?;

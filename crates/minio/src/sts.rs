@@ -39,7 +39,8 @@ impl Client {
 }
 
 impl Credentials {
-    /// Credentials for `access_key` that every holder of these arrives at, and nobody else.
+    /// Derives credentials for `access_key`. Everyone who has these credentials derives the same ones, and nobody else
+    /// can.
     pub fn derive(&self, access_key: &str) -> Self {
         let key = hmac::Key::new(hmac::HMAC_SHA256, self.secret_key.expose().as_bytes());
         Self::new(access_key, hex::encode(hmac::sign(&key, access_key.as_bytes())))

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{Client, Credentials, Error, Remote, Secret, request::Request};
 
-/// While MinIO waits for a tier that it is given, it holds a lock that reads from all other tiers need.
+/// While MinIO checks a tier that it is given, it holds a lock that reads from all other tiers need.
 const DEADLINE: Duration = Duration::from_secs(10);
 /// A tier's name has no small letters.
 const NO_TIER: &str = "none";
@@ -72,7 +72,7 @@ pub struct TierUsage {
 }
 
 impl TierKind {
-    /// MinIO's word for it.
+    /// MinIO's name for this kind of tier.
     pub fn name(self) -> &'static str {
         match self {
             Self::S3 => "s3",
@@ -145,7 +145,7 @@ impl Client {
         request.sealed(&tier.write(name, credentials))?.execute().await
     }
 
-    /// MinIO tries them at the address that the tier has.
+    /// Replaces a tier's credentials. MinIO first tries them at the address that the tier has.
     pub async fn set_tier_credentials(&self, name: &str, credentials: &TierCredentials) -> Result<(), Error> {
         let body = match credentials {
             TierCredentials::Keys(keys) => json!({"access": keys.access_key, "secret": keys.secret_key.expose()}),
@@ -171,7 +171,7 @@ impl Client {
         self.tier(Method::DELETE, name).query("force", "false").execute().await
     }
 
-    /// As of the last scan. A tier that no scan has seen is left out.
+    /// Returns each tier's usage as of the last scan. A tier that no scan has seen is left out.
     pub async fn tier_usage(&self) -> Result<BTreeMap<String, TierUsage>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "PascalCase")]

@@ -6,7 +6,7 @@ use quick_xml::{Reader, escape, events::Event};
 
 use crate::Error;
 
-/// No S3 document is half as deep, and dropping a tree recurses.
+/// Depth is limited because dropping a tree recurses. No S3 document is half this deep.
 const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]

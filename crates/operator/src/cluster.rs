@@ -45,7 +45,7 @@ pub async fn wait_for_tenants(client: &Client, scope: &Scope) {
     future::select_all(scope.watch_targets().into_iter().map(list)).await;
 }
 
-/// An exit would leave the pod backing off for minutes after the API server is back.
+/// Retries `call` until it works. Exiting would leave the pod in backoff for minutes after the API server is back.
 pub async fn retry_forever<T>(warning: &str, call: impl AsyncFn() -> kube::Result<T>) -> T {
     loop {
         match call().await {

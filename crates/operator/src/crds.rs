@@ -1,6 +1,6 @@
 //! The CRDs, which the operator applies so that `install.yaml` need not hold them, and deleting it deletes no Tenant.
 //!
-//! It does so only when it starts. Whoever replaces a CRD later would otherwise be fought for ever.
+//! It applies them only when it starts, so that it never fights with someone who replaces a CRD later.
 
 use std::time::Duration;
 
@@ -22,10 +22,10 @@ const CANNOT_APPLY: &str = "cannot apply a CRD; bind ClusterRole tenantry-crds t
     yourself and turn --install-crds off";
 const POLL: Duration = Duration::from_millis(250);
 
-/// Without its schema, which is large.
+/// A CRD without its schema, which is large.
 type Crd = Object<NotUsed, CustomResourceDefinitionStatus>;
 
-/// Returns once both are established.
+/// Applies both CRDs, and returns once they are established.
 pub async fn install(client: &Client) {
     let api = Api::<Crd>::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
     for crd in installed::crds() {
@@ -55,7 +55,7 @@ async fn apply(api: &Api<Crd>, name: &str, mut crd: Value) -> kube::Result<()> {
     }
 }
 
-/// An earlier schema would prune the fields that a later one added.
+/// Returns the stored CRD's version if it is later than ours. Our schema would prune the fields that it added.
 fn later_version(stored: &ObjectMeta, own: &str) -> Option<Version> {
     let (stored, own) = (stored.annotations.as_ref()?.get(installed::VERSION)?, Version::parse(own).ok()?);
     Version::parse(stored).ok().filter(|stored| stored.cmp_precedence(&own).is_gt())

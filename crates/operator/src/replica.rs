@@ -134,7 +134,7 @@ async fn options(flags: &Flags, client: &Client) -> Options {
     }
 }
 
-/// A pod runs one operator at a time, so a restarted container may go on under the same name.
+/// This replica's name in the Lease. A pod runs one operator at a time, so a restarted container may reuse it.
 fn identity(flags: &Flags) -> Result<String, Box<dyn Error>> {
     let name = flags.pod_name.clone().or_else(|| std::env::var("HOSTNAME").ok()).unwrap_or("tenantry".into());
     let unique = flags.pod_uid.clone().filter(|uid| !uid.is_empty()).map_or_else(|| random_text(16), Ok)?;

@@ -34,7 +34,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// A view of `tenant` outside any controller's loop. Nothing tells it of changes, so it serves one look.
+    /// A view of `tenant` outside any controller's loop. No watch updates its cache, so use it once and drop it.
     pub fn detached(client: kube::Client, tenant: Arc<Tenant>, owner: Owner, metrics: Metrics) -> Self {
         let worker = Arc::new(Worker::new(owner, client, CachedTenant { tenant: tenant.clone(), undecodable: None }));
         Self { tenant, is_tick: false, worker, metrics, relay: None }
@@ -80,7 +80,7 @@ impl Context {
     }
 
     async fn source(&self, key: Key) -> Result<Option<Arc<Source>>, Error> {
-        // Such a name would change the request's path, and no object can have it.
+        // An invalid name would change the request's path, and no object can have it.
         if !names::is_object_name(&key.name) {
             return Ok(None);
         }
@@ -180,7 +180,7 @@ impl Context {
         self.worker.tenant().metadata.generation != self.tenant.metadata.generation
     }
 
-    /// Ends once a change waits for the next pass. Slow work gives way to it.
+    /// Resolves once a change waits for the next pass, so that slow work can stop early.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
         let worker = self.worker.clone();
         async move {

@@ -17,12 +17,12 @@ use crate::{
 
 /// The shortest and the longest wait before a failed pass or watch is tried again.
 pub const RETRY: RangeInclusive<Duration> = Duration::from_millis(250)..=Duration::from_secs(30);
-/// Every call has a deadline of its own. This one is for a pass that makes very many.
+/// Each call has its own deadline. This one stops a pass that makes very many calls.
 const PASS_DEADLINE: Duration = Duration::from_secs(600);
-/// Gathers a burst of changes into one pass.
+/// This pause gathers a burst of changes into one pass.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// Brings one Tenant in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
+/// Reconciles one Tenant. in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
 /// but a pass can be cut off at any `await` and the value dropped.
 pub trait Controller: Send + 'static {
     /// Which controller this is.
@@ -37,7 +37,7 @@ pub trait Controller: Send + 'static {
 pub enum Next {
     /// After this long.
     After(Duration),
-    /// This pass failed: soon, and later with each failure since the last change.
+    /// This pass failed. The wait starts short, and grows with each failure since the last change.
     Retry,
 }
 
@@ -50,7 +50,7 @@ impl Worker {
             let started = Instant::now();
             let CachedTenant { tenant, undecodable } = self.cached.lock().clone();
             let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
-            // Boxed, so that a Tenant at rest does not hold the memory of a pass.
+            // The pass is boxed, so that an idle Tenant does not hold its memory.
             let pass = match &undecodable {
                 None => controller.reconcile(&context).boxed(),
                 Some(error) => report_undecodable(&context, error).boxed(),
@@ -71,7 +71,7 @@ impl Worker {
             metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
             self.sources.drop_unused(started);
 
-            // A change may have removed what the earlier passes failed of, as when the servers have come up at last.
+            // A change resets the backoff, because it may have removed the cause, as when the servers have come up.
             failures = if next == Next::Retry { 1 + if is_tick { failures } else { 0 } } else { 0 };
             let wait = match next {
                 Next::After(wait) => wait,

@@ -41,12 +41,12 @@ pub fn signer_of(version: &str) -> &'static str {
     if version.contains("-eks") { "beta.eks.amazonaws.com/app-serving" } else { "kubernetes.io/kubelet-serving" }
 }
 
-/// The kubelet-serving signer takes no other kind of subject. With server usage only, it gives no identity.
+/// The only kind of subject that the kubelet-serving signer takes. For server usage only, it is no node's identity.
 pub fn subject(names: Vec<String>) -> Subject {
     Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
 }
 
-/// The request of a name, if there is one or the operator may not know.
+/// Reads a request. Returns `None` if there is none, and [`Verdict::Forbidden`] if the operator may not read it.
 pub async fn find(client: Client, name: &str) -> Result<Option<Request>, Error> {
     match api(client).get_opt(name).await.doing(|| format!("read CertificateSigningRequest {name}")) {
         Err(error) if error.code() == Some(403) => {

@@ -1,7 +1,7 @@
-//! Which replica runs the controllers.
+//! Leader election, which decides the replica that runs the controllers.
 //!
-//! No replica reads another's clock. A leader counts its term from before it sent a renewal, and a standby counts the
-//! longer [`LEASE_DURATION`] from after it saw that renewal, so the term is over before anyone else can begin.
+//! No replica reads another's clock. A leader counts [`RENEW_DEADLINE`] from before it sent a renewal, and a standby
+//! counts the longer [`LEASE_DURATION`] from after it saw that renewal. So a leader stops before another can begin.
 
 use std::{pin::pin, sync::Arc, task::Poll, time::Duration};
 
@@ -23,10 +23,10 @@ const LEASE_DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(12);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_secs(1);
-/// Leaves time for a second try on a new connection within one term.
+/// This leaves time for a second try on a new connection within [`RENEW_DEADLINE`].
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
 
-/// The time for which this replica may act.
+/// The time until which this replica may act as the leader. Each renewal extends it.
 #[derive(Clone, Debug)]
 pub struct Leadership(Arc<Mutex<Instant>>);
 
@@ -35,8 +35,8 @@ impl Leadership {
         *self.0.lock()
     }
 
-    /// Runs `work` only within the term. A process that was frozen wakes with every task due at once, and none of them
-    /// may get ahead of the one that notices.
+    /// Polls `work` only while this replica leads. A process that was frozen wakes with every task due at once, and no
+    /// task may act before the one that notices the lost Lease.
     pub async fn while_leading<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         let is_over = || Instant::now() >= self.end();
@@ -47,7 +47,7 @@ impl Leadership {
 /// Why a replica no longer leads.
 #[derive(Debug, thiserror::Error)]
 pub enum LeadershipLost {
-    /// The term ran out.
+    /// The Lease was not renewed in time.
     #[error("Lease {NAME} was not renewed for {} s, so this replica stops before another takes over", RENEW_DEADLINE.as_secs())]
     Expired,
     /// Someone else holds the Lease.
@@ -102,7 +102,7 @@ impl Elector {
         }
     }
 
-    /// Renews the Lease for as long as that works. The term is over when this returns, and never begins again.
+    /// Renews the Lease for as long as that works. When this returns, the leadership has ended for good.
     pub async fn keep_renewing(&mut self) -> LeadershipLost {
         let mut pause = RENEW_EVERY;
         loop {
@@ -130,7 +130,7 @@ impl Elector {
         }
     }
 
-    /// Ends the term, and frees the Lease if this replica holds it, so that a standby need not wait.
+    /// Ends the leadership, and frees the Lease if this replica holds it, so that a standby need not wait.
     pub async fn release(self) {
         *self.leadership.0.lock() = Instant::now();
         let release = async {
@@ -153,7 +153,7 @@ impl Elector {
 
     /// Returns the holder, if that is now someone else.
     async fn renew(&mut self) -> Result<Option<String>, crate::Error> {
-        // After a failure, nothing is known of what was written.
+        // After a failed write, the state of the Lease is unknown, so it is read again.
         let lease = match self.written.take() {
             Some(lease) => Some(lease),
             None => self.read().await?,
@@ -187,7 +187,7 @@ impl Elector {
     }
 }
 
-/// The error has no text if another replica only wrote first.
+/// Limits a call's time. The error is `None` if the only trouble is that another replica wrote first.
 async fn within_deadline<T>(call: impl Future<Output = Result<T, crate::Error>>) -> Result<T, Option<String>> {
     match time::timeout(CALL_DEADLINE, call).await {
         Ok(outcome) => outcome.map_err(|error| (!matches!(error.code(), Some(409 | 422))).then(|| error.to_string())),
@@ -227,7 +227,7 @@ impl ObservedLease {
     /// Notes the Lease as it is at `now`, and says whether `identity` may take it.
     fn is_free(&mut self, spec: Option<LeaseSpec>, identity: &str, now: Instant) -> bool {
         if spec != self.spec {
-            // The holder of a Lease that was deleted may not know yet, so the wait for it stays.
+            // The holder of a deleted Lease may not know of that yet, so a deletion does not shorten the wait.
             if let Some(spec) = &spec {
                 let asked = Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).try_into().unwrap_or(0));
                 let is_taken = tenantry_api::non_empty(&spec.holder_identity).is_some_and(|holder| holder != identity);

@@ -56,12 +56,12 @@ pub struct Manager {
     scope: Scope,
     leadership: Option<Leadership>,
     controllers: Vec<Start>,
-    /// By namespace and name.
+    /// The workers, by their Tenant's namespace and name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
 impl Manager {
-    /// A fleet for all namespaces, with no controllers yet.
+    /// A manager for all namespaces, with no controllers yet.
     pub fn new(client: kube::Client, metrics: Metrics) -> Self {
         let (scope, leadership, controllers, tenants) = Default::default();
         Self { client, metrics, scope, leadership, controllers, tenants }
@@ -72,7 +72,7 @@ impl Manager {
         Self { scope, ..self }
     }
 
-    /// Lets no controller take another step once `leadership` is over.
+    /// Stops every controller as soon as `leadership` ends.
     pub fn led_by(self, leadership: Leadership) -> Self {
         Self { leadership: Some(leadership), ..self }
     }

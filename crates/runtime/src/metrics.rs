@@ -29,7 +29,7 @@ pub struct Metrics {
 #[derive(Default)]
 struct Watched {
     tenant: Arc<Tenant>,
-    /// By controller.
+    /// How many repairs each controller has made.
     repairs: BTreeMap<&'static str, u64>,
     is_pruned: bool,
 }
@@ -75,7 +75,7 @@ impl Metrics {
 
     /// Everything, in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
-        // Made anew for each scrape, so that a deleted Tenant leaves no series.
+        // The Tenants' series are built for each scrape, so that a deleted Tenant leaves none behind.
         let registry = Registry::new();
         describe(&registry, self.tenants.lock().values())?;
         TextEncoder::new().encode_to_string(&[self.registry.gather(), registry.gather()].concat())

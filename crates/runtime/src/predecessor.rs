@@ -22,18 +22,19 @@ use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, WatchTarge
 
 /// Its Deployment's name under Helm, kustomize and OLM, and its default namespace.
 const NAME: &str = "minio-operator";
-/// How the names start of the Secrets with the authorities that it trusts.
+/// The name prefix of the Secrets that hold the CAs which MinIO's operator trusts.
 const AUTHORITIES: &str = "operator-ca-tls";
 const REASON: &str = "OtherOperatorRunning";
 const POLL_EVERY: Duration = Duration::from_secs(5);
 const POLL_EVERY_IF_FORBIDDEN: Duration = Duration::from_secs(300);
-/// An answer about its rights serves a namespace for this long, unless it is stopped meanwhile.
+/// How long its rights in a namespace are cached. The cache is dropped sooner if it is scaled down.
 const ASK_EVERY: Duration = Duration::from_secs(30);
-/// With either it would undo our work: a group, a resource and a subresource that it may update.
+/// With either right, MinIO's operator would undo our work. Each is a group, a resource and a subresource to update.
 const RIGHTS: [(&str, &str, &str); 2] = [("apps", "statefulsets", ""), ("minio.min.io", "tenants", "status")];
 const MAY_NOT_ASK: &str = ". It may have no rights here, but Tenantry may not ask; let it create \
     localsubjectaccessreviews in this namespace";
-/// It erases our conditions whenever it writes status, and each write of ours makes it look at the Tenant.
+/// MinIO's operator erases our conditions whenever it writes status, and each write of ours wakes it, so we write
+/// seldom.
 const REPEAT_EVERY: Duration = Duration::from_secs(60);
 
 /// The Deployments of MinIO's operator. Its Lease tells nothing, since it gives that up at every restart.
@@ -45,7 +46,7 @@ pub enum Deployments {
     Listed {
         /// Those with replicas.
         running: Vec<ObjectMeta>,
-        /// Those with none, and for one Tenant also those with no rights to it.
+        /// Those with no replicas. [`Predecessor::look_from`] adds those that have no rights to the Tenant.
         stopped: Vec<ObjectMeta>,
     },
 }
@@ -55,7 +56,7 @@ pub enum Deployments {
 pub struct Predecessor {
     namespace: Option<String>,
     last: Mutex<Option<(Instant, Found)>>,
-    /// By a running Deployment's account, and a Tenant's namespace.
+    /// The cached access reviews, by a running Deployment's account and a Tenant's namespace.
     answers: parking_lot::Mutex<BTreeMap<(Account, String), (Instant, Rights)>>,
 }
 
@@ -102,7 +103,7 @@ impl Predecessor {
         Ok(Deployments::of(&found, |it| with_rights.contains(&&it.account)))
     }
 
-    /// The certificate files that it was given to trust, as far as they may be read.
+    /// Reads the certificate files that MinIO's operator was given to trust, as far as RBAC allows.
     pub async fn authorities(&self, client: Client, deployments: &Deployments) -> Result<Vec<Vec<u8>>, Error> {
         let mut namespaces = vec![self.namespace.as_deref().unwrap_or(NAME)];
         if let Deployments::Listed { running, stopped } = deployments {
@@ -146,7 +147,7 @@ impl Predecessor {
         }
     }
 
-    /// One look serves every Tenant for a while.
+    /// Like [`Self::find`], but one answer is cached for all Tenants for a while.
     async fn recent(&self, client: Client) -> Result<Found, Error> {
         let mut last = self.last.lock().await;
         if let Some((at, found)) = &*last
@@ -185,7 +186,7 @@ fn running(found: &Found) -> impl Iterator<Item = &Deployment> {
     found.as_deref().unwrap_or_default().iter().filter(|it| it.has_replicas)
 }
 
-/// The review is a local one, which a Role can allow.
+/// Asks what `account` may do. It uses a LocalSubjectAccessReview, because a Role can allow that.
 async fn ask(context: &Context, account: &Account) -> Result<Rights, Error> {
     for right in RIGHTS {
         let review = review(account, context.tenant.namespace(), right);
@@ -268,7 +269,7 @@ fn has_replicas(deployment: &Value) -> bool {
 pub struct Guarded<C, F> {
     predecessor: Arc<Predecessor>,
     make: Arc<F>,
-    /// Dropped while it is held back, as what it remembers goes stale.
+    /// The controller. It is dropped while it is held back, because what it remembers goes stale.
     inner: Option<C>,
     reported: Option<Instant>,
 }

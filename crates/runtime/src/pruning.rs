@@ -35,7 +35,7 @@ struct SpecRecord {
     tenant_uid: String,
     generation: i64,
     spec_digest: String,
-    /// Those that are set, two levels deep, as `users.policies`.
+    /// The fields that are set, two levels deep, such as `users.policies`.
     fields: BTreeSet<String>,
     /// Pruning has been seen since, so not even a new generation may lack one of `fields`.
     pruned: bool,
@@ -63,7 +63,7 @@ impl SpecRecord {
         }
     }
 
-    /// Why `seen` cannot be trusted to follow this spec. `lost_conditions` shows that another schema had it in hand.
+    /// Why `seen` may be a pruned form of this spec. `lost_conditions` says that it was written under another CRD.
     fn objection(&self, seen: &Self, lost_conditions: bool) -> Option<String> {
         let lost = Vec::from_iter(self.fields.difference(&seen.fields).map(String::as_str));
         let is_pruned = match seen.generation == self.generation {
@@ -82,7 +82,7 @@ impl SpecRecord {
     }
 }
 
-/// A value without what only states a default, since a later release has more of that.
+/// Removes the values that only state a default, because a later release serialises more of them.
 fn without_defaults(value: Value) -> Option<Value> {
     let value: Value = match value {
         Value::Array(items) => items.into_iter().filter_map(without_defaults).collect(),
@@ -102,7 +102,7 @@ enum Hold {
 /// A controller that does nothing while its Tenant's spec is pruned.
 pub struct Unpruned<C, F> {
     make: F,
-    /// Dropped while it is held back, as what it remembers goes stale.
+    /// The controller. It is dropped while it is held back, because what it remembers goes stale.
     inner: Option<C>,
     /// The generation that the last pass found whole.
     checked: Option<i64>,
@@ -137,7 +137,7 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
                 (self.checked, self.reported) = (generation, None);
                 return self.inner.get_or_insert_with(&self.make).reconcile(cx).await;
             }
-            // A write of status would store the Tenant as it is shown. With none, our CRD brings every field back.
+            // Writing status would store the Tenant without its hidden fields. Unwritten, they return with our CRD.
             Some(Hold::ForeignCrd) => ("ForeignCrd", FOREIGN_CRD),
             Some(Hold::SpecPruned(message)) => {
                 cx.report_stalled("SpecPruned", message).await;
@@ -172,13 +172,13 @@ async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
     };
     let next = match (&hold, recorded.clone()) {
         (Some(_), recorded) => recorded.map(|it| SpecRecord { pruned: true, ..it }),
-        // The other controller has been told of a later generation first.
+        // The other controller has already recorded a later generation.
         (None, Some(recorded)) if recorded.generation > seen.generation => Some(recorded),
         (None, _) => Some(seen),
     };
     if let Some(next) = next.filter(|next| recorded.as_ref() != Some(next)) {
         match store(cx, &name, &next).await {
-            // A quota on Secrets must not put off a revocation.
+            // The pass goes on without the record, because a quota on Secrets must not delay a revocation.
             Err(error) if hold.is_none() && !error.is_terminating() => tracing::warn!("{error}"),
             outcome => outcome?,
         }
@@ -186,7 +186,7 @@ async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
     Ok(hold)
 }
 
-/// Asks by a dry run, which needs no right to CRDs, and is answered by the very schema that prunes.
+/// Tests the schema with a dry run. That needs no right to CRDs, and is answered by the very schema that prunes.
 async fn schema_is_ours(cx: &Context) -> Result<bool, Error> {
     let (api, params) = (cx.api::<DeserializeGuard<Tenant>>(), PatchParams::default().dry_run());
     let probe = Patch::Merge(json!({"status": {"iam": {"pendingCount": 0}}}));
@@ -208,7 +208,7 @@ async fn load(cx: &Context, name: &str) -> Result<Option<SpecRecord>, Error> {
     record::decode(bytes).map(Some).map_err(|problem| Error::Record { name: name.into(), problem })
 }
 
-/// It lacks the Tenant's label, since it is neither controller's own, and it goes with the Tenant whose UID it holds.
+/// Writes the record. Its Secret lacks the Tenant's label, as neither controller owns it, and goes with the Tenant.
 async fn store(cx: &Context, name: &str, value: &SpecRecord) -> Result<(), Error> {
     let mut secret = Secret::default();
     secret.metadata.name = Some(name.into());

@@ -28,7 +28,7 @@ impl Scope {
         self.is_all() || self.0.contains(namespace)
     }
 
-    /// The calls that cover the scope between them.
+    /// The lists or watches that together cover the scope.
     pub fn watch_targets(&self) -> Vec<WatchTarget<'_>> {
         if self.is_all() {
             vec![WatchTarget(None)]
@@ -49,7 +49,7 @@ impl Scope {
 impl FromStr for Scope {
     type Err = String;
 
-    /// Names with commas between them. Only an empty text means all namespaces, as it does to OLM.
+    /// Reads names with commas between them. Only an empty text means all namespaces, as it does to OLM.
     fn from_str(text: &str) -> Result<Self, String> {
         if text.trim().is_empty() {
             return Ok(Self::default());
@@ -70,7 +70,7 @@ impl WatchTarget<'_> {
         self.0.is_none_or(|own| own == namespace)
     }
 
-    /// A kind of object, within this reach.
+    /// The API for a kind of object in these namespaces.
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(self, client: &Client) -> Api<K> {
         self.0.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
     }

@@ -16,10 +16,10 @@ use crate::{Context, Doing, Error, pages};
 
 /// How many servers are tried before a Tenant counts as away.
 const ATTEMPTS: usize = 3;
-/// How long a server has to answer before the next is asked too. One that hangs stays ready for a while.
+/// How long a server has to answer before the next is asked too. A server that hangs still counts as ready for a while.
 const HEAD_START: Duration = Duration::from_millis(500);
-/// MinIO waits for a peer that hangs: 30 seconds in each search for something that does not exist, of which a new user
-/// takes three, and a minute to tell it of a change.
+/// The deadline for calls while a peer hangs. MinIO then waits 30 seconds in each search for something that does not
+/// exist, and a minute to tell the peer of a change. Creating a user takes three such searches.
 const WITH_A_HUNG_PEER: Duration = Duration::from_secs(240);
 
 /// How a server with TLS proves who it is.

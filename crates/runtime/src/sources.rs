@@ -14,10 +14,10 @@ use tenantry_api::{StringMap, names};
 
 use crate::error::MAX_SOURCE_BYTES;
 
-/// A pass that ends early reads little, and must not cost the next one its cache.
+/// How long an unused object stays cached. A pass that ends early reads little, and must not empty the cache.
 const KEEP_UNUSED: Duration = Duration::from_secs(600);
 
-/// Credentials take less. They are always let in, so that no large object keeps a user out.
+/// Objects up to this size, such as credentials, are exempt from the limit, so that no large object keeps a user out.
 const SMALL_BYTES: usize = 2048;
 
 /// The content of a Secret or a ConfigMap.

@@ -48,7 +48,8 @@ impl Context {
         Ok(())
     }
 
-    /// Replaces this controller's part of the status with why it has not looked at the Tenant. Returns whether it could.
+    /// Replaces this controller's part of the status with the reason why it did not run. Returns whether the write
+    /// worked.
     pub(crate) async fn report_stalled(&self, reason: &str, message: &str) -> bool {
         let condition = |kind, holds| self.condition(kind, holds, reason, message);
         let status = match self.worker.owner {
@@ -75,7 +76,7 @@ fn stamp(status: &mut TenantStatus, previous: &TenantStatus, now: jiff::Timestam
     }
 }
 
-/// The API server decides the order of a list that two managers share.
+/// Compares statuses regardless of the order of conditions, which the API server decides for a list with two managers.
 fn same(left: &TenantStatus, right: &TenantStatus) -> bool {
     let sorted = |status: &TenantStatus| {
         let mut status = status.clone();

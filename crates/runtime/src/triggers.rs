@@ -25,7 +25,7 @@ pub(crate) enum Change<'a> {
     Unknown,
 }
 
-/// What it means if RBAC does not allow a watch.
+/// What to do if RBAC does not allow a watch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnForbidden {
     Warn,
@@ -55,7 +55,7 @@ pub(crate) async fn follow(
             }
             Err(error) => {
                 tracing::warn!(%error, resource = api.resource_url(), "a watch failed");
-                // A refusal may be of the version, as after a restore of etcd.
+                // The API server may have refused the resource version, as it does after a restore of etcd.
                 if matches!(error, kube::Error::Api(_)) {
                     version = None;
                 }

@@ -14,7 +14,7 @@ const MAX_SUPERSEDED: usize = 8;
 /// A Tenant as the watch delivered it.
 #[derive(Clone)]
 pub(crate) struct CachedTenant {
-    /// Only the metadata, if the rest did not decode.
+    /// The Tenant. It has only its metadata if the rest did not decode.
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) undecodable: Option<String>,
 }
@@ -24,7 +24,7 @@ pub(crate) struct Worker {
     pub(crate) client: kube::Client,
     pub(crate) sources: Sources,
     pub(crate) written: Mutex<Option<TenantStatus>>,
-    /// Oldest first.
+    /// The Tenant as it was before each recent edit, oldest first.
     pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
     pub(crate) terminating: AtomicBool,
     pub(crate) changed: Notify,
@@ -60,7 +60,7 @@ impl Worker {
     }
 }
 
-/// A controller's own status writes must not start its next pass.
+/// Whether a change to the Tenant should start a pass. A controller's own status writes must not.
 fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
     let reported = |tenant: &Tenant| !owner.part(tenant).conditions.is_empty();
     let serving = |tenant: &Tenant| tenant.status.as_ref().map(|it| (it.available_replicas, it.health_status.clone()));

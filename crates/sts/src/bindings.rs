@@ -13,11 +13,12 @@ use crate::{
     grant::{MAX_NAME_CHARS, MAX_POLICIES},
 };
 
-/// Each binding may be as large as the API server allows, until it is cut down.
+/// Pages are small, because each binding may be as large as the API server allows until it is truncated.
 const PAGE: u32 = 25;
 
 impl State {
-    /// Those that are not being deleted. With no CRD there are none, and one with no spec names no account.
+    /// Lists the bindings that are not being deleted. With no CRD there are none, and one with no spec names no
+    /// account.
     pub async fn bindings(&self, namespace: &str) -> Result<Vec<PolicyBinding>, Error> {
         let api = Api::<DeserializeGuard<PolicyBinding>>::namespaced(self.client.clone(), namespace);
         let keep = |it: DeserializeGuard<PolicyBinding>| {
@@ -29,14 +30,14 @@ impl State {
         }
     }
 
-    /// Their names. One that does not decode counts too, as its servers still run.
+    /// Lists the Tenants' names. A Tenant that does not decode counts too, as its servers still run.
     pub async fn tenants(&self, namespace: &str) -> Result<Vec<String>, Error> {
         let api = Api::<Tenant>::namespaced(self.client.clone(), namespace);
         pages::list_metadata(&api, &ListParams::default(), |it| it.name).await.doing(|| "list Tenants".into())
     }
 }
 
-/// What is too long stays too long by one, so it is refused for that, and never taken for something else.
+/// Bounds a binding's size. A value over its limit stays one over, so that it is refused and never taken for another.
 fn truncated(mut binding: PolicyBinding) -> PolicyBinding {
     let ObjectMeta { name, uid, generation, resource_version, .. } = binding.metadata;
     binding.metadata = ObjectMeta { name, uid, generation, resource_version, ..ObjectMeta::default() };

@@ -31,7 +31,7 @@ impl State {
                         self.present(&pair);
                         served = Some(pair);
                     }
-                    // With none, each binding's status says what is wrong.
+                    // While there is no certificate, each binding's status says what is wrong.
                     if served.take_if(|pair| !pair.leaf.is_current(Timestamp::now())).is_some() {
                         *self.tls.lock() = None;
                     }
@@ -45,7 +45,8 @@ impl State {
         }
     }
 
-    /// The pair to serve, and what is wrong with the administrator's. A bad renewal leaves the last good one in `given`.
+    /// Returns the pair to serve, and any fault in the administrator's. After a bad renewal, `given` keeps the last
+    /// good one.
     async fn choose(&self, given: &mut Option<Pair>) -> Result<(Option<Pair>, Option<String>), Error> {
         let now = Timestamp::now();
         let (pair, fault) = match self.secret(ADMIN_SECRET).await?.map(|secret| usable_pair(&secret, now)) {

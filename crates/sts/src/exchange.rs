@@ -19,13 +19,13 @@ use crate::{
 
 pub const NO_REVIEWS: &str = "STS needs TokenReviews, to which this operator has no right; have an administrator bind \
     ClusterRole tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users";
-/// A Tenant's owner decides how slow and how large its answers are, so each namespace has turns of its own.
+/// A Tenant's owner decides how slow and how large its answers are, so each namespace has its own limit.
 const AT_ONCE_PER_NAMESPACE: usize = 8;
-/// Fewer, so that one that hangs leaves turns to the others in its namespace.
+/// This limit is lower, so that a Tenant that hangs leaves permits for the others in its namespace.
 const AT_ONCE_PER_TENANT: usize = 4;
-/// For the API server, and for a turn, so that requests which only wait do not use up the connections.
+/// How long a request waits for the API server or for a permit, so that waiting requests do not use up the connections.
 pub const WAIT_DEADLINE: Duration = Duration::from_secs(25);
-/// One to make the parent, one to use it, and one for a change in between.
+/// One attempt creates the parent user, one uses it, and one allows for a change in between.
 const ATTEMPTS: usize = 3;
 
 enum Attempt {
@@ -33,7 +33,7 @@ enum Attempt {
     Wrote(Written),
 }
 
-/// A parent that had to be made or put right.
+/// A parent user that an attempt had to create or repair.
 struct Written {
     parents: Parents,
     name: String,
@@ -65,8 +65,9 @@ impl State {
         }
     }
 
-    /// The leader may remove a parent between the reading of its bindings and its making, which would bring ended
-    /// sessions back. So after a write everything is read again, and a parent that is no longer granted is removed.
+    /// The leader may remove a parent user after this reads the bindings and before it creates that user, which would
+    /// revive ended sessions. So after a write, this reads everything again, and removes a parent that is no longer
+    /// granted.
     pub async fn exchange(&self, account: &Application, request: &Request) -> Result<Session, Refusal> {
         let mut written = None::<Written>;
         for _ in 0..ATTEMPTS {

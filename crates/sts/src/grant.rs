@@ -9,7 +9,7 @@ use tenantry_runtime::digest;
 
 use crate::policy::{self, Unusable};
 
-/// For one account. Far fewer fit into a session's policy, unless they repeat each other.
+/// The most policies that one account may be bound to. Far fewer fit into a session's policy, unless they overlap.
 pub const MAX_POLICIES: usize = 100;
 /// MinIO keeps a policy in a directory of its name.
 pub const MAX_NAME_CHARS: usize = 255;
@@ -47,9 +47,9 @@ pub enum NoSession {
 #[derive(Debug)]
 pub struct Grant<'a> {
     pub tenant: &'a str,
-    /// Those for this Tenant.
+    /// The bindings for this Tenant.
     pub bindings: Vec<&'a PolicyBinding>,
-    /// Those for no Tenant, which may have been meant for this one.
+    /// The bindings that match no Tenant, and may have been meant for this one.
     unmatched: Vec<(&'a PolicyBinding, Unmatched)>,
 }
 
@@ -65,7 +65,7 @@ pub fn tenant_of<'a>(binding: &PolicyBinding, tenants: &'a [String]) -> Result<&
     }
 }
 
-/// What one account's `bindings` come to, or else what to tell the caller.
+/// Works out the grant that one account's `bindings` give. The error is the message for the caller.
 pub fn choose<'a>(
     bindings: impl IntoIterator<Item = &'a PolicyBinding>,
     tenants: &'a [String],
@@ -100,7 +100,7 @@ pub fn all_on<'a>(tenant: &str, bindings: &'a [PolicyBinding], tenants: &'a [Str
 }
 
 impl<'a> Grant<'a> {
-    /// Changes when a binding is added, edited or removed, also if another takes its name.
+    /// A digest that changes when a binding is added, edited or removed, even if another binding takes its name.
     pub fn digest(&self) -> String {
         let versions = self.bindings.iter().map(|binding| (&binding.metadata.uid, binding.metadata.generation));
         digest(&versions.collect::<BTreeSet<_>>())
@@ -111,7 +111,7 @@ impl<'a> Grant<'a> {
         self.bindings.iter().flat_map(|binding| names(binding)).collect()
     }
 
-    /// The policies whose documents [`Self::policy`] needs. MinIO reads a name as a list, so some can be no policy's.
+    /// The policies whose documents [`Self::policy`] needs. It skips impossible names, which MinIO would read as lists.
     pub fn to_read(&self) -> Result<BTreeSet<&'a str>, NoSession> {
         let all = || self.bindings.iter().chain(self.unmatched.iter().map(|(binding, _)| binding));
         let mut names: BTreeSet<_> = all().flat_map(|binding| names(binding)).collect();

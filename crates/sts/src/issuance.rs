@@ -25,11 +25,11 @@ use crate::{
 
 /// Where MinIO's operator runs, and so where its clients call.
 const UPSTREAM_NAMESPACE: &str = "minio-operator";
-/// An annotation with a digest of what was asked for.
+/// An annotation with a digest of the names and the signer that were requested.
 const REQUEST_DIGEST: &str = "tenantry.dev/order";
 const SIGNING_DEADLINE: Duration = Duration::from_secs(30);
 const LAST_RETRY: Duration = Duration::from_secs(600);
-/// The signer backdates by five minutes. One that cuts lifetimes short must not cause a storm of requests.
+/// The signer backdates by five minutes. A signer that shortens lifetimes must not cause a storm of requests.
 const LEAST_AGE_AT_RENEWAL: SignedDuration = SignedDuration::from_mins(6);
 
 #[derive(Debug, thiserror::Error)]
@@ -76,7 +76,7 @@ impl State {
         {
             return Ok(());
         }
-        // One name, so that a request left by a leader that died is replaced. Its key died with it.
+        // The name is fixed, so that this replaces the request of a leader that died, whose key is lost.
         let name = format!("{}-sts-{}", names::OPERATOR, self.settings.namespace);
         match csr::find(self.client.clone(), &name).await?.map(|request| request.verdict) {
             Some(Verdict::Forbidden) => return Err(Failure::Forbidden),
@@ -145,7 +145,7 @@ fn names(settings: &Settings) -> Vec<String> {
     names
 }
 
-/// Whether the stored certificate is what `request_digest` asks for, and has more than a third of its life left.
+/// Whether the stored certificate matches `request_digest`, and has more than a third of its life left.
 fn is_up_to_date(secret: &Secret, request_digest: &str, now: Timestamp) -> bool {
     let is_fresh =
         |Pair { leaf, .. }: Pair| now < leaf.renew_at() || now.duration_since(leaf.not_before) < LEAST_AGE_AT_RENEWAL;

@@ -22,17 +22,18 @@ use crate::{
     policy,
 };
 
-/// Those of one Tenant.
+/// The parent users of one Tenant.
 pub struct Parents {
     root: Client,
-    /// Site replication copies users and policies, and each site's are its own operator's to remove.
+    /// The prefix names the deployment. Site replication copies users and policies, and each operator removes only its
+    /// own.
     prefix: String,
     /// With LDAP, MinIO makes no users, and sessions derive from root.
     pub has_ldap: bool,
 }
 
 impl State {
-    /// The way to a Tenant's servers, for which its name is enough.
+    /// A context that can reach a Tenant's servers. That needs only the Tenant's name.
     pub fn context(&self, namespace: &str, tenant: &str) -> Context {
         let metadata =
             ObjectMeta { namespace: Some(namespace.into()), name: Some(tenant.into()), ..Default::default() };
@@ -48,7 +49,7 @@ impl Parents {
         Ok(Self { root: connection.client, prefix, has_ldap: connection.info.services.has_ldap() })
     }
 
-    /// `None` where sessions derive from root.
+    /// The name of a grant's parent user, or `None` if sessions derive from root.
     pub fn name_for(&self, grant: &Grant<'_>) -> Option<String> {
         (!self.has_ldap).then(|| format!("{}{}", self.prefix, grant.digest()))
     }
@@ -58,7 +59,7 @@ impl Parents {
         Ok(self.root.policy_names().await?.into_iter().filter(|name| name.starts_with(&self.prefix)).collect())
     }
 
-    /// What a grant comes to with the policies as they are now.
+    /// Builds a grant's session policy from the policies as they are now.
     pub async fn policy_for(&self, grant: &Grant<'_>) -> Result<Result<String, NoSession>, Error> {
         let names = match grant.to_read() {
             Ok(names) => names,
@@ -67,7 +68,7 @@ impl Parents {
         let (mut documents, mut is_loaded) = (BTreeMap::new(), false);
         for name in names {
             let mut document = self.root.policy(name).await?;
-            // A server that has just started takes what it has not loaded for missing.
+            // A server that has just started reports a policy as missing until it has loaded it.
             if document.is_none() && !is_loaded {
                 self.root.await_iam().await?;
                 (document, is_loaded) = (self.root.policy(name).await?, true);
@@ -90,7 +91,7 @@ impl Parents {
         self.root.set_policies(Holder::User, name, &[name.into()].into()).await
     }
 
-    /// Takes from a parent's sessions what their policies no longer allow, and the parent from an earlier root password.
+    /// Updates a parent's policy, which also limits its sessions. Resets its password if the root password has changed.
     pub async fn update(&self, name: &str, policy: &str) -> Result<(), Error> {
         if !self.has_policy(name, policy).await? {
             self.put_policy(name, policy).await?;
@@ -101,7 +102,7 @@ impl Parents {
         Ok(())
     }
 
-    /// Ends its sessions, and the access keys that they made for it.
+    /// Removes a parent. That ends its sessions, and the access keys that they made for it.
     pub async fn remove(&self, name: &str) -> Result<(), Error> {
         self.root.remove_user(name).await?;
         match self.root.remove_policy(name).await {
@@ -116,7 +117,7 @@ impl Parents {
         parent.assume_role(policy, lifetime).await
     }
 
-    /// Every replica arrives at the same, and nothing has to store them.
+    /// Derives a parent's credentials from root's, so that all replicas agree on them and nothing has to store them.
     fn credentials(&self, name: &str) -> Credentials {
         self.root.credentials().derive(name)
     }

@@ -7,7 +7,7 @@ const MAX_BYTES: usize = 2048;
 /// MinIO lets any identity do these for itself unless a policy denies them, and the keys would outlast the session.
 pub const OWN_KEYS: [&str; 2] = ["admin:CreateServiceAccount", "admin:ListServiceAccounts"];
 
-/// Why some policies make no session.
+/// Why the bound policies cannot be used for a session.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unusable {
     #[error("none of the bound policies exists in MinIO and allows anything; declare them in the Tenant")]
@@ -16,7 +16,7 @@ pub enum Unusable {
     TooLarge(usize),
 }
 
-/// Whether a policy takes anything away from those beside it.
+/// Whether a policy has a statement that could take away what other policies allow.
 pub fn denies(document: &Value) -> bool {
     !each(document, "Statement").iter().all(allows)
 }

@@ -54,7 +54,7 @@ impl State {
         Ok(are_ready)
     }
 
-    /// False where the operator may not look.
+    /// Whether the ServiceAccount is known to be missing. This is false where the operator may not read it.
     async fn lacks_account(&self, Application { namespace, serviceaccount }: &Application) -> bool {
         // The names go into a URL's path as they are.
         if !is_object_name(namespace) || !is_object_name(serviceaccount) {
@@ -103,7 +103,7 @@ impl State {
             .await
             .doing(|| format!("report on PolicyBinding {name}"))
         {
-            // The watch brings the change that came first.
+            // The binding was changed or deleted first, and the watch will report that.
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             outcome => outcome.map(drop),
         }

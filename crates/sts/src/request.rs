@@ -6,7 +6,7 @@ use tenantry_api::names;
 use tenantry_minio::Secret;
 
 pub const AUDIENCE: &str = "sts.min.io";
-/// For the head of a request, and again for its body. AWS takes tokens of up to 20,000 characters.
+/// The limit for a request's head, and again for its body. AWS takes tokens of up to 20,000 characters.
 pub const MAX_BYTES: usize = 32 * 1024;
 /// How long MinIO lets a session be.
 pub const LIFETIMES: RangeInclusive<Duration> = Duration::from_mins(15)..=Duration::from_hours(365 * 24);
@@ -52,7 +52,7 @@ impl Request {
         let mut parameters = BTreeMap::new();
         let given = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(body));
         for (name, value) in given.filter(|(_, value)| !value.is_empty()) {
-            // Ignoring it would give the caller more than it asked for.
+            // Ignoring a caller's own policy would give it more than it asked for.
             if name.to_ascii_lowercase().starts_with("policy") {
                 return Err(Refusal::Parameter("Policy and PolicyArns are not accepted: PolicyBindings decide"));
             }

@@ -1,4 +1,4 @@
-//! One look at a Tenant's bindings: sessions that they no longer grant are ended, and each is reported on.
+//! One review of a Tenant's bindings. It ends the sessions that they no longer grant, and writes each one's status.
 
 use std::time::Duration;
 
@@ -13,10 +13,10 @@ use crate::{
     report::{self, Finding},
 };
 
-/// For a look that makes very many calls, each of which has a deadline of its own.
+/// Each call has its own deadline. This one stops a review that makes very many calls.
 pub const DEADLINE: Duration = Duration::from_secs(600);
 
-/// What a look came to.
+/// The result of a review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// There is no binding and no parent.
@@ -28,14 +28,14 @@ pub enum Outcome {
 }
 
 impl State {
-    /// `permits` is for reading Kubernetes. Calls to MinIO wait for no other Tenant.
+    /// `permits` limits only the reads from Kubernetes. Calls to MinIO wait for no other Tenant.
     pub async fn review_tenant(&self, namespace: &str, tenant: &str, permits: &Semaphore) -> Result<Outcome, Error> {
         let context = self.context(namespace, tenant);
         let permit = permits.acquire().await;
         let pods = context.server_pods().await?;
         drop(permit);
         let is_stopped = !pods.iter().any(is_ready);
-        // Parents come before bindings, or one that was made in between would seem to have none.
+        // Parents are listed before bindings. Otherwise a parent that was created in between would seem to have none.
         let found = async {
             let parents = Parents::connect(&context, &pods).await.map_err(|error| error.to_string())?;
             let names = parents.list().await.map_err(|error| error.to_string())?;
@@ -76,7 +76,8 @@ impl State {
     }
 }
 
-/// A finding for each grant, and whether every parent without one is gone. No failure holds up another parent.
+/// Returns a finding for each grant, and whether every parent with no grant is gone. No failure holds up another
+/// parent.
 async fn enforce(parents: &Parents, existing: &Names, grants: &[Grant<'_>]) -> (Vec<Finding>, bool) {
     let granted: Names = grants.iter().filter_map(|grant| parents.name_for(grant)).collect();
     let mut is_done = true;

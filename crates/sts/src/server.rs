@@ -22,7 +22,7 @@ use crate::{
 };
 
 const CONNECTIONS: usize = 256;
-/// For each of the handshake, the head and the body.
+/// The handshake, the head and the body each have this long.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
 /// Some releases of MinIO wait a minute for a server that hangs before they grant a session.
 const EXCHANGE_DEADLINE: Duration = Duration::from_secs(180);
@@ -48,7 +48,7 @@ async fn serve_connection(stream: TcpStream, state: &State) -> Option<()> {
     let tls = state.tls.lock().clone()?;
     stream.set_nodelay(true).ok()?;
     let mut stream = timeout(READ_DEADLINE, TlsAcceptor::from(tls).accept(stream)).await.ok()?.ok()?;
-    // Boxed, so that a connection that only waits is small.
+    // The future is boxed, so that a connection that only waits takes little memory.
     let service = service_fn(|request| Box::pin(async { Ok::<_, Infallible>(respond(request, state).await) }));
     let mut http = http1::Builder::new();
     http.keep_alive(false).max_buf_size(MAX_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);

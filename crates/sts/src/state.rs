@@ -37,7 +37,7 @@ pub struct State {
     pub tls: Mutex<Option<Arc<rustls::ServerConfig>>>,
     /// Why the last attempt to obtain a certificate failed.
     pub issuance_failure: Mutex<Option<String>>,
-    /// Told when the leader has stored a certificate.
+    /// This is notified when the leader has stored a certificate.
     pub issued: Notify,
     pub permits: Semaphores,
 }

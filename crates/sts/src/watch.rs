@@ -36,27 +36,27 @@ use crate::{
     review::{DEADLINE, Outcome},
 };
 
-/// Policies live in MinIO, which cannot be watched.
+/// Settled bindings are reviewed this often, because policies live in MinIO, which cannot be watched.
 const SETTLED: Duration = Duration::from_secs(60);
 const UNSETTLED: Duration = Duration::from_secs(10);
-/// A Tenant's status tells of its servers' return sooner, unless it is paused.
+/// This can be long, because a change of status wakes the loop when the servers return, unless the Tenant is paused.
 const STOPPED: Duration = Duration::from_secs(300);
-/// Gathers a burst of changes, a loop's own writes among them, into one look.
+/// This pause gathers a burst of changes, including a loop's own writes, into one review.
 const PAUSE: Duration = Duration::from_secs(1);
 const READING_AT_ONCE: usize = 4;
 const PAGE: u32 = 25;
 
-/// A namespace, and one of its Tenants or else its bindings that are for none.
+/// A namespace and one of its Tenants. `None` stands for the namespace's bindings that match no Tenant.
 type Key = (String, Option<String>);
 
-/// What a watch tells.
+/// What a watch reports.
 enum Change<'a> {
-    /// With the Tenant's name, or `None` for a binding.
+    /// The key has the Tenant's name, or `None` if a binding was written.
     Written(Key),
     Deleted(Key),
     /// Tenants are about to be listed anew.
     TenantsUnknown(WatchTarget<'a>),
-    /// Bindings were listed anew, and nothing tells of those that went meanwhile.
+    /// Bindings were listed anew, and no event reports those that were deleted meanwhile.
     BindingsUnknown(WatchTarget<'a>),
 }
 
@@ -65,7 +65,7 @@ enum Change<'a> {
 struct Loops(BTreeMap<Key, watch::Sender<()>>);
 
 impl Loops {
-    /// Lets go of a namespace whose loop has ended. A Tenant stays, so that it is not taken for a new one.
+    /// Forgets a namespace whose loop has ended. A Tenant's entry stays, so that it is not taken for a new Tenant.
     fn ended(&mut self, key: &Key) {
         if key.1.is_none() && self.0.get(key).is_some_and(watch::Sender::is_closed) {
             self.0.remove(key);
@@ -80,7 +80,7 @@ impl Loops {
                 waker.send_replace(());
                 Vec::new()
             }
-            // A second Tenant leaves bindings that name none without one.
+            // A new Tenant makes the bindings that name no Tenant ambiguous, so the running loops are woken too.
             Change::Written(key @ (_, Some(_))) => {
                 let running = self.within(&key.0).filter(|(_, waker)| !waker.is_closed()).map(|(key, _)| key.clone());
                 let mut due: Vec<_> = running.collect();
@@ -95,7 +95,7 @@ impl Loops {
             }
             Change::TenantsUnknown(target) => {
                 let mut covered: Vec<_> = self.0.keys().filter(|key| target.covers(&key.0)).cloned().collect();
-                // A Tenant that went meanwhile leaves the bindings of a running loop without one.
+                // A Tenant may have been deleted meanwhile, which leaves the bindings of a running loop unmatched.
                 covered.retain(|key| self.0.remove(key).is_some_and(|waker| !waker.is_closed()));
                 covered.into_iter().map(|(namespace, _)| (namespace, None)).collect()
             }
@@ -175,7 +175,7 @@ impl State {
         let mut used = None::<Instant>;
         loop {
             woken.mark_unchanged();
-            // Boxed, so that a loop at rest does not hold the memory of a look.
+            // The review is boxed, so that an idle loop does not hold its memory.
             let review = match &tenant {
                 Some(tenant) => self.review_tenant(&namespace, tenant, permits).boxed_local(),
                 None => self.review_unmatched(&namespace, permits).boxed_local(),
@@ -202,7 +202,7 @@ impl State {
     }
 }
 
-/// How long until the next look, if one is needed, given how long ago there were last bindings or parents.
+/// How long until the next review, if one is needed, given how long ago there were last bindings or parents.
 fn next_review(outcome: Outcome, since_used: Option<Duration>) -> Option<Duration> {
     match (outcome, since_used) {
         // An exchange that was under way, and was cut off, may yet leave a parent.

@@ -34,9 +34,9 @@ pub struct Flags {
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Tally {
-    /// Buckets and objects.
+    /// How many buckets and objects were checked.
     checked: usize,
-    /// Those of them that are still damaged or missing on some drive.
+    /// How many of them are still damaged or missing on some drive.
     unhealed: usize,
     skipped_a_drive: bool,
     failure: Option<String>,

@@ -55,7 +55,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     output::data(&json!({"spec": fields}), format.unwrap_or(Format::Yaml)).map(|()| Exit::Fine)
 }
 
-/// The lists that gain entries, each whole: Kubernetes replaces a list, and an entry that is dropped gets deleted.
+/// Returns each list that gains entries in full, because Kubernetes replaces a list and a dropped entry gets deleted.
 fn fields(spec: &Value, imported: &TenantSpec) -> Map<String, Value> {
     let imported = json!(imported);
     let entries = |spec: &Value, list: &str| spec.get(list).and_then(Value::as_array).cloned().unwrap_or_default();

@@ -30,7 +30,7 @@ use crate::{
 const POLL: Duration = Duration::from_secs(1);
 /// How long the operator may take to look at an edit, a change of leader included.
 const OPERATOR_TIMEOUT: Duration = Duration::from_secs(90);
-/// Status can still tell of a stall that the restart is about to clear.
+/// A stall counts only after this long, because status can still show one that the restart is about to clear.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
@@ -88,7 +88,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     output::report(&request, format).map(|()| Exit::Fine)
 }
 
-/// The Tenant once status describes its spec. Until then, a pending restart may not be there to approve.
+/// Waits until status describes the Tenant's spec. Until then, a pending restart may not be there to approve.
 async fn observed(cluster: &Cluster, mut tenant: Tenant) -> Result<Tenant, Failure> {
     let began = Instant::now();
     loop {

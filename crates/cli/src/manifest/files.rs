@@ -58,7 +58,7 @@ pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, String> {
     Ok(documents.into_iter().flat_map(open).collect())
 }
 
-/// Text copied from a web page looks right, and is not.
+/// Points out a no-break space, which text copied from a web page may have and which cannot be seen.
 fn invisible(text: &str) -> Option<String> {
     let line = text.lines().position(|line| line.contains('\u{a0}'))? + 1;
     Some(format!("; line {line} has a no-break space, so type a plain one there"))

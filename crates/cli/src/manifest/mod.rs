@@ -68,10 +68,10 @@ pub struct Declared {
 #[derive(Default)]
 pub struct Manifests {
     pub tenants: Vec<Declared>,
-    /// The Tenants and PolicyBindings that were found, fit or not.
+    /// How many Tenants and PolicyBindings were found, valid or not.
     pub checked: usize,
     pub remarks: Vec<Remark>,
-    /// By namespace.
+    /// The Secrets and ConfigMaps in the files, by namespace.
     supplied: BTreeMap<String, Supplied>,
 }
 

@@ -37,11 +37,11 @@ pub enum Setting {
     Policy(Option<Document>),
 }
 
-/// As much of a bucket as its declaration is about.
+/// The parts of a bucket in MinIO that its entry declares.
 #[derive(Default)]
 pub struct StoredBucket {
     pub object_lock: bool,
-    /// All but the policy.
+    /// The settings other than the policy.
     pub settings: Vec<Setting>,
     pub policy: Option<Value>,
 }

@@ -27,7 +27,7 @@ pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Pr
     }
 }
 
-/// Refusals that need no quoting.
+/// Explains the refusals whose meaning is known, so that MinIO's own message need not be quoted.
 fn obstacle(step: &Step, code: &str) -> Option<Problem> {
     Some(match (step, code) {
         (Step::RemovePolicy, "XMinioIAMPolicyInUse") => policy_in_use(),
@@ -56,7 +56,7 @@ pub fn policy_in_use() -> Problem {
     )
 }
 
-/// `None` if the fault is the server's.
+/// Returns the reason and what the user should do, or `None` if the fault is the server's.
 fn remedy(step: &Step, error: &Error) -> Option<(Reason, &'static str)> {
     let Error::Refused { status, code, message } = error else { return None };
     Some(match step {

@@ -4,7 +4,7 @@ use tenantry_minio::Error;
 
 use crate::{Problem, Reason, plan::Step};
 
-/// `None` unless the step made MinIO call another site, and that failed.
+/// Returns a problem only if the step made MinIO call another site, and that call failed.
 pub fn explain(step: &Step, error: &Error) -> Option<Problem> {
     let subject = match step {
         Step::Connect { rule, .. } | Step::SetTargetCredentials { rule, .. } => format!("rule {rule}: "),
@@ -18,7 +18,7 @@ pub fn explain(step: &Step, error: &Error) -> Option<Problem> {
     Some(problem.reason.because(subject + &problem.message))
 }
 
-/// Why MinIO could not use another site, or `None` if the fault is its own. `access_key` is not quoted.
+/// Explains why MinIO could not use another site, with `access_key` hidden. Returns `None` if the fault is MinIO's own.
 pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
     let unreachable = |cause: &str| {
         let remedy = match cause.contains("x509") {
@@ -34,7 +34,7 @@ pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
     };
     let text = cause(message, access_key);
     let refused = |message: &str| Reason::TargetRefused.because(message);
-    // Go names the request in each error of the network.
+    // Go's network errors quote the request's method and URL.
     let is_network = ["Get", "Head", "Put", "Delete"].iter().any(|verb| message.contains(&format!("{verb} \"http")));
     Some(match code {
         _ if is_network || code == "XMinioBackendDown" => unreachable(&text),
@@ -68,7 +68,7 @@ pub fn tier_not_empty() -> Problem {
     )
 }
 
-/// The part of a message that tells of the other site. What comes before it quotes the access key.
+/// Returns the part of a message that is about the other site. The part before it quotes the access key.
 fn cause(message: &str, access_key: Option<&str>) -> String {
     let inner = message.split_once("\n\t").or_else(|| message.split_once(" (")).map(|(_, inner)| inner);
     let cause = inner.map_or(message, |inner| inner.strip_suffix(')').unwrap_or(inner)).trim_end_matches('.');

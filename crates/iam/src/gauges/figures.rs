@@ -1,4 +1,4 @@
-//! Turns measurements into figures that hold still while nothing of note happens. No I/O.
+//! Turns measurements into figures for status, which change only when the difference matters. No I/O.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -9,9 +9,9 @@ use tenantry_minio::{
     bucket::{Backlog, ReplicationCounts, ReplicationRule, Target, Unreplicated},
 };
 
-/// A figure that is off by less than one part in this many is not worth a write.
+/// A figure that is off by less than one part in this many is not worth a write of status.
 const NOISE: u64 = 20;
-/// A version that is younger is on its way, unless it has failed.
+/// A version that is younger than this does not count as backlog, unless it has failed.
 const LATE: SignedDuration = SignedDuration::from_mins(1);
 /// A busy bucket always has a few versions in its queue.
 const LONG_QUEUE: u64 = 100;
@@ -22,7 +22,7 @@ fn keep_if_close(now: u64, before: Option<i64>) -> i64 {
     before.filter(|before| before.abs_diff(now) <= before.unsigned_abs() / NOISE).unwrap_or(now)
 }
 
-/// With the outcome of the last check.
+/// Builds a tier's status, and carries over the outcome of its last check.
 pub fn tier(name: &str, kind: TierKind, usage: TierUsage, before: Option<&TierStatus>) -> TierStatus {
     TierStatus {
         name: name.into(),
@@ -43,7 +43,7 @@ pub struct Measurement<'a> {
 }
 
 impl Measurement<'_> {
-    /// Only a walk of the bucket gives its backlog, so there must be a sign of one.
+    /// MinIO must scan the whole bucket to count its backlog, so it is asked only when there is a sign of one.
     pub fn may_have_backlog(&self, before: &[ReplicationStatus]) -> bool {
         self.counts.queued >= LONG_QUEUE
             || self.counts.failures.values().any(|count| *count > 0)
@@ -55,7 +55,7 @@ impl Measurement<'_> {
         let is_late = |it: &&Unreplicated| it.has_failed() || self.now.duration_since(it.last_modified) > LATE;
         let is_its = |it: &&Unreplicated| it.is_owed_to(&rule.arn) && it.object.starts_with(&rule.selection.prefix);
         let counted = self.backlog.versions.iter().filter(is_its).filter(is_late).count() as u64;
-        // What a short walk did not get to may still show in the queue.
+        // If the scan was cut short, the queue may show versions that it did not reach.
         let queued = Some(self.counts.queued).filter(|count| self.backlog.is_partial && *count >= LONG_QUEUE);
         let failures = self.counts.failures.get(&rule.arn).copied().unwrap_or_default();
         ReplicationStatus {
@@ -69,7 +69,7 @@ impl Measurement<'_> {
     }
 }
 
-/// As many as status has room for, in order of their names. Those in trouble are the last to be left out.
+/// Keeps as many rules as status has room for, sorted by name. Rules in trouble are the last to be left out.
 pub fn worst(mut rules: Vec<ReplicationStatus>) -> Vec<ReplicationStatus> {
     rules.sort_by_key(|it| Reverse((it.reachable == Some(false), it.backlog > 0, it.failures > 0)));
     rules.truncate(MAX_RULES);
@@ -77,7 +77,7 @@ pub fn worst(mut rules: Vec<ReplicationStatus>) -> Vec<ReplicationStatus> {
     rules
 }
 
-/// By what an Event calls the tier or rule.
+/// Whether each tier or rule can reach its target, keyed by the name that Events use for it.
 pub fn reachability(status: &IamStatus) -> BTreeMap<String, bool> {
     let tiers = status.tier_usage.iter().flatten().map(|it| (format!("Tier {}", it.name), it.reachable));
     let rules = status.replication_rules.iter().flatten();

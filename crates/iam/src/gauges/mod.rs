@@ -20,22 +20,23 @@ use crate::{
     Event, Kind, Record, concurrent::all, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
 };
 
-/// A check writes to the tier, which may be billed, so one that works is checked in one sweep of so many.
+/// A check writes to the tier, which may be billed, so a working tier is checked only once in this many sweeps.
 const SWEEPS_PER_TIER_CHECK: u32 = 10;
-/// How long MinIO may walk a bucket for its backlog.
+/// How long MinIO may scan a bucket for its backlog.
 const BACKLOG_SCAN_TIME: Duration = Duration::from_secs(3);
 
-/// What is remembered between sweeps, only to spare the servers.
+/// Remembers what earlier sweeps measured, only to spare the servers work.
 #[derive(Default)]
 pub struct Gauges {
     /// When each tier was last checked.
     checked: BTreeMap<String, Instant>,
-    /// The buckets whose backlog has been counted. The servers' own counts do not reach back before their start.
+    /// The buckets that have been scanned for a backlog. The servers' own counters miss what failed before they
+    /// started.
     walked: BTreeSet<String>,
 }
 
 impl Gauges {
-    /// Updates `status.tier_usage` and `status.replication_rules`, and tells of the targets that went or came back.
+    /// Updates `tier_usage` and `replication_rules`, and returns an Event for each target that went down or came back.
     pub async fn read(
         &mut self,
         spec: &TenantSpec,
@@ -64,7 +65,7 @@ impl Gauges {
         figures::reachability(status).into_iter().filter_map(event).collect()
     }
 
-    /// The tiers that are managed, those that wait to be removed among them.
+    /// Measures the managed tiers, including those that wait to be removed.
     async fn tiers(
         &mut self,
         spec: &TenantSpec,
@@ -95,7 +96,7 @@ impl Gauges {
                 self.checked.insert(name.clone(), Instant::now());
                 let access_key = Some(stored.access_key.as_str()).filter(|key| !key.is_empty());
                 let problem = check.as_ref().err().map(|error| failure(error, access_key));
-                // The words of one outage vary, with the ports that they quote.
+                // The first message of an outage is kept, because later ones differ in the ports that they quote.
                 let message =
                     problem.map(|it| it.map_or_else(|| "MinIO's check failed; see its log".into(), |it| it.message));
                 tier.message = message.map(|message| tier.message.take().unwrap_or(message));

@@ -1,4 +1,4 @@
-//! Brings the declared items of one kind in line: observe, plan, record, apply, read back.
+//! Makes MinIO match the declared items of one kind: observe, plan, record, apply, read back.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ const BATCH: usize = 250;
 
 /// A valid entry that this pass looks at.
 struct Job<'a, T> {
-    /// Its place among the entries of its kind.
+    /// The entry's index in the list of its kind.
     index: usize,
     label: &'a str,
     name: &'a str,
@@ -47,7 +47,7 @@ impl Decision {
 }
 
 impl<S: Store> Pass<'_, S> {
-    /// Of `declared`, it takes those whose places are `chosen`. An entry that is taken twice has its last outcome.
+    /// Converges the entries whose indexes are `chosen`. If an entry is converged twice, its last outcome is reported.
     pub(super) async fn converge<T: Observe>(
         &mut self,
         declared: &[Declared<T>],
@@ -59,7 +59,7 @@ impl<S: Store> Pass<'_, S> {
 
         let mut problems = BTreeMap::new();
         let mut work = Vec::new();
-        // By job, what its claim replaced in the record.
+        // For each job that changed the record, the entry from before, to restore if the record cannot be saved.
         let mut replaced = BTreeMap::new();
         for (job, decision) in jobs.iter().zip(decisions) {
             let before = self.record.get(T::KIND, job.name).cloned();
@@ -85,7 +85,7 @@ impl<S: Store> Pass<'_, S> {
             }
         }
         for (number, batch) in work.chunks(BATCH).enumerate() {
-            // The edit may be a revocation, and the pass that it starts takes up the rest.
+            // The waiting edit may revoke access, so this pass stops. The next pass does the remaining work.
             if number > 0 && self.store.is_superseded() {
                 self.save().await?;
                 return Err(tenantry_runtime::Error::Outdated.into());
@@ -102,7 +102,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// A refusal holds up only what had to be recorded first.
+    /// Saves the record. If the API server refuses, only the work that had to be recorded first is held up.
     pub(super) async fn try_save(&mut self) -> Attempt<()> {
         match self.save().await {
             Err(Interrupted::Kubernetes(error)) if error.needs_a_person() => Ok(Err(unreadable(error))),
@@ -110,7 +110,8 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Lets transitions go to the tiers that MinIO has as declared. The others are tried at the end of the pass.
+    /// Marks the tiers that MinIO has as declared, so that lifecycle rules may use them. The others are tried at the
+    /// end.
     pub(super) async fn check_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
         let jobs = self.jobs(tiers, &|_| true);
         let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name))).await?;
@@ -123,7 +124,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// Applies plans and reads the items back. Gives the problems, by their jobs' indexes.
+    /// Applies plans and reads the items back. Returns each problem with its job's index.
     async fn apply_batch<T: Observe>(
         &mut self,
         work: &[(&Job<'_, T>, Decision)],
@@ -141,7 +142,7 @@ impl<S: Store> Pass<'_, S> {
 
         let mut problems = Vec::new();
         for (((job, decision), Progress { done, failure }), checked) in work.into_iter().zip(checked) {
-            // Steps that had no effect would be told again on every pass.
+            // Steps that had no effect are not reported, because every pass would report them again.
             if checked.is_ok() || (failure.is_some() && !done.is_empty()) {
                 self.report.changes.push(decision.change(job, &done));
             }
@@ -162,7 +163,7 @@ impl<S: Store> Pass<'_, S> {
             if is_done && matches!(self.inputs.depth, Depth::Changes(due) if !due.contains(&(T::KIND, label.clone()))) {
                 return None;
             }
-            // Of several, the one that was in use.
+            // If the Secret held several access keys before, the predecessor is the one that was in use.
             let earlier = by_secret.get(label.as_str()).into_iter().flatten().filter(|other| **other != name);
             let predecessor =
                 earlier.max_by_key(|other| self.record.get(T::KIND, other).map(|it| it.applied.is_some()));
@@ -212,7 +213,7 @@ impl<S: Store> Pass<'_, S> {
             self.record.insert(T::KIND, job.name, entry.clone());
             self.report.changes.extend(entry.adopted.then(|| Change::whole(Verb::Adopted, T::KIND, job.label)));
         }
-        // Not before there is a plan: an edit that fails and is taken back must not bring a deleted user back.
+        // The user stops being inherited only now, so that a failed edit that is taken back revives no deleted user.
         if T::KIND == Kind::User && !plan.entry.inherited {
             self.record.inherited.iter_mut().for_each(|inherited| inherited.release(job.label));
         }
@@ -225,7 +226,8 @@ impl<S: Store> Pass<'_, S> {
         room.checked_sub(bytes).map(|left| *room = left).is_some()
     }
 
-    /// A key's policy is left out where it does not fit. Such a key is not made anew until its entry names one.
+    /// Updates the record. It omits a key's policy that does not fit, and that key is not recreated until its entry
+    /// names one.
     fn update(&mut self, kind: Kind, name: &str, mut entry: Entry) {
         let before = self.record.get(kind, name);
         if entry.limits.is_some() && before.is_none_or(|before| before.limits != entry.limits) {
@@ -237,7 +239,7 @@ impl<S: Store> Pass<'_, S> {
         self.record.insert(kind, name, entry);
     }
 
-    /// Plans again after the steps. There must be nothing left to do.
+    /// Plans again after the steps, and reports a problem if anything is left to do.
     async fn read_back<T: Observe>(&self, job: &Job<'_, T>, plan: &Plan, progress: &Progress<'_>) -> Attempt<Plan> {
         if let Some(problem) = &progress.failure {
             return Ok(Err(problem.clone()));
@@ -256,7 +258,7 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    /// Records that a plan has no steps left, and gives what it had to leave undone.
+    /// Records that a plan has no steps left. Returns the obstacle that kept part of the entry undone, if any.
     fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
         let entry = Entry {
             deletion: self.inputs.declarations.deletion(T::KIND, job.label),
@@ -285,7 +287,7 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Whether an entry has been carried out in full, as it is.
+    /// Whether the entry, as it is now, has been carried out in full.
     pub(super) fn is_settled<T: Observe>(&self, Declared { label, name, wanted }: &Declared<T>) -> bool {
         let entry = name.as_ref().and_then(|name| self.record.get(T::KIND, name)).filter(|entry| !entry.partial);
         let fingerprint = |wanted| Some(Fingerprint::of(&(label, wanted)));

@@ -1,4 +1,4 @@
-//! A pass that observes and plans, and takes every step as done in place of doing it.
+//! A dry run: a pass that observes and plans, and treats every step as done without doing it.
 
 use tenantry_api::{TenantSpec, iam::Versioning};
 
@@ -27,7 +27,8 @@ pub async fn dry_run(inputs: Inputs<'_>, mut record: Record) -> Result<Report, I
     Ok(report)
 }
 
-/// Replication was judged by its bucket as that is now, and not as the pass leaves it.
+/// A dry run sees a bucket before its versioning is enabled, so this clears the problems that replication had with
+/// that.
 fn assume_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
     for bucket in &spec.buckets {
         let is_versioned = bucket.versioning == Some(Versioning::Enabled) || bucket.object_lock == Some(true);

@@ -39,13 +39,13 @@ const REPORTED: [Kind; 8] = [
 
 /// Where the Tenant and its record are kept.
 pub trait Store: Send + Sync {
-    /// False for a rehearsal, which takes every step as done in place of doing it.
+    /// False for a dry run, which treats every step as done without doing it.
     const WRITES: bool = true;
 
     /// Returns once `record` would survive a crash.
     fn save(&mut self, record: &Record) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
-    /// Fails unless a fresh read shows the Tenant as this pass has it.
+    /// Reads the Tenant again, and fails if it has changed since this pass began.
     fn confirm(&self) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
     /// Whether an edit waits for this pass to end.
@@ -53,7 +53,7 @@ pub trait Store: Send + Sync {
         false
     }
 
-    /// Ends when calls to other sites should give way to an edit.
+    /// Resolves when an edit waits, and calls to other sites should be abandoned for it.
     fn edited(&self) -> BoxFuture<'static, ()> {
         future::pending().boxed()
     }
@@ -65,7 +65,7 @@ pub struct Inputs<'a> {
     pub spec: &'a TenantSpec,
     pub declarations: &'a Declarations,
     pub sources: &'a Sources,
-    /// Signs as root.
+    /// A client that signs as root.
     pub client: &'a Client,
     pub info: &'a Info,
     pub depth: Depth<'a>,
@@ -83,7 +83,7 @@ impl Inputs<'_> {
     }
 }
 
-/// Why a pass stopped short. The next one takes up the work.
+/// Why a pass stopped early. The next pass continues the work.
 #[derive(Debug, thiserror::Error)]
 pub enum Interrupted {
     #[error(transparent)]
@@ -134,20 +134,20 @@ struct Pass<'a, S> {
     report: &'a mut Report,
     observer: Observer<'a>,
     references: References,
-    /// By kind, and then by the entry's place in its list.
+    /// The outcomes by kind, and then by the entry's index in its list.
     outcomes: BTreeMap<Kind, BTreeMap<usize, Outcome>>,
-    /// What was taken away ahead of an item's turn.
+    /// The access that was revoked before the items were converged.
     revocations: Vec<Change>,
-    /// The bytes that the record may still grow by, once something has needed some.
+    /// The bytes that the record may still grow by. It is computed when it is first needed.
     room: Option<usize>,
 }
 
-/// How work on one item ended, if the server is still there.
+/// The result of work on one item. The outer error ends the pass, and the inner one fails only that item.
 type Attempt<T> = Result<Result<T, Problem>, Interrupted>;
 
 struct Progress<'a> {
     done: Vec<&'a Step>,
-    /// Of the first step that failed.
+    /// The problem of the first step that failed.
     failure: Option<Problem>,
 }
 
@@ -177,7 +177,8 @@ impl<S: Store> Pass<'_, S> {
         self.review_unmanaged(&desired.users).await?;
         self.review_policies(desired).await;
 
-        // Another site may keep MinIO waiting, which must put off no revocation, not even the next one.
+        // Another site may keep MinIO waiting. That must delay no revocation, so these calls come last and yield to an
+        // edit.
         let edited = self.store.edited();
         match future::select(self.run_remote(desired).boxed(), edited).await {
             Either::Left((result, _)) => result,
@@ -219,7 +220,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(self.store.save(self.record).await?)
     }
 
-    /// Writes outdate what was seen before them.
+    /// Drops what the observer has cached, because a write has made it stale.
     fn reset_observer(&mut self) {
         if S::WRITES {
             self.observer = Observer::new(self.inputs.client);
@@ -244,7 +245,8 @@ impl<S: Store> Pass<'_, S> {
         Ok(progress)
     }
 
-    /// An error is one item's, unless the server is away. A call may time out on a directory or a KMS alone.
+    /// Blames an error on one item, unless the server is down. A timeout alone may be the fault of a directory or a
+    /// KMS.
     async fn classify<T>(
         &self,
         kind: Kind,
@@ -257,7 +259,7 @@ impl<S: Store> Pass<'_, S> {
             Err(error) => error,
         };
         let is_down = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
-        // The root credentials were changed under this pass.
+        // These codes mean that the root credentials changed during this pass.
         let is_unauthenticated = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
         if is_down || is_unauthenticated {
             Err(Interrupted::Server(error))

@@ -14,7 +14,7 @@ use crate::{
     validate::Declared,
 };
 
-/// Entries as they stand before their turn.
+/// The names that entries claim before they are converged, when none is known to be in sync.
 pub(super) fn unsynced_claims<T>(declared: &[Declared<T>]) -> Vec<NameClaim<'_>> {
     declared.iter().map(|it| NameClaim { label: &it.label, name: it.name.as_deref(), is_in_sync: false }).collect()
 }
@@ -26,7 +26,7 @@ impl<S: Store> Pass<'_, S> {
         dropped(kind, self.record, self.inputs.declarations, declared, at)
     }
 
-    /// For a kind whose removal only takes access away. What cannot go yet is reported in its turn.
+    /// Removes items of a kind whose removal only takes access away. [`Self::remove`] later reports those that remain.
     pub(super) async fn remove_early<T>(&mut self, kind: Kind, declared: &[Declared<T>]) -> Result<(), Interrupted> {
         self.remove_all(kind, self.dropped(kind, &unsynced_claims(declared))).await.map(drop)
     }
@@ -46,9 +46,9 @@ impl<S: Store> Pass<'_, S> {
         self.try_save().await.map(drop)
     }
 
-    /// Gives the removals that wait.
+    /// Returns the removals that could not finish.
     async fn remove_all(&mut self, kind: Kind, items: Vec<Dropped>) -> Result<Vec<Outcome>, Interrupted> {
-        // A bucket can take long, so each has a fresh read of its own.
+        // Removing a bucket can take long, so `remove_one` reads the Tenant again for each bucket instead.
         if matches!(kind, Kind::User | Kind::Tier) && items.iter().any(|it| matches!(it.removal, Removal::Remove(_))) {
             self.store.confirm().await?;
         }
@@ -90,9 +90,9 @@ impl<S: Store> Pass<'_, S> {
         let step = match removal {
             Removal::Retain => return Ok(Ok(Verb::Retained)),
             Removal::Wait(problem) => Err(problem.clone()),
-            // What MinIO would refuse now, the steps that were not taken may have freed.
+            // A dry run assumes success, because the steps that it skipped may have freed what MinIO would refuse now.
             _ if !S::WRITES => return Ok(Ok(Verb::Removed)),
-            // Object lock keeps the bucket in any case, and then it must not lose its copy.
+            // Object lock keeps the bucket from being deleted, and a bucket that stays must keep its replication.
             Removal::Remove(_) if kind == Kind::Replication => {
                 match self.classify(kind, name, None, self.is_locked_or_gone(name).await).await? {
                     Ok(true) => return Ok(Ok(Verb::Retained)),
@@ -125,7 +125,7 @@ impl<S: Store> Pass<'_, S> {
             Kind::AccessKey => Some(Step::RemoveKey),
             Kind::User => Some(Step::RemoveUser),
             Kind::Group => Some(Step::RemoveGroup),
-            // MinIO itself would delete a policy from under an LDAP user.
+            // MinIO would delete a policy even while an LDAP user has it.
             Kind::Policy
                 if self.inputs.info.services.has_ldap()
                     && self.observer.mappings().await?.values().any(|held| held.policies.contains(name)) =>
@@ -139,8 +139,8 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    /// MinIO looks only at the remote side. It would remove a tier under a rule that is about to move an object there,
-    /// or one whose address now leads to an empty bucket.
+    /// Refuses to remove a tier that is in use. MinIO checks only that the remote side is empty, so it would remove a
+    /// tier that a rule is about to move an object to, or one whose address now leads to an empty bucket.
     async fn tier_removal_step(&self, name: &str) -> Result<Result<Option<Step>, Problem>, Error> {
         if self.observer.tier(name).await?.is_none() {
             return Ok(Ok(None));

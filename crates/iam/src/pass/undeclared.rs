@@ -10,7 +10,7 @@ use crate::{
     validate::{Declared, Desired, User, looks_generated},
 };
 
-/// As many as status lists.
+/// Status lists no more than this.
 const MAX_UNMANAGED: usize = 50;
 
 impl<S: Store> Pass<'_, S> {
@@ -41,7 +41,7 @@ impl<S: Store> Pass<'_, S> {
             by_user
         });
         let by_user = self.classify(Kind::Policy, "", None, by_user).await?;
-        // A key whose Secret cannot be read may be any of those.
+        // A declared key whose Secret cannot be read may be any of its user's keys, so none of those is deleted.
         let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
         let unsure = self
             .inputs
@@ -93,7 +93,7 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Gives those that are left.
+    /// Deletes a user's undeclared keys, and returns those that could not be deleted.
     async fn prune(&mut self, label: &str, keys: Vec<String>) -> Result<Vec<String>, Interrupted> {
         self.store.confirm().await?;
         let mut left = Vec::new();
@@ -112,7 +112,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(left)
     }
 
-    /// Warns of users that were generated for this data under a record that is lost, for as long as they exist.
+    /// Warns of generated users that an earlier, lost record managed, for as long as they exist.
     pub(super) async fn review_unmanaged(&mut self, users: &[Declared<User>]) -> Result<(), Interrupted> {
         let client = self.inputs.client;
         if self.record.unsearched

@@ -7,13 +7,13 @@ use crate::{Kind, Problem, Reason, record::Entry, validate::Binding};
 #[derive(Clone)]
 pub struct Mapping {
     pub holder: Holder,
-    /// As MinIO spells it.
+    /// The distinguished name, as MinIO spells it.
     pub dn: String,
     pub policies: Names,
 }
 
 impl Mapping {
-    /// Detaches all its policies but for some.
+    /// The step that detaches every policy except those that are `kept`.
     pub fn unbind(&self, kept: &Names) -> Step {
         Step::Unbind { holder: self.holder, dn: self.dn.clone(), policies: &self.policies - kept }
     }

@@ -40,8 +40,8 @@ impl Item for Bucket {
     }
 }
 
-/// Takes out each transition to a declared tier that is pending, unless MinIO has it already. A tier of that name may
-/// exist, and lead elsewhere.
+/// Removes each transition to a declared tier that is pending, unless MinIO has the transition already. MinIO may have
+/// a tier of that name which leads somewhere else.
 fn hold_transitions(rules: &mut Lifecycle, found: Option<&StoredBucket>, references: &References) -> Option<Problem> {
     let is_stored = |rule: &LifecycleRule| {
         let same = |stored: &LifecycleRule| stored.id == rule.id && stored.transition == rule.transition;

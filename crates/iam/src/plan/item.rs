@@ -25,23 +25,23 @@ pub trait Item: Hash + Sync {
         found.is_some()
     }
 
-    /// An error leaves the item untouched and unrecorded.
+    /// Plans the steps. If this fails, the item is neither touched nor recorded.
     fn plan(&self, found: Option<&Self::Found>, situation: &Situation<'_>) -> Result<Plan, Problem>;
 
-    /// What deserves a look though the item is as declared.
+    /// A warning for status, about an item that is in sync.
     fn warning(&self, _: &Entry) -> Option<Problem> {
         None
     }
 }
 
-/// What is known around one item.
+/// What a plan knows besides the declaration and what MinIO holds.
 #[derive(Clone, Copy)]
 pub struct Situation<'a> {
     pub label: &'a str,
     pub entry: Option<&'a Entry>,
     /// The name and entry of the user or key that this one's Secret held before.
     pub predecessor: Option<(&'a str, &'a Entry)>,
-    /// This very declaration was carried out before.
+    /// Whether the same declaration was carried out before.
     pub unchanged: bool,
     pub references: &'a References,
     pub record: &'a Record,
@@ -78,22 +78,22 @@ impl References {
         reason.because(format!("MinIO has no {noun} {name}; declare it under {list}, or correct the name"))
     }
 
-    /// Fails unless everything in `wanted` is ready. A part is never given in place of the whole, since the policy that
-    /// is missing or out of date could be the one that denies.
+    /// Fails unless everything in `wanted` is ready. Granting only a part could leave out the policy that denies.
     pub(super) fn require(&self, kind: Kind, wanted: &Names) -> Result<(), Problem> {
         wanted.iter().try_for_each(|name| self.get(kind, name).map(drop))
     }
 }
 
 impl Situation<'_> {
-    /// Takes the item on, with nothing to do yet.
+    /// Starts a plan that records the item as managed, and has no steps yet.
     pub(super) fn claim(&self, kind: Kind, exists: bool) -> Plan {
         let mut entry = self.entry.cloned().unwrap_or(Entry { adopted: exists, ..Entry::default() });
         entry.secret = kind.has_credentials().then(|| self.label.into());
         Plan { entry, steps: Vec::new(), obstacle: None }
     }
 
-    /// An obstacle stops an item altogether, unless that exists and is managed: then what can be kept true still is.
+    /// A failed check fails the whole item, unless that exists and is managed. Then the rest of it is still kept in
+    /// sync.
     pub(super) fn tolerate(&self, check: Result<(), Problem>, exists: bool) -> Result<Option<Problem>, Problem> {
         match check {
             Err(problem) if exists && self.entry.is_some() => Ok(Some(problem)),

@@ -14,7 +14,7 @@ const MAX_POLICY_BYTES: usize = 4096;
 
 pub enum StoredKey {
     Key(AccessKey),
-    /// The key is missing, and the one that its Secret held before has these limits.
+    /// The key is missing. These are the limits of the key that its Secret held before.
     Predecessor(Limits),
 }
 
@@ -50,7 +50,7 @@ impl Item for Key {
         plan.obstacle = situation.tolerate(document.as_ref().map(drop).map_err(Problem::clone), in_place.is_some())?;
         let document = document.ok().flatten();
 
-        // What the Tenant leaves open stays as it was, also when the key has to be made anew.
+        // A limit that the Tenant does not set keeps its value, even when the key has to be recreated.
         let known = situation.entry.or(situation.predecessor.map(|(_, entry)| entry));
         let mut kept = before.or(known.and_then(|entry| entry.limits.as_ref())).cloned().unwrap_or_default();
         let guard = Document::parse(&unrestricted(), Scope::Identity).ok();
@@ -76,7 +76,7 @@ impl Item for Key {
         let limits = Limits { policy: document.as_ref().map(Document::to_json).or(kept.policy), ..kept };
         match in_place {
             Some(key) if plan.entry.expired && key.limits.expires == limits.expires => {}
-            // Every update enables the key, which has to wait for its policy.
+            // Every update enables the key, so a disabled key is not updated until its policy is ready.
             Some(key) if !plan.entry.expired && !key.enabled && plan.obstacle.is_some() => {}
             Some(key) if !plan.entry.expired => plan.steps = self.updates(key, document.as_ref(), limits),
             _ => {

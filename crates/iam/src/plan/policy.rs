@@ -10,7 +10,7 @@ use crate::{
 
 /// A policy, and what its grants depend on.
 pub struct StoredPolicy {
-    /// `None` if there is none. It is null if MinIO fails to return it, as it does for one with `NotAction`.
+    /// `None` if the policy is missing, and null if MinIO fails to return it, as it does for one with `NotAction`.
     pub document: Option<Value>,
     /// The buckets of its `Append` grants that lack versioning, or do not exist.
     pub unversioned: Names,

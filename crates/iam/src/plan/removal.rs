@@ -14,18 +14,18 @@ use crate::{Declarations, Kind, Problem, Reason, Record, declarations::Deletion,
 pub struct Dropped {
     pub name: String,
     pub label: String,
-    /// Its entry is still there, with another access key.
+    /// Whether its entry still exists, and now has another access key.
     pub replaced: bool,
     pub removal: Removal,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Removal {
-    /// It stays in MinIO, and leaves the record.
+    /// The item stays in MinIO, and leaves the record.
     Retain,
-    /// The contents matter for a bucket only.
+    /// The item is deleted. The contents matter only for a bucket.
     Remove(Contents),
-    /// A bucket goes with its objects at this time, or sooner if it is empty.
+    /// The bucket is deleted with its objects at this time, or sooner if it is empty.
     Scheduled(Timestamp),
     Wait(Problem),
 }
@@ -45,7 +45,7 @@ pub struct RemovalContext {
     pub grace_period: Duration,
 }
 
-/// The label of the entry that has each name, or may take it. One that has an account already takes no other.
+/// Maps each name in MinIO to the entry that has it or may take it. An entry that has an account claims no other.
 pub fn claims<'a>(kind: Kind, record: &Record, declared: &[NameClaim<'a>]) -> BTreeMap<&'a str, &'a str> {
     let provided: BTreeSet<_> = record.entries(kind).map(|(name, entry)| entry.label(name)).collect();
     let holds = |(name, label): &(&str, &str)| {
@@ -75,7 +75,7 @@ pub fn dropped(
         if claimed.contains_key(name) || (replaced && !in_sync.contains(label)) {
             return None;
         }
-        // Replication is a setting, which stays when it is omitted. But MinIO destroys no bucket that has any.
+        // Omitted replication stays, like any setting. It goes with a deleted bucket, as MinIO would refuse otherwise.
         let is_to_delete =
             |it: &&Entry| !declarations.declares(Kind::Bucket, name) && it.deletion == Some(Deletion::Delete);
         let to_delete = record.get(Kind::Bucket, name).filter(is_to_delete);

@@ -11,9 +11,9 @@ use crate::{
     validate::{Replication, Route, Rule},
 };
 
-/// The first rule's. Those after it count down, so that the first to match an object holds.
+/// The first rule's priority. Later rules count down from it, so the first rule that matches an object wins.
 const TOP_PRIORITY: u32 = 1000;
-/// How the ids begin of the rules that site replication makes.
+/// The prefix of the IDs of the rules that site replication makes.
 const SITE_RULE: &str = "site-repl-";
 
 /// The replication of a bucket that exists.
@@ -66,7 +66,7 @@ impl Item for Replication {
         for (rule, Route { destination, credentials, .. }, _) in self.routes() {
             let place = destination.to_string();
             let sent = before.get(&place).copied().flatten();
-            // Rules with one destination have one Secret, so the first speaks for all.
+            // Rules with the same destination have the same Secret, so only the first is looked at.
             if plan.entry.sent.contains_key(&place) {
                 continue;
             }
@@ -101,8 +101,8 @@ impl Replication {
         self.prioritised().filter_map(|(rule, priority)| Some((rule, rule.route.as_ref().ok()?, priority)))
     }
 
-    /// The rules that need no new target. One whose entry names another destination now is not among them: nothing more
-    /// goes to the old one. One whose entry has a mistake stays as it is.
+    /// The rules that need no new target. A rule whose entry names another destination is left out, so that nothing
+    /// more goes to the old one. A rule whose entry is invalid stays as it is stored.
     fn in_place(&self, found: &StoredReplication) -> Vec<ReplicationRule> {
         let mut rules = Vec::<ReplicationRule>::new();
         for (Rule { id, route }, priority) in self.prioritised() {

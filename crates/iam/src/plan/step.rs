@@ -48,7 +48,7 @@ pub enum Step {
         limits: Limits,
         what: &'static str,
     },
-    /// With the policy that it has.
+    /// Carries the key's present policy, which MinIO would otherwise erase.
     DisableKey(Option<Value>),
     RemoveKey,
 
@@ -72,7 +72,7 @@ pub enum Step {
     AddTier {
         tier: Tier,
         credentials: TierCredentials,
-        /// The place may hold objects.
+        /// Whether the remote place may hold objects already.
         reclaim: bool,
     },
     SetTierCredentials {
@@ -81,7 +81,7 @@ pub enum Step {
     },
     RemoveTier,
 
-    /// With none, all targets go too.
+    /// With no rules, MinIO removes all the bucket's targets too.
     SetRules(Vec<ReplicationRule>),
     /// Adds a target, unless it has an `arn` already, and then `rules` for it. `rule` is the id of the first.
     Connect {
@@ -132,7 +132,7 @@ impl Step {
         )
     }
 
-    /// Whether a step that carries out an entry lets MinIO do what no later step can take back.
+    /// Whether the step lets MinIO do something that no later step can undo. Removals are confirmed separately.
     pub fn is_irreversible(&self) -> bool {
         match self {
             Self::Set(setting) => setting.is_irreversible(),
@@ -142,7 +142,7 @@ impl Step {
         }
     }
 
-    /// The credentials for another site that MinIO has once the step is done, as the record keeps them.
+    /// The remote place that the step sends credentials for, and their fingerprint for the record.
     pub fn sent(&self) -> Option<(String, Option<Fingerprint>)> {
         let (place, digest) = match self {
             Self::AddTier { tier: Tier { place, .. }, credentials, .. }

@@ -13,7 +13,7 @@ impl Item for Tier {
         let place = address(&tier.place);
         let sent = plan.entry.sent.get(&place).copied();
         let Some(found) = found else {
-            // Objects in a place that this tier had are its own, and cannot be read until it is back.
+            // If this tier used the place before, the objects there are its own, and unreadable until it is back.
             plan.steps.push(Step::AddTier { tier, credentials, reclaim: sent.is_some() });
             return Ok(plan);
         };

@@ -8,12 +8,12 @@ pub(super) const ADMINISTRATOR_POLICY: &str = "consoleAdmin";
 pub enum StoredUser {
     /// `password_works` is `None` for a disabled user, whose password cannot be tried.
     User { user: iam::User, password_works: Option<bool> },
-    /// The name is an access key's.
+    /// The name belongs to an access key.
     AccessKey,
 }
 
 impl StoredUser {
-    /// The gravest way in which `found` is not the administrator that its Secret would make.
+    /// The most serious way in which `found` differs from the administrator that its Secret would create.
     pub fn difference(found: Option<&Self>) -> Option<Difference> {
         match found {
             None | Some(Self::AccessKey) => Some(Difference::Missing),
@@ -38,7 +38,7 @@ impl Item for User {
     fn plan(&self, found: Option<&StoredUser>, situation: &Situation<'_>) -> Result<Plan, Problem> {
         let exists = found.is_some();
         situation.refuse_takeover(exists)?;
-        // Of several writes, the one with a denial could come last.
+        // If its rights take several writes, a new user starts disabled, because the denial could come last.
         let takes_several_writes = self.groups.len() + usize::from(!self.policies.is_empty()) > 1;
         let new = iam::User { enabled: self.enabled && !takes_several_writes, ..Default::default() };
         let (user, password_works) = match found {

@@ -1,4 +1,4 @@
-//! Whether one document allows more than another. What cannot be shown to be no more counts as more.
+//! Decides whether one document allows more than another. In doubt, it counts as allowing more.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ pub enum Comparison {
     Same,
     Narrower,
     Wider,
-    /// It may both give and take.
+    /// The new document may allow some things more and others less.
     Different,
 }
 

@@ -31,7 +31,7 @@ pub fn parse(block: &Value) -> Result<Conditions, String> {
     Ok(conditions)
 }
 
-/// The error says what the operator takes.
+/// Returns a value in its one canonical spelling. The error says what the operator takes.
 fn normalize(operator: &str, value: &Value) -> Result<String, &'static str> {
     let text = match value {
         Value::String(text) => text.clone(),

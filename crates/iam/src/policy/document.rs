@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 20 << 10;
 /// A valid document with at least one statement.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Document {
-    /// Each with its `Sid`. Every key that the document limits shares them.
+    /// Each statement with its `Sid`. They are shared, because every key that the document limits has a clone.
     pub(super) statements: Arc<[(String, Statement)]>,
 }
 

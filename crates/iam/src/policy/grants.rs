@@ -17,7 +17,7 @@ const WRITE: &[&str] = &[
     "s3:PutObject",
     "s3:PutObjectTagging",
 ];
-/// It lacks tagging, by which an older object could be brought under a lifecycle rule.
+/// `Append` does not allow tagging, because a tag could bring an older object under a lifecycle rule.
 const APPEND: &[&str] = &["s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"];
 
 /// An operator, a key and a value.
@@ -78,7 +78,7 @@ fn allowing(actions: &[&str], resources: BTreeSet<String>) -> Statement {
     Statement { actions: actions.iter().map(ToString::to_string).collect(), resources, ..Statement::default() }
 }
 
-/// A prefix is text. MinIO lacks AWS's escapes (`${*}`), so one that it would read as a pattern cannot be granted.
+/// Refuses a prefix that MinIO would read as a pattern. A prefix is plain text, and MinIO lacks AWS's escapes (`${*}`).
 fn check_prefix(prefix: &str) -> Result<(), String> {
     match ["*", "?", "${"].into_iter().find(|special| prefix.contains(special)) {
         Some(special) => Err(format!(

@@ -62,7 +62,7 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 }
 
-/// An object's fields but for null ones. An unknown key is refused, since MinIO would drop it without a word.
+/// Returns an object's fields that are not null. It refuses an unknown key, which MinIO would silently drop.
 pub fn fields<'a>(value: &'a Value, known: &[&str]) -> Result<BTreeMap<&'a str, &'a Value>, String> {
     let object = value.as_object().ok_or_else(|| format!("it must be an object with keys of {}", known.join(", ")))?;
     if let Some(key) = object.keys().find(|key| !known.contains(&key.as_str())) {

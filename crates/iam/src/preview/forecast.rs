@@ -59,7 +59,7 @@ pub async fn dry_run_spec(
     dry_run(Inputs { spec, declarations, sources, client, info, depth: Depth::Sweep }, record).await
 }
 
-/// The sources, with a stand-in for each Secret that would be generated, and the names of those.
+/// Reads the sources, with a stand-in for each Secret that would be generated. Also returns those Secrets' names.
 pub async fn read(
     cx: &Context,
     spec: &TenantSpec,

@@ -1,5 +1,5 @@
-//! What was made by hand in MinIO, as entries of a Tenant. They are put through the controller's own planning, and
-//! one that it would change anything for is left out.
+//! Describes what was made by hand in MinIO as entries of a Tenant. The entries go through a dry run of the controller,
+//! and each one for which it would change anything is left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -114,7 +114,8 @@ impl Import {
         Ok(())
     }
 
-    /// Returns its name. That is never one of a Secret with other content, which would make another user.
+    /// Adds a Secret and returns its name. It avoids the name of a Secret with other content, which would mean another
+    /// user.
     async fn add_secret(
         &mut self,
         cx: &Context,
@@ -136,7 +137,7 @@ impl Import {
         }
     }
 
-    /// Returns whether there was anything.
+    /// Returns whether it left anything out.
     fn leave_out_what_would_change(&mut self, report: &Report) -> bool {
         let entries = &mut self.entries;
         // A disabled user's password cannot be tried, so the controller writes it, and it is the same.
@@ -155,7 +156,7 @@ impl Import {
                 )
             })
             .collect();
-        // What only waits for another entry is judged again once that one is out.
+        // An entry that only waits for another is checked again once that other has been left out.
         let pending = report.outcomes.iter().filter_map(|it| Some((it, it.problem.as_ref()?)));
         let pending = pending.filter(|(_, problem)| problem.reason != crate::Reason::DependencyPending);
         faults.extend(pending.map(|(it, problem)| (it.kind, &it.label, problem.message.clone())));

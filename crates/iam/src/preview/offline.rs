@@ -47,7 +47,7 @@ pub fn check(spec: &TenantSpec, secrets: &Supplied, config_maps: &Supplied) -> V
     entries(spec, &sources).into_iter().filter_map(error).chain(undeclared(spec)).collect()
 }
 
-/// The pass over servers that hold nothing yet.
+/// Predicts the first pass, over servers that hold nothing yet.
 pub(super) fn first_pass(spec: &TenantSpec, sources: &Sources) -> Report {
     let mut report = Report::default();
     for Entry { kind, label, problem, .. } in entries(spec, sources) {
@@ -57,7 +57,7 @@ pub(super) fn first_pass(spec: &TenantSpec, sources: &Sources) -> Report {
     report
 }
 
-/// Each entry is judged on servers that are configured as it needs.
+/// Validates each entry as if the servers had whatever it needs, such as LDAP or a KMS.
 fn entries(spec: &TenantSpec, sources: &Sources) -> Vec<Entry> {
     let on = |has_ldap| {
         let server = Server { has_ldap, has_kms: true, ..Server::default() };
@@ -98,7 +98,7 @@ fn placed<T>(kind: Kind, all: Vec<Declared<T>>, paths: impl Iterator<Item = Stri
     all.into_iter().zip(paths).map(move |(it, path)| Entry { kind, path, label: it.label, problem: it.wanted.err() })
 }
 
-/// A name that the Tenant does not declare is most often a typing error, but may be of something made by hand.
+/// Warns of references to names that the Tenant does not declare. Most are typos, but some name things made by hand.
 fn undeclared(spec: &TenantSpec) -> Vec<Remark> {
     let mut remarks = Vec::new();
     let mut look_up = |kind: Kind, path: String, names: &[String]| {

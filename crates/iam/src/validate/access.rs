@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Clone, Default, Hash)]
 pub struct Group {
-    /// `None` leaves them as they are.
+    /// `None` leaves the group's policies as they are.
     pub policies: Option<Names>,
 }
 
@@ -33,9 +33,9 @@ pub struct User {
     pub enabled: bool,
     pub policies: Names,
     pub groups: Names,
-    /// Declared as for MinIO's own operator, which makes such a user an administrator.
+    /// The entry has the form that MinIO's own operator reads, and that operator makes such a user an administrator.
     pub by_name_alone: bool,
-    /// The operator made its credentials, so the user is the operator's too, whatever the record knows.
+    /// The operator generated the credentials, so the user counts as created and not adopted, even with no record.
     pub generated: bool,
     pub prunes_keys: bool,
 }
@@ -52,17 +52,18 @@ pub struct Key {
     pub document: Option<Document>,
     pub expires: Option<Timestamp>,
     pub expired: bool,
-    /// As for a user.
+    /// The operator generated the credentials, so the key counts as created and not adopted.
     pub generated: bool,
 }
 
 #[derive(Clone, Hash)]
 pub struct Binding {
     pub holder: Holder,
-    /// As the Tenant spells it.
+    /// The distinguished name, as the Tenant spells it.
     pub dn: String,
     pub policies: Names,
-    /// Set for an entry of `users`, as MinIO's own operator reads one under LDAP: what its Secret holds.
+    /// What the Secret holds, if the binding comes from an entry of `users`, as MinIO's own operator reads one under
+    /// LDAP.
     pub from_secret: Option<Credentials>,
 }
 
@@ -96,7 +97,7 @@ pub fn directory_login(entry: &iam::User, sources: &Sources) -> Option<Credentia
     login.filter(|login| dn::canonical(&login.access_key).is_some())
 }
 
-/// The binding that such an entry stands for, unless one of `others` is about the same name.
+/// Turns a [`directory_login`] into a binding. That is a duplicate if one of `others` has the same name.
 pub fn directory_user(
     secret: &str,
     login: Credentials,

@@ -37,12 +37,12 @@ pub struct Reference<'a> {
 
 pub struct Login {
     pub credentials: Credentials,
-    /// They stood under the keys that MinIO's own operator reads.
+    /// Whether the Secret has them under the keys that MinIO's own operator reads.
     pub under_console_keys: bool,
     pub generated: bool,
 }
 
-/// Those of all users, then those of the access keys within the limit.
+/// The Secrets of all users, followed by those of the access keys that are within the limit.
 pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
     let users = spec.users.iter().map(|it| (Kind::User, &it.name, &it.keys, it.generate));
     let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
@@ -56,7 +56,7 @@ pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
         .collect()
 }
 
-/// Those of all tiers and replication rules.
+/// The Secrets of all tiers and replication rules.
 pub fn remote_references(spec: &TenantSpec) -> impl Iterator<Item = Reference<'_>> {
     let tiers = spec.tiers.iter().map(|tier| remote_reference(Kind::Tier, &tier.credentials));
     let rules = spec.buckets.iter().flat_map(|bucket| bucket.replication.iter().flatten());
@@ -76,7 +76,7 @@ pub fn remote_secret<'a>(name: &str, sources: &'a Sources) -> Result<&'a Source,
     })
 }
 
-/// Another site has its own rules for keys.
+/// Reads the credentials for another site. They are barely checked, because that site has its own rules for keys.
 pub fn remote_credentials(entry: &RemoteCredentials, sources: &Sources) -> Result<Credentials, Problem> {
     let Login { credentials, .. } = read(&remote_reference(Kind::Tier, entry), remote_secret(&entry.name, sources)?)?;
     let is_usable = |key: &str| !key.is_empty() && !key.contains(char::is_control);
@@ -92,7 +92,7 @@ pub fn resolve(spec: &TenantSpec, sources: &Sources, server: &Server, record: &R
         .map(|it| require_local(server, "users and their keys").and_then(|()| read(it, sources.secret(it.name)?)))
         .collect();
 
-    // An access key stays with the entry that has it, even while that entry's Secret is away.
+    // An access key stays with the entry that has it, even while that entry's Secret is missing.
     let mut claims = BTreeMap::new();
     for (index, (reference, login)) in references.iter().zip(&logins).enumerate() {
         let access_key = login.as_ref().ok().map(|it| it.credentials.access_key.as_str());

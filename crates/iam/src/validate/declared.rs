@@ -17,7 +17,7 @@ impl<T> Declared<T> {
     }
 }
 
-/// Checks entries that state their own name. Of two with one name, the first holds.
+/// Checks entries that state their own name. If two have the same name, the first wins.
 pub fn named<E, T>(
     kind: Kind,
     entries: &[E],

@@ -40,7 +40,7 @@ pub struct Desired {
     pub buckets: Vec<Declared<Bucket>>,
     pub tiers: Vec<Declared<Tier>>,
     pub replication: Vec<Declared<Replication>>,
-    /// By Secret, the credentials that are valid, whatever is wrong with their entries.
+    /// The valid credentials by Secret, including those whose entries have another fault.
     logins: BTreeMap<String, Credentials>,
 }
 
@@ -110,12 +110,12 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
     }
 }
 
-/// The Secrets of the users that an entry disables. That holds whatever else is wrong, a second entry included.
+/// The Secrets of the users that some entry disables. This applies even if that entry is invalid or a duplicate.
 pub fn disabled_users(spec: &TenantSpec) -> BTreeSet<&String> {
     spec.users.iter().filter(|user| user.disabled == Some(true)).map(|user| &user.name).collect()
 }
 
-/// The buckets that an entry gives `anonymous: None`, which holds likewise.
+/// The buckets that some entry gives `anonymous: None`. This too applies even if that entry is invalid or a duplicate.
 pub fn closed_buckets(spec: &TenantSpec) -> BTreeSet<&String> {
     spec.buckets.iter().filter(|bucket| bucket.anonymous == Some(Anonymous::None)).map(|bucket| &bucket.name).collect()
 }

@@ -24,7 +24,7 @@ pub struct Rule {
 pub struct Route {
     pub destination: Destination,
     pub selection: Selection,
-    /// A rule whose target exists can do without.
+    /// A rule whose target exists already keeps working if these cannot be read.
     pub credentials: Result<Credentials, Problem>,
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{Client, Error};
 
-/// Room for several thousand versions.
+/// This is room for several thousand versions.
 const MAX_LISTING_BYTES: usize = 2 << 20;
 
 /// What the servers have counted since they started. An object that failed is in no queue, and no count says whether
@@ -66,7 +66,7 @@ impl Client {
         })
     }
 
-    /// Has MinIO walk the bucket, for `timeout` at most. This changes nothing, though it is a POST.
+    /// Asks MinIO to scan the bucket, for `timeout` at most. This changes nothing, though it is a POST.
     pub async fn replication_backlog(&self, bucket: &str, timeout: Duration) -> Result<Backlog, Error> {
         let request = self.admin(Method::POST, "replication/diff").query("bucket", bucket);
         let (body, is_partial) = request.sample(timeout, MAX_LISTING_BYTES).await?;

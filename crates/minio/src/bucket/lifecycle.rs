@@ -24,7 +24,7 @@ impl LifecycleRule {
     pub(super) fn read(mut rule: Element) -> Self {
         let mut filter = rule.take(&["Filter"]).unwrap_or_default();
         let mut all = filter.take(&["And"]).unwrap_or_default();
-        // A prefix stands in one of three places.
+        // The XML can have the prefix in any of three places.
         let prefix = [&mut rule, &mut filter, &mut all].map(|parent| parent.take_text(&["Prefix"])).concat();
         let tier = rule.take_text(&["Transition", "StorageClass"]);
         let transition_days = rule.take_value(&["Transition", "Days"]).unwrap_or(0);

@@ -24,7 +24,7 @@ pub struct Target {
     pub arn: String,
     pub destination: Destination,
     pub access_key: String,
-    /// `None` until MinIO watches it, which it does from the first object on.
+    /// Whether the target answers. It is `None` until MinIO monitors the target, which starts with the first object.
     pub online: Option<bool>,
 }
 
@@ -40,7 +40,7 @@ pub struct Selection {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReplicationRule {
     pub id: String,
-    /// Each rule has its own. Of the rules that send an object to one target, the highest holds.
+    /// Each rule has its own priority. Among the rules that send an object to one target, the highest wins.
     pub priority: u32,
     pub arn: String,
     pub selection: Selection,
@@ -90,7 +90,7 @@ impl ReplicationRule {
                 switch("DeleteMarkerReplication", *delete_markers),
                 switch("DeleteReplication", *version_deletes),
                 switch("ExistingObjectReplication", *existing_objects),
-                // Tags and retention that are set on a copy go back, where two buckets replicate to each other.
+                // If two buckets replicate to each other, this sends tags and retention that are set on a replica back.
                 Element::new("SourceSelectionCriteria").with([switch("ReplicaModifications", true)]),
             ]),
         };
@@ -175,7 +175,7 @@ impl Client {
         request.sealed(&body)?.send().await?.json()
     }
 
-    /// Refused while a rule names it. Succeeds if it is already gone.
+    /// Removes a target. MinIO refuses while a rule names it, and it is no error if the target is already gone.
     pub async fn remove_target(&self, bucket: &str, arn: &str) -> Result<(), Error> {
         let request = self.admin(Method::DELETE, "remove-remote-target").query("arn", arn).query("bucket", bucket);
         request.send_unless(NO_TARGET).await.map(drop)

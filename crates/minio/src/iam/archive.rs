@@ -20,7 +20,7 @@ use crate::{
     request::{MAX_RESPONSE_BYTES, Request, from_json},
 };
 
-/// MinIO reads every item from its drives.
+/// An export can take long, because MinIO reads every item from its drives.
 const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What MinIO otherwise tells only in encrypted answers.
@@ -78,7 +78,7 @@ pub(super) fn read<T: DeserializeOwned>(
     file: &str,
 ) -> Result<BTreeMap<String, T>, Error> {
     let mut content = Vec::new();
-    // What is cut off at the limit is no longer JSON.
+    // A file that is cut off at the limit is no longer JSON, so parsing it fails.
     let mut entry = archive.by_name(&path(file)).map_err(unreadable)?.take(MAX_RESPONSE_BYTES as u64);
     entry.read_to_end(&mut content).map_err(unreadable)?;
     Ok(from_json::<Option<_>>(&content)?.unwrap_or_default())

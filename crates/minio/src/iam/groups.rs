@@ -31,8 +31,8 @@ impl Client {
         request.send_unless(MISSING).await?.map(|answer| answer.json()).transpose()
     }
 
-    /// Returns once the server has loaded its IAM data. Before that it serves, but takes what it has not loaded for
-    /// missing. Listing groups is the call that waits.
+    /// Returns once the server has loaded its IAM data. Until then the server answers, but reports whatever it has not
+    /// loaded as missing. This lists groups, because that call waits for the load.
     pub async fn await_iam(&self) -> Result<(), Error> {
         self.admin(Method::GET, "groups").execute().await
     }

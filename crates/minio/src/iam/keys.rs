@@ -20,7 +20,7 @@ pub struct AccessKey {
     pub limits: Limits,
 }
 
-/// How a key's rights fall short of its user's.
+/// The limits that give a key fewer rights than its user has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
@@ -102,7 +102,7 @@ impl Client {
         request.sealed(&body)?.execute().await
     }
 
-    /// Refuses a key's requests. `policy` is the one that it has, which it would otherwise lose.
+    /// Disables a key. `policy` must be the key's present policy, which it would otherwise lose.
     pub async fn disable_access_key(&self, access_key: &str, policy: Option<&Value>) -> Result<(), Error> {
         let body = without_nulls([("newStatus", json!("off")), ("newPolicy", json!(policy))]);
         let request = self.admin(Method::POST, "update-service-account").query("accessKey", access_key);

@@ -29,7 +29,7 @@ impl Client {
         self.change_ldap_policies("idp/ldap/policy/attach", holder, dn, policies).await
     }
 
-    /// Works also for a name that has left the directory.
+    /// Detaches policies. This works even for a name that has left the directory.
     pub async fn detach_ldap_policies(&self, holder: Holder, dn: &str, policies: &Names) -> Result<(), Error> {
         self.change_ldap_policies("idp/ldap/policy/detach", holder, dn, policies).await
     }

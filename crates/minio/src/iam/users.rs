@@ -59,13 +59,13 @@ impl Client {
         self.admin(Method::PUT, "add-user").query("accessKey", &credentials.access_key).sealed(&body)?.execute().await
     }
 
-    /// Refuses the requests of a user and of its access keys. It succeeds if there is no such user.
+    /// Disables a user, and with it its access keys. This succeeds if there is no such user.
     pub async fn disable_user(&self, access_key: &str) -> Result<(), Error> {
         let request = self.admin(Method::PUT, "set-user-status").query("accessKey", access_key);
         request.query("status", "disabled").send_unless(MISSING).await.map(drop)
     }
 
-    /// Its memberships and all its access keys go with it. With LDAP on, this succeeds and removes nothing.
+    /// Removes a user with its memberships and access keys. With LDAP on, this succeeds and removes nothing.
     pub async fn remove_user(&self, access_key: &str) -> Result<(), Error> {
         self.admin(Method::DELETE, "remove-user").query("accessKey", access_key).send_unless(MISSING).await.map(drop)
     }

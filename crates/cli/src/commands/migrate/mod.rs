@@ -36,7 +36,7 @@ pub struct Flags {
 
 #[derive(Serialize)]
 struct Report {
-    /// Those of MinIO's operator, or `None` if the caller may not look for them.
+    /// The installs of MinIO's operator, or `None` if the caller may not look for them.
     installs: Option<Vec<Install>>,
     tenants: Vec<TenantReport>,
     steps: Vec<Step>,
@@ -49,7 +49,7 @@ struct TenantReport {
     name: String,
     /// Whether there is anything of MinIO's operator to take over.
     awaits_takeover: bool,
-    /// What the takeover would stop at, or what kept it from being foreseen.
+    /// What would stop the takeover, or what kept this command from checking it.
     obstacle: Option<Finding>,
     /// Whether running servers confirmed their settings.
     verified: bool,
@@ -89,7 +89,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
             name: stored.name_any(),
             ..TenantReport::default()
         };
-        // One that cannot be looked at must not hide the others.
+        // A Tenant that cannot be checked must not hide the others.
         if let Err(failure) = report.look(&cluster, &stored, options.clone()).await {
             report.obstacle = Some(Finding { reason: "NotChecked".into(), message: failure.to_string() });
             exit = failure.exit();

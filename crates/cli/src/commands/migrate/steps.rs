@@ -53,7 +53,7 @@ impl Install {
     fn stop(&self) -> Option<Step> {
         let kubectl = format!("kubectl -n {}", self.namespace);
         match &self.method {
-            // OLM undoes scaling, so one that is stopped would start again.
+            // OLM undoes scaling, so an operator that is only scaled down would start again.
             Method::Olm { csv } => Some(step(
                 "Stop MinIO's operator, by removing its Subscription and then its version. OLM leaves the CRDs",
                 &[

@@ -8,13 +8,13 @@ use tenantry_tenant::preview::Finding;
 
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 
-/// As `kubectl apply` merges: a field that the manifest never had stays. Where that was not the last to write, as with
-/// Helm or Flux, the manifest is taken for the whole spec.
+/// Merges as `kubectl apply` does, so a field that the manifest never had stays. If another tool wrote the Tenant, such
+/// as Helm or Flux, the manifest is taken for the whole spec.
 pub fn applied(stored: &Value, written: &Value) -> Value {
     let last = stored.pointer(LAST_APPLIED).and_then(|text| serde_json::from_str(text.as_str()?).ok());
     let mut last: Value =
         last.unwrap_or_else(|| json!({"spec": stored.get("spec"), "scheduler": stored.get("scheduler")}));
-    // The identity stays, whatever either manifest says of it.
+    // The Tenant's name, namespace and UID stay, whatever either manifest says.
     let editable = |object: &Value| {
         let field = |pointer| object.pointer(pointer).cloned();
         let metadata = json!({"annotations": field("/metadata/annotations").unwrap_or(json!({}))});
@@ -35,7 +35,7 @@ fn merge(stored: &Value, last: &Value, written: &Value) -> Value {
     merged.into()
 }
 
-/// Paths only, as a value could be a credential.
+/// Returns only the paths that change, as a value could be a credential.
 pub fn changed_fields(old: &Value, new: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     for field in ["scheduler", "spec"] {

@@ -149,7 +149,7 @@ impl Plan {
             let (kind, name) = (change.kind.to_string(), change.label.clone());
             self.minio.push(Change { action: action.into(), kind, name, details });
         }
-        // The servers that were asked are not those that will run, which may have a KMS or a directory.
+        // After this restart the servers may have a KMS or a directory, so problems with those are only warnings.
         let settings_change = self.forecast.restarts.iter().any(|restart| restart.class == Class::Together);
         let of_settings = [Reason::KmsNotConfigured, Reason::LdapEnabled, Reason::LdapNotEnabled];
         for (item, problem) in iam.report.pending() {

@@ -22,7 +22,7 @@ pub struct Summary {
     pub servers: Vec<Server>,
     pub problems: Vec<Finding>,
     pub warnings: Vec<Finding>,
-    /// The Tenant's own, as it is.
+    /// The Tenant's own status, unchanged.
     pub status: TenantStatus,
 }
 
@@ -49,7 +49,7 @@ pub struct Server {
     pub image: Option<String>,
     pub restarts: i32,
     pub claims: usize,
-    /// Those of its claims that have a volume.
+    /// How many of its claims have a volume.
     pub bound: usize,
 }
 
@@ -73,7 +73,7 @@ impl Summary {
         };
         let pools = tenant.spec.pools.iter().map(pool).collect();
         let mut problems = problems(tenant, &status);
-        // Status stands still while the operator is down.
+        // Status is not updated while the operator is down, so the pods are checked too.
         if let Some(server) = servers.iter().find(|server| !server.ready).filter(|_| problems.is_empty()) {
             let message = format!("see: kubectl -n {} describe pod {}", tenant.namespace(), server.name);
             problems.push(finding("ServersNotReady", format!("server {} is not ready; {message}", server.name)));
@@ -134,7 +134,7 @@ fn is_current(tenant: &Tenant, status: &TenantStatus) -> bool {
     status.observed_generation == tenant.metadata.generation
 }
 
-/// The operator's messages carry their remedies. One that another repeats or points to is left out.
+/// Lists the problems, whose messages include their remedies. It omits one that repeats or only points to another.
 fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
     let mut problems = Vec::new();
     if !is_current(tenant, status) && !tenant.is_paused() {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::output::{findings, table};
 
-/// Of more servers than this, only those that are not ready get a line.
+/// If a Tenant has more servers than this, only those that are not ready get a line.
 const SERVERS_LISTED: usize = 8;
 
 impl fmt::Display for Summaries {

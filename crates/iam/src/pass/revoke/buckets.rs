@@ -1,4 +1,4 @@
-//! Buckets' policies and lifecycle rules.
+//! Revokes buckets' policies and lifecycle rules.
 
 use std::collections::BTreeMap;
 
@@ -20,13 +20,13 @@ use crate::{
 };
 
 impl<S: Store> Pass<'_, S> {
-    /// Closes the buckets that are declared so or wait to be deleted, and confines those whose entries are invalid.
+    /// Makes buckets private if they are declared so or wait to be deleted, and restricts those with invalid entries.
     pub(in crate::pass) async fn close_buckets(&mut self, buckets: &[Declared<Bucket>]) -> Result<(), Interrupted> {
         let due = buckets.iter().enumerate().filter(|(_, it)| !self.is_settled(it)).map(|(index, _)| index);
         let due = Vec::from_iter(due);
         self.restrict_buckets(buckets, &due, false).await?;
 
-        // Declaring a bucket again brings its policy back, so that need not wait out the grace period.
+        // The policy goes at once and not after the grace period, since declaring the bucket again brings it back.
         let mut to_delete = self.dropped(Kind::Bucket, &unsynced_claims(buckets));
         to_delete.retain(|it| {
             matches!(it.removal, Removal::Scheduled(_))
@@ -42,7 +42,7 @@ impl<S: Store> Pass<'_, S> {
         self.revoke(Kind::Bucket, targets.zip(found.await).collect()).await
     }
 
-    /// Converges the `chosen` buckets. Those that MinIO did not take keep no policy or rule beyond their entries.
+    /// Converges the `chosen` buckets. One that stays pending loses any policy or rule that goes beyond its entry.
     pub(in crate::pass) async fn converge_buckets(
         &mut self,
         buckets: &[Declared<Bucket>],
@@ -70,7 +70,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// Gives the places of those that had a rule withdrawn.
+    /// Returns the indexes of the buckets that had a lifecycle rule removed.
     async fn restrict_buckets(
         &mut self,
         buckets: &[Declared<Bucket>],
@@ -106,7 +106,7 @@ impl<S: Store> Pass<'_, S> {
         was_tried: bool,
     ) -> Result<Vec<Step>, Error> {
         let (client, name) = (self.inputs.client, &entry.name);
-        // Of a bucket that is not managed yet, only the express wish to close it counts.
+        // A bucket that is not managed yet is changed only if its entry expressly makes it private.
         let is_managed = is_pending && self.record.get(Kind::Bucket, name).is_some();
         let policy = if is_closed { Some(None) } else { anonymous_access(entry).ok().flatten() };
         let policy = policy.filter(|policy| is_managed || policy.is_none());

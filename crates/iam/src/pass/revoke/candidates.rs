@@ -1,5 +1,5 @@
-//! Which groups, users, keys and bindings may hold more than their entries give. Entries are read as they are written,
-//! valid or not.
+//! Finds the groups, users, keys and bindings that may have more access than their entries give. It reads the entries
+//! as they are written, valid or not.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +30,7 @@ pub struct Holders<'a> {
 pub struct Candidate<W> {
     pub name: String,
     pub label: String,
-    /// Its entry is about this very item, and may yet be carried out in this pass.
+    /// Whether its entry is valid, names this very item, and may yet be carried out in this pass.
     pub is_valid: bool,
     pub wanted: W,
 }
@@ -41,14 +41,14 @@ impl<W> Candidate<W> {
     }
 }
 
-/// A key's entry, and the label of the user that it stands under.
+/// A key's entry, and the label of the user that lists it.
 pub type KeyOfUser<'a> = (&'a tenantry_api::iam::AccessKey, &'a String);
 
 fn names(listed: &Option<Vec<String>>) -> Names {
     listed.iter().flatten().cloned().collect()
 }
 
-/// Of two entries with one label, the first holds.
+/// Indexes entries by label. If two have the same label, the first wins.
 fn by_label<L: Ord, T>(entries: impl DoubleEndedIterator<Item = (L, T)>) -> BTreeMap<L, T> {
     entries.rev().fold(BTreeMap::new(), |mut all, (label, entry)| {
         all.insert(label, entry);
@@ -57,8 +57,8 @@ fn by_label<L: Ord, T>(entries: impl DoubleEndedIterator<Item = (L, T)>) -> BTre
 }
 
 impl<'a, S: Store> Pass<'a, S> {
-    /// Before their kinds have had their turn, those that are edited, or reached by an edit to a group or by the `later`
-    /// policies. Afterwards, those that turned out to be pending.
+    /// Before a kind is converged, its candidates are the edited items, and those that an edited group or one of the
+    /// `later` policies affects. Afterwards, they are the items that turned out to be pending.
     pub(super) fn candidates(&self, desired: &Desired, later: &LaterPolicies) -> Holders<'a> {
         let spec = self.inputs.spec;
         let widens = |name: &String| later.get(name) == Some(&PolicyState::Widening);
@@ -102,7 +102,8 @@ impl<'a, S: Store> Pass<'a, S> {
         Holders { groups, users, keys, bindings: Vec::new(), listed }
     }
 
-    /// `listed` gives what the entry of a label lists, and `is_reached` whether other edits reach a settled one.
+    /// `listed` returns what the entry with a label lists. `is_reached` says whether other edits affect an unedited
+    /// entry.
     fn due<T: Observe, W>(
         &self,
         declared: &[Declared<T>],

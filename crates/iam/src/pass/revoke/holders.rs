@@ -1,4 +1,4 @@
-//! Restricts the groups, users, keys and bindings that an edit reaches, before it is carried out or in its place.
+//! Restricts the groups, users, keys and bindings that an edit affects, before the edit is applied or if it cannot be.
 
 use std::collections::BTreeMap;
 

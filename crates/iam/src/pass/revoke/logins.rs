@@ -1,4 +1,4 @@
-//! Users' passwords and status.
+//! Revokes users' logins, by disabling the user or replacing its password.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::{
 };
 
 impl<S: Store> Pass<'_, S> {
-    /// Disables the users that are removed or declared so, and sets the passwords that have changed.
+    /// Disables the users that are removed or declared disabled, and sets the passwords that have changed.
     pub(in crate::pass) async fn end_logins(&mut self, desired: &Desired) -> Result<(), Interrupted> {
         if self.inputs.info.services.has_ldap() {
             return Ok(());
@@ -23,7 +23,7 @@ impl<S: Store> Pass<'_, S> {
         let (labels, disabled) = (self.labels(Kind::User, users), disabled_users(self.inputs.spec));
         let named = BTreeMap::from_iter(users.iter().filter_map(|user| Some((user.name.as_ref()?, user))));
         let dropped = self.dropped(Kind::User, &unsynced_claims(users));
-        // With the credentials to set, or with none to disable.
+        // Each user to check, with the credentials to set, or with `None` if it is to be disabled.
         let mut due = Vec::new();
         for it in dropped.iter().filter(|it| matches!(it.removal, Removal::Remove(_))) {
             due.push((Target { name: &it.name, label: &it.label }, None));

@@ -1,4 +1,4 @@
-//! Takes away what no entry gives any more, whatever else is wrong with it. `plan::revocation` makes the decisions.
+//! Revokes access that no entry gives any more, even if the entry is invalid. `plan::revocation` makes the decisions.
 
 mod buckets;
 mod candidates;
@@ -53,7 +53,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// By name in MinIO, the label of the entry that answers for each recorded or declared item.
+    /// Maps each recorded or declared item's name in MinIO to the label of the entry that is responsible for it.
     fn labels<T>(&self, kind: Kind, declared: &[Declared<T>]) -> BTreeMap<String, String> {
         let recorded = self.record.entries(kind).map(|(name, entry)| (name, entry.label(name)));
         let recorded = recorded.filter(|(_, label)| self.inputs.declarations.declares(kind, label));

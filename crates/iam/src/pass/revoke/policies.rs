@@ -1,4 +1,4 @@
-//! Policies, which are narrowed before their holders are looked at, and widened after.
+//! Narrows policies before their holders are restricted, and widens them afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,11 +14,11 @@ use crate::{
     validate::{Declared, Desired, Policy},
 };
 
-/// By name, the policies that are written only once their holders are ready for them.
+/// The policies, by name, that are written only after their holders have been restricted.
 pub type LaterPolicies = BTreeMap<String, PolicyState>;
 
 impl<S: Store> Pass<'_, S> {
-    /// Converges the policies that give their holders nothing new, and names the others.
+    /// Converges the policies that give their holders nothing new, and returns the others.
     pub(in crate::pass) async fn narrow_policies(
         &mut self,
         policies: &[Declared<Policy>],
@@ -69,7 +69,7 @@ impl<S: Store> Pass<'_, S> {
         self.converge(policies, |index| due.contains(&index)).await
     }
 
-    /// With the document that each available one has once this pass is over.
+    /// Says how each named policy changes. Also returns the document that each available one has after this pass.
     pub(super) async fn policy_changes(
         &self,
         desired: &Desired,

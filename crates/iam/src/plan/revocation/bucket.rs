@@ -1,4 +1,4 @@
-//! Buckets, whose policy lets strangers in, and whose lifecycle rules delete objects.
+//! Restricts buckets. A bucket's policy lets anonymous clients in, and its lifecycle rules delete objects.
 
 use serde_json::Value;
 use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
@@ -9,7 +9,7 @@ use crate::{
     policy::{Comparison, Document, Scope},
 };
 
-/// Leaves a bucket no more public than `wanted`, which is `None` for private. `was_tried` says that MinIO did not take it.
+/// Makes a bucket no more public than `wanted`, where `None` is private. `was_tried` says that MinIO refused `wanted`.
 pub fn close(name: &str, stored: &Value, wanted: Option<Document>, was_tried: bool) -> Option<Step> {
     let policy = match wanted.as_ref().map(|wanted| wanted.compare(stored, Scope::Bucket(name))) {
         Some(Comparison::Same | Comparison::Wider) => return None,
@@ -19,7 +19,7 @@ pub fn close(name: &str, stored: &Value, wanted: Option<Document>, was_tried: bo
     Some(Step::Set(Setting::Policy(policy)))
 }
 
-/// Removes each stored rule that is none of the `valid` ones, or one of those that still waits for its tier.
+/// Keeps only the stored rules that are `valid`, or that equal a valid rule whose transition still waits for its tier.
 pub fn remove_undeclared_rules(stored: &Lifecycle, valid: &Lifecycle) -> Option<Step> {
     let waiting = Lifecycle::from_iter(valid.iter().map(|rule| LifecycleRule { transition: None, ..rule.clone() }));
     let kept = Lifecycle::from_iter(stored.iter().filter(|it| valid.contains(it) || waiting.contains(it)).cloned());

@@ -1,4 +1,4 @@
-//! Users, groups and LDAP bindings, which hold policies.
+//! Restricts users, groups and LDAP bindings, which are the holders of policies.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::plan::{Mapping, Step};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyState {
-    /// MinIO has it as it will stay.
+    /// MinIO has the policy already, and this pass will not change it.
     Ready,
     /// It is yet to be created.
     New,
@@ -19,7 +19,7 @@ pub enum PolicyState {
     Unavailable,
 }
 
-/// What a policy says now, or is about to.
+/// Whether a policy allows or denies anything, either now or after this pass.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PolicyChange {
     pub state: PolicyState,
@@ -31,7 +31,7 @@ pub struct PolicyChange {
 pub struct GroupChange {
     pub held: Names,
     pub wanted: Names,
-    /// It exists or can be made, and its entry, if it has one, is valid.
+    /// Whether the group exists or can be created, and its entry, if it has one, is valid.
     pub is_valid: bool,
 }
 
@@ -42,7 +42,7 @@ pub struct Rights {
     pub groups: Names,
 }
 
-/// The policies and groups that holders have or should have.
+/// How this pass changes the policies and groups that holders have or should have.
 #[derive(Default)]
 pub struct AccessChanges {
     pub policies: BTreeMap<String, PolicyChange>,
@@ -77,7 +77,7 @@ impl AccessChanges {
     pub fn restrict_group(&self, name: &str, is_valid: bool) -> Vec<Step> {
         let Some(GroupChange { held, wanted, .. }) = self.groups.get(name) else { return Vec::new() };
         let interim = self.interim(held, wanted, is_valid);
-        // One that is missing or disabled shows no policy.
+        // MinIO shows no policy for a group that is missing or disabled, so such a group is left alone.
         Vec::from_iter((interim != *held && !held.is_empty()).then_some(Step::SetPolicies(Holder::Group, interim)))
     }
 
@@ -89,13 +89,13 @@ impl AccessChanges {
         bind.into_iter().chain((!held.policies.is_subset(&interim)).then(|| held.unbind(&interim))).collect()
     }
 
-    /// The policies of a group or binding, until its entry is carried out.
+    /// The policies that a group or binding may have until its entry is carried out.
     fn interim(&self, held: &Names, wanted: &Names, is_valid: bool) -> Names {
         self.narrowed(held, wanted, is_valid && self.are_available(wanted), wanted.is_subset(held))
     }
 
-    /// A policy that is lost goes at once, unless its replacement follows in this pass, and it gives nothing new until
-    /// then. One that denies stays, and one that only denies comes at once.
+    /// A policy that is no longer listed is detached at once, unless its replacement follows in this pass and it gains
+    /// nothing until then. A policy that denies stays attached, and a new one that only denies is attached at once.
     fn narrowed(&self, held: &Names, wanted: &Names, settles: bool, only_loses: bool) -> Names {
         let goes = |it: PolicyChange| !it.denies && (!settles || only_loses || it.state == PolicyState::Widening);
         let comes = |it: PolicyChange| !settles && it.state == PolicyState::Ready && it.denies && !it.allows;
@@ -115,7 +115,8 @@ impl AccessChanges {
             || !self.shared_writes(&held.policies, &held.groups).is_empty()
     }
 
-    /// The writes to policies and groups that will reach a holder of these. Each is true if it moves a denial.
+    /// One element for each write to a policy or group that affects their holder. It is true if the write changes a
+    /// denial.
     fn shared_writes(&self, policies: &Names, groups: &Names) -> Vec<bool> {
         let in_force = Names::from_iter(policies.iter().chain(self.groups(groups).flat_map(|it| &it.held)).cloned());
         let rewritten = in_force.iter().map(|name| self.policy(name)).filter(|it| it.state == PolicyState::Widening);
@@ -125,8 +126,9 @@ impl AccessChanges {
             .collect()
     }
 
-    /// Without denials, rights only add up, and it is enough to take away first. Where that cannot be done, or a denial
-    /// moves in one of several writes, the user is disabled. Its own plan enables it once its rights are right.
+    /// Without denials, rights only add up, so it is enough to revoke first. If that is impossible, or one of several
+    /// writes changes a denial, the user is disabled. The user's own plan enables it again once its rights are as
+    /// declared.
     pub fn restrict_user(&self, held: &iam::User, wanted: &Rights, is_valid: bool) -> Vec<Step> {
         if !held.enabled {
             return Vec::new();
@@ -159,7 +161,7 @@ impl AccessChanges {
                 || self.groups(groups.difference(&wanted.groups)).any(|it| self.any(it.held.union(&it.wanted), |it| it.allows))
                 || wanted.groups.difference(&groups).any(group_denies)
                 || self.groups(&groups).any(is_stuck)
-                // What is not known could be the denial that goes with a gain.
+                // An unknown policy or group could hold the denial that is meant to go with a new right.
                 || (!is_known && !writes.is_empty())
         };
         if is_unsafe || (writes.len() > 1 && writes.contains(&true)) {

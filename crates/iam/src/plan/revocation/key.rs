@@ -1,4 +1,4 @@
-//! Access keys, which hold a copy of their policy.
+//! Restricts access keys. Each key holds its own copy of its policy.
 
 use jiff::Timestamp;
 use tenantry_minio::{
@@ -21,13 +21,13 @@ pub enum Limit {
     },
 }
 
-/// As much as can be told of a key's entry, valid or not.
+/// What can be read from a key's entry, whether or not the entry is valid.
 pub struct KeyEntry {
     pub limit: Limit,
     pub expires: Option<Timestamp>,
-    /// What its Secret holds for this very key.
+    /// The secret key in the entry's Secret, if that Secret holds this very access key.
     pub secret_key: Option<Secret>,
-    /// It stands under another user than the key has.
+    /// Whether the entry is listed under another user than the one that owns the key.
     pub has_moved: bool,
     pub is_valid: bool,
 }

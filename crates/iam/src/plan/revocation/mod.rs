@@ -1,4 +1,4 @@
-//! What is taken away ahead of an item's turn, or although its entry is pending. No step here gives anything.
+//! Decides what to revoke before an item is converged, or while its entry is pending. No step here grants anything.
 //!
 //! An edit reaches MinIO as several writes, and some may have to wait. After these steps, no order of those writes, and
 //! no part of them, lets a credential do what neither the old spec nor the new one allows.
