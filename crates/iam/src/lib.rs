@@ -7,7 +7,7 @@
 pub mod preview;
 
 mod apply;
-mod bucket_settings;
+mod buckets;
 mod concurrent;
 mod controller;
 mod declarations;

@@ -11,11 +11,12 @@ use tenantry_minio::{
 use tokio::sync::OnceCell;
 
 use crate::{
-    Kind, bucket_settings,
+    Kind,
+    buckets::{self, Bucket},
     concurrent::each,
     dn,
     plan::{Item, Mapping, Situation, StoredKey, StoredPolicy, StoredReplication, StoredUser},
-    validate::{Binding, Bucket, Group, Key, Policy, Replication, Tier, User, appended},
+    validate::{Binding, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
 /// Reads from one server. Data that many items share is fetched once, when the first of them needs it.
@@ -185,6 +186,6 @@ impl Observe for Bucket {
         if !observer.has_bucket(name).await? {
             return Ok(None);
         }
-        bucket_settings::read(observer.client, name, &self.settings, self.object_lock.is_some()).await.map(Some)
+        buckets::read(observer.client, name, self).await.map(Some)
     }
 }

@@ -16,11 +16,12 @@ use tenantry_minio::{Client, Info, Probe};
 use crate::{
     Change, Declarations, Depth, Kind, Outcome, Problem, Record, Report, Sources,
     apply::apply,
+    buckets::Bucket,
     explain::explain,
     observe::Observer,
     plan::{References, Step},
     server::Server,
-    validate::{Bucket, Declared, Desired, console_credentials, validate},
+    validate::{Declared, Desired, console_credentials, validate},
 };
 
 /// A server that has run for this long is taken to have loaded its users and policies.

@@ -3,9 +3,8 @@ use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
 use super::{Item, Plan, References, Situation, Step};
 use crate::{
     Kind, Problem, Reason,
-    bucket_settings::{Setting, StoredBucket},
+    buckets::{Bucket, Setting, StoredBucket},
     record::Fingerprint,
-    validate::Bucket,
 };
 
 impl Item for Bucket {

@@ -5,7 +5,7 @@ use tenantry_minio::{
     iam::{Holder, Limits, Names},
 };
 
-use crate::{bucket_settings::Setting, record::Fingerprint};
+use crate::{buckets::Setting, record::Fingerprint};
 
 /// One write to MinIO, about the item that it was planned for.
 #[derive(Clone, Debug, PartialEq)]

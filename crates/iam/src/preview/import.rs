@@ -12,9 +12,7 @@ use super::{
     forecast::{dry_run_spec, load_record, read},
     offline::secret_data,
 };
-use crate::{
-    Declarations, Interrupted, Kind, Record, Report, Verb, bucket_settings, concurrent::each, dn, validate::BUILT_IN,
-};
+use crate::{Declarations, Interrupted, Kind, Record, Report, Verb, buckets, concurrent::each, dn, validate::BUILT_IN};
 
 #[derive(Default)]
 pub struct Import {
@@ -106,7 +104,7 @@ impl Import {
 
         let mut names = Vec::from_iter(client.buckets().await.map_err(failed)?);
         names.retain(|name| is_new(Kind::Bucket, name));
-        for (bucket, omitted) in each(&names, |name| bucket_settings::import(client, name)).await.map_err(failed)? {
+        for (bucket, omitted) in each(&names, |name| buckets::import(client, name)).await.map_err(failed)? {
             let why = |setting| format!("the {setting} of Bucket {}: a Tenant cannot state it exactly", bucket.name);
             self.omissions.extend(omitted.into_iter().map(why));
             self.entries.buckets.push(bucket);

@@ -1,7 +1,6 @@
 //! Turns a Tenant's entries into what MinIO should hold. Each entry fails alone.
 
 mod access;
-mod buckets;
 mod credentials;
 mod declared;
 mod policies;
@@ -11,7 +10,6 @@ mod tiers;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use access::{Binding, Group, Key, User, directory_login, expiry};
-pub use buckets::Bucket;
 pub use credentials::{
     ACCESS_KEY_LENGTH, AWS_KEYS, Reference, console_credentials, looks_generated, remote_references, secret_references,
 };
@@ -29,7 +27,11 @@ use tenantry_api::{
 use tenantry_minio::Credentials;
 pub use tiers::Tier;
 
-use crate::{Kind, Reason, Record, Sources, server::Server};
+use crate::{
+    Kind, Reason, Record, Sources,
+    buckets::{self, Bucket},
+    server::Server,
+};
 
 pub struct Desired {
     pub policies: Vec<Declared<Policy>>,
@@ -85,7 +87,7 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         }
     }
     let buckets = named(Kind::Bucket, &spec.buckets, |it| {
-        (it.name.clone(), buckets::bucket(it, server, appended.contains(&it.name), closed.contains(&it.name)))
+        (it.name.clone(), buckets::validate(it, server, appended.contains(&it.name), closed.contains(&it.name)))
     });
     let replication = (spec.buckets.iter().zip(&buckets))
         .filter_map(|(entry, bucket)| {

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use tenantry_api::iam::{self, Access, BucketGrant, ConfigMapKey};
 
-use super::{buckets, declared::check_name};
+use super::declared::check_name;
 use crate::{
-    Problem, Reason, Sources,
+    Problem, Reason, Sources, buckets,
     item::require,
     policy::{Document, Scope},
     sources::list_keys,

@@ -6,8 +6,8 @@ use tenantry_minio::{
     bucket::{Destination, Selection},
 };
 
-use super::{buckets, credentials::remote_credentials, tiers::endpoint};
-use crate::{Problem, Reason, Sources, item::require};
+use super::{credentials::remote_credentials, tiers::endpoint};
+use crate::{Problem, Reason, Sources, buckets, item::require};
 
 #[derive(Clone, Hash)]
 pub struct Replication {

@@ -8,7 +8,7 @@ use tenantry_minio::Error;
 use super::Target;
 use crate::{
     Kind, Reason,
-    bucket_settings::{anonymous_access, lifecycle_rules},
+    buckets::{Bucket, anonymous_access, lifecycle_rules},
     concurrent::each_read,
     pass::{Interrupted, Pass, Store, remove::unsynced_claims},
     plan::{
@@ -16,7 +16,7 @@ use crate::{
         revocation::{close, remove_undeclared_rules},
     },
     record::Fingerprint,
-    validate::{Bucket, Declared, closed_buckets},
+    validate::{Declared, closed_buckets},
 };
 
 impl<S: Store> Pass<'_, S> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
 
 use crate::{
-    bucket_settings::Setting,
+    buckets::Setting,
     plan::Step,
     policy::{Comparison, Document, Scope},
 };

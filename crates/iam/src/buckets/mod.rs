@@ -1,12 +1,14 @@
-//! A bucket's settings: how each one is validated, read, compared, written and imported.
+//! Buckets and their settings: how each one is validated, read, compared, written and imported.
 
 mod lifecycle;
+
+use std::net::Ipv4Addr;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use lifecycle::days;
 pub use lifecycle::lifecycle_rules;
 use serde_json::Value;
-use tenantry_api::{iam, non_empty, quantity};
+use tenantry_api::{iam, names::is_dns_label, non_empty, quantity};
 use tenantry_minio::{
     Client, Error,
     bucket::{
@@ -21,6 +23,13 @@ use crate::{
     policy::{Document, Scope},
     server::Server,
 };
+
+#[derive(Clone, Default, Hash)]
+pub struct Bucket {
+    pub object_lock: Option<bool>,
+    /// Only the declared settings, in the order in which they are applied.
+    pub settings: Vec<Setting>,
+}
 
 /// The value of one setting. The record's fingerprints depend on the order of the variants, so add a new one last.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -44,6 +53,16 @@ pub struct StoredBucket {
     /// The settings other than the policy.
     pub settings: Vec<Setting>,
     pub policy: Option<Value>,
+}
+
+impl Bucket {
+    pub fn is_versioned(&self) -> bool {
+        self.object_lock == Some(true) || self.settings.contains(&Setting::Versioning(Versioning::Enabled))
+    }
+
+    pub fn lifecycle(&self) -> Option<&Lifecycle> {
+        self.settings.iter().find_map(|it| if let Setting::Lifecycle(rules) = it { Some(rules) } else { None })
+    }
 }
 
 impl Setting {
@@ -70,9 +89,7 @@ impl Setting {
             Self::Lifecycle(rules) => client.set_bucket_lifecycle(bucket, rules).await,
             Self::Tags(tags) => client.set_bucket_tags(bucket, tags).await,
             Self::Notifications(all) => client.set_bucket_notifications(bucket, all).await,
-            Self::Policy(policy) => {
-                client.set_bucket_policy(bucket, policy.as_ref().map(Document::to_json).as_ref()).await
-            }
+            Self::Policy(it) => client.set_bucket_policy(bucket, it.as_ref().map(Document::to_json).as_ref()).await,
         }
     }
 
@@ -114,41 +131,30 @@ impl Setting {
     }
 }
 
-/// The settings that `entry` declares, in the order in which they are written. `is_appended` says that a policy gives
-/// `Append` on the bucket, and `is_closed` that some entry of the same name has `anonymous: None`.
-pub fn validate(
-    entry: &iam::Bucket,
-    server: &Server,
-    is_appended: bool,
-    is_closed: bool,
-) -> Result<Vec<Setting>, Problem> {
+/// `is_appended` says that a policy gives `Append` on the bucket, `is_closed` that some entry gives it `anonymous: None`.
+pub fn validate(entry: &iam::Bucket, server: &Server, is_appended: bool, is_closed: bool) -> Result<Bucket, Problem> {
+    check_name(&entry.name)?;
+    let notifications = |all: &[_]| all.iter().map(|it| notification(it, server)).collect::<Result<_, _>>();
     let settings = [
         entry.encryption.as_ref().map(|it| encryption(it, server).map(Setting::Encryption)),
         entry.versioning.map(|it| versioning(it, entry, is_appended).map(Setting::Versioning)),
         entry.retention.as_ref().map(|it| retention(it).map(Setting::Retention)),
-        entry.quota.as_ref().map(|it| {
-            let bytes = quantity::bytes(it).filter(|bytes| i64::try_from(*bytes).is_ok()).map(Setting::Quota);
-            bytes.ok_or_else(|| invalid(format!("quota {:?} is not a size; write it as 100Gi, or 0 for none", it.0)))
-        }),
-        entry
-            .lifecycle
-            .as_deref()
-            .map(|it| lifecycle_rules(it, server).into_iter().collect::<Result<_, _>>().map(Setting::Lifecycle)),
+        entry.quota.as_ref().map(|it| quota(it).map(Setting::Quota)),
+        entry.lifecycle.as_deref().map(|it| Result::from_iter(lifecycle_rules(it, server)).map(Setting::Lifecycle)),
         entry.tags.clone().map(|it| Ok(Setting::Tags(it))),
-        (entry.notifications.as_ref()).map(|all| {
-            all.iter().map(|it| notification(it, server)).collect::<Result<_, _>>().map(Setting::Notifications)
-        }),
+        entry.notifications.as_deref().map(|all| notifications(all).map(Setting::Notifications)),
         anonymous_access(entry).transpose().map(|access| access.map(|it| Setting::Policy(it.filter(|_| !is_closed)))),
     ];
-    settings.into_iter().flatten().collect()
+    Ok(Bucket { object_lock: entry.object_lock, settings: settings.into_iter().flatten().collect::<Result<_, _>>()? })
 }
 
 /// Reads the settings that are `wanted`, and no others. Object lock is read if it is declared, or retention is.
-pub async fn read(client: &Client, name: &str, wanted: &[Setting], declares_lock: bool) -> Result<StoredBucket, Error> {
-    let needs_lock = declares_lock || wanted.iter().any(|it| matches!(it, Setting::Retention(_)));
+pub async fn read(client: &Client, name: &str, wanted: &Bucket) -> Result<StoredBucket, Error> {
+    let retains = wanted.settings.iter().any(|it| matches!(it, Setting::Retention(_)));
+    let needs_lock = retains || wanted.object_lock.is_some();
     let lock = if needs_lock { client.bucket_object_lock(name).await? } else { ObjectLock::default() };
     let mut bucket = StoredBucket { object_lock: lock.enabled, ..StoredBucket::default() };
-    for setting in wanted {
+    for setting in &wanted.settings {
         bucket.settings.push(match setting {
             Setting::Encryption(_) => Setting::Encryption(client.bucket_encryption(name).await?),
             Setting::Versioning(_) => Setting::Versioning(client.bucket_versioning(name).await?),
@@ -204,6 +210,22 @@ pub async fn import(client: &Client, name: &str) -> Result<(iam::Bucket, Vec<&'s
     Ok((entry, omitted))
 }
 
+pub fn check_name(name: &str) -> Result<(), Problem> {
+    require(
+        (3..=63).contains(&name.len()) && name.split('.').all(is_dns_label),
+        Reason::InvalidName,
+        format!(
+            "{name:?} is not a valid bucket name; use 3 to 63 of a-z, 0-9, '-' and '.', with a letter or digit at each \
+             end and beside each dot"
+        ),
+    )?;
+    require(
+        name != "minio" && name.parse::<Ipv4Addr>().is_err(),
+        Reason::InvalidName,
+        format!("bucket name {name} is reserved, as are minio and all IP addresses; choose another"),
+    )
+}
+
 fn encryption(entry: &iam::Encryption, server: &Server) -> Result<Encryption, Problem> {
     let wanted = match (entry.algorithm, non_empty(&entry.key_id)) {
         (None, None) => return Ok(Encryption::None),
@@ -237,6 +259,11 @@ fn retention(entry: &iam::Retention) -> Result<Option<Retention>, Problem> {
     };
     let days = days(count, 1..=36_500).map_err(|fault| invalid(format!("retention {fault}")))?;
     Ok(Some(Retention { mode, period: Period::Days(days) }))
+}
+
+fn quota(size: &Quantity) -> Result<u64, Problem> {
+    let bytes = quantity::bytes(size).filter(|bytes| i64::try_from(*bytes).is_ok());
+    bytes.ok_or_else(|| invalid(format!("quota {:?} is not a size; write it as 100Gi, or 0 for none", size.0)))
 }
 
 fn notification(entry: &iam::Notification, server: &Server) -> Result<Notification, Problem> {
@@ -340,6 +367,17 @@ mod tests {
 
     fn check(yaml: &str) -> Result<Vec<Setting>, Problem> {
         validate(&serde_saphyr::from_str(&format!("{{name: logs, {yaml}}}")).unwrap(), &Server::default(), true, false)
+            .map(|it| it.settings)
+    }
+
+    #[test]
+    fn names_follow_s3() {
+        for name in ["abc", "a.b-c", "1.2.3", &"a".repeat(63)] {
+            assert_eq!(check_name(name), Ok(()));
+        }
+        for name in ["", "ab", "Logs", "a_b", "a..b", "a.-b", "-ab", "ab.", "a/b", "a*b", "minio", "10.0.0.1"] {
+            assert_eq!(check_name(name).unwrap_err().reason, Reason::InvalidName, "{name}");
+        }
     }
 
     #[test]
