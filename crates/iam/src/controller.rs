@@ -116,13 +116,8 @@ impl IamController {
         let interval = sync_interval(spec);
         let depth = self.schedule.depth(metadata.generation, interval, began);
         let (client, info) = (&connection.client, &connection.info);
-        sync(
-            Inputs { spec, declarations: &declarations, sources: &sources, client, info, depth },
-            &mut record,
-            &mut store,
-            report,
-        )
-        .await?;
+        let inputs = Inputs { spec, declarations: &declarations, sources: &sources, client, info, depth };
+        sync(inputs, &mut record, &mut store, report).await?;
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
             let events = tokio::select! {
                 events = self.gauges.read(spec, &record, client, figures) => events,

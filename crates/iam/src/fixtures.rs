@@ -21,10 +21,8 @@ pub fn names(names: &[&str]) -> Names {
 /// One Secret.
 pub fn sources(name: &str, data: &[(&str, &str)]) -> Sources {
     let mut sources = Sources::default();
-    sources.add_secret(
-        name,
-        data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect::<StringMap>().into(),
-    );
+    let data: StringMap = data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    sources.add_secret(name, data.into());
     sources
 }
 

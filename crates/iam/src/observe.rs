@@ -93,22 +93,22 @@ pub trait Observe: Item {
     fn observe(
         &self,
         name: &str,
-        observer: &Observer<'_>,
+        from: &Observer<'_>,
         at: &Situation<'_>,
     ) -> impl Future<Output = Observed<Self>> + Send;
 }
 
 impl Observe for Policy {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
-        let document = match observer.client.policy(name).await {
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let document = match from.client.policy(name).await {
             Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Some(Value::Null),
             answer => answer?,
         };
         let mut unversioned = iam::Names::new();
         for bucket in appended(&self.grants) {
             let is_versioned = at.references.0.contains_key(&(Kind::Bucket, bucket.clone()))
-                || (observer.has_bucket(bucket).await?
-                    && observer.client.bucket_versioning(bucket).await? == Versioning::Enabled);
+                || (from.has_bucket(bucket).await?
+                    && from.client.bucket_versioning(bucket).await? == Versioning::Enabled);
             unversioned.extend((!is_versioned).then(|| bucket.clone()));
         }
         Ok(Some(StoredPolicy { document, unversioned }))
@@ -116,15 +116,15 @@ impl Observe for Policy {
 }
 
 impl Observe for Group {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
         // No plan depends on members, and there may be thousands.
-        Ok(observer.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
+        Ok(from.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
     }
 }
 
 impl Observe for User {
-    async fn observe(&self, _: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
-        user(observer.client, &self.credentials, self.enabled && at.entry.is_some()).await
+    async fn observe(&self, _: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        user(from.client, &self.credentials, self.enabled && at.entry.is_some()).await
     }
 }
 
@@ -150,42 +150,42 @@ pub async fn user(client: &Client, credentials: &Credentials, should_work: bool)
 }
 
 impl Observe for Key {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
-        let keys = observer.keys().await?;
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let keys = from.keys().await?;
         let predecessor = || Some(StoredKey::Predecessor(keys.get(at.predecessor?.0)?.limits.clone()));
         Ok(keys.get(name).cloned().map(StoredKey::Key).or_else(predecessor))
     }
 }
 
 impl Observe for Binding {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
-        Ok(observer.mappings().await?.get(name).cloned())
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(from.mappings().await?.get(name).cloned())
     }
 }
 
 impl Observe for Tier {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
-        Ok(observer.tier(name).await?.cloned())
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(from.tier(name).await?.cloned())
     }
 }
 
 impl Observe for Replication {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
-        if !observer.has_bucket(name).await? {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !from.has_bucket(name).await? {
             return Ok(None);
         }
-        let rules = observer.client.replication_rules(name).await?;
+        let rules = from.client.replication_rules(name).await?;
         // MinIO suspends no versioning under a rule.
-        let versioned = !rules.is_empty() || observer.client.bucket_versioning(name).await? == Versioning::Enabled;
-        Ok(Some(StoredReplication { versioned, rules, targets: observer.client.targets(name).await? }))
+        let versioned = !rules.is_empty() || from.client.bucket_versioning(name).await? == Versioning::Enabled;
+        Ok(Some(StoredReplication { versioned, rules, targets: from.client.targets(name).await? }))
     }
 }
 
 impl Observe for Bucket {
-    async fn observe(&self, name: &str, observer: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
-        if !observer.has_bucket(name).await? {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !from.has_bucket(name).await? {
             return Ok(None);
         }
-        buckets::read(observer.client, name, self).await.map(Some)
+        buckets::read(from.client, name, self).await.map(Some)
     }
 }

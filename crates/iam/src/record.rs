@@ -237,18 +237,6 @@ impl Record {
         self.items.entry(kind).or_default().insert(name.into(), entry);
     }
 
-    /// Notes the credentials for other sites that MinIO accepted for an item.
-    pub(crate) fn note_sent(
-        &mut self,
-        kind: Kind,
-        name: &str,
-        sent: impl Iterator<Item = (String, Option<Fingerprint>)>,
-    ) {
-        if let Some(entry) = self.get_mut(kind, name) {
-            entry.sent.extend(sent);
-        }
-    }
-
     pub(crate) fn forget(&mut self, kind: Kind, name: &str) {
         self.items.get_mut(&kind).and_then(|entries| entries.remove(name));
         self.items.retain(|_, entries| !entries.is_empty());

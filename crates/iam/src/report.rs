@@ -246,13 +246,7 @@ mod tests {
             let (kind, label) = (Kind::User, format!("user-{index}"));
             let reason = if index < 999 { Reason::DependencyPending } else { Reason::SecretNotFound };
             report.changes.push(Change::whole(Verb::Created, kind, &label));
-            report.outcomes.push(Outcome {
-                kind,
-                label,
-                name: None,
-                problem: Some(reason.because("why")),
-                warning: None,
-            });
+            report.outcomes.push(Outcome::undeclared(kind, label, reason.because("why")));
         }
         let status = report.status();
         assert_eq!((status.pending.unwrap().len(), status.pending_count), (50, Some(1000)));

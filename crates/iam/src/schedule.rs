@@ -21,10 +21,8 @@ pub fn sync_interval(spec: &TenantSpec) -> Duration {
 }
 
 pub fn grace_period(spec: &TenantSpec) -> Duration {
-    spec.iam
-        .as_ref()
-        .and_then(|iam| duration::parse(iam.deletion_grace_period.as_deref()?))
-        .unwrap_or(DEFAULT_GRACE_PERIOD)
+    let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.deletion_grace_period.as_deref()?));
+    declared.unwrap_or(DEFAULT_GRACE_PERIOD)
 }
 
 /// Which items a pass reads from MinIO.
@@ -111,8 +109,7 @@ mod tests {
     #[test]
     fn only_what_may_pass_by_itself_is_retried_early() {
         let waits = |reason: Reason| {
-            let (label, problem) = (String::new(), Some(reason.because("")));
-            let outcomes = vec![Outcome { kind: Kind::User, label, name: None, problem, warning: None }];
+            let outcomes = vec![Outcome::undeclared(Kind::User, String::new(), reason.because(""))];
             let (mut schedule, report) = (Schedule::default(), Report { outcomes, ..Report::default() });
             [(); 2].map(|()| schedule.finished(&report, None, MINUTE, Instant::now()))
         };

@@ -151,11 +151,7 @@ fn count<'de, D: Deserializer<'de>>(d: D) -> Result<u64, D::Error> {
 impl Client {
     /// It takes 20 to 40 seconds while one of the server's peers hangs.
     pub async fn info(&self) -> Result<Info, Error> {
-        self.admin(Method::GET, "info")
-            .query("metrics", "false")
-            .deadline(self.deadline.max(DEADLINE))
-            .send()
-            .await?
-            .json()
+        let request = self.admin(Method::GET, "info").query("metrics", "false");
+        request.deadline(self.deadline.max(DEADLINE)).send().await?.json()
     }
 }

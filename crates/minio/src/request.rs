@@ -103,10 +103,7 @@ impl Request<'_> {
 
     /// Signs and sends. An answer other than 2xx is an error.
     pub(crate) async fn send(self) -> Result<Response, Error> {
-        let (client, service) = (self.client, self.service);
-        let mut request = self.build()?;
-        add_signature(client, service, &mut request)?;
-        let response = exchange(client, request).await?;
+        let response = exchange(self.client, self.build_signed()?).await?;
         if response.status.is_success() { Ok(response) } else { Err(Error::refusal(response.status, &response.body)) }
     }
 
@@ -125,10 +122,7 @@ impl Request<'_> {
 
     /// Reads a streamed answer, for `timeout` and about `limit` bytes at most. Also returns whether it was cut short.
     pub(crate) async fn sample(self, timeout: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
-        let (client, service) = (self.client, self.service);
-        let mut request = self.build()?;
-        add_signature(client, service, &mut request)?;
-        let mut response = client.http.execute(request).await.map_err(Error::transport)?;
+        let mut response = self.client.http.execute(self.build_signed()?).await.map_err(Error::transport)?;
         let mut body = Vec::new();
         let read = async {
             while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
@@ -146,6 +140,11 @@ impl Request<'_> {
     /// Sends with no signature, and returns the answer whatever its status.
     pub(crate) async fn send_unsigned(self) -> Result<Response, Error> {
         exchange(self.client, self.build()?).await
+    }
+
+    fn build_signed(self) -> Result<reqwest::Request, Error> {
+        let (client, service, mut request) = (self.client, self.service, self.build()?);
+        add_signature(client, service, &mut request).map(|()| request)
     }
 
     fn build(self) -> Result<reqwest::Request, Error> {
@@ -186,15 +185,8 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
 
 fn add_signature(client: &Client, service: &str, request: &mut reqwest::Request) -> Result<(), Error> {
     let failed = |error: &dyn std::error::Error| Error::Request(root_cause(error));
-    let credentials = client.credentials();
-    let identity = aws_credential_types::Credentials::new(
-        &credentials.access_key,
-        credentials.secret_key.expose(),
-        None,
-        None,
-        "",
-    )
-    .into();
+    let crate::Credentials { access_key, secret_key } = client.credentials();
+    let identity = aws_credential_types::Credentials::new(access_key, secret_key.expose(), None, None, "").into();
     let mut settings = SigningSettings::default();
     settings.percent_encoding_mode = PercentEncodingMode::Single;
     settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;

@@ -72,10 +72,8 @@ fn domain_in(resolver: &str) -> Option<&str> {
 }
 
 pub async fn find_signer(client: &Client) -> String {
-    signer_of(
-        &retry_forever("cannot reach the API server", async || client.apiserver_version().await).await.git_version,
-    )
-    .into()
+    let version = retry_forever("cannot reach the API server", async || client.apiserver_version().await).await;
+    signer_of(&version.git_version).into()
 }
 
 #[cfg(test)]

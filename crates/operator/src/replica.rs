@@ -106,16 +106,13 @@ impl LeaderWork<'_> {
     async fn run(self, leadership: Leadership) {
         let Self { client, metrics, scope, options, predecessor, sts } = self;
         let shared = predecessor.clone();
+        let servers = move || TenantController::new(options.clone()).after(shared.clone());
         metrics.set_leader(true);
-        let manager = Manager::new(client.clone(), metrics.clone())
-            .within(scope.clone())
-            .led_by(leadership)
-            .with(
-                predecessor.guard(unless_pruned(move || TenantController::new(options.clone()).after(shared.clone()))),
-            )
+        let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership)
+            .with(predecessor.guard(unless_pruned(servers)))
             .with(predecessor.guard(unless_pruned(IamController::default)));
         tokio::join!(
-            manager.run(tenantry_tenant::watched_kinds(), || tracing::debug!("listed the Tenants")),
+            manager.run(tenantry_tenant::watched_kinds()),
             tenantry_tenant::sweep_requests(client.clone()),
             future::OptionFuture::from(sts.map(Sts::lead)),
         );

@@ -91,11 +91,8 @@ pub fn backoff(waits: RangeInclusive<Duration>, failures: u32) -> Duration {
 
 async fn report_undecodable(context: &Context, error: &str) -> Next {
     let message = format!("the Tenant cannot be read, and is left untouched: {error}; correct that value");
-    if context.report_stalled("Undecodable", &message).await {
-        Next::After(Duration::from_secs(86_400))
-    } else {
-        Next::Retry
-    }
+    let is_reported = context.report_stalled("Undecodable", &message).await;
+    if is_reported { Next::After(Duration::from_secs(86_400)) } else { Next::Retry }
 }
 
 /// Runs a pass to its end, or says why it did not get there.

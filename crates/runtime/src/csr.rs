@@ -97,10 +97,8 @@ pub async fn submit(client: Client, labels: StringMap, submission: Submission<'_
     request.spec.usages = Some(["digital signature", "key encipherment", "server auth"].map(Into::into).into());
     request.spec.expiration_seconds = lifetime.and_then(|lifetime| lifetime.as_secs().try_into().ok());
     let api = api(client);
-    let created = api
-        .create(&PostParams::default(), &request)
-        .await
-        .doing(|| format!("create CertificateSigningRequest {name}"))?;
+    let created = api.create(&PostParams::default(), &request).await;
+    let created = created.doing(|| format!("create CertificateSigningRequest {name}"))?;
     if approve {
         let message = "Every name is the requester's own, or on the administrator's list";
         let approval = json!({

@@ -205,11 +205,8 @@ fn held_by(mut spec: LeaseSpec, identity: &str, now: jiff::Timestamp) -> LeaseSp
         spec.acquire_time = Some(MicroTime(now));
         spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
     }
-    LeaseSpec {
-        renew_time: Some(MicroTime(now)),
-        lease_duration_seconds: LEASE_DURATION.as_secs().try_into().ok(),
-        ..spec
-    }
+    let lease_duration_seconds = LEASE_DURATION.as_secs().try_into().ok();
+    LeaseSpec { renew_time: Some(MicroTime(now)), lease_duration_seconds, ..spec }
 }
 
 /// What a standby has seen of the Lease.
@@ -284,7 +281,7 @@ mod tests {
     }
 
     #[test]
-    fn no_work_is_done_after_the_term() {
+    fn no_work_is_done_after_the_leadership_ends() {
         let until = |end| Leadership(Arc::new(Mutex::new(end)));
         assert_eq!(until(Instant::now() + Duration::from_hours(1)).while_leading(async { 1 }).now_or_never(), Some(1));
         assert_eq!(until(Instant::now()).while_leading(async { 1 }).now_or_never(), None);

@@ -54,27 +54,16 @@ pub struct Manager {
     client: kube::Client,
     metrics: Metrics,
     scope: Scope,
-    leadership: Option<Leadership>,
+    leadership: Leadership,
     controllers: Vec<Start>,
     /// The workers, by their Tenant's namespace and name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
 impl Manager {
-    /// A manager for all namespaces, with no controllers yet.
-    pub fn new(client: kube::Client, metrics: Metrics) -> Self {
-        let (scope, leadership, controllers, tenants) = Default::default();
-        Self { client, metrics, scope, leadership, controllers, tenants }
-    }
-
-    /// Serves only the namespaces of `scope`.
-    pub fn within(self, scope: Scope) -> Self {
-        Self { scope, ..self }
-    }
-
-    /// Stops every controller as soon as `leadership` ends.
-    pub fn led_by(self, leadership: Leadership) -> Self {
-        Self { leadership: Some(leadership), ..self }
+    /// A manager with no controllers yet. Each one that is added stops as soon as `leadership` ends.
+    pub fn new(client: kube::Client, metrics: Metrics, scope: Scope, leadership: Leadership) -> Self {
+        Self { client, metrics, scope, leadership, controllers: Vec::new(), tenants: Mutex::default() }
     }
 
     /// Adds a controller. `make` is called once for each Tenant.
@@ -90,8 +79,8 @@ impl Manager {
     }
 
     /// Runs until it is dropped. A change to one of `children` that the operator made starts a pass of the tenant
-    /// controller. `on_listed` is called whenever all Tenants, or those of one namespace on a list, have been listed.
-    pub async fn run(self, children: Vec<ApiResource>, on_listed: impl Fn() + Send + Sync) {
+    /// controller.
+    pub async fn run(self, children: Vec<ApiResource>) {
         let ours = format!("{}={}", names::MANAGED_BY, names::OPERATOR);
         let sources = [
             (ApiResource::erase::<Secret>(&()), "", Some(Kind::Secret)),
@@ -101,23 +90,20 @@ impl Manager {
         let manager = &self;
         let mut watches = Vec::new();
         for (resource, selector, kind) in sources.into_iter().chain(children) {
-            let (watch_targets, on_forbidden) = match resource.kind == CertificateSigningRequest::KIND {
+            let (watch_targets, forbidden) = match resource.kind == CertificateSigningRequest::KIND {
                 true => (vec![WatchTarget(None)], OnForbidden::Wait),
                 false => (self.scope.watch_targets(), OnForbidden::Warn),
             };
             watches.extend(watch_targets.into_iter().map(|target| {
                 let api = target.api_with(&manager.client, &resource);
-                triggers::follow(api, selector, on_forbidden, move |change| manager.notify(target, kind, &change))
-                    .boxed()
+                triggers::follow(api, selector, forbidden, move |change| manager.notify(target, kind, &change)).boxed()
             }));
         }
-        watches.extend(
-            self.scope.watch_targets().into_iter().map(|target| self.follow_tenants(target, &on_listed).boxed()),
-        );
+        watches.extend(self.scope.watch_targets().into_iter().map(|target| self.follow_tenants(target).boxed()));
         future::join_all(watches).await;
     }
 
-    async fn follow_tenants(&self, target: WatchTarget<'_>, on_listed: impl Fn()) {
+    async fn follow_tenants(&self, target: WatchTarget<'_>) {
         let api = target.api::<DeserializeGuard<Tenant>>(&self.client);
         let mut events = pin!(watcher(api, watcher::Config::default().page_size(20)).default_backoff());
         let mut listed = BTreeSet::new();
@@ -137,7 +123,7 @@ impl Manager {
                     let exists = |key: &(String, String)| !target.covers(&key.0) || listed.contains(key);
                     self.tenants.lock().retain(|key, _| exists(key));
                     self.metrics.retain(exists);
-                    on_listed();
+                    tracing::debug!("listed the Tenants");
                 }
                 Err(error) => {
                     let namespace = target.0;
@@ -174,10 +160,8 @@ impl Manager {
 
     fn spawn(&self, start: &Start, cached: CachedTenant) -> Running {
         let (worker, work) = start(cached);
-        let task = match self.leadership.clone() {
-            Some(leadership) => tokio::spawn(async move { leadership.while_leading(work).await }),
-            None => tokio::spawn(work),
-        };
+        let leadership = self.leadership.clone();
+        let task = tokio::spawn(async move { leadership.while_leading(work).await });
         Running { worker, task }
     }
 

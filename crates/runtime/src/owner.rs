@@ -27,6 +27,14 @@ impl Owner {
         }
     }
 
+    /// The conditions, with their values, by which this controller says that it cannot run.
+    pub(crate) fn stalled_conditions(self) -> &'static [(&'static str, bool)] {
+        match self {
+            Self::Tenant => &[(conditions::READY, false), (conditions::STALLED, true)],
+            Self::Iam => &[(conditions::IAM_SYNCED, false)],
+        }
+    }
+
     /// The fields of a Tenant's status that this controller writes.
     pub(crate) fn part(self, tenant: &Tenant) -> TenantStatus {
         let mut rest = tenant.status.clone().unwrap_or_default();

@@ -15,7 +15,7 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, PostParams},
 };
 use serde_json::Value;
-use tenantry_api::{TenantStatus, conditions};
+use tenantry_api::TenantStatus;
 use tokio::sync::Mutex;
 
 use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, WatchTarget, pages};
@@ -138,10 +138,8 @@ impl Predecessor {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
         let api = WatchTarget(self.namespace.as_deref()).api_with(&client, &resource);
         let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
-        match pages::list(&api, &params, |it| Some(Deployment::of(it)))
-            .await
-            .doing(|| "look for MinIO's operator".into())
-        {
+        let listed = pages::list(&api, &params, |it| Some(Deployment::of(it))).await;
+        match listed.doing(|| "look for MinIO's operator".into()) {
             Err(error) if error.code() == Some(403) => Ok(None),
             found => Ok(Some(found?.into())),
         }
@@ -296,10 +294,7 @@ impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded
 impl<C: Controller, F> Guarded<C, F> {
     /// Writes conditions only, as the other fields of status are the other operator's for now.
     async fn report(&mut self, context: &Context, objection: &str) -> Result<(), Error> {
-        let wanted: &[_] = match C::OWNER {
-            Owner::Tenant => &[(conditions::READY, false), (conditions::STALLED, true)],
-            Owner::Iam => &[(conditions::IAM_SYNCED, false)],
-        };
+        let wanted = C::OWNER.stalled_conditions();
         let is_shown = wanted.iter().all(|(kind, _)| {
             let shown = context.tenant.status.as_ref().and_then(|status| status.condition(kind));
             shown.is_some_and(|it| {

@@ -2,12 +2,9 @@
 
 use std::{collections::BTreeSet, str::FromStr};
 
-use futures::future;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, api::ApiResource};
 use tenantry_api::names;
-
-use crate::triggers::{self, OnForbidden};
 
 /// All namespaces, which is the default, or those on a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,31 +15,15 @@ pub struct Scope(BTreeSet<String>);
 pub struct WatchTarget<'a>(pub Option<&'a str>);
 
 impl Scope {
-    /// Whether every namespace is served.
-    pub fn is_all(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Whether `namespace` is served.
     pub fn contains(&self, namespace: &str) -> bool {
-        self.is_all() || self.0.contains(namespace)
+        self.0.is_empty() || self.0.contains(namespace)
     }
 
     /// The lists or watches that together cover the scope.
     pub fn watch_targets(&self) -> Vec<WatchTarget<'_>> {
-        if self.is_all() {
-            vec![WatchTarget(None)]
-        } else {
-            self.0.iter().map(|name| WatchTarget(Some(name))).collect()
-        }
-    }
-
-    /// Calls `notify` whenever an object of a kind may have changed, for ever.
-    pub async fn watch(&self, client: &Client, resource: &ApiResource, notify: impl Fn()) {
-        let follow = |target: WatchTarget<'_>| {
-            triggers::follow(target.api_with(client, resource), "", OnForbidden::Warn, |_| notify())
-        };
-        future::join_all(self.watch_targets().into_iter().map(follow)).await;
+        let listed = Vec::from_iter(self.0.iter().map(|name| WatchTarget(Some(name))));
+        if listed.is_empty() { vec![WatchTarget(None)] } else { listed }
     }
 }
 
@@ -70,7 +51,7 @@ impl WatchTarget<'_> {
         self.0.is_none_or(|own| own == namespace)
     }
 
-    /// The API for a kind of object in these namespaces.
+    /// The API for a kind of object in the namespaces that are covered.
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(self, client: &Client) -> Api<K> {
         self.0.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
     }

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tenantry_api::{Tenant, TenantStatus, conditions};
+use tenantry_api::{Tenant, TenantStatus};
 
 use crate::{Context, Doing, Error, Owner, text::clip};
 
@@ -51,18 +51,12 @@ impl Context {
     /// Replaces this controller's part of the status with the reason why it did not run. Returns whether the write
     /// worked.
     pub(crate) async fn report_stalled(&self, reason: &str, message: &str) -> bool {
-        let condition = |kind, holds| self.condition(kind, holds, reason, message);
-        let status = match self.worker.owner {
-            Owner::Iam => {
-                TenantStatus { conditions: vec![condition(conditions::IAM_SYNCED, false)], ..Default::default() }
-            }
-            Owner::Tenant => TenantStatus {
-                observed_generation: self.tenant.metadata.generation,
-                current_state: Some(reason.into()),
-                conditions: vec![condition(conditions::READY, false), condition(conditions::STALLED, true)],
-                ..Default::default()
-            },
-        };
+        let (owner, mut status) = (self.worker.owner, TenantStatus::default());
+        let condition = |&(kind, holds)| self.condition(kind, holds, reason, message);
+        status.conditions.extend(owner.stalled_conditions().iter().map(condition));
+        if owner == Owner::Tenant {
+            (status.observed_generation, status.current_state) = (self.tenant.metadata.generation, Some(reason.into()));
+        }
         self.report(status).await.inspect_err(|error| tracing::warn!(reason, "{error}")).is_ok()
     }
 }

@@ -37,7 +37,7 @@ pub(crate) enum OnForbidden {
 pub(crate) async fn follow(
     api: Api<DynamicObject>,
     selector: &str,
-    on_forbidden: OnForbidden,
+    forbidden: OnForbidden,
     notify: impl Fn(Change<'_>),
 ) {
     let mut version = None;
@@ -48,7 +48,7 @@ pub(crate) async fn follow(
             Err(kube::Error::Api(status)) if status.code == 410 => version = None,
             // The kind's CRD is not installed, and may be later.
             Err(kube::Error::Api(status))
-                if status.code == 404 || (status.code == 403 && on_forbidden == OnForbidden::Wait) =>
+                if status.code == 404 || (status.code == 403 && forbidden == OnForbidden::Wait) =>
             {
                 version = None;
                 time::sleep(WAIT_FOR_CRD).await;

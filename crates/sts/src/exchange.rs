@@ -53,11 +53,8 @@ impl State {
     async fn review_token(&self, token: &Secret, audience: Option<&str>) -> Result<Application, Refusal> {
         let spec = TokenReviewSpec { token: token.expose().into(), audiences: audience.map(|it| vec![it.into()]) };
         let review = TokenReview { spec, ..TokenReview::default() };
-        match Api::all(self.client.clone())
-            .create(&PostParams::default(), &review)
-            .await
-            .doing(|| "review a token".into())
-        {
+        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
+        match answer.doing(|| "review a token".into()) {
             Ok(review) => account_in(review.status.unwrap_or_default(), audience),
             Err(error) if error.code() == Some(403) => Err(unavailable(NO_REVIEWS)),
             Err(error) if error.code() == Some(400) => Err(Refusal::Token),

@@ -125,10 +125,8 @@ impl State {
             "type": "kubernetes.io/tls",
             "data": {"tls.crt": bytes(&pair.chain_pem()), "tls.key": bytes(pair.key_pem())},
         });
-        let stored = self
-            .secrets()
-            .patch(ISSUED_SECRET, &PatchParams::apply("tenantry-sts").force(), &Patch::Apply(secret))
-            .await;
+        let params = PatchParams::apply("tenantry-sts").force();
+        let stored = self.secrets().patch(ISSUED_SECRET, &params, &Patch::Apply(secret)).await;
         stored.doing(|| format!("write Secret {ISSUED_SECRET}"))?;
         self.issued.notify_one();
         Ok(())

@@ -98,11 +98,8 @@ impl State {
         let (api, name) = (Api::<PolicyBinding>::namespaced(self.client.clone(), namespace), binding.name_any());
         let patch =
             Patch::Merge(json!({"metadata": {"resourceVersion": binding.resource_version()}, "status": status}));
-        match api
-            .patch_status(&name, &PatchParams::default(), &patch)
-            .await
-            .doing(|| format!("report on PolicyBinding {name}"))
-        {
+        let written = api.patch_status(&name, &PatchParams::default(), &patch).await;
+        match written.doing(|| format!("report on PolicyBinding {name}")) {
             // The binding was changed or deleted first, and the watch will report that.
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             outcome => outcome.map(drop),

@@ -55,11 +55,8 @@ async fn serve_connection(stream: TcpStream, state: &State) -> Option<()> {
     http.serve_connection(TokioIo::new(&mut stream), service).await.ok();
     // Closing with input unread resets the connection, and a caller that sent too much would never see why.
     stream.shutdown().await.ok();
-    timeout(READ_DEADLINE, io::copy(&mut stream.into_inner().0.take(DISCARD_BYTES), &mut io::sink()))
-        .await
-        .ok()?
-        .ok()?;
-    Some(())
+    let mut unread = stream.into_inner().0.take(DISCARD_BYTES);
+    timeout(READ_DEADLINE, io::copy(&mut unread, &mut io::sink())).await.ok()?.ok().map(drop)
 }
 
 async fn respond(request: http::Request<Incoming>, state: &State) -> Response<String> {

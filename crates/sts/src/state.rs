@@ -60,7 +60,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_busy_namespace_takes_no_turn_from_another_and_an_idle_one_is_forgotten() {
+    fn a_busy_namespace_takes_no_permit_from_another_and_an_idle_one_is_forgotten() {
         let permits = Semaphores::default();
         let busy = permits.of("a", 4).try_acquire_many_owned(4).unwrap();
         assert_eq!(["a", "b"].map(|key| permits.of(key, 4).available_permits()), [0, 4]);

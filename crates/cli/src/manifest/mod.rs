@@ -139,13 +139,8 @@ impl Manifests {
         let is_duplicate = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
         if let Some(duplicate) = self.tenants.iter().find(|other| is_duplicate(other)) {
             let message = format!("{} declares it too, and whichever is applied last holds", duplicate.file);
-            self.remarks.push(Remark {
-                severity: Severity::Warning,
-                file: file.into(),
-                object: object.clone(),
-                path: String::new(),
-                message,
-            });
+            let (file, object, path) = (file.into(), object.clone(), String::new());
+            self.remarks.push(Remark { severity: Severity::Warning, file, object, path, message });
         }
         match Tenant::deserialize(&document) {
             Ok(tenant) => self.tenants.push(Declared { file: file.into(), tenant, written: document }),

@@ -97,14 +97,8 @@ impl Faults {
         let pattern = schema.get("pattern").and_then(Value::as_str);
         if let Some(pattern) = pattern.filter(|it| Regex::new(it).is_ok_and(|it| !it.is_match(text))) {
             let is_quantity = schema.get("x-kubernetes-int-or-string").is_some();
-            self.add(
-                path,
-                if is_quantity {
-                    "write a quantity, such as 100Gi or 500m".into()
-                } else {
-                    format!("it must match {pattern}")
-                },
-            );
+            let quantity = is_quantity.then(|| "write a quantity, such as 100Gi or 500m".into());
+            self.add(path, quantity.unwrap_or_else(|| format!("it must match {pattern}")));
         }
         if schema.get("format").is_some_and(|it| it == "date-time") && text.parse::<jiff::Timestamp>().is_err() {
             self.add(path, "write a time, such as 2030-01-31T00:00:00Z");

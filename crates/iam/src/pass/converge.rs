@@ -93,11 +93,8 @@ impl<S: Store> Pass<'_, S> {
             problems.extend(self.apply_batch(batch).await?);
         }
         for (index, declared) in declared.iter().enumerate().filter(|(index, _)| chosen(*index)) {
-            self.set_outcome(
-                index,
-                declared,
-                problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()),
-            );
+            let problem = problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned());
+            self.set_outcome(index, declared, problem);
         }
         Ok(())
     }
@@ -135,7 +132,9 @@ impl<S: Store> Pass<'_, S> {
                 .await?;
         self.reset_observer();
         for ((job, _), progress) in work.iter().zip(&progress) {
-            self.record.note_sent(T::KIND, job.name, progress.done.iter().filter_map(|step| step.sent()));
+            if let Some(entry) = self.record.get_mut(T::KIND, job.name) {
+                entry.sent.extend(progress.done.iter().filter_map(|step| step.sent()));
+            }
         }
         let work: Vec<_> = work.iter().zip(progress).collect();
         let checked = each(&work, |((job, it), progress)| self.read_back(job, &it.plan, progress)).await?;

@@ -43,12 +43,8 @@ impl<S: Store> Pass<'_, S> {
         let by_user = self.classify(Kind::Policy, "", None, by_user).await?;
         // A declared key whose Secret cannot be read may be any of its user's keys, so none of those is deleted.
         let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
-        let unsure = self
-            .inputs
-            .spec
-            .users
-            .iter()
-            .filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
+        let unsure = self.inputs.spec.users.iter();
+        let unsure = unsure.filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
         let unsure = BTreeSet::from_iter(unsure.map(|user| &user.name));
 
         for (index, name, prunes) in users {
@@ -138,13 +134,8 @@ impl<S: Store> Pass<'_, S> {
                      work; restore the Secrets that were kept with the volumes, or see mc admin user list and remove it",
                 );
                 let label = format!("{}...", name.chars().take(4).collect::<String>());
-                self.report.unmanaged.push(Outcome {
-                    kind: Kind::User,
-                    label,
-                    name: None,
-                    problem: None,
-                    warning: Some(warning),
-                });
+                let warning = Some(warning);
+                self.report.unmanaged.push(Outcome { kind: Kind::User, label, name: None, problem: None, warning });
                 self.record.unmanaged.insert(name);
             }
         }

@@ -37,11 +37,8 @@ impl Item for Binding {
             let is_inherited = situation.record.inherited.iter().any(|it| it.holds(situation.label, login));
             plan.entry.creating = found.is_none() && situation.entry.map_or(!is_inherited, |entry| entry.creating);
             let policies = [ADMINISTRATOR_POLICY.into()].into();
-            plan.steps.extend(plan.entry.creating.then(|| Step::Bind {
-                holder: self.holder,
-                dn: self.dn.clone(),
-                policies,
-            }));
+            let bind = Step::Bind { holder: self.holder, dn: self.dn.clone(), policies };
+            plan.steps.extend(plan.entry.creating.then_some(bind));
             return Ok(plan);
         }
         let none = Names::new();

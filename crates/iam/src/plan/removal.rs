@@ -192,10 +192,8 @@ mod tests {
 
     #[test]
     fn a_binding_waits_while_ldap_is_off() {
-        assert_eq!(
-            removal(Kind::LdapBinding, Entry::default(), "{}", &[]),
-            Some(Removal::Wait(blocked_by_ldap(false)))
-        );
+        let waits = Some(Removal::Wait(blocked_by_ldap(false)));
+        assert_eq!(removal(Kind::LdapBinding, Entry::default(), "{}", &[]), waits);
     }
 
     #[test]

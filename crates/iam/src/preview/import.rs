@@ -145,15 +145,10 @@ impl Import {
         };
         let writes =
             report.changes.iter().filter(|it| matches!(it.verb, Verb::Created | Verb::Updated) && !is_idle(it));
-        let mut faults: Vec<_> = writes
-            .map(|it| {
-                (
-                    it.kind,
-                    &it.label,
-                    format!("declaring it would change its {}", Vec::from_iter(it.parts.clone()).join(", ")),
-                )
-            })
-            .collect();
+        let why = |it: &crate::Change| {
+            format!("declaring it would change its {}", Vec::from_iter(it.parts.clone()).join(", "))
+        };
+        let mut faults = Vec::from_iter(writes.map(|it| (it.kind, &it.label, why(it))));
         // An entry that only waits for another is checked again once that other has been left out.
         let pending = report.outcomes.iter().filter_map(|it| Some((it, it.problem.as_ref()?)));
         let pending = pending.filter(|(_, problem)| problem.reason != crate::Reason::DependencyPending);

@@ -44,16 +44,10 @@ pub struct Login {
 
 /// The Secrets of all users, followed by those of the access keys that are within the limit.
 pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
-    let users = spec.users.iter().map(|it| (Kind::User, &it.name, &it.keys, it.generate));
+    let reference = |kind, name, keys, generate| Reference { kind, name, keys, generate: generate == Some(true) };
+    let users = spec.users.iter().map(|it| reference(Kind::User, &it.name, it.keys.as_ref(), it.generate));
     let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
-    (users.chain(keys.map(|it| (Kind::AccessKey, &it.name, &it.keys, it.generate))))
-        .map(|(kind, name, keys, generate)| Reference {
-            kind,
-            name,
-            keys: keys.as_ref(),
-            generate: generate == Some(true),
-        })
-        .collect()
+    users.chain(keys.map(|it| reference(Kind::AccessKey, &it.name, it.keys.as_ref(), it.generate))).collect()
 }
 
 /// The Secrets of all tiers and replication rules.

@@ -92,11 +92,8 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
     let replication = (spec.buckets.iter().zip(&buckets))
         .filter_map(|(entry, bucket)| {
             let (name, rules) = (bucket.name.clone()?, entry.replication.as_ref()?);
-            Some(Declared {
-                label: name.clone(),
-                name: Some(name),
-                wanted: Ok(replication::replication(rules, sources)),
-            })
+            let wanted = Ok(replication::replication(rules, sources));
+            Some(Declared { label: name.clone(), name: Some(name), wanted })
         })
         .collect();
     Desired {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Client, Error,
-    request::{MAX_RESPONSE_BYTES, Request, from_json},
+    request::{MAX_RESPONSE_BYTES, from_json},
 };
 
 /// An export can take long, because MinIO reads every item from its drives.
@@ -38,13 +38,13 @@ struct Mapping {
 }
 
 impl Client {
-    pub(super) fn export_request(&self) -> Request<'_> {
-        self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE))
+    pub(super) async fn export_archive(&self) -> Result<ZipArchive<Cursor<Vec<u8>>>, Error> {
+        let answer = self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE)).send().await?;
+        ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)
     }
 
     pub async fn export_iam(&self) -> Result<Export, Error> {
-        let answer = self.export_request().send().await?;
-        let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
+        let mut archive = self.export_archive().await?;
         let mut export = Export { access_keys: read(&mut archive, "svcaccts")?, ..Export::default() };
         for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {
             let mappings = read::<Mapping>(&mut archive, file)?;
@@ -84,6 +84,6 @@ pub(super) fn read<T: DeserializeOwned>(
     Ok(from_json::<Option<_>>(&content)?.unwrap_or_default())
 }
 
-pub(super) fn unreadable(error: impl std::error::Error) -> Error {
+fn unreadable(error: impl std::error::Error) -> Error {
     Error::Malformed(format!("its export of IAM data is incomplete ({error})"))
 }

@@ -1,15 +1,11 @@
 //! Which users, groups and policies there are.
 
-use std::{collections::BTreeMap, io::Cursor};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
-use zip::ZipArchive;
 
-use super::{
-    Names,
-    archive::{read, unreadable},
-};
+use super::{Names, archive::read};
 use crate::{Client, Error, Secret};
 
 #[derive(Clone, Default)]
@@ -28,8 +24,7 @@ impl Client {
         struct Account {
             secret_key: Secret,
         }
-        let answer = self.export_request().send().await?;
-        let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
+        let mut archive = self.export_archive().await?;
         let users = read::<Account>(&mut archive, "users")?;
         Ok(Inventory {
             users: users.into_iter().map(|(name, account)| (name, account.secret_key)).collect(),

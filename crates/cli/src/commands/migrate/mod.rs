@@ -74,13 +74,10 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     let options = flags.operator.clone().or(Overrides::in_force(&cluster).await);
     let installs = match Predecessor::default().look(cluster.client.clone()).await? {
         Deployments::Forbidden => None,
-        Deployments::Listed { running, stopped } => Some(
-            running
-                .iter()
-                .map(|it| Install::of(it, true))
-                .chain(stopped.iter().map(|it| Install::of(it, false)))
-                .collect::<Vec<_>>(),
-        ),
+        Deployments::Listed { running, stopped } => {
+            let running = running.iter().map(|it| Install::of(it, true));
+            Some(Vec::from_iter(running.chain(stopped.iter().map(|it| Install::of(it, false)))))
+        }
     };
     let (mut tenants, mut exit) = (Vec::new(), Exit::Fine);
     for stored in found {

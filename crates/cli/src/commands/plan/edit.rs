@@ -49,12 +49,8 @@ fn compare(path: &str, old: &Value, new: &Value, paths: &mut Vec<String>) {
         _ if old == new => {}
         (Value::Object(old), Value::Object(new)) => {
             for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                compare(
-                    &format!("{path}.{key}"),
-                    old.get(key).unwrap_or_default(),
-                    new.get(key).unwrap_or_default(),
-                    paths,
-                );
+                let (old, new) = (old.get(key).unwrap_or_default(), new.get(key).unwrap_or_default());
+                compare(&format!("{path}.{key}"), old, new, paths);
             }
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {

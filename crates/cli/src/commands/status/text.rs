@@ -25,13 +25,8 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = &self.status;
         let health = status.health_status.as_ref().map(|colour| format!(", health {colour}")).unwrap_or_default();
-        writeln!(
-            f,
-            "Tenant {}/{}: {}{health}",
-            self.namespace,
-            self.name,
-            if self.ready { "ready" } else { "not ready" }
-        )?;
+        let readiness = if self.ready { "ready" } else { "not ready" };
+        writeln!(f, "Tenant {}/{}: {readiness}{health}", self.namespace, self.name)?;
         let images: BTreeSet<_> = self.servers.iter().filter_map(|server| server.image.as_deref()).collect();
         let facts = [
             ("Endpoint", status.endpoint.clone()),

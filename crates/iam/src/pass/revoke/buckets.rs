@@ -83,12 +83,8 @@ impl<S: Store> Pass<'_, S> {
         };
         let due = Vec::from_iter(due.iter().filter_map(entry));
         let found = each_read(&due, |(_, entry, declared)| {
-            self.restriction_steps(
-                entry,
-                closed.contains(&entry.name),
-                were_tried || declared.wanted.is_err(),
-                were_tried,
-            )
+            let is_pending = were_tried || declared.wanted.is_err();
+            self.restriction_steps(entry, closed.contains(&entry.name), is_pending, were_tried)
         })
         .await;
         let withdraws = |steps: &Vec<Step>| steps.iter().any(|step| step.part() == Some("lifecycle"));
