@@ -29,10 +29,10 @@ pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 pub const PAUSED: &str = "tenantry.dev/paused";
 /// Annotation on a Tenant: the ID of the restart that may go ahead, of those that wait for approval.
 pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
-/// Annotation on a Tenant: the ID by which status names volumes that do not match the kept Secrets, to go on with them
-/// as they are. `always` stands for every ID.
+/// Annotation on a Tenant: accepts volumes that do not match the kept Secrets, as they are. Its value is the ID that
+/// status gives for the mismatch, or `always` for every ID.
 pub const ACCEPT_VOLUMES: &str = "tenantry.dev/accept-volumes";
-/// Annotation on a Tenant: the generation whose spec is meant as it is, though another CRD has pruned it.
+/// Annotation on a Tenant: the generation whose spec the user accepts as it is, though another CRD has pruned it.
 pub const ACCEPT_SPEC: &str = "tenantry.dev/accept-spec";
 /// Annotation on a Tenant: each new value restarts its servers, one at a time.
 pub const RESTART: &str = "tenantry.dev/restart";
@@ -75,11 +75,6 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    /// The names of `tenant`.
-    pub fn of(tenant: &'a crate::Tenant) -> Self {
-        Self { tenant: tenant.name(), namespace: tenant.namespace() }
-    }
-
     /// `<tenant>-<suffix>`.
     pub fn child(self, suffix: &str) -> String {
         format!("{}-{suffix}", self.tenant)
@@ -234,13 +229,15 @@ pub fn is_object_name(name: &str) -> bool {
     name.len() <= 253 && name.starts_with(plain) && name.chars().all(|c| plain(c) || c == '-' || c == '.')
 }
 
+/// Whether `name` is a DNS label (RFC 1123), as a namespace and each part of a host name must be.
+pub fn is_dns_label(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
+}
+
 /// Whether a Service can have this name.
 pub fn is_service_name(name: &str) -> bool {
-    is_object_name(name)
-        && name.len() <= 63
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && !name.ends_with('-')
-        && !name.contains('.')
+    is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
 }
 
 /// The URL scheme, which also starts every port's name.

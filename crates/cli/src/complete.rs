@@ -7,13 +7,14 @@ use clap::{Arg, Command, CommandFactory};
 
 use crate::{
     cluster::Cluster,
+    commands::Flags,
     exit::{Exit, Failure},
-    flags::{Access, Flags, Shell},
+    flags::{Access, Shell},
     output,
 };
 
 const HELPER: &str = "#!/bin/sh\nexec kubectl-tenantry __complete \"$@\"\n";
-const PATIENCE: Duration = Duration::from_secs(3);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 const OFFER_FILES: u8 = 0;
 const NO_FILES: u8 = 4;
 
@@ -51,7 +52,7 @@ pub async fn answer(words: &[String]) -> Result<Exit, Failure> {
         Offer::Words(words) => (words, NO_FILES),
         Offer::Files => (Vec::new(), OFFER_FILES),
         live => {
-            let found = tokio::time::timeout(PATIENCE, look_up(&live, before)).await;
+            let found = tokio::time::timeout(LOOKUP_TIMEOUT, look_up(&live, before)).await;
             (found.ok().flatten().unwrap_or_default(), NO_FILES)
         }
     };

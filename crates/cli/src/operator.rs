@@ -4,7 +4,7 @@ use clap::Args;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
 use kube::{Api, ResourceExt, api::ListParams};
 use tenantry_api::{Tenant, names, non_empty};
-use tenantry_runtime::pages;
+use tenantry_runtime::{csr::signer_of, pages};
 use tenantry_tenant::Options;
 
 use crate::{cluster::Cluster, exit::Failure};
@@ -49,7 +49,7 @@ impl Overrides {
         }
     }
 
-    /// What the running operator goes by, as far as the caller may see it.
+    /// Reads the running operator's flags, as far as the caller may see them.
     pub async fn in_force(cluster: &Cluster) -> Self {
         let params = ListParams::default().labels(&format!("app.kubernetes.io/name={}", names::OPERATOR));
         let found = pages::list(&Api::<Deployment>::all(cluster.client.clone()), &params, Some).await;
@@ -57,16 +57,16 @@ impl Overrides {
             Ok([only]) => only.spec.template.spec.as_ref().and_then(|it| it.containers.first().cloned()),
             _ => None,
         };
-        let is_eks = cluster.client.apiserver_version().await.is_ok_and(|it| it.git_version.contains("-eks"));
-        let csr_signer = is_eks.then(|| "beta.eks.amazonaws.com/app-serving".into());
+        let csr_signer = cluster.client.apiserver_version().await.ok().map(|it| signer_of(&it.git_version).into());
         Self::of(&container.unwrap_or_default()).or(Self { csr_signer, ..Self::default() })
     }
 
-    /// Takes the domain that the operator finds by itself from the pods of `live`, unless that names its own.
+    /// Takes the cluster domain that the operator detected from the pods of `live`, unless a flag or the Tenant sets
+    /// one.
     pub async fn with_domain_of(mut self, cluster: &Cluster, live: &Tenant) -> Result<Self, Failure> {
         if self.cluster_domain.is_none() && non_empty(&live.spec.cluster_domain).is_none() {
             self.cluster_domain = cluster.servers(live).await?.iter().find_map(|pod| {
-                // MinIO's operator tells its sidecar.
+                // MinIO's operator passes the domain to its sidecar in this variable.
                 let mut variables =
                     pod.spec.iter().flat_map(|it| &it.containers).flat_map(|it| it.env.iter().flatten());
                 let told = variables.find(|it| it.name == "CLUSTER_DOMAIN").and_then(|it| non_empty(&it.value));

@@ -4,9 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Result,
     output::{Files, HEADER},
-    source::{Part, Source, at, file_name, items, set, text, without_namespace},
+    source::{Part, Result, Source, at, file_name, items, set, text, without_namespace},
 };
 
 const MANIFESTS: &str = "deploy/olm/manifests";
@@ -92,7 +91,7 @@ fn install(source: &Source) -> Result<Value> {
     }))
 }
 
-/// The template's entry for each CRD, once for each version, the stored one first, with descriptions from its schema.
+/// Repeats the template's entry for each version of each CRD, the stored one first, with descriptions from its schema.
 fn owned(source: &Source, csv: &Value) -> Result<Vec<Value>> {
     let mut owned = Vec::new();
     for crd in &source.crds {

@@ -1,9 +1,11 @@
-use futures::{StreamExt, stream::FuturesUnordered};
+use std::convert::Infallible;
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tenantry_minio::Error;
 
 use crate::Kind;
 
-/// Enough to hide each call's latency, and few enough that a server keeps serving its users.
+/// This many calls hide each one's latency, and are few enough that a server keeps serving its users.
 const AT_ONCE: usize = 16;
 
 /// Runs `work` on every item, several at a time. The results are in the items' order. An error ends all the work.
@@ -12,6 +14,12 @@ where
     F: Future<Output = Result<R, E>>,
 {
     run(AT_ONCE, items, work).await
+}
+
+/// [`each`], for work that cannot fail.
+pub async fn all<'a, T, F: Future>(items: &'a [T], work: impl Fn(&'a T) -> F) -> Vec<F::Output> {
+    let Ok(results) = each(items, |item| work(item).map(Ok::<_, Infallible>)).await;
+    results
 }
 
 /// [`each`], for work that writes items of one kind.
@@ -44,12 +52,12 @@ where
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-/// Reads for each of `items`, several at a time. Each has its own result.
+/// Calls `read` for several items at a time. Each item has its own result, unless the server is unreachable.
 pub async fn each_read<'a, T, R, F>(items: &'a [T], read: impl Fn(&'a T) -> F) -> Vec<Result<R, Error>>
 where
     F: Future<Output = Result<R, Error>>,
 {
-    // With the server away, each read would wait out its deadline.
+    // If the server is down, the first failure stands for all. Each read would otherwise wait out its deadline.
     let outcome = each(items, |item| {
         let reading = read(item);
         async {

@@ -1,25 +1,33 @@
 //! Ties a pass to Kubernetes: the record's Secret, the Tenant's servers, status and Events.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
-use tenantry_runtime::{Context, Controller, Error, Next, Owner, Severity, Stored};
+use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use crate::{
-    Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Roster, Sources, Store,
+    Declarations, Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Sources, Store,
+    concurrent::all,
+    generate,
     report::Verb,
     schedule::{Schedule, sync_interval},
+    sources::unreadable,
     sync,
+    validate::{remote_references, secret_references},
 };
 
 /// Only an edit can give the controller something to do, and an edit wakes it.
 const IDLE: Next = Next::After(Duration::from_secs(86_400));
-/// A server that is replaced under a pass fails that pass, which says nothing of the Tenant.
-const INTERRUPTIONS_OVERLOOKED: u32 = 2;
-/// How long calls to other sites go on although a change waits. Those that work are done by then.
-const PATIENCE_WITH_SITES: Duration = Duration::from_secs(2);
+/// A pass fails if its server is replaced meanwhile. That is no fault of the Tenant, so status ignores a few such
+/// passes.
+const TOLERATED_INTERRUPTIONS: u32 = 2;
+/// How long calls to other sites may go on while an edit waits. A call that works has finished by then.
+const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
 /// Keeps one Tenant's policies, users and buckets true.
 #[derive(Default)]
@@ -78,38 +86,38 @@ impl IamController {
     async fn sync(&mut self, cx: &Context, report: &mut Report, figures: &mut IamStatus) -> Result<Next, Interrupted> {
         let began = Instant::now();
         let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
-        let roster = Roster::of(spec);
+        let declarations = Declarations::of(spec);
         let mut store = SecretStore { cx, stored: cx.load_record().await? };
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
-        if roster.is_empty() && record.is_empty() {
-            // That no user came with the takeover is worth keeping: the first to be added is an ordinary one.
+        if declarations.is_empty() && record.is_empty() {
+            // The record must remember that the takeover brought no user, so that the first one added is ordinary.
             if record.inherited.is_some() {
                 store.save(&record).await?;
             }
             *figures = IamStatus::default();
             return Ok(IDLE);
         }
-        declare(cx, &roster, &mut record);
+        declare(cx, &declarations, &mut record);
         match store.save(&record).await {
-            // Access is taken away all the same, and the pass's last write reports the refusal.
+            // The pass still revokes access, and its last write of the record reports the refusal.
             Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
             outcome => outcome?,
         }
 
         let connection = cx.connect().await?;
         if !record.is_bound_to(&connection.info.deployment_id) {
-            // The mark is made before the servers can be found, but the watch may not have told of it yet.
+            // The takeover Secret is written before the servers can be found, but the watch may not have shown it yet.
             cx.forget_secret(&Names::of(&cx.tenant).takeover_secret());
             record.bind(&connection.info.deployment_id);
             note_takeover(cx, &mut record).await?;
         }
-        let sources = Sources::read(cx, &connection, &record).await;
+        let sources = read_sources(cx, &connection, &record).await;
         let interval = sync_interval(spec);
         let depth = self.schedule.depth(metadata.generation, interval, began);
         let (client, info) = (&connection.client, &connection.info);
-        sync(Inputs { spec, roster: &roster, sources: &sources, client, info, depth }, &mut record, &mut store, report)
-            .await?;
+        let inputs = Inputs { spec, declarations: &declarations, sources: &sources, client, info, depth };
+        sync(inputs, &mut record, &mut store, report).await?;
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
             let events = tokio::select! {
                 events = self.gauges.read(spec, &record, client, figures) => events,
@@ -129,26 +137,50 @@ impl IamController {
         let before = cx.status();
         let is_current = before.conditions.iter().any(|it| it.observed_generation == cx.tenant.metadata.generation);
         match cause {
-            _ if is_current && self.interruptions <= INTERRUPTIONS_OVERLOOKED => before,
+            _ if is_current && self.interruptions <= TOLERATED_INTERRUPTIONS => before,
             Interrupted::Server(_) | Interrupted::Loading(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
     }
 }
 
+/// Reads the Secrets and ConfigMaps that the entries name, and generates the Secrets that ask for it. One that
+/// cannot be read fails only the entries that name it.
+async fn read_sources(cx: &Context, connection: &Connection, record: &Record) -> Sources {
+    let spec = &cx.tenant.spec;
+    let mut seen = BTreeSet::new();
+    let mut references = secret_references(spec);
+    references.extend(remote_references(spec));
+    references.retain(|it| seen.insert(it.name));
+    let secrets = all(&references, |reference| async move {
+        let read = match reference.generate && !connection.info.services.has_ldap() {
+            true => generate::secret(cx, reference, connection, record).await,
+            false => cx.secret(reference.name).await.map_err(unreadable),
+        };
+        (reference.name.to_owned(), read)
+    })
+    .await;
+
+    let sources = spec.policies.iter().filter_map(|policy| policy.document_from.as_ref());
+    let names = Vec::from_iter(sources.map(|it| it.config_map_key_ref.name.clone()).collect::<BTreeSet<_>>());
+    let config_maps =
+        all(&names, |name| async move { (name.clone(), cx.config_map(name).await.map_err(unreadable)) }).await;
+    Sources { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
+}
+
 /// Notes the deletion policies of every generation since the record's.
-fn declare(cx: &Context, roster: &Roster, record: &mut Record) {
+fn declare(cx: &Context, declarations: &Declarations, record: &mut Record) {
     let uid = cx.tenant.metadata.uid.as_deref().unwrap_or_default();
     let generation = cx.tenant.metadata.generation.unwrap_or_default();
     // Status keeps whole seconds.
     let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
     if cx.status().conditions.iter().any(|it| it.status == "True" && it.observed_generation == Some(generation)) {
-        record.catch_up(uid, generation, roster);
+        record.catch_up(uid, generation, declarations);
     }
     for earlier in cx.superseded(record.generation()) {
-        record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Roster::of(&earlier.spec), now);
+        record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Declarations::of(&earlier.spec), now);
     }
-    record.declare(uid, generation, roster, now);
+    record.declare(uid, generation, declarations, now);
 }
 
 pub(crate) async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
@@ -176,7 +208,7 @@ fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
     }
 }
 
-/// The items could not be checked, so what was last said of them stands.
+/// The status after a pass that could not check the items. It keeps what was last reported about them.
 fn unknown(cx: &Context, reason: &str, message: &str) -> TenantStatus {
     TenantStatus { conditions: vec![cx.condition(conditions::IAM_SYNCED, false, reason, message)], ..cx.status() }
 }
@@ -201,6 +233,6 @@ impl Store for SecretStore<'_> {
 
     fn edited(&self) -> BoxFuture<'static, ()> {
         let changed = self.cx.changed();
-        tokio::time::sleep(PATIENCE_WITH_SITES).then(|()| changed).boxed()
+        tokio::time::sleep(REMOTE_GRACE).then(|()| changed).boxed()
     }
 }

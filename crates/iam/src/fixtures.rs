@@ -21,10 +21,8 @@ pub fn names(names: &[&str]) -> Names {
 /// One Secret.
 pub fn sources(name: &str, data: &[(&str, &str)]) -> Sources {
     let mut sources = Sources::default();
-    sources.add_secret(
-        name,
-        data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect::<StringMap>().into(),
-    );
+    let data: StringMap = data.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    sources.add_secret(name, data.into());
     sources
 }
 
@@ -35,12 +33,12 @@ pub fn rules(entries: &[&str]) -> Replication {
 }
 
 /// An item's surroundings, in which policy and group `known` are ready, policy `torn` and tier `LATE` are pending and user `alice` is in sync.
-pub struct Around {
+pub struct Fixture {
     entry: Option<Entry>,
     predecessor: Option<Entry>,
 }
 
-impl Around {
+impl Fixture {
     pub fn new() -> Self {
         Self { entry: None, predecessor: None }
     }

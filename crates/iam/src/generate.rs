@@ -12,13 +12,11 @@ use crate::{
     Problem, Reason, Record,
     item::require,
     sources::unreadable,
-    validate::{AWS_KEYS, Reference},
+    validate::{ACCESS_KEY_LENGTH, AWS_KEYS, Reference},
 };
 
 const ENDPOINT: &str = "AWS_ENDPOINT_URL";
 const REGION: &str = "AWS_REGION";
-/// The longest that MinIO allows for a user's access key.
-const ACCESS_KEY_LENGTH: usize = 20;
 const SECRET_KEY_LENGTH: usize = 40;
 
 /// Reads a Secret that has `generate: true`, after making it if it is missing.
@@ -52,7 +50,7 @@ pub async fn secret(
     stored.iter().try_for_each(|secret| check_owner(cx, name, secret)).map(|()| stored.clone())
 }
 
-/// One credential must not open two Tenants unless someone says so.
+/// Refuses a Secret that was generated for another Tenant. One credential opens two Tenants only if a user asks for it.
 pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Problem> {
     secret.made_for.iter().filter(|other| *other != cx.tenant.name()).try_for_each(|other| {
         Err(Reason::SecretTaken.because(format!(
@@ -62,7 +60,7 @@ pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Prob
     })
 }
 
-/// The endpoint must not lead to someone else's servers.
+/// Fails if the S3 Service belongs to someone else, because the Secret's endpoint would lead to their servers.
 async fn check_service(cx: &Context) -> Result<(), Problem> {
     let name = cx.tenant.spec.service_name();
     let service = cx.api::<Service>().get_metadata_opt(name).await.doing(|| format!("read Service {name}"));
@@ -71,8 +69,8 @@ async fn check_service(cx: &Context) -> Result<(), Problem> {
     require(is_own, Reason::DependencyPending, message)
 }
 
-/// The access key for a Secret that is missing. Deleting the Secret rotates the password, and the account stays. So that
-/// it is found with no record too, a new one follows from the data and the entry, by a method that must never change.
+/// Chooses the access key for a missing Secret. Deleting the Secret rotates the password and keeps the account. A new
+/// key derives from the deployment ID and the entry, so that it is found with no record too. Never change the method.
 pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
     let known = record.entries(reference.kind).find(|(name, entry)| entry.label(name) == reference.name);
     let derived = || {
@@ -80,11 +78,6 @@ pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
         halves.concat().to_ascii_uppercase().chars().take(ACCESS_KEY_LENGTH).collect()
     };
     known.map_or_else(derived, |(name, _)| name.into())
-}
-
-/// Whether an access key has the form that generated ones have in every release.
-pub fn looks_generated(access_key: &str) -> bool {
-    access_key.len() == ACCESS_KEY_LENGTH && access_key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
 }
 
 async fn create(
@@ -106,7 +99,8 @@ fn location(connection: &Connection) -> BTreeMap<&str, &str> {
     [(ENDPOINT, connection.url.as_str()), (REGION, connection.client.region())].into()
 }
 
-/// Whether a Secret of ours points to where the Tenant was. An address outside the cluster is someone's choice.
+/// Whether a generated Secret has an old endpoint or region. An endpoint outside the cluster was set by hand, and
+/// stays.
 fn is_outdated(cx: &Context, secret: &Source, connection: &Connection) -> bool {
     secret.made_for.as_deref() == Some(cx.tenant.name())
         && location(connection).iter().any(|(key, value)| secret.text(key) != Some(value))
@@ -124,7 +118,7 @@ async fn redirect(cx: &Context, name: &str, secret: &Source, connection: &Connec
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kind, record::Entry};
+    use crate::{Kind, record::Entry, validate::looks_generated};
 
     #[test]
     fn an_account_is_found_again_with_or_without_the_record() {

@@ -7,14 +7,17 @@
 pub mod preview;
 
 mod apply;
+mod buckets;
 mod concurrent;
 mod controller;
+mod declarations;
 mod dn;
 mod explain;
 #[cfg(test)]
 mod fixtures;
 mod gauges;
 mod generate;
+mod inherited;
 mod item;
 mod observe;
 mod pass;
@@ -22,19 +25,21 @@ mod plan;
 mod policy;
 mod record;
 mod report;
-mod roster;
 mod schedule;
+mod server;
 mod sources;
 mod takeover;
 mod validate;
 
 pub use controller::IamController;
+pub use declarations::Declarations;
 pub use gauges::Gauges;
+pub use inherited::Difference;
 pub use item::{Kind, Problem, Reason};
-pub use pass::{Depth, Inputs, Interrupted, Store, sync};
+pub use pass::{Inputs, Interrupted, Store, sync};
 pub use policy::{Document, Scope};
 pub use record::Record;
 pub use report::{Change, Event, Outcome, Report, Verb};
-pub use roster::Roster;
+pub use schedule::Depth;
 pub use sources::Sources;
-pub use takeover::{Difference, differing_users, differing_users_in};
+pub use takeover::{differing_users, differing_users_in};

@@ -1,24 +1,25 @@
-//! Reads from MinIO what a declared item is about, and no more. Nothing here writes, or costs a key derivation.
+//! Reads from MinIO only what the declared items need. Nothing here writes, or costs a key derivation.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenantry_minio::{
     Client, Credentials, Error, StoredTier,
-    bucket::{ObjectLock, Versioning},
+    bucket::Versioning,
     iam::{self, AccessKey, Login},
 };
 use tokio::sync::OnceCell;
 
 use crate::{
     Kind,
+    buckets::{self, Bucket},
     concurrent::each,
     dn,
-    plan::{Item, Mapping, Situation, StoredBucket, StoredKey, StoredPolicy, StoredReplication, StoredUser},
-    validate::{Binding, Bucket, Group, Key, Policy, Replication, Setting, Tier, User, appended},
+    plan::{Item, Mapping, Situation, StoredKey, StoredPolicy, StoredReplication, StoredUser},
+    validate::{Binding, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
-/// Looks at one server. What many items share is fetched once, when the first needs it.
+/// Reads from one server. Data that many items share is fetched once, when the first of them needs it.
 pub struct Observer<'a> {
     client: &'a Client,
     export: OnceCell<Result<Export, Error>>,
@@ -28,7 +29,7 @@ pub struct Observer<'a> {
 
 struct Export {
     keys: BTreeMap<String, AccessKey>,
-    /// By the label that a binding of that name has.
+    /// The keys are the labels that `dn::label` gives.
     mappings: BTreeMap<String, Mapping>,
 }
 
@@ -85,23 +86,29 @@ impl<'a> Observer<'a> {
     }
 }
 
-type Seen<T> = Result<Option<<T as Item>::Found>, Error>;
+type Observed<T> = Result<Option<<T as Item>::Found>, Error>;
 
 pub trait Observe: Item {
     /// What MinIO holds under `name`.
-    fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> impl Future<Output = Seen<Self>> + Send;
+    fn observe(
+        &self,
+        name: &str,
+        from: &Observer<'_>,
+        at: &Situation<'_>,
+    ) -> impl Future<Output = Observed<Self>> + Send;
 }
 
 impl Observe for Policy {
-    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        let document = match by.client.policy(name).await {
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let document = match from.client.policy(name).await {
             Err(Error::Refused { status: 500, .. }) if at.entry.is_some() => Some(Value::Null),
             answer => answer?,
         };
         let mut unversioned = iam::Names::new();
         for bucket in appended(&self.grants) {
             let is_versioned = at.references.0.contains_key(&(Kind::Bucket, bucket.clone()))
-                || (by.has_bucket(bucket).await? && by.client.bucket_versioning(bucket).await? == Versioning::Enabled);
+                || (from.has_bucket(bucket).await?
+                    && from.client.bucket_versioning(bucket).await? == Versioning::Enabled);
             unversioned.extend((!is_versioned).then(|| bucket.clone()));
         }
         Ok(Some(StoredPolicy { document, unversioned }))
@@ -109,20 +116,20 @@ impl Observe for Policy {
 }
 
 impl Observe for Group {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
         // No plan depends on members, and there may be thousands.
-        Ok(by.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
+        Ok(from.client.group(name).await?.map(|group| iam::Group { members: iam::Names::new(), ..group }))
     }
 }
 
 impl Observe for User {
-    async fn observe(&self, _: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        user(by.client, &self.credentials, self.enabled && at.entry.is_some()).await
+    async fn observe(&self, _: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        user(from.client, &self.credentials, self.enabled && at.entry.is_some()).await
     }
 }
 
-/// For a user that `should_work` already, one request both tries the password and describes the user.
-pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Seen<User> {
+/// Reads a user. If its credentials `should_work` already, one request both tries the password and describes the user.
+pub async fn user(client: &Client, credentials: &Credentials, should_work: bool) -> Observed<User> {
     let mut login = None;
     if should_work {
         match client.try_login(credentials).await? {
@@ -143,62 +150,42 @@ pub async fn user(client: &Client, credentials: &Credentials, should_work: bool)
 }
 
 impl Observe for Key {
-    async fn observe(&self, name: &str, by: &Observer<'_>, at: &Situation<'_>) -> Seen<Self> {
-        let keys = by.keys().await?;
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        let keys = from.keys().await?;
         let predecessor = || Some(StoredKey::Predecessor(keys.get(at.predecessor?.0)?.limits.clone()));
         Ok(keys.get(name).cloned().map(StoredKey::Key).or_else(predecessor))
     }
 }
 
 impl Observe for Binding {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        Ok(by.mappings().await?.get(name).cloned())
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(from.mappings().await?.get(name).cloned())
     }
 }
 
 impl Observe for Tier {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        Ok(by.tier(name).await?.cloned())
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        Ok(from.tier(name).await?.cloned())
     }
 }
 
 impl Observe for Replication {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        if !by.has_bucket(name).await? {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !from.has_bucket(name).await? {
             return Ok(None);
         }
-        let rules = by.client.replication_rules(name).await?;
+        let rules = from.client.replication_rules(name).await?;
         // MinIO suspends no versioning under a rule.
-        let versioned = !rules.is_empty() || by.client.bucket_versioning(name).await? == Versioning::Enabled;
-        Ok(Some(StoredReplication { versioned, rules, targets: by.client.targets(name).await? }))
+        let versioned = !rules.is_empty() || from.client.bucket_versioning(name).await? == Versioning::Enabled;
+        Ok(Some(StoredReplication { versioned, rules, targets: from.client.targets(name).await? }))
     }
 }
 
 impl Observe for Bucket {
-    async fn observe(&self, name: &str, by: &Observer<'_>, _: &Situation<'_>) -> Seen<Self> {
-        if !by.has_bucket(name).await? {
+    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+        if !from.has_bucket(name).await? {
             return Ok(None);
         }
-        let client = by.client;
-        let about_lock =
-            self.object_lock.is_some() || self.settings.iter().any(|it| matches!(it, Setting::Retention(_)));
-        let lock = if about_lock { client.bucket_object_lock(name).await? } else { ObjectLock::default() };
-        let mut bucket = StoredBucket { object_lock: lock.enabled, ..StoredBucket::default() };
-        for setting in &self.settings {
-            bucket.settings.push(match setting {
-                Setting::Encryption(_) => Setting::Encryption(client.bucket_encryption(name).await?),
-                Setting::Versioning(_) => Setting::Versioning(client.bucket_versioning(name).await?),
-                Setting::Retention(_) => Setting::Retention(lock.retention),
-                Setting::Quota(_) => Setting::Quota(client.bucket_quota(name).await?),
-                Setting::Lifecycle(_) => Setting::Lifecycle(client.bucket_lifecycle(name).await?),
-                Setting::Tags(_) => Setting::Tags(client.bucket_tags(name).await?),
-                Setting::Notifications(_) => Setting::Notifications(client.bucket_notifications(name).await?),
-                Setting::Policy(_) => {
-                    bucket.policy = client.bucket_policy(name).await?;
-                    continue;
-                }
-            });
-        }
-        Ok(Some(bucket))
+        buckets::read(from.client, name, self).await.map(Some)
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     hash::{Hash, Hasher},
+    ops::Not,
 };
 
 use aws_lc_rs::digest;
@@ -12,7 +13,7 @@ use serde_with::skip_serializing_none;
 use tenantry_api::TenantSpec;
 use tenantry_minio::iam::{Limits, Names};
 
-use crate::{Difference, Kind, Roster, takeover::Inherited};
+use crate::{Declarations, Difference, Kind, declarations::Deletion, inherited::Inherited};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,13 +25,13 @@ pub struct Record {
     /// That Tenant's generation when they were last noted.
     #[serde(skip_serializing_if = "Option::is_none")]
     generation: Option<i64>,
-    /// By kind, then by name in MinIO.
+    /// The managed items by kind, and then by name in MinIO.
     items: BTreeMap<Kind, BTreeMap<String, Entry>>,
     /// Set once, when the Tenant is found to be taken over from MinIO's operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) inherited: Option<Inherited>,
     /// The data has not been searched for `unmanaged` users since the record was tied to it.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) unsearched: bool,
     /// Users with generated credentials that were in the data before this record was.
     #[serde(default, skip_serializing_if = "Names::is_empty")]
@@ -48,62 +49,52 @@ impl tenantry_runtime::Record for Record {
 pub(crate) struct Entry {
     /// The Secret that a user or an access key came from.
     pub secret: Option<String>,
-    /// It existed before it was declared.
-    #[serde(skip_serializing_if = "is_false")]
+    /// The item existed before it was declared.
+    #[serde(skip_serializing_if = "Not::not")]
     pub adopted: bool,
-    /// As last declared.
+    /// The deletion policy that was last declared.
     pub deletion: Option<Deletion>,
     /// When the entry of a bucket under `Delete` was first seen to be gone.
     pub removed_at: Option<Timestamp>,
-    /// A bucket's entry went among edits that were not seen, one of which may have withdrawn its deletion policy.
-    #[serde(skip_serializing_if = "is_false")]
+    /// The bucket's entry was removed during edits that the operator missed, and one may have changed its deletion
+    /// policy.
+    #[serde(skip_serializing_if = "Not::not")]
     pub unconfirmed: bool,
     /// A bucket's entry gives it a policy.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub public: bool,
     /// Lifecycle rules that MinIO stored as something else, and that are not sent again.
     pub withdrawn: Option<Fingerprint>,
     /// How many access keys a user has that the Tenant does not declare.
     pub undeclared_keys: Option<usize>,
     /// A user declared by name alone, whose policies and groups are not managed.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub administrator: bool,
     /// An administrator that is being created, and is still owed its policy.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub creating: bool,
     /// An administrator that came with a takeover, and is never written to.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub inherited: bool,
-    /// How such a one was last seen to differ from its Secret.
+    /// How an inherited user was last seen to differ from its Secret.
     pub difference: Option<Difference>,
-    /// An access key's expiry, and its policy unless the Tenant names one, for when the key has to be made anew.
+    /// An access key's expiry, and its policy unless the Tenant names one. They are needed to recreate the key.
     pub limits: Option<Limits>,
     /// Set if an access key has a policy: the name that the Tenant last gave for it, or else empty.
     pub limited_by: Option<String>,
     /// An access key's expiry has passed.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub expired: bool,
     /// MinIO shows no secret key, so these are digests of the credentials that it accepted, by the remote place that
     /// they are for. `None` while others are being sent.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub sent: BTreeMap<String, Option<Fingerprint>>,
-    /// The declaration that was last carried out. A difference from it is drift, not an edit.
+    /// The declaration that was last carried out. While it is unchanged, a difference in MinIO is drift and not an
+    /// edit.
     pub applied: Option<Fingerprint>,
     /// Part of that declaration had to wait.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub partial: bool,
-}
-
-fn is_false(value: &bool) -> bool {
-    !value
-}
-
-/// What removing an entry from the Tenant does, safest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Deletion {
-    Retain,
-    DeleteIfEmpty,
-    Delete,
 }
 
 /// A short digest of a declaration. Should another build compute it differently, the only cost is that a repair is
@@ -126,7 +117,7 @@ impl Hasher for Sha256 {
         self.0.update(bytes);
     }
 
-    /// 48 bits, which every JSON tool reads exactly.
+    /// Returns only 48 bits, which every JSON tool reads exactly.
     fn finish(&self) -> u64 {
         self.0.clone().finish().as_ref().iter().take(6).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
     }
@@ -137,7 +128,7 @@ fn json_size(value: &impl Serialize) -> usize {
 }
 
 impl Entry {
-    /// The most that it takes in the record under `name`, once its declaration is carried out.
+    /// The most bytes that the entry takes in the record under `name`, once its declaration is carried out.
     pub fn size(&self, name: &str) -> usize {
         json_size(&(name, Self { applied: Some(Fingerprint(1 << 48)), ..self.clone() }))
     }
@@ -154,15 +145,15 @@ impl Record {
     ///
     /// A bucket is deleted only if every generation since its entry was there has been seen. A record from a backup, or
     /// an operator that was away, may lack the one that said `Retain`.
-    pub fn declare(&mut self, tenant_uid: &str, generation: i64, roster: &Roster, now: Timestamp) {
+    pub fn declare(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations, now: Timestamp) {
         let inherited = self.tenant_uid != tenant_uid;
         let follows = self.generation.map(|last| matches!(generation.checked_sub(last), Some(0 | 1)));
         tenant_uid.clone_into(&mut self.tenant_uid);
         self.generation = Some(generation);
         for (kind, entries) in &mut self.items {
             for (name, entry) in entries {
-                if roster.declares(*kind, entry.label(name)) {
-                    entry.deletion = roster.deletion(*kind, entry.label(name));
+                if declarations.declares(*kind, entry.label(name)) {
+                    entry.deletion = declarations.deletion(*kind, entry.label(name));
                     (entry.removed_at, entry.unconfirmed) = (None, false);
                 } else if *kind == Kind::Bucket {
                     match (entry.deletion, follows) {
@@ -177,18 +168,19 @@ impl Record {
         }
     }
 
-    /// Notes that the Tenant is known to have been in sync at `generation`, whose entries are `roster`. A record from
-    /// before that is a restored one: the removals that it would lead to have been made, and what is left was retained.
-    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, roster: &Roster) {
+    /// Notes that the Tenant was in sync at `generation`, with these `declarations`. An older record must come from a
+    /// backup. The removals that it would lead to have been made already, so whatever is still in MinIO was retained.
+    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations) {
         if self.tenant_uid == tenant_uid && self.generation.is_some_and(|last| last < generation) {
             for (kind, entries) in &mut self.items {
-                let removed = entries.iter_mut().filter(|(name, entry)| !roster.declares(*kind, entry.label(name)));
+                let removed =
+                    entries.iter_mut().filter(|(name, entry)| !declarations.declares(*kind, entry.label(name)));
                 removed.for_each(|(_, entry)| entry.deletion = Some(Deletion::Retain));
             }
         }
     }
 
-    /// Ties the record to some data. What it said of other data is forgotten.
+    /// Ties the record to a MinIO deployment. It forgets everything that it held about another deployment.
     pub fn bind(&mut self, deployment_id: &str) {
         if !self.is_bound_to(deployment_id) {
             self.inherited.take_if(|_| !self.deployment_id.is_empty());
@@ -207,7 +199,8 @@ impl Record {
         self.generation
     }
 
-    /// How much more it may take. The rest of a Secret's 1 MiB is kept for what removals and warnings add.
+    /// How many more bytes the record may take. The rest of a Secret's 1 MiB is kept for what removals and warnings
+    /// add.
     pub(crate) fn room(&self) -> usize {
         (900_usize << 10).saturating_sub(json_size(self))
     }
@@ -242,18 +235,6 @@ impl Record {
 
     pub(crate) fn insert(&mut self, kind: Kind, name: &str, entry: Entry) {
         self.items.entry(kind).or_default().insert(name.into(), entry);
-    }
-
-    /// Notes what MinIO accepted for an item.
-    pub(crate) fn note_sent(
-        &mut self,
-        kind: Kind,
-        name: &str,
-        sent: impl Iterator<Item = (String, Option<Fingerprint>)>,
-    ) {
-        if let Some(entry) = self.get_mut(kind, name) {
-            entry.sent.extend(sent);
-        }
     }
 
     pub(crate) fn forget(&mut self, kind: Kind, name: &str) {
@@ -328,14 +309,14 @@ mod tests {
     #[test]
     fn a_removed_entry_keeps_its_last_policy() {
         let mut record = at_generation_1();
-        record.declare("first", 2, &Roster::of(&spec("buckets: [{name: tmp}]")), NOW);
+        record.declare("first", 2, &Declarations::of(&spec("buckets: [{name: tmp}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [Some(Deletion::Delete), None]);
     }
 
     #[test]
     fn no_bucket_is_deleted_across_a_generation_that_was_not_seen() {
         let after = |mut record: Record, generation| {
-            record.declare("first", generation, &Roster::default(), NOW);
+            record.declare("first", generation, &Declarations::default(), NOW);
             [deletion(&record, "logs"), deletion(&record, "tmp")]
         };
         assert_eq!(after(at_generation_1(), 2), [Some(Deletion::Delete), Some(Deletion::DeleteIfEmpty)]);
@@ -347,7 +328,7 @@ mod tests {
     fn the_grace_period_runs_from_the_removal_and_ends_with_a_new_entry() {
         let (mut record, later) = (at_generation_1(), Timestamp::MAX);
         let mut removed_at = |generation, yaml, now| {
-            record.declare("first", generation, &Roster::of(&spec(yaml)), now);
+            record.declare("first", generation, &Declarations::of(&spec(yaml)), now);
             record.get(Kind::Bucket, "logs").unwrap().removed_at
         };
         assert_eq!([removed_at(2, "{}", NOW), removed_at(3, "{}", later)], [Some(NOW); 2]);
@@ -359,7 +340,7 @@ mod tests {
     fn a_record_from_before_the_last_sync_removes_nothing() {
         let policy = |generation| {
             let mut record = at_generation_1();
-            record.catch_up("first", generation, &Roster::default());
+            record.catch_up("first", generation, &Declarations::default());
             record.get(Kind::User, "alice").unwrap().deletion
         };
         assert_eq!([policy(1), policy(2)], [None, Some(Deletion::Retain)]);
@@ -368,7 +349,7 @@ mod tests {
     #[test]
     fn another_tenant_inherits_no_leave_to_delete_a_bucket() {
         let mut record = at_generation_1();
-        record.declare("second", 1, &Roster::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")), NOW);
+        record.declare("second", 1, &Declarations::of(&spec("buckets: [{name: tmp, deletionPolicy: Delete}]")), NOW);
         assert_eq!([deletion(&record, "logs"), deletion(&record, "tmp")], [None, Some(Deletion::Delete)]);
     }
 

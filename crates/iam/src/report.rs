@@ -5,13 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use tenantry_api::iam::{BucketDeletion, Count, IamStatus, ItemNote};
-use tenantry_runtime::Severity;
+use tenantry_runtime::{
+    Severity,
+    text::{clip, some_of},
+};
 
 use crate::{Kind, Problem};
 
 const MAX_NOTES: usize = 50;
-/// More changes of one sort than this share one Event, so that a thousand users do not cost a thousand writes.
-const MAX_EVENTS_OF_A_SORT: usize = 10;
+/// More similar changes than this share one Event, so that a thousand users do not cost a thousand writes.
+const MAX_SIMILAR_EVENTS: usize = 10;
 
 #[derive(Default)]
 pub struct Report {
@@ -19,7 +22,7 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// The removals that could not finish.
     pub removals: Vec<Outcome>,
-    /// What deserves a look, and is no entry's.
+    /// Warnings about things that belong to no entry.
     pub unmanaged: Vec<Outcome>,
     /// The buckets that wait out their grace period, by when it ends.
     pub deletions: BTreeSet<(Timestamp, String)>,
@@ -108,7 +111,7 @@ impl Report {
 
     /// Why the Tenant is not in sync, as a condition's reason and message.
     pub fn cause(&self) -> Option<(String, String)> {
-        // What waits for another item is only a symptom.
+        // An item that only waits for another is not the cause, so it is chosen last.
         let (item, problem) = self.pending().min_by_key(|(_, it)| it.reason == crate::Reason::DependencyPending)?;
         let others = match self.pending().count() - 1 {
             0 => String::new(),
@@ -128,20 +131,20 @@ impl Report {
             let is_kept_bucket = (verb, kind) == (Verb::Retained, Kind::Bucket);
             let more =
                 if is_kept_bucket { ", where any lifecycle rules that it has go on expiring objects" } else { "" };
-            let event = |subject: String| Event { severity, reason, message: format!("{subject}: {what}{more}") };
-            let shown = changes.iter().take(MAX_EVENTS_OF_A_SORT).map(|change| change.subject());
-            match changes.len().checked_sub(MAX_EVENTS_OF_A_SORT) {
-                None | Some(0) => events.extend(shown.map(|subject| event(format!("{kind} {subject}")))),
-                Some(rest) => {
-                    events.push(event(format!("{kind} {} and {rest} more", Vec::from_iter(shown).join(", "))))
-                }
+            let event =
+                |subject: String| Event { severity, reason, message: format!("{kind} {subject}: {what}{more}") };
+            let subjects = Vec::from_iter(changes.iter().map(|change| change.subject()));
+            if subjects.len() > MAX_SIMILAR_EVENTS {
+                events.push(event(some_of(&subjects, MAX_SIMILAR_EVENTS)));
+            } else {
+                events.extend(subjects.into_iter().map(event));
             }
         }
         events
     }
 
-    /// Makes one change of all that a pass did to an item. `revocations` were made ahead of its turn.
-    pub(crate) fn fold_in(&mut self, revocations: Vec<Change>) {
+    /// Merges all changes to an item into one. `revocations` are those made before the item was converged.
+    pub(crate) fn merge_changes(&mut self, revocations: Vec<Change>) {
         let pending = BTreeSet::from_iter(self.pending().map(|(item, _)| (item.kind, item.label.clone())));
         let revocations =
             revocations.into_iter().map(|change| match pending.contains(&(change.kind, change.label.clone())) {
@@ -173,7 +176,7 @@ impl Report {
 }
 
 impl Outcome {
-    /// Of an item that has no entry.
+    /// The outcome for an item that has no entry.
     pub(crate) fn undeclared(kind: Kind, label: String, problem: Problem) -> Self {
         Self { kind, label, name: None, problem: Some(problem), warning: None }
     }
@@ -215,7 +218,6 @@ fn number(count: usize) -> i32 {
 
 fn notes<'a>(items: impl Iterator<Item = (&'a Outcome, &'a Problem)>) -> Option<Vec<ItemNote>> {
     // Names and messages quote the Tenant's own text, which has no limit.
-    let clip = |text: &str, limit| text.chars().take(limit).collect();
     let note = |(item, problem): (&Outcome, &Problem)| ItemNote {
         kind: item.kind.to_string(),
         name: clip(&item.label, 300),
@@ -244,13 +246,7 @@ mod tests {
             let (kind, label) = (Kind::User, format!("user-{index}"));
             let reason = if index < 999 { Reason::DependencyPending } else { Reason::SecretNotFound };
             report.changes.push(Change::whole(Verb::Created, kind, &label));
-            report.outcomes.push(Outcome {
-                kind,
-                label,
-                name: None,
-                problem: Some(reason.because("why")),
-                warning: None,
-            });
+            report.outcomes.push(Outcome::undeclared(kind, label, reason.because("why")));
         }
         let status = report.status();
         assert_eq!((status.pending.unwrap().len(), status.pending_count), (50, Some(1000)));

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use rustls::{
     RootCertStore, ServerConfig,
     client::verify_server_cert_signed_by_trust_anchor,
+    crypto::aws_lc_rs::default_provider,
     pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
 
 use crate::{
     Certificate, Error,
-    certificate::{encode, without_mark},
-    provider,
+    certificate::{encode, without_bom},
 };
 
 /// A certificate, the intermediates that came with it, and the key that matches it.
@@ -28,14 +28,14 @@ impl Pair {
     pub fn parse(chain: &[u8], key: &[u8]) -> Result<Self, Error> {
         let mut chain = Certificate::parse_all(chain)?.into_iter();
         let leaf = chain.next().ok_or(Error::NoCertificate)?;
-        let der = PrivateKeyDer::from_pem_slice(without_mark(key)).map_err(|_| Error::NoKey)?;
+        let der = PrivateKeyDer::from_pem_slice(without_bom(key)).map_err(|_| Error::NoKey)?;
         let label = match der {
             PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
             PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
             _ => "PRIVATE KEY",
         };
         let key = encode(label, der.secret_der());
-        let loaded = provider().key_provider.load_private_key(der).map_err(|_| Error::NoKey)?;
+        let loaded = default_provider().key_provider.load_private_key(der).map_err(|_| Error::NoKey)?;
         if loaded.public_key().is_none_or(|public| public.as_ref() != leaf.public_key) {
             return Err(Error::KeyMismatch);
         }
@@ -56,7 +56,8 @@ impl Pair {
     pub fn server_config(&self) -> Result<ServerConfig, Error> {
         let chain = std::iter::once(&self.leaf).chain(&self.intermediates).map(|it| it.der.clone()).collect();
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(|_| Error::NoKey)?;
-        let builder = ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+        let builder =
+            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
         builder.and_then(|it| it.with_no_client_auth().with_single_cert(chain, key)).map_err(|_| Error::Damaged)
     }
 
@@ -75,7 +76,7 @@ impl Pair {
         let mut roots = RootCertStore::empty();
         let intermediates: Vec<_> = self.intermediates.iter().map(|it| it.der.clone()).collect();
         let at = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
-        let algorithms = provider().signature_verification_algorithms.all;
+        let algorithms = default_provider().signature_verification_algorithms.all;
         // rustls ignores an anchor's own dates, and MinIO does not.
         authority.is_current(now)
             && roots.add(authority.der.clone()).is_ok()

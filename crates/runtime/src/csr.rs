@@ -35,12 +35,18 @@ pub enum Verdict {
     Forbidden,
 }
 
-/// The kubelet-serving signer takes no other kind of subject. With server usage only, it gives no identity.
+/// The default signer, given the API server's version. EKS approves requests to the usual signer, but signs only
+/// those of its nodes.
+pub fn signer_of(version: &str) -> &'static str {
+    if version.contains("-eks") { "beta.eks.amazonaws.com/app-serving" } else { "kubernetes.io/kubelet-serving" }
+}
+
+/// The only kind of subject that the kubelet-serving signer takes. For server usage only, it is no node's identity.
 pub fn subject(names: Vec<String>) -> Subject {
     Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
 }
 
-/// The request of a name, if there is one or the operator may not know.
+/// Reads a request. Returns `None` if there is none, and [`Verdict::Forbidden`] if the operator may not read it.
 pub async fn find(client: Client, name: &str) -> Result<Option<Request>, Error> {
     match api(client).get_opt(name).await.doing(|| format!("read CertificateSigningRequest {name}")) {
         Err(error) if error.code() == Some(403) => {
@@ -91,10 +97,8 @@ pub async fn submit(client: Client, labels: StringMap, submission: Submission<'_
     request.spec.usages = Some(["digital signature", "key encipherment", "server auth"].map(Into::into).into());
     request.spec.expiration_seconds = lifetime.and_then(|lifetime| lifetime.as_secs().try_into().ok());
     let api = api(client);
-    let created = api
-        .create(&PostParams::default(), &request)
-        .await
-        .doing(|| format!("create CertificateSigningRequest {name}"))?;
+    let created = api.create(&PostParams::default(), &request).await;
+    let created = created.doing(|| format!("create CertificateSigningRequest {name}"))?;
     if approve {
         let message = "Every name is the requester's own, or on the administrator's list";
         let approval = json!({

@@ -15,25 +15,26 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, PostParams},
 };
 use serde_json::Value;
-use tenantry_api::{TenantStatus, conditions};
+use tenantry_api::TenantStatus;
 use tokio::sync::Mutex;
 
-use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, pages};
+use crate::{Context, Controller, Doing, Error, Next, Owner, Severity, WatchTarget, pages};
 
 /// Its Deployment's name under Helm, kustomize and OLM, and its default namespace.
 const NAME: &str = "minio-operator";
-/// How the names start of the Secrets with the authorities that it trusts.
+/// The name prefix of the Secrets that hold the CAs which MinIO's operator trusts.
 const AUTHORITIES: &str = "operator-ca-tls";
 const REASON: &str = "OtherOperatorRunning";
-const LOOK_EVERY: Duration = Duration::from_secs(5);
-const LOOK_EVERY_IF_HIDDEN: Duration = Duration::from_secs(300);
-/// An answer about its rights serves a namespace for this long, unless it is stopped meanwhile.
+const POLL_EVERY: Duration = Duration::from_secs(5);
+const POLL_EVERY_IF_FORBIDDEN: Duration = Duration::from_secs(300);
+/// How long its rights in a namespace are cached. The cache is dropped sooner if it is scaled down.
 const ASK_EVERY: Duration = Duration::from_secs(30);
-/// With either it would undo our work: a group, a resource and a subresource that it may update.
+/// With either right, MinIO's operator would undo our work. Each is a group, a resource and a subresource to update.
 const RIGHTS: [(&str, &str, &str); 2] = [("apps", "statefulsets", ""), ("minio.min.io", "tenants", "status")];
 const MAY_NOT_ASK: &str = ". It may have no rights here, but Tenantry may not ask; let it create \
     localsubjectaccessreviews in this namespace";
-/// It erases our conditions whenever it writes status, and each write of ours makes it look at the Tenant.
+/// MinIO's operator erases our conditions whenever it writes status, and each write of ours wakes it, so we write
+/// seldom.
 const REPEAT_EVERY: Duration = Duration::from_secs(60);
 
 /// The Deployments of MinIO's operator. Its Lease tells nothing, since it gives that up at every restart.
@@ -45,7 +46,7 @@ pub enum Deployments {
     Listed {
         /// Those with replicas.
         running: Vec<ObjectMeta>,
-        /// Those with none, and for one Tenant also those with no rights to it.
+        /// Those with no replicas. [`Predecessor::look_from`] adds those that have no rights to the Tenant.
         stopped: Vec<ObjectMeta>,
     },
 }
@@ -55,7 +56,7 @@ pub enum Deployments {
 pub struct Predecessor {
     namespace: Option<String>,
     last: Mutex<Option<(Instant, Found)>>,
-    /// By a running Deployment's account, and a Tenant's namespace.
+    /// The cached access reviews, by a running Deployment's account and a Tenant's namespace.
     answers: parking_lot::Mutex<BTreeMap<(Account, String), (Instant, Rights)>>,
 }
 
@@ -93,16 +94,16 @@ impl Predecessor {
 
     /// Asks the API server. Only a Deployment that could act on the context's Tenant counts as running.
     pub async fn look_from(&self, context: &Context) -> Result<Deployments, Error> {
-        let (found, mut rivals) = (self.find(context.client()).await?, Vec::new());
+        let (found, mut with_rights) = (self.find(context.client()).await?, Vec::new());
         for Deployment { account, .. } in running(&found) {
             if ask(context, account).await? != Rights::None {
-                rivals.push(account);
+                with_rights.push(account);
             }
         }
-        Ok(Deployments::of(&found, |it| rivals.contains(&&it.account)))
+        Ok(Deployments::of(&found, |it| with_rights.contains(&&it.account)))
     }
 
-    /// The certificate files that it was given to trust, as far as they may be read.
+    /// Reads the certificate files that MinIO's operator was given to trust, as far as RBAC allows.
     pub async fn authorities(&self, client: Client, deployments: &Deployments) -> Result<Vec<Vec<u8>>, Error> {
         let mut namespaces = vec![self.namespace.as_deref().unwrap_or(NAME)];
         if let Deployments::Listed { running, stopped } = deployments {
@@ -130,30 +131,25 @@ impl Predecessor {
     /// Makes controllers that do nothing while MinIO's operator has replicas, and rights to their Tenant.
     pub fn guard<C, F: Fn() -> C>(self: &Arc<Self>, make: F) -> impl Fn() -> Guarded<C, F> + use<C, F> {
         let (predecessor, make) = (self.clone(), Arc::new(make));
-        move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, told: None }
+        move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, reported: None }
     }
 
     async fn find(&self, client: Client) -> Result<Found, Error> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", "Deployment"));
-        let api: Api<DynamicObject> = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
+        let api = WatchTarget(self.namespace.as_deref()).api_with(&client, &resource);
         let params = ListParams::default().fields(&format!("metadata.name={NAME}"));
-        match pages::list(&api, &params, |it| Some(Deployment::of(it)))
-            .await
-            .doing(|| "look for MinIO's operator".into())
-        {
+        let listed = pages::list(&api, &params, |it| Some(Deployment::of(it))).await;
+        match listed.doing(|| "look for MinIO's operator".into()) {
             Err(error) if error.code() == Some(403) => Ok(None),
             found => Ok(Some(found?.into())),
         }
     }
 
-    /// One look serves every Tenant for a while.
+    /// Like [`Self::find`], but one answer is cached for all Tenants for a while.
     async fn recent(&self, client: Client) -> Result<Found, Error> {
         let mut last = self.last.lock().await;
         if let Some((at, found)) = &*last
-            && at.elapsed() < if found.is_none() { LOOK_EVERY_IF_HIDDEN } else { LOOK_EVERY }
+            && at.elapsed() < if found.is_none() { POLL_EVERY_IF_FORBIDDEN } else { POLL_EVERY }
         {
             return Ok(found.clone());
         }
@@ -188,7 +184,7 @@ fn running(found: &Found) -> impl Iterator<Item = &Deployment> {
     found.as_deref().unwrap_or_default().iter().filter(|it| it.has_replicas)
 }
 
-/// The review is a local one, which a Role can allow.
+/// Asks what `account` may do. It uses a LocalSubjectAccessReview, because a Role can allow that.
 async fn ask(context: &Context, account: &Account) -> Result<Rights, Error> {
     for right in RIGHTS {
         let review = review(account, context.tenant.namespace(), right);
@@ -271,9 +267,9 @@ fn has_replicas(deployment: &Value) -> bool {
 pub struct Guarded<C, F> {
     predecessor: Arc<Predecessor>,
     make: Arc<F>,
-    /// Dropped while it is held back, as what it remembers goes stale.
+    /// The controller. It is dropped while it is held back, because what it remembers goes stale.
     inner: Option<C>,
-    told: Option<Instant>,
+    reported: Option<Instant>,
 }
 
 impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded<C, F> {
@@ -282,39 +278,36 @@ impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded
     async fn reconcile(&mut self, context: &Context) -> Next {
         let outcome = match self.predecessor.objection(context).await {
             Ok(None) => {
-                self.told = None;
+                self.reported = None;
                 return self.inner.get_or_insert_with(&*self.make).reconcile(context).await;
             }
             Ok(Some(objection)) => {
                 self.inner = None;
-                self.say(context, &objection).await
+                self.report(context, &objection).await
             }
             Err(error) => Err(error),
         };
-        outcome.inspect_err(|error| tracing::warn!("{error}")).map_or(Next::Retry, |()| Next::After(LOOK_EVERY))
+        outcome.inspect_err(|error| tracing::warn!("{error}")).map_or(Next::Retry, |()| Next::After(POLL_EVERY))
     }
 }
 
 impl<C: Controller, F> Guarded<C, F> {
     /// Writes conditions only, as the other fields of status are the other operator's for now.
-    async fn say(&mut self, context: &Context, objection: &str) -> Result<(), Error> {
-        let wanted: &[_] = match C::OWNER {
-            Owner::Tenant => &[(conditions::READY, false), (conditions::STALLED, true)],
-            Owner::Iam => &[(conditions::IAM_SYNCED, false)],
-        };
+    async fn report(&mut self, context: &Context, objection: &str) -> Result<(), Error> {
+        let wanted = C::OWNER.stalled_conditions();
         let is_shown = wanted.iter().all(|(kind, _)| {
             let shown = context.tenant.status.as_ref().and_then(|status| status.condition(kind));
             shown.is_some_and(|it| {
                 it.message == objection && it.observed_generation == context.tenant.metadata.generation
             })
         });
-        if is_shown || self.told.is_some_and(|at| at.elapsed() < REPEAT_EVERY) {
+        if is_shown || self.reported.is_some_and(|at| at.elapsed() < REPEAT_EVERY) {
             return Ok(());
         }
         let conditions =
             wanted.iter().map(|&(kind, holds)| context.condition(kind, holds, REASON, objection)).collect();
         context.report(TenantStatus { conditions, ..TenantStatus::default() }).await?;
-        if self.told.replace(Instant::now()).is_none() && C::OWNER == Owner::Tenant {
+        if self.reported.replace(Instant::now()).is_none() && C::OWNER == Owner::Tenant {
             context.event(Severity::Warning, REASON, objection).await;
         }
         Ok(())

@@ -22,7 +22,7 @@ use tenantry_api::{
 
 use crate::{Context, Controller, Doing, Error, Next, Owner, Record, Severity, digest, record};
 
-const LOOK_EVERY: Duration = Duration::from_secs(15);
+const POLL_EVERY: Duration = Duration::from_secs(15);
 /// Kubernetes drops an Event after an hour.
 const REPEAT_EVERY: Duration = Duration::from_secs(1800);
 const FOREIGN_CRD: &str = "the Tenant CRD is not Tenantry's and hides Tenantry's fields, so nothing is changed, status \
@@ -35,7 +35,7 @@ struct SpecRecord {
     tenant_uid: String,
     generation: i64,
     spec_digest: String,
-    /// Those that are set, two levels deep, as `users.policies`.
+    /// The fields that are set, two levels deep, such as `users.policies`.
     fields: BTreeSet<String>,
     /// Pruning has been seen since, so not even a new generation may lack one of `fields`.
     pruned: bool,
@@ -47,7 +47,7 @@ impl Record for SpecRecord {
 
 impl SpecRecord {
     fn of(tenant: &Tenant) -> Self {
-        let spec = stated(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
+        let spec = without_defaults(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
         let mut fields = BTreeSet::new();
         for (name, value) in spec.as_object().into_iter().flatten() {
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -63,7 +63,7 @@ impl SpecRecord {
         }
     }
 
-    /// Why `seen` cannot be trusted to follow this spec. `lost_conditions` shows that another schema had it in hand.
+    /// Why `seen` may be a pruned form of this spec. `lost_conditions` says that it was written under another CRD.
     fn objection(&self, seen: &Self, lost_conditions: bool) -> Option<String> {
         let lost = Vec::from_iter(self.fields.difference(&seen.fields).map(String::as_str));
         let is_pruned = match seen.generation == self.generation {
@@ -82,11 +82,13 @@ impl SpecRecord {
     }
 }
 
-/// A value without what only states a default, since a later release has more of that.
-fn stated(value: Value) -> Option<Value> {
+/// Removes the values that only state a default, because a later release serialises more of them.
+fn without_defaults(value: Value) -> Option<Value> {
     let value: Value = match value {
-        Value::Array(items) => items.into_iter().filter_map(stated).collect(),
-        Value::Object(fields) => fields.into_iter().filter_map(|(name, it)| Some((name, stated(it)?))).collect(),
+        Value::Array(items) => items.into_iter().filter_map(without_defaults).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().filter_map(|(name, it)| Some((name, without_defaults(it)?))).collect()
+        }
         other => other,
     };
     Some(value).filter(|it| ![Value::Null, json!(false), json!(""), json!([]), json!({})].contains(it))
@@ -100,16 +102,16 @@ enum Hold {
 /// A controller that does nothing while its Tenant's spec is pruned.
 pub struct Unpruned<C, F> {
     make: F,
-    /// Dropped while it is held back, as what it remembers goes stale.
+    /// The controller. It is dropped while it is held back, because what it remembers goes stale.
     inner: Option<C>,
     /// The generation that the last pass found whole.
     checked: Option<i64>,
-    told: Option<(&'static str, Instant)>,
+    reported: Option<(&'static str, Instant)>,
 }
 
 /// Makes controllers that do nothing while their Tenant's spec is pruned.
 pub fn unless_pruned<C, F: Fn() -> C + Clone>(make: F) -> impl Fn() -> Unpruned<C, F> {
-    move || Unpruned { make: make.clone(), inner: None, checked: None, told: None }
+    move || Unpruned { make: make.clone(), inner: None, checked: None, reported: None }
 }
 
 impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F> {
@@ -132,10 +134,10 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
         cx.metrics.set_pruned(&cx.tenant, hold.is_some());
         let (reason, message) = match &hold {
             None => {
-                (self.checked, self.told) = (generation, None);
+                (self.checked, self.reported) = (generation, None);
                 return self.inner.get_or_insert_with(&self.make).reconcile(cx).await;
             }
-            // A write of status would store the Tenant as it is shown. With none, our CRD brings every field back.
+            // Writing status would store the Tenant without its hidden fields. Unwritten, they return with our CRD.
             Some(Hold::ForeignCrd) => ("ForeignCrd", FOREIGN_CRD),
             Some(Hold::SpecPruned(message)) => {
                 cx.report_stalled("SpecPruned", message).await;
@@ -143,12 +145,13 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
             }
         };
         self.inner = None;
-        if C::OWNER == Owner::Tenant && self.told.is_none_or(|(told, at)| told != reason || at.elapsed() > REPEAT_EVERY)
+        if C::OWNER == Owner::Tenant
+            && self.reported.is_none_or(|(reported, at)| reported != reason || at.elapsed() > REPEAT_EVERY)
         {
-            self.told = Some((reason, Instant::now()));
+            self.reported = Some((reason, Instant::now()));
             cx.event(Severity::Warning, reason, message).await;
         }
-        Next::After(LOOK_EVERY)
+        Next::After(POLL_EVERY)
     }
 }
 
@@ -169,13 +172,13 @@ async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
     };
     let next = match (&hold, recorded.clone()) {
         (Some(_), recorded) => recorded.map(|it| SpecRecord { pruned: true, ..it }),
-        // The other controller has been told of a later generation first.
+        // The other controller has already recorded a later generation.
         (None, Some(recorded)) if recorded.generation > seen.generation => Some(recorded),
         (None, _) => Some(seen),
     };
     if let Some(next) = next.filter(|next| recorded.as_ref() != Some(next)) {
         match store(cx, &name, &next).await {
-            // A quota on Secrets must not put off a revocation.
+            // The pass goes on without the record, because a quota on Secrets must not delay a revocation.
             Err(error) if hold.is_none() && !error.is_terminating() => tracing::warn!("{error}"),
             outcome => outcome?,
         }
@@ -183,7 +186,7 @@ async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
     Ok(hold)
 }
 
-/// Asks by a dry run, which needs no right to CRDs, and is answered by the very schema that prunes.
+/// Tests the schema with a dry run. That needs no right to CRDs, and is answered by the very schema that prunes.
 async fn schema_is_ours(cx: &Context) -> Result<bool, Error> {
     let (api, params) = (cx.api::<DeserializeGuard<Tenant>>(), PatchParams::default().dry_run());
     let probe = Patch::Merge(json!({"status": {"iam": {"pendingCount": 0}}}));
@@ -205,7 +208,7 @@ async fn load(cx: &Context, name: &str) -> Result<Option<SpecRecord>, Error> {
     record::decode(bytes).map(Some).map_err(|problem| Error::Record { name: name.into(), problem })
 }
 
-/// It lacks the Tenant's label, since it is neither controller's own, and it goes with the Tenant whose UID it holds.
+/// Writes the record. Its Secret lacks the Tenant's label, as neither controller owns it, and goes with the Tenant.
 async fn store(cx: &Context, name: &str, value: &SpecRecord) -> Result<(), Error> {
     let mut secret = Secret::default();
     secret.metadata.name = Some(name.into());

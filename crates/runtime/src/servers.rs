@@ -3,14 +3,10 @@
 
 use std::{
     net::{IpAddr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
-use futures::{
-    TryFutureExt,
-    future::{self, BoxFuture},
-};
+use futures::{TryFutureExt, future};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::ListParams};
 use tenantry_api::names::{self, Names};
@@ -20,14 +16,11 @@ use crate::{Context, Doing, Error, pages};
 
 /// How many servers are tried before a Tenant counts as away.
 const ATTEMPTS: usize = 3;
-/// How long a server has to answer before the next is asked too. One that hangs stays ready for a while.
+/// How long a server has to answer before the next is asked too. A server that hangs still counts as ready for a while.
 const HEAD_START: Duration = Duration::from_millis(500);
-/// MinIO waits for a peer that hangs: 30 seconds in each search for something that does not exist, of which a new user
-/// takes three, and a minute to tell it of a change.
+/// The deadline for calls while a peer hangs. MinIO then waits 30 seconds in each search for something that does not
+/// exist, and a minute to tell the peer of a change. Creating a user takes three such searches.
 const WITH_A_HUNG_PEER: Duration = Duration::from_secs(240);
-
-/// Given a pod's name, opens a local address that leads to its server port.
-pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
 
 /// How a server with TLS proves who it is.
 #[derive(Clone, Debug)]
@@ -84,7 +77,7 @@ impl Context {
         let mut probes: Vec<_> = (0..).zip(ready).map(|it| Box::pin(probe(it))).collect();
         while !probes.is_empty() {
             let (answer, _, others) = future::select_all(probes).await;
-            match future::ready(answer).and_then(|(pod, client)| self.greet(pod, client)).await {
+            match future::ready(answer).and_then(|(pod, client)| self.check_online(pod, client)).await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => (failure, probes) = (error, others),
             }
@@ -111,7 +104,7 @@ impl Context {
         self.dial(pod, SocketAddr::new(address, names::service_port(has_tls(pod))), credentials, trust).await
     }
 
-    async fn greet(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
+    async fn check_online(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
         let info = client.info().await.map_err(|error| unusable(pod, explain(&error)))?;
         if info.mode != "online" || info.deployment_id.is_empty() {
             return Err(unusable(pod, "it is still starting"));

@@ -3,51 +3,11 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tenantry_api::{Tenant, TenantStatus, conditions};
+use tenantry_api::{Tenant, TenantStatus};
 
-use crate::{Context, Doing, Error, text::clip};
+use crate::{Context, Doing, Error, Owner, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 2048;
-
-/// Which controller is at work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    /// Runs the servers.
-    Tenant,
-    /// Keeps policies, users and buckets true.
-    Iam,
-}
-
-impl Owner {
-    /// The controller's name in logs, metrics and its record's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Tenant => "tenant",
-            Self::Iam => "iam",
-        }
-    }
-
-    pub(crate) fn field_manager(self) -> &'static str {
-        match self {
-            Self::Tenant => "tenantry-tenant",
-            Self::Iam => "tenantry-iam",
-        }
-    }
-
-    /// The fields of a Tenant's status that this controller writes.
-    pub(crate) fn part(self, tenant: &Tenant) -> TenantStatus {
-        let mut rest = tenant.status.clone().unwrap_or_default();
-        let iam = TenantStatus {
-            conditions: rest.conditions.extract_if(.., |it| it.type_ == conditions::IAM_SYNCED).collect(),
-            iam: rest.iam.take(),
-            provisioned_users: rest.provisioned_users.take(),
-            provisioned_buckets: rest.provisioned_buckets.take(),
-            ..TenantStatus::default()
-        };
-        rest.conditions.retain(|it| conditions::OF_SERVERS.contains(&it.type_.as_str()));
-        if self == Self::Iam { iam } else { rest }
-    }
-}
 
 impl Context {
     /// This controller's part of the status, as it last wrote it.
@@ -88,20 +48,15 @@ impl Context {
         Ok(())
     }
 
-    /// Replaces this controller's part of the status with why it has not looked at the Tenant. Returns whether it could.
+    /// Replaces this controller's part of the status with the reason why it did not run. Returns whether the write
+    /// worked.
     pub(crate) async fn report_stalled(&self, reason: &str, message: &str) -> bool {
-        let condition = |kind, holds| self.condition(kind, holds, reason, message);
-        let status = match self.worker.owner {
-            Owner::Iam => {
-                TenantStatus { conditions: vec![condition(conditions::IAM_SYNCED, false)], ..Default::default() }
-            }
-            Owner::Tenant => TenantStatus {
-                observed_generation: self.tenant.metadata.generation,
-                current_state: Some(reason.into()),
-                conditions: vec![condition(conditions::READY, false), condition(conditions::STALLED, true)],
-                ..Default::default()
-            },
-        };
+        let (owner, mut status) = (self.worker.owner, TenantStatus::default());
+        let condition = |&(kind, holds)| self.condition(kind, holds, reason, message);
+        status.conditions.extend(owner.stalled_conditions().iter().map(condition));
+        if owner == Owner::Tenant {
+            (status.observed_generation, status.current_state) = (self.tenant.metadata.generation, Some(reason.into()));
+        }
         self.report(status).await.inspect_err(|error| tracing::warn!(reason, "{error}")).is_ok()
     }
 }
@@ -115,7 +70,7 @@ fn stamp(status: &mut TenantStatus, previous: &TenantStatus, now: jiff::Timestam
     }
 }
 
-/// The API server decides the order of a list that two managers share.
+/// Compares statuses regardless of the order of conditions, which the API server decides for a list with two managers.
 fn same(left: &TenantStatus, right: &TenantStatus) -> bool {
     let sorted = |status: &TenantStatus| {
         let mut status = status.clone();

@@ -1,53 +1,20 @@
-//! The loop that runs one controller for one Tenant. Each has a task of its own, so no Tenant waits for another.
+//! What the watches share with the task that runs one controller for one Tenant.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::{Duration, Instant},
-};
+use std::sync::{Arc, atomic::AtomicBool};
 
-use futures::FutureExt;
 use parking_lot::Mutex;
 use tenantry_api::{Tenant, TenantStatus};
-use tokio::{sync::Notify, time};
+use tokio::sync::Notify;
 
-use crate::{Context, Metrics, Owner, sources::Sources};
+use crate::{Owner, sources::Sources};
 
-/// Every call has a deadline of its own. This one is for a pass that makes very many.
-const PASS_DEADLINE: Duration = Duration::from_secs(600);
-/// Gathers a burst of changes into one pass.
-const PAUSE: Duration = Duration::from_millis(50);
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(30);
-
-/// Brings one Tenant in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
-/// but a pass can be cut off at any `await` and the value dropped.
-pub trait Controller: Send + 'static {
-    /// Which controller this is.
-    const OWNER: Owner;
-
-    /// One pass: observe, plan, apply, report.
-    fn reconcile(&mut self, context: &Context) -> impl Future<Output = Next> + Send;
-}
-
-/// When the next pass starts, unless a change starts it sooner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
-    /// After this long.
-    After(Duration),
-    /// This pass failed: soon, and later with each failure since the last change.
-    Retry,
-}
 
 /// A Tenant as the watch delivered it.
 #[derive(Clone)]
-pub(crate) struct Seen {
-    /// Only the metadata, if the rest did not decode.
+pub(crate) struct CachedTenant {
+    /// The Tenant. It has only its metadata if the rest did not decode.
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) undecodable: Option<String>,
 }
@@ -57,33 +24,33 @@ pub(crate) struct Worker {
     pub(crate) client: kube::Client,
     pub(crate) sources: Sources,
     pub(crate) written: Mutex<Option<TenantStatus>>,
-    /// Oldest first.
+    /// The Tenant as it was before each recent edit, oldest first.
     pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
     pub(crate) terminating: AtomicBool,
     pub(crate) changed: Notify,
-    seen: Mutex<Seen>,
+    pub(crate) cached: Mutex<CachedTenant>,
 }
 
 impl Worker {
-    pub(crate) fn new(owner: Owner, client: kube::Client, seen: Seen) -> Self {
+    pub(crate) fn new(owner: Owner, client: kube::Client, cached: CachedTenant) -> Self {
         let (sources, written, superseded, terminating, changed) = Default::default();
-        Self { owner, client, sources, written, superseded, terminating, changed, seen: Mutex::new(seen) }
+        Self { owner, client, sources, written, superseded, terminating, changed, cached: Mutex::new(cached) }
     }
 
     pub(crate) fn tenant(&self) -> Arc<Tenant> {
-        self.seen.lock().tenant.clone()
+        self.cached.lock().tenant.clone()
     }
 
     pub(crate) fn wake(&self) {
         self.changed.notify_one();
     }
 
-    pub(crate) fn see(&self, seen: Seen) {
-        let before = std::mem::replace(&mut *self.seen.lock(), seen.clone());
-        if concerns(self.owner, &before.tenant, &seen.tenant) {
+    pub(crate) fn update(&self, cached: CachedTenant) {
+        let before = std::mem::replace(&mut *self.cached.lock(), cached.clone());
+        if concerns(self.owner, &before.tenant, &cached.tenant) {
             self.wake();
         }
-        let is_edit = before.tenant.metadata.generation != seen.tenant.metadata.generation;
+        let is_edit = before.tenant.metadata.generation != cached.tenant.metadata.generation;
         if is_edit && self.owner == Owner::Iam && before.undecodable.is_none() {
             let mut superseded = self.superseded.lock();
             let excess = (superseded.len() + 1).saturating_sub(MAX_SUPERSEDED);
@@ -91,54 +58,9 @@ impl Worker {
             superseded.push(before.tenant);
         }
     }
-
-    pub(crate) async fn run<C: Controller>(self: Arc<Self>, make: Arc<impl Fn() -> C>, metrics: Metrics) {
-        let mut controller = make();
-        let mut failures = 0;
-        let mut is_tick = false;
-        loop {
-            let started = Instant::now();
-            let Seen { tenant, undecodable } = self.seen.lock().clone();
-            let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
-            // Boxed, so that a Tenant at rest does not hold the memory of a pass.
-            let pass = match &undecodable {
-                None => controller.reconcile(&context).boxed(),
-                Some(error) => report_undecodable(&context, error).boxed(),
-            };
-            let next = match finish(pass, PASS_DEADLINE).await {
-                Ok(next) => next,
-                Err((reason, message)) => {
-                    tracing::error!(reason, "a pass did not finish");
-                    controller = make();
-                    context.report_stalled(reason, &message).await;
-                    Next::Retry
-                }
-            };
-            if self.terminating.load(Ordering::Relaxed) {
-                return tracing::info!("the namespace is being deleted, so work on this Tenant ends");
-            }
-            drop(context);
-            metrics.count_pass(self.owner, next == Next::Retry, started.elapsed());
-            self.sources.drop_unused(started);
-
-            // A change may have removed what the earlier passes failed of, as when the servers have come up at last.
-            failures = if next == Next::Retry { 1 + if is_tick { failures } else { 0 } } else { 0 };
-            let wait = match next {
-                Next::After(wait) => wait,
-                // Tenants that failed together, as when the API server was away, must not all come back together.
-                Next::Retry => backoff(failures).mul_f64(1.0 - fastrand::f64() / 4.0),
-            };
-            time::sleep(PAUSE).await;
-            is_tick = time::timeout(wait.saturating_sub(PAUSE), self.changed.notified()).await.is_err();
-        }
-    }
 }
 
-pub(crate) fn backoff(failures: u32) -> Duration {
-    FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
-}
-
-/// A controller's own status writes must not start its next pass.
+/// Whether a change to the Tenant should start a pass. A controller's own status writes must not.
 fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
     let reported = |tenant: &Tenant| !owner.part(tenant).conditions.is_empty();
     let serving = |tenant: &Tenant| tenant.status.as_ref().map(|it| (it.available_replicas, it.health_status.clone()));
@@ -150,45 +72,11 @@ fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
         || (owner == Owner::Iam && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
 }
 
-async fn report_undecodable(context: &Context, error: &str) -> Next {
-    let message = format!("the Tenant cannot be read, and is left untouched: {error}; correct that value");
-    if context.report_stalled("Undecodable", &message).await {
-        Next::After(Duration::from_secs(86_400))
-    } else {
-        Next::Retry
-    }
-}
-
-/// Runs a pass to its end, or says why it did not get there.
-async fn finish(pass: impl Future<Output = Next>, deadline: Duration) -> Result<Next, (&'static str, String)> {
-    match time::timeout(deadline, AssertUnwindSafe(pass).catch_unwind()).await {
-        Ok(Ok(next)) => Ok(next),
-        Ok(Err(_)) => Err((
-            "OperatorFault",
-            "the operator failed on this Tenant, and tries again; report this with its log".into(),
-        )),
-        Err(_) => Err((
-            "DeadlineExceeded",
-            format!(
-                "work on this Tenant did not finish in {} s, and starts again; see whether its servers and the API \
-                 server are slow",
-                deadline.as_secs()
-            ),
-        )),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-
-    #[test]
-    fn retries_slow_down_to_a_limit() {
-        assert_eq!([1, 2, 3].map(backoff).map(|wait| wait.as_millis()), [250, 500, 1000]);
-        assert_eq!(backoff(u32::MAX), LAST_RETRY);
-    }
 
     #[test]
     fn only_news_from_others_starts_a_pass() {
@@ -203,13 +91,5 @@ mod tests {
         assert!(concerns(Owner::Iam, &red, &green));
         assert!(concerns(Owner::Tenant, &green, &tenant(1, Value::Null)), "lost status is written again");
         assert!(concerns(Owner::Tenant, &tenant(1, Value::Null), &tenant(2, Value::Null)));
-    }
-
-    #[tokio::test]
-    async fn a_pass_that_panics_or_hangs_has_a_reason() {
-        let reason = |outcome: Result<Next, (&'static str, String)>| outcome.unwrap_err().0;
-        assert_eq!(finish(async { Next::Retry }, PASS_DEADLINE).await, Ok(Next::Retry));
-        assert_eq!(reason(finish(async { panic!("a bug") }, PASS_DEADLINE).await), "OperatorFault");
-        assert_eq!(reason(finish(std::future::pending(), Duration::ZERO).await), "DeadlineExceeded");
     }
 }

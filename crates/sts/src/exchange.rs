@@ -1,63 +1,39 @@
 //! One exchange: who is calling, what is bound to them, and a session from MinIO.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{fmt::Display, time::Duration};
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
 use kube::{Api, api::PostParams};
-use parking_lot::Mutex;
 use tenantry_api::binding::Application;
 use tenantry_minio::{Secret, Session};
 use tenantry_runtime::Doing;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, error::Elapsed, timeout_at},
-};
+use tokio::time::{Instant, error::Elapsed, timeout_at};
 
 use crate::{
     State,
-    answer::Refusal,
-    grant::{self, Withheld},
+    grant::{self, NoSession},
     parent::Parents,
     policy::Unusable,
-    request::Request,
+    request::{AUDIENCE, Refusal, Request},
 };
 
-pub const AUDIENCE: &str = "sts.min.io";
 pub const NO_REVIEWS: &str = "STS needs TokenReviews, to which this operator has no right; have an administrator bind \
     ClusterRole tenantry-cluster to it, or give the application generated credentials through the Tenant's spec.users";
-/// A Tenant's owner decides how slow and how large its answers are, so each namespace has turns of its own.
+/// A Tenant's owner decides how slow and how large its answers are, so each namespace has its own limit.
 const AT_ONCE_PER_NAMESPACE: usize = 8;
-/// Fewer, so that one that hangs leaves turns to the others in its namespace.
+/// This limit is lower, so that a Tenant that hangs leaves permits for the others in its namespace.
 const AT_ONCE_PER_TENANT: usize = 4;
-/// For the API server, and for a turn, so that requests which only wait do not use up the connections.
+/// How long a request waits for the API server or for a permit, so that waiting requests do not use up the connections.
 pub const WAIT_DEADLINE: Duration = Duration::from_secs(25);
-/// One to make the parent, one to use it, and one for a change in between.
+/// One attempt creates the parent user, one uses it, and one allows for a change in between.
 const ATTEMPTS: usize = 3;
-
-#[derive(Default)]
-pub struct Turns(Mutex<BTreeMap<String, Weak<Semaphore>>>);
-
-impl Turns {
-    fn of(&self, key: &str, at_once: usize) -> Arc<Semaphore> {
-        let mut all = self.0.lock();
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = all.get(key).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(at_once)));
-        all.insert(key.into(), Arc::downgrade(&turns));
-        turns
-    }
-}
 
 enum Attempt {
     Granted { session: Session, parent: Option<String> },
     Wrote(Written),
 }
 
-/// A parent that had to be made or put right.
+/// A parent user that an attempt had to create or repair.
 struct Written {
     parents: Parents,
     name: String,
@@ -77,11 +53,8 @@ impl State {
     async fn review_token(&self, token: &Secret, audience: Option<&str>) -> Result<Application, Refusal> {
         let spec = TokenReviewSpec { token: token.expose().into(), audiences: audience.map(|it| vec![it.into()]) };
         let review = TokenReview { spec, ..TokenReview::default() };
-        match Api::all(self.client.clone())
-            .create(&PostParams::default(), &review)
-            .await
-            .doing(|| "review a token".into())
-        {
+        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
+        match answer.doing(|| "review a token".into()) {
             Ok(review) => account_in(review.status.unwrap_or_default(), audience),
             Err(error) if error.code() == Some(403) => Err(unavailable(NO_REVIEWS)),
             Err(error) if error.code() == Some(400) => Err(Refusal::Token),
@@ -89,8 +62,9 @@ impl State {
         }
     }
 
-    /// The leader may remove a parent between the reading of its bindings and its making, which would bring ended
-    /// sessions back. So after a write everything is read again, and a parent that is no longer granted is removed.
+    /// The leader may remove a parent user after this reads the bindings and before it creates that user, which would
+    /// revive ended sessions. So after a write, this reads everything again, and removes a parent that is no longer
+    /// granted.
     pub async fn exchange(&self, account: &Application, request: &Request) -> Result<Session, Refusal> {
         let mut written = None::<Written>;
         for _ in 0..ATTEMPTS {
@@ -124,8 +98,8 @@ impl State {
         if !self.settings.scope.contains(namespace) {
             return Err(Refusal::Denied(format!("this operator does not serve namespace {namespace}")));
         }
-        let turn_by = Instant::now() + WAIT_DEADLINE;
-        let mut bindings = timeout_at(turn_by, self.bindings(namespace)).await?.map_err(unavailable)?;
+        let deadline = Instant::now() + WAIT_DEADLINE;
+        let mut bindings = timeout_at(deadline, self.bindings(namespace)).await?.map_err(unavailable)?;
         bindings.retain(|binding| binding.spec.application == *account);
         // An account with no binding learns nothing more about the namespace.
         if bindings.is_empty() {
@@ -134,19 +108,19 @@ impl State {
                 "no PolicyBinding in namespace {namespace} names ServiceAccount {home}/{serviceaccount}"
             )));
         }
-        let tenants = timeout_at(turn_by, self.tenants(namespace)).await?.map_err(unavailable)?;
+        let tenants = timeout_at(deadline, self.tenants(namespace)).await?.map_err(unavailable)?;
         let grant = grant::choose(&bindings, &tenants, request.tenant.as_deref()).map_err(Refusal::Denied)?;
         let tenant = grant.tenant;
 
-        let own = self.turns.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
-        let shared = self.turns.of(namespace, AT_ONCE_PER_NAMESPACE);
-        let _turns = timeout_at(turn_by, async { (own.acquire().await, shared.acquire().await) }).await?;
+        let own = self.permits.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
+        let shared = self.permits.of(namespace, AT_ONCE_PER_NAMESPACE);
+        let _permits = timeout_at(deadline, async { (own.acquire().await, shared.acquire().await) }).await?;
         let failed = |error: &dyn Display| unavailable(format!("Tenant {tenant}: {error}"));
         let context = self.context(namespace, tenant);
         let pods = context.server_pods().await.map_err(|error| failed(&error))?;
         let parents = Parents::connect(&context, &pods).await.map_err(|error| failed(&error))?;
         let policy = parents.policy_for(&grant).await.map_err(|error| failed(&error))?.map_err(|why| match why {
-            Withheld::TooMany | Withheld::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
+            NoSession::TooMany | NoSession::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
             _ => Refusal::Denied(why.to_string()),
         })?;
 
@@ -217,15 +191,5 @@ mod tests {
         ] {
             assert_eq!(refused, Err(Refusal::Token));
         }
-    }
-
-    #[test]
-    fn a_busy_namespace_takes_no_turn_from_another_and_an_idle_one_is_forgotten() {
-        let turns = Turns::default();
-        let busy = turns.of("a", 4).try_acquire_many_owned(4).unwrap();
-        assert_eq!(["a", "b"].map(|key| turns.of(key, 4).available_permits()), [0, 4]);
-        drop(busy);
-        turns.of("c", 4);
-        assert_eq!(turns.0.lock().len(), 1);
     }
 }

@@ -13,17 +13,17 @@ use tenantry_api::{
     binding::{Application, PolicyBinding, PolicyBindingStatus},
     names::is_object_name,
 };
-use tenantry_runtime::{Doing, Error};
+use tenantry_runtime::{Doing, Error, text::clip};
 
 use crate::{
     State,
     exchange::NO_REVIEWS,
-    grant::{Unplaced, Withheld},
+    grant::{NoSession, Unmatched},
     policy::Unusable,
 };
 
 const READY: &str = "Ready";
-const MAX_MESSAGE_CHARS: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// A state, and its message.
 pub type Finding = (&'static str, String);
@@ -54,7 +54,7 @@ impl State {
         Ok(are_ready)
     }
 
-    /// False where the operator may not look.
+    /// Whether the ServiceAccount is known to be missing. This is false where the operator may not read it.
     async fn lacks_account(&self, Application { namespace, serviceaccount }: &Application) -> bool {
         // The names go into a URL's path as they are.
         if !is_object_name(namespace) || !is_object_name(serviceaccount) {
@@ -89,7 +89,7 @@ impl State {
     ) -> Result<(), Error> {
         let status = PolicyBindingStatus {
             current_state: state.into(),
-            message: message.chars().take(MAX_MESSAGE_CHARS).collect(),
+            message: clip(&message, MAX_MESSAGE_BYTES),
             observed_generation: binding.metadata.generation.unwrap_or_default(),
         };
         if binding.status.as_ref() == Some(&status) {
@@ -98,12 +98,9 @@ impl State {
         let (api, name) = (Api::<PolicyBinding>::namespaced(self.client.clone(), namespace), binding.name_any());
         let patch =
             Patch::Merge(json!({"metadata": {"resourceVersion": binding.resource_version()}, "status": status}));
-        match api
-            .patch_status(&name, &PatchParams::default(), &patch)
-            .await
-            .doing(|| format!("report on PolicyBinding {name}"))
-        {
-            // The watch brings the change that came first.
+        let written = api.patch_status(&name, &PatchParams::default(), &patch).await;
+        match written.doing(|| format!("report on PolicyBinding {name}")) {
+            // The binding was changed or deleted first, and the watch will report that.
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             outcome => outcome.map(drop),
         }
@@ -120,16 +117,16 @@ pub fn unavailable(tenant: &str, why: &str) -> Finding {
     ("TenantUnavailable", format!("Tenant {tenant}: {why}"))
 }
 
-pub fn unplaced(why: &Unplaced) -> Finding {
-    (if *why == Unplaced::Ambiguous { "TenantAmbiguous" } else { "TenantNotFound" }, why.to_string())
+pub fn unmatched(why: &Unmatched) -> Finding {
+    (if *why == Unmatched::Ambiguous { "TenantAmbiguous" } else { "TenantNotFound" }, why.to_string())
 }
 
-pub fn withheld(why: &Withheld) -> Finding {
+pub fn no_session(why: &NoSession) -> Finding {
     let state = match why {
-        Withheld::Unusable(Unusable::Empty) => "NoUsablePolicy",
-        Withheld::Unusable(Unusable::TooLarge(_)) | Withheld::TooMany => "PolicyTooLarge",
-        Withheld::Missing { .. } => "PolicyMissing",
-        Withheld::Unplaced(_, cause) => unplaced(cause).0,
+        NoSession::Unusable(Unusable::Empty) => "NoUsablePolicy",
+        NoSession::Unusable(Unusable::TooLarge(_)) | NoSession::TooMany => "PolicyTooLarge",
+        NoSession::Missing { .. } => "PolicyMissing",
+        NoSession::Unmatched(_, cause) => unmatched(cause).0,
     };
     (state, why.to_string())
 }
@@ -140,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_binding_that_another_holds_up_names_it() {
-        let (state, message) = withheld(&Withheld::Unplaced("no-deletes".into(), Unplaced::Ambiguous));
+        let (state, message) = no_session(&NoSession::Unmatched("no-deletes".into(), Unmatched::Ambiguous));
         assert!(state == "TenantAmbiguous" && message.contains("PolicyBinding no-deletes"), "{state}: {message}");
     }
 

@@ -16,14 +16,13 @@ use tokio_rustls::TlsAcceptor;
 use tracing::Instrument;
 
 use crate::{
-    State,
-    answer::{self, Refusal},
+    State, answer,
     exchange::WAIT_DEADLINE,
-    request::{MAX_BYTES, Request},
+    request::{MAX_BYTES, Refusal, Request},
 };
 
 const CONNECTIONS: usize = 256;
-/// For each of the handshake, the head and the body.
+/// The handshake, the head and the body each have this long.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
 /// Some releases of MinIO wait a minute for a server that hangs before they grant a session.
 const EXCHANGE_DEADLINE: Duration = Duration::from_secs(180);
@@ -31,36 +30,33 @@ const CONNECTION_DEADLINE: Duration = Duration::from_secs(200);
 const DISCARD_BYTES: u64 = 16 << 20;
 
 pub async fn accept(listener: TcpListener, state: &Arc<State>) {
-    let places = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let state = state.clone();
         tokio::spawn(async move {
-            timeout(CONNECTION_DEADLINE, converse(stream, &state)).await.ok();
-            drop(place);
+            timeout(CONNECTION_DEADLINE, serve_connection(stream, &state)).await.ok();
+            drop(permit);
         });
     }
 }
 
-async fn converse(stream: TcpStream, state: &State) -> Option<()> {
+async fn serve_connection(stream: TcpStream, state: &State) -> Option<()> {
     let tls = state.tls.lock().clone()?;
     stream.set_nodelay(true).ok()?;
     let mut stream = timeout(READ_DEADLINE, TlsAcceptor::from(tls).accept(stream)).await.ok()?.ok()?;
-    // Boxed, so that a connection that only waits is small.
+    // The future is boxed, so that a connection that only waits takes little memory.
     let service = service_fn(|request| Box::pin(async { Ok::<_, Infallible>(respond(request, state).await) }));
     let mut http = http1::Builder::new();
     http.keep_alive(false).max_buf_size(MAX_BYTES).timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);
     http.serve_connection(TokioIo::new(&mut stream), service).await.ok();
     // Closing with input unread resets the connection, and a caller that sent too much would never see why.
     stream.shutdown().await.ok();
-    timeout(READ_DEADLINE, io::copy(&mut stream.into_inner().0.take(DISCARD_BYTES), &mut io::sink()))
-        .await
-        .ok()?
-        .ok()?;
-    Some(())
+    let mut unread = stream.into_inner().0.take(DISCARD_BYTES);
+    timeout(READ_DEADLINE, io::copy(&mut unread, &mut io::sink())).await.ok()?.ok().map(drop)
 }
 
 async fn respond(request: http::Request<Incoming>, state: &State) -> Response<String> {

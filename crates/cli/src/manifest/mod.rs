@@ -3,8 +3,9 @@
 mod files;
 mod schema;
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
+use clap::Args;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,7 +16,19 @@ use tenantry_api::{
 use tenantry_runtime::Source;
 use tenantry_tenant::{Options, preview::Supplied};
 
-use crate::{exit::Failure, flags::Files};
+use crate::{exit::Failure, operator::Overrides};
+
+#[derive(Args)]
+pub struct Files {
+    /// A YAML or JSON file, a directory of them, or - for standard input. May be repeated
+    #[arg(short, long, required = true, value_name = "FILE")]
+    pub filename: Vec<PathBuf>,
+    /// Read subdirectories too
+    #[arg(short = 'R', long)]
+    pub recursive: bool,
+    #[command(flatten)]
+    pub operator: Overrides,
+}
 
 /// Something wrong or doubtful in a file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -55,10 +68,10 @@ pub struct Declared {
 #[derive(Default)]
 pub struct Manifests {
     pub tenants: Vec<Declared>,
-    /// The Tenants and PolicyBindings that were found, fit or not.
+    /// How many Tenants and PolicyBindings were found, valid or not.
     pub checked: usize,
     pub remarks: Vec<Remark>,
-    /// By namespace.
+    /// The Secrets and ConfigMaps in the files, by namespace.
     supplied: BTreeMap<String, Supplied>,
 }
 
@@ -123,16 +136,11 @@ impl Manifests {
         if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.insert("namespace".into(), namespace.as_str().into());
         }
-        let is_twin = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
-        if let Some(twin) = self.tenants.iter().find(|other| is_twin(other)) {
-            let message = format!("{} declares it too, and whichever is applied last holds", twin.file);
-            self.remarks.push(Remark {
-                severity: Severity::Warning,
-                file: file.into(),
-                object: object.clone(),
-                path: String::new(),
-                message,
-            });
+        let is_duplicate = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
+        if let Some(duplicate) = self.tenants.iter().find(|other| is_duplicate(other)) {
+            let message = format!("{} declares it too, and whichever is applied last holds", duplicate.file);
+            let (file, object, path) = (file.into(), object.clone(), String::new());
+            self.remarks.push(Remark { severity: Severity::Warning, file, object, path, message });
         }
         match Tenant::deserialize(&document) {
             Ok(tenant) => self.tenants.push(Declared { file: file.into(), tenant, written: document }),
@@ -141,7 +149,7 @@ impl Manifests {
     }
 
     /// Puts each Tenant through both controllers, as a new one. Returns the objects that they would make.
-    pub fn rehearse(&mut self, options: &Options) -> Vec<Value> {
+    pub fn dry_run(&mut self, options: &Options) -> Vec<Value> {
         let mut objects = Vec::new();
         for Declared { file, tenant, .. } in &self.tenants {
             let supplied = self.supplied.get(tenant.namespace()).cloned().unwrap_or_default();

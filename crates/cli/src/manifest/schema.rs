@@ -97,14 +97,8 @@ impl Faults {
         let pattern = schema.get("pattern").and_then(Value::as_str);
         if let Some(pattern) = pattern.filter(|it| Regex::new(it).is_ok_and(|it| !it.is_match(text))) {
             let is_quantity = schema.get("x-kubernetes-int-or-string").is_some();
-            self.add(
-                path,
-                if is_quantity {
-                    "write a quantity, such as 100Gi or 500m".into()
-                } else {
-                    format!("it must match {pattern}")
-                },
-            );
+            let quantity = is_quantity.then(|| "write a quantity, such as 100Gi or 500m".into());
+            self.add(path, quantity.unwrap_or_else(|| format!("it must match {pattern}")));
         }
         if schema.get("format").is_some_and(|it| it == "date-time") && text.parse::<jiff::Timestamp>().is_err() {
             self.add(path, "write a time, such as 2030-01-31T00:00:00Z");
@@ -141,7 +135,7 @@ impl Faults {
                 None if schema.get("x-kubernetes-preserve-unknown-fields").is_some() => {}
                 None => {
                     let known = properties.into_iter().flat_map(Map::keys);
-                    let remedy = likest(name, known).map_or("remove it".into(), |it| format!("did you mean {it}?"));
+                    let remedy = closest(name, known).map_or("remove it".into(), |it| format!("did you mean {it}?"));
                     self.add(&below(name), format!("unknown field; {remedy}"));
                 }
             }
@@ -153,7 +147,7 @@ fn strings<'a>(schema: &'a Value, key: &str) -> Vec<&'a str> {
     schema.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-fn likest<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+fn closest<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Option<&'a String> {
     let distance = |other: &String| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     known.min_by_key(|other| distance(other)).filter(|other| distance(other) <= 2)
 }

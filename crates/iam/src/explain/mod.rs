@@ -4,30 +4,30 @@ pub mod sites;
 
 use tenantry_minio::Error;
 
-use crate::{Kind, Problem, Reason, plan::Step, validate::Setting};
+use crate::{Kind, Problem, Reason, plan::Step};
 
 /// `step` is the write that failed, or `None` for a read.
 pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Problem {
-    let mut said = error.to_string();
+    let mut text = error.to_string();
     // MinIO quotes access keys in some messages.
     let parent = if let Some(Step::CreateKey { parent, .. }) = step { Some(parent.as_str()) } else { None };
     for access_key in
         kind.has_credentials().then_some(name).into_iter().chain(parent).chain(step.and_then(Step::remote_access_key))
     {
-        said = said.replace(access_key, "***");
+        text = text.replace(access_key, "***");
     }
-    let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {said}")) };
+    let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {text}")) };
     if let Some(problem) = obstacle(step, error.code().unwrap_or_default()).or_else(|| sites::explain(step, error)) {
         return problem;
     }
     let action = step.part().map_or_else(|| "create or remove it".into(), |part| format!("set its {part}"));
     match remedy(step, error) {
-        Some((reason, remedy)) => reason.because(format!("cannot {action}: {said}; {remedy}")),
-        None => Reason::ServerError.because(format!("cannot {action}: {said}")),
+        Some((reason, remedy)) => reason.because(format!("cannot {action}: {text}; {remedy}")),
+        None => Reason::ServerError.because(format!("cannot {action}: {text}")),
     }
 }
 
-/// Refusals that need no quoting.
+/// Explains the refusals whose meaning is known, so that MinIO's own message need not be quoted.
 fn obstacle(step: &Step, code: &str) -> Option<Problem> {
     Some(match (step, code) {
         (Step::RemovePolicy, "XMinioIAMPolicyInUse") => policy_in_use(),
@@ -56,7 +56,7 @@ pub fn policy_in_use() -> Problem {
     )
 }
 
-/// `None` if the fault is the server's.
+/// Returns the reason and what the user should do, or `None` if the fault is the server's.
 fn remedy(step: &Step, error: &Error) -> Option<(Reason, &'static str)> {
     let Error::Refused { status, code, message } = error else { return None };
     Some(match step {
@@ -65,16 +65,8 @@ fn remedy(step: &Step, error: &Error) -> Option<(Reason, &'static str)> {
             (Reason::InvalidSetting, "set expiresAt between 15 minutes and 365 days from now")
         }
         _ if *status >= 500 && *status != 501 || error.is_outage() => return None,
-        Step::PutPolicy(_) | Step::Set(Setting::Policy(_)) => (Reason::InvalidPolicy, "correct the document"),
-        Step::Set(Setting::Notifications(_)) => (
-            Reason::InvalidSetting,
-            "each target must be configured (MINIO_NOTIFY_*), and each event known and named once for a target",
-        ),
-        Step::Set(Setting::Encryption(_)) => (Reason::InvalidSetting, "the KMS must hold the key"),
-        Step::Set(Setting::Lifecycle(_)) if code == "InvalidStorageClass" => {
-            (Reason::InvalidSetting, "declare the tier under tiers, or correct its name")
-        }
-        Step::Set(_) => (Reason::InvalidSetting, "correct that setting"),
+        Step::PutPolicy(_) => (Reason::InvalidPolicy, "correct the document"),
+        Step::Set(setting) => setting.remedy(code),
         _ => (Reason::Refused, "correct the entry"),
     })
 }

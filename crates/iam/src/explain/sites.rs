@@ -4,7 +4,7 @@ use tenantry_minio::Error;
 
 use crate::{Problem, Reason, plan::Step};
 
-/// `None` unless the step made MinIO call another site, and that failed.
+/// Returns a problem only if the step made MinIO call another site, and that call failed.
 pub fn explain(step: &Step, error: &Error) -> Option<Problem> {
     let subject = match step {
         Step::Connect { rule, .. } | Step::SetTargetCredentials { rule, .. } => format!("rule {rule}: "),
@@ -18,7 +18,7 @@ pub fn explain(step: &Step, error: &Error) -> Option<Problem> {
     Some(problem.reason.because(subject + &problem.message))
 }
 
-/// Why MinIO could not use another site, or `None` if the fault is its own. `access_key` is not quoted.
+/// Explains why MinIO could not use another site, with `access_key` hidden. Returns `None` if the fault is MinIO's own.
 pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
     let unreachable = |cause: &str| {
         let remedy = match cause.contains("x509") {
@@ -32,12 +32,12 @@ pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
         Error::Unreachable(_) => return Some(unreachable("no answer in time")),
         _ => return None,
     };
-    let said = cause(message, access_key);
+    let text = cause(message, access_key);
     let refused = |message: &str| Reason::TargetRefused.because(message);
-    // Go names the request in each error of the network.
+    // Go's network errors quote the request's method and URL.
     let is_network = ["Get", "Head", "Put", "Delete"].iter().any(|verb| message.contains(&format!("{verb} \"http")));
     Some(match code {
-        _ if is_network || code == "XMinioBackendDown" => unreachable(&said),
+        _ if is_network || code == "XMinioBackendDown" => unreachable(&text),
         "RemoteTargetNotVersionedError" => Reason::VersioningRequired
             .because("replication needs versioning on both sides; enable it on the target's bucket"),
         "XMinioAdminRemoteTargetNotFoundError" => refused("the target has no such bucket; create it, with versioning"),
@@ -51,11 +51,11 @@ pub fn failure(error: &Error, access_key: Option<&str>) -> Option<Problem> {
         "XMinioAdminTierBackendInUse" => refused(
             "the remote bucket holds objects whose names start with this prefix; give the tier an empty prefix of its own",
         ),
-        "XMinioAdminReplicationRemoteConnectionError" if said.contains("Health check") => {
+        "XMinioAdminReplicationRemoteConnectionError" if text.contains("Health check") => {
             unreachable("it does not answer /minio/health/live, and MinIO replicates only to another MinIO")
         }
         _ if code.contains("Tier") || code.contains("Remote") => {
-            refused(&format!("the target answered: {said}; check the bucket, the credentials and their rights there"))
+            refused(&format!("the target answered: {text}; check the bucket, the credentials and their rights there"))
         }
         _ => return None,
     })
@@ -68,7 +68,7 @@ pub fn tier_not_empty() -> Problem {
     )
 }
 
-/// The part of a message that tells of the other site. What comes before it quotes the access key.
+/// Returns the part of a message that is about the other site. The part before it quotes the access key.
 fn cause(message: &str, access_key: Option<&str>) -> String {
     let inner = message.split_once("\n\t").or_else(|| message.split_once(" (")).map(|(_, inner)| inner);
     let cause = inner.map_or(message, |inner| inner.strip_suffix(')').unwrap_or(inner)).trim_end_matches('.');
@@ -79,7 +79,7 @@ fn cause(message: &str, access_key: Option<&str>) -> String {
 mod tests {
     use super::*;
 
-    fn judge(cause: &str) -> Problem {
+    fn explained(cause: &str) -> Problem {
         let message = format!("Remote service connection error (credentials: the-key invalid \n\t{cause})");
         let code = "XMinioAdminReplicationRemoteConnectionError".into();
         failure(&Error::Refused { status: 503, code, message }, Some("the-key")).unwrap()
@@ -92,7 +92,7 @@ mod tests {
             ("Get \"https://a/b\": tls: x509: unknown authority", Reason::TargetUnreachable, "externalCaCertSecret"),
             ("Access Denied for the-key.", Reason::TargetRefused, "Access Denied for ***; check"),
         ] {
-            let problem = judge(cause);
+            let problem = explained(cause);
             assert!(problem.reason == reason && problem.message.contains(remedy), "{problem}");
             assert!(!problem.message.contains("the-key"), "{problem}");
         }

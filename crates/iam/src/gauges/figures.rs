@@ -1,4 +1,4 @@
-//! Turns measurements into figures that hold still while nothing of note happens. No I/O.
+//! Turns measurements into figures for status, which change only when the difference matters. No I/O.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -9,32 +9,32 @@ use tenantry_minio::{
     bucket::{Backlog, ReplicationCounts, ReplicationRule, Target, Unreplicated},
 };
 
-/// A figure that is off by less than one part in this many is not worth a write.
+/// A figure that is off by less than one part in this many is not worth a write of status.
 const NOISE: u64 = 20;
-/// A version that is younger is on its way, unless it has failed.
+/// A version that is younger than this does not count as backlog, unless it has failed.
 const LATE: SignedDuration = SignedDuration::from_mins(1);
 /// A busy bucket always has a few versions in its queue.
 const LONG_QUEUE: u64 = 100;
 const MAX_RULES: usize = 200;
 
-fn steady(now: u64, before: Option<i64>) -> i64 {
+fn keep_if_close(now: u64, before: Option<i64>) -> i64 {
     let now = i64::try_from(now).unwrap_or(i64::MAX);
     before.filter(|before| before.abs_diff(now) <= before.unsigned_abs() / NOISE).unwrap_or(now)
 }
 
-/// With the outcome of the last check.
+/// Builds a tier's status, and carries over the outcome of its last check.
 pub fn tier(name: &str, kind: TierKind, usage: TierUsage, before: Option<&TierStatus>) -> TierStatus {
     TierStatus {
         name: name.into(),
         kind: kind.name().into(),
-        bytes: steady(usage.bytes, before.map(|it| it.bytes)),
-        versions: steady(usage.versions, before.map(|it| it.versions)),
+        bytes: keep_if_close(usage.bytes, before.map(|it| it.bytes)),
+        versions: keep_if_close(usage.versions, before.map(|it| it.versions)),
         ..before.cloned().unwrap_or_default()
     }
 }
 
 /// What MinIO said of one bucket.
-pub struct Seen<'a> {
+pub struct Measurement<'a> {
     pub bucket: &'a str,
     pub targets: Vec<Target>,
     pub counts: ReplicationCounts,
@@ -42,8 +42,8 @@ pub struct Seen<'a> {
     pub now: Timestamp,
 }
 
-impl Seen<'_> {
-    /// Only a walk of the bucket gives its backlog, so there must be a sign of one.
+impl Measurement<'_> {
+    /// MinIO must scan the whole bucket to count its backlog, so it is asked only when there is a sign of one.
     pub fn may_have_backlog(&self, before: &[ReplicationStatus]) -> bool {
         self.counts.queued >= LONG_QUEUE
             || self.counts.failures.values().any(|count| *count > 0)
@@ -55,21 +55,21 @@ impl Seen<'_> {
         let is_late = |it: &&Unreplicated| it.has_failed() || self.now.duration_since(it.last_modified) > LATE;
         let is_its = |it: &&Unreplicated| it.is_owed_to(&rule.arn) && it.object.starts_with(&rule.selection.prefix);
         let counted = self.backlog.versions.iter().filter(is_its).filter(is_late).count() as u64;
-        // What a short walk did not get to may still show in the queue.
+        // If the scan was cut short, the queue may show versions that it did not reach.
         let queued = Some(self.counts.queued).filter(|count| self.backlog.is_partial && *count >= LONG_QUEUE);
         let failures = self.counts.failures.get(&rule.arn).copied().unwrap_or_default();
         ReplicationStatus {
             bucket: self.bucket.into(),
             id: rule.id.clone(),
             reachable: self.targets.iter().find(|target| target.arn == rule.arn).and_then(|target| target.online),
-            backlog: steady(counted.max(queued.unwrap_or_default()), before.map(|it| it.backlog)),
+            backlog: keep_if_close(counted.max(queued.unwrap_or_default()), before.map(|it| it.backlog)),
             backlog_is_partial: self.backlog.is_partial.then_some(true),
-            failures: steady(failures, before.map(|it| it.failures)),
+            failures: keep_if_close(failures, before.map(|it| it.failures)),
         }
     }
 }
 
-/// As many as status has room for, in order of their names. Those in trouble are the last to be left out.
+/// Keeps as many rules as status has room for, sorted by name. Rules in trouble are the last to be left out.
 pub fn worst(mut rules: Vec<ReplicationStatus>) -> Vec<ReplicationStatus> {
     rules.sort_by_key(|it| Reverse((it.reachable == Some(false), it.backlog > 0, it.failures > 0)));
     rules.truncate(MAX_RULES);
@@ -77,7 +77,7 @@ pub fn worst(mut rules: Vec<ReplicationStatus>) -> Vec<ReplicationStatus> {
     rules
 }
 
-/// By what an Event calls the tier or rule.
+/// Whether each tier or rule can reach its target, keyed by the name that Events use for it.
 pub fn reachability(status: &IamStatus) -> BTreeMap<String, bool> {
     let tiers = status.tier_usage.iter().flatten().map(|it| (format!("Tier {}", it.name), it.reachable));
     let rules = status.replication_rules.iter().flatten();
@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn a_figure_moves_when_it_is_far_off_or_meets_zero() {
-        let moved = [(1040, 1000), (1060, 1000), (0, 1), (1, 0), (0, 1000)].map(|(now, was)| steady(now, Some(was)));
+        let moved =
+            [(1040, 1000), (1060, 1000), (0, 1), (1, 0), (0, 1000)].map(|(now, was)| keep_if_close(now, Some(was)));
         assert_eq!(moved, [1000, 1060, 0, 1, 0]);
     }
 
@@ -113,7 +114,7 @@ mod tests {
                 json!({"object": object, "targets": {arn: {}}, "rStatus": status, "lastModified": at}),
             )
         });
-        let mut seen = Seen {
+        let mut measurement = Measurement {
             bucket: "logs",
             targets: Vec::new(),
             counts: ReplicationCounts { queued: 500, ..Default::default() },
@@ -122,9 +123,9 @@ mod tests {
         };
         let selection = Selection { prefix: "a/".into(), ..Selection::default() };
         let rule = ReplicationRule { arn: "arn".into(), selection, ..ReplicationRule::default() };
-        assert_eq!(seen.rule(&rule, None).backlog, 2);
-        seen.backlog.is_partial = true;
-        assert_eq!(seen.rule(&rule, None).backlog, 500);
+        assert_eq!(measurement.rule(&rule, None).backlog, 2);
+        measurement.backlog.is_partial = true;
+        assert_eq!(measurement.rule(&rule, None).backlog, 500);
     }
 
     #[test]

@@ -5,7 +5,6 @@ mod figures;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
     time::{Duration, Instant},
 };
 
@@ -18,25 +17,26 @@ use tenantry_minio::{Client, Error};
 use tenantry_runtime::Severity;
 
 use crate::{
-    Event, Kind, Record, concurrent::each, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
+    Event, Kind, Record, concurrent::all, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
 };
 
-/// A check writes to the tier, which may be billed, so one that works is checked in one sweep of so many.
+/// A check writes to the tier, which may be billed, so a working tier is checked only once in this many sweeps.
 const SWEEPS_PER_TIER_CHECK: u32 = 10;
-/// How long MinIO may walk a bucket for its backlog.
-const WALK: Duration = Duration::from_secs(3);
+/// How long MinIO may scan a bucket for its backlog.
+const BACKLOG_SCAN_TIME: Duration = Duration::from_secs(3);
 
-/// What is remembered between sweeps, only to spare the servers.
+/// Remembers what earlier sweeps measured, only to spare the servers work.
 #[derive(Default)]
 pub struct Gauges {
     /// When each tier was last checked.
     checked: BTreeMap<String, Instant>,
-    /// The buckets whose backlog has been counted. The servers' own counts do not reach back before their start.
+    /// The buckets that have been scanned for a backlog. The servers' own counters miss what failed before they
+    /// started.
     walked: BTreeSet<String>,
 }
 
 impl Gauges {
-    /// Updates `status.tier_usage` and `status.replication_rules`, and tells of the targets that went or came back.
+    /// Updates `tier_usage` and `replication_rules`, and returns an Event for each target that went down or came back.
     pub async fn read(
         &mut self,
         spec: &TenantSpec,
@@ -65,7 +65,7 @@ impl Gauges {
         figures::reachability(status).into_iter().filter_map(event).collect()
     }
 
-    /// The tiers that are managed, those that wait to be removed among them.
+    /// Measures the managed tiers, including those that wait to be removed.
     async fn tiers(
         &mut self,
         spec: &TenantSpec,
@@ -81,10 +81,10 @@ impl Gauges {
         let managed: Vec<_> = stored.iter().filter(|(name, _)| record.get(Kind::Tier, name).is_some()).collect();
         let earlier = |name: &str| before.iter().find(|it| it.name == name);
         let pause = sync_interval(spec).saturating_mul(SWEEPS_PER_TIER_CHECK);
-        let Ok(checks) = each(&managed, |(name, _)| {
-            let may_rest = earlier(name).is_some_and(|it| it.reachable == Some(true))
+        let checks = all(&managed, |(name, _)| {
+            let can_skip = earlier(name).is_some_and(|it| it.reachable == Some(true))
                 && self.checked.get(*name).is_some_and(|at| at.elapsed() < pause);
-            async move { Ok::<_, Infallible>(if may_rest { None } else { Some(client.check_tier(name).await) }) }
+            async move { if can_skip { None } else { Some(client.check_tier(name).await) } }
         })
         .await;
 
@@ -96,7 +96,7 @@ impl Gauges {
                 self.checked.insert(name.clone(), Instant::now());
                 let access_key = Some(stored.access_key.as_str()).filter(|key| !key.is_empty());
                 let problem = check.as_ref().err().map(|error| failure(error, access_key));
-                // The words of one outage vary, with the ports that they quote.
+                // The first message of an outage is kept, because later ones differ in the ports that they quote.
                 let message =
                     problem.map(|it| it.map_or_else(|| "MinIO's check failed; see its log".into(), |it| it.message));
                 tier.message = message.map(|message| tier.message.take().unwrap_or(message));
@@ -119,15 +119,15 @@ impl Gauges {
             declared.entry(bucket.name.as_str()).or_insert_with(ids);
         }
         let declared: Vec<_> = declared.into_iter().filter(|(_, ids)| !ids.is_empty()).collect();
-        let Ok(measured) = each(&declared, |(bucket, ids)| {
+        let measured = all(&declared, |(bucket, ids)| {
             let before: Vec<_> =
                 before.iter().filter(|it| it.bucket == *bucket && ids.contains(&it.id)).cloned().collect();
             let is_new = !self.walked.contains(*bucket);
             async move {
                 let measured = measure(client, bucket, ids, &before, is_new).await;
-                let measured =
-                    measured.inspect_err(|error| tracing::debug!(%error, bucket, "cannot measure replication"));
-                Ok::<_, Infallible>(measured.map_err(|_| before))
+                measured
+                    .inspect_err(|error| tracing::debug!(%error, bucket, "cannot measure replication"))
+                    .map_err(|_| before)
             }
         })
         .await;
@@ -151,9 +151,10 @@ async fn measure(
         return Ok(Vec::new());
     }
     let (targets, counts) = (client.targets(bucket).await?, client.replication_counts(bucket).await?);
-    let mut seen = figures::Seen { bucket, targets, counts, backlog: Default::default(), now: Timestamp::now() };
-    if is_new || seen.may_have_backlog(before) {
-        seen.backlog = client.replication_backlog(bucket, WALK).await?;
+    let mut measurement =
+        figures::Measurement { bucket, targets, counts, backlog: Default::default(), now: Timestamp::now() };
+    if is_new || measurement.may_have_backlog(before) {
+        measurement.backlog = client.replication_backlog(bucket, BACKLOG_SCAN_TIME).await?;
     }
-    Ok(rules.iter().map(|rule| seen.rule(rule, before.iter().find(|it| it.id == rule.id))).collect())
+    Ok(rules.iter().map(|rule| measurement.rule(rule, before.iter().find(|it| it.id == rule.id))).collect())
 }

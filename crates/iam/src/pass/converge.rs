@@ -1,10 +1,10 @@
-//! Brings the declared items of one kind in line: observe, plan, record, apply, read back.
+//! Makes MinIO match the declared items of one kind: observe, plan, record, apply, read back.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Attempt, Depth, Interrupted, Pass, Progress, Store};
+use super::{Attempt, Interrupted, Pass, Progress, Store};
 use crate::{
-    Kind, Problem, Reason,
+    Depth, Kind, Problem, Reason,
     concurrent::{each, each_write},
     item::require,
     observe::Observe,
@@ -20,7 +20,7 @@ const BATCH: usize = 250;
 
 /// A valid entry that this pass looks at.
 struct Job<'a, T> {
-    /// Its place among the entries of its kind.
+    /// The entry's index in the list of its kind.
     index: usize,
     label: &'a str,
     name: &'a str,
@@ -47,7 +47,7 @@ impl Decision {
 }
 
 impl<S: Store> Pass<'_, S> {
-    /// Of `declared`, it takes those whose places are `chosen`. An entry that is taken twice has its last outcome.
+    /// Converges the entries whose indexes are `chosen`. If an entry is converged twice, its last outcome is reported.
     pub(super) async fn converge<T: Observe>(
         &mut self,
         declared: &[Declared<T>],
@@ -59,7 +59,7 @@ impl<S: Store> Pass<'_, S> {
 
         let mut problems = BTreeMap::new();
         let mut work = Vec::new();
-        // By job, what its claim replaced in the record.
+        // For each job that changed the record, the entry from before, to restore if the record cannot be saved.
         let mut replaced = BTreeMap::new();
         for (job, decision) in jobs.iter().zip(decisions) {
             let before = self.record.get(T::KIND, job.name).cloned();
@@ -85,20 +85,21 @@ impl<S: Store> Pass<'_, S> {
             }
         }
         for (number, batch) in work.chunks(BATCH).enumerate() {
-            // The edit may be a revocation, and the pass that it starts takes up the rest.
+            // The waiting edit may revoke access, so this pass stops. The next pass does the remaining work.
             if number > 0 && self.store.is_superseded() {
                 self.save().await?;
                 return Err(tenantry_runtime::Error::Outdated.into());
             }
-            problems.extend(self.act(batch).await?);
+            problems.extend(self.apply_batch(batch).await?);
         }
         for (index, declared) in declared.iter().enumerate().filter(|(index, _)| chosen(*index)) {
-            self.conclude(index, declared, problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned()));
+            let problem = problems.remove(&index).or_else(|| declared.wanted.as_ref().err().cloned());
+            self.set_outcome(index, declared, problem);
         }
         Ok(())
     }
 
-    /// A refusal holds up only what had to be recorded first.
+    /// Saves the record. If the API server refuses, only the work that had to be recorded first is held up.
     pub(super) async fn try_save(&mut self) -> Attempt<()> {
         match self.save().await {
             Err(Interrupted::Kubernetes(error)) if error.needs_a_person() => Ok(Err(unreadable(error))),
@@ -106,8 +107,9 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Lets transitions go to the tiers that MinIO has as declared. The others are tried at the end of the pass.
-    pub(super) async fn look_at_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
+    /// Marks the tiers that MinIO has as declared, so that lifecycle rules may use them. The others are tried at the
+    /// end.
+    pub(super) async fn check_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
         let jobs = self.jobs(tiers, &|_| true);
         let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name))).await?;
         let is_in_place = |it: &Decision| it.plan.steps.is_empty() && it.plan.obstacle.is_none();
@@ -119,8 +121,8 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// Applies plans and reads the items back. Gives the problems, by their jobs' indexes.
-    async fn act<T: Observe>(
+    /// Applies plans and reads the items back. Returns each problem with its job's index.
+    async fn apply_batch<T: Observe>(
         &mut self,
         work: &[(&Job<'_, T>, Decision)],
     ) -> Result<Vec<(usize, Problem)>, Interrupted> {
@@ -128,16 +130,18 @@ impl<S: Store> Pass<'_, S> {
         let progress =
             each_write(T::KIND, work, |(job, decision)| self.carry_out(T::KIND, job.name, &decision.plan.steps))
                 .await?;
-        self.look_again();
+        self.reset_observer();
         for ((job, _), progress) in work.iter().zip(&progress) {
-            self.record.note_sent(T::KIND, job.name, progress.done.iter().filter_map(|step| step.sent()));
+            if let Some(entry) = self.record.get_mut(T::KIND, job.name) {
+                entry.sent.extend(progress.done.iter().filter_map(|step| step.sent()));
+            }
         }
         let work: Vec<_> = work.iter().zip(progress).collect();
         let checked = each(&work, |((job, it), progress)| self.read_back(job, &it.plan, progress)).await?;
 
         let mut problems = Vec::new();
         for (((job, decision), Progress { done, failure }), checked) in work.into_iter().zip(checked) {
-            // Steps that had no effect would be told again on every pass.
+            // Steps that had no effect are not reported, because every pass would report them again.
             if checked.is_ok() || (failure.is_some() && !done.is_empty()) {
                 self.report.changes.push(decision.change(job, &done));
             }
@@ -158,7 +162,7 @@ impl<S: Store> Pass<'_, S> {
             if is_done && matches!(self.inputs.depth, Depth::Changes(due) if !due.contains(&(T::KIND, label.clone()))) {
                 return None;
             }
-            // Of several, the one that was in use.
+            // If the Secret held several access keys before, the predecessor is the one that was in use.
             let earlier = by_secret.get(label.as_str()).into_iter().flatten().filter(|other| **other != name);
             let predecessor =
                 earlier.max_by_key(|other| self.record.get(T::KIND, other).map(|it| it.applied.is_some()));
@@ -177,7 +181,7 @@ impl<S: Store> Pass<'_, S> {
     }
 
     async fn look_up(&self, kind: Kind, name: &str) -> Attempt<Option<serde_json::Value>> {
-        let found = self.judge(kind, name, None, self.observer.reference(kind, name).await).await?;
+        let found = self.classify(kind, name, None, self.observer.reference(kind, name).await).await?;
         let found = found.map_err(|problem| problem.reason.because(format!("{kind} {name}: {}", problem.message)));
         Ok(found.and_then(|found| found.ok_or_else(|| References::unknown(kind, name))))
     }
@@ -193,13 +197,13 @@ impl<S: Store> Pass<'_, S> {
             now: self.now,
         };
         let found = job.wanted.observe(job.name, &self.observer, &situation).await;
-        Ok(self.judge(T::KIND, job.name, None, found).await?.and_then(|found| {
+        Ok(self.classify(T::KIND, job.name, None, found).await?.and_then(|found| {
             Ok(Decision { plan: job.wanted.plan(found.as_ref(), &situation)?, exists: T::exists(found.as_ref()) })
         }))
     }
 
     fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) -> Result<(), Problem> {
-        let entry = Entry { deletion: self.inputs.roster.deletion(T::KIND, job.label), ..plan.entry.clone() };
+        let entry = Entry { deletion: self.inputs.declarations.deletion(T::KIND, job.label), ..plan.entry.clone() };
         // A new access key in a Secret is a revocation, and frees the room of the old one.
         if self.record.get(T::KIND, job.name).is_none() && job.predecessor.is_none() {
             let message =
@@ -208,7 +212,7 @@ impl<S: Store> Pass<'_, S> {
             self.record.insert(T::KIND, job.name, entry.clone());
             self.report.changes.extend(entry.adopted.then(|| Change::whole(Verb::Adopted, T::KIND, job.label)));
         }
-        // Not before there is a plan: an edit that fails and is taken back must not bring a deleted user back.
+        // The user stops being inherited only now, so that a failed edit that is taken back revives no deleted user.
         if T::KIND == Kind::User && !plan.entry.inherited {
             self.record.inherited.iter_mut().for_each(|inherited| inherited.release(job.label));
         }
@@ -221,7 +225,8 @@ impl<S: Store> Pass<'_, S> {
         room.checked_sub(bytes).map(|left| *room = left).is_some()
     }
 
-    /// A key's policy is left out where it does not fit. Such a key is not made anew until its entry names one.
+    /// Updates the record. It omits a key's policy that does not fit, and that key is not recreated until its entry
+    /// names one.
     fn update(&mut self, kind: Kind, name: &str, mut entry: Entry) {
         let before = self.record.get(kind, name);
         if entry.limits.is_some() && before.is_none_or(|before| before.limits != entry.limits) {
@@ -233,7 +238,7 @@ impl<S: Store> Pass<'_, S> {
         self.record.insert(kind, name, entry);
     }
 
-    /// Plans again after the steps. There must be nothing left to do.
+    /// Plans again after the steps, and reports a problem if anything is left to do.
     async fn read_back<T: Observe>(&self, job: &Job<'_, T>, plan: &Plan, progress: &Progress<'_>) -> Attempt<Plan> {
         if let Some(problem) = &progress.failure {
             return Ok(Err(problem.clone()));
@@ -252,10 +257,10 @@ impl<S: Store> Pass<'_, S> {
         }))
     }
 
-    /// Records that a plan has no steps left, and gives what it had to leave undone.
+    /// Records that a plan has no steps left. Returns the obstacle that kept part of the entry undone, if any.
     fn confirm<T: Observe>(&mut self, job: &Job<'_, T>, plan: Plan) -> Option<Problem> {
         let entry = Entry {
-            deletion: self.inputs.roster.deletion(T::KIND, job.label),
+            deletion: self.inputs.declarations.deletion(T::KIND, job.label),
             creating: false,
             applied: Some(job.fingerprint),
             partial: plan.obstacle.is_some(),
@@ -265,7 +270,7 @@ impl<S: Store> Pass<'_, S> {
         plan.obstacle
     }
 
-    pub(super) fn conclude<T: Observe>(&mut self, index: usize, declared: &Declared<T>, problem: Option<Problem>) {
+    pub(super) fn set_outcome<T: Observe>(&mut self, index: usize, declared: &Declared<T>, problem: Option<Problem>) {
         let (kind, Declared { label, name, wanted }) = (T::KIND, declared);
         self.note_reference(declared, problem.is_none());
         let entry = name.as_ref().and_then(|name| self.record.get(kind, name));
@@ -281,7 +286,7 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Whether an entry has been carried out in full, as it is.
+    /// Whether the entry, as it is now, has been carried out in full.
     pub(super) fn is_settled<T: Observe>(&self, Declared { label, name, wanted }: &Declared<T>) -> bool {
         let entry = name.as_ref().and_then(|name| self.record.get(T::KIND, name)).filter(|entry| !entry.partial);
         let fingerprint = |wanted| Some(Fingerprint::of(&(label, wanted)));

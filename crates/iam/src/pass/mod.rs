@@ -1,7 +1,7 @@
 //! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
 
 mod converge;
-pub(crate) mod rehearse;
+pub(crate) mod dry_run;
 mod remove;
 mod revoke;
 mod undeclared;
@@ -14,12 +14,14 @@ use tenantry_api::TenantSpec;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Change, Kind, Outcome, Problem, Record, Report, Roster, Sources,
+    Change, Declarations, Depth, Kind, Outcome, Problem, Record, Report, Sources,
     apply::apply,
+    buckets::Bucket,
     explain::explain,
     observe::Observer,
     plan::{References, Step},
-    validate::{Bucket, Declared, Desired, Server, validate},
+    server::Server,
+    validate::{Declared, Desired, console_credentials, validate},
 };
 
 /// A server that has run for this long is taken to have loaded its users and policies.
@@ -38,13 +40,13 @@ const REPORTED: [Kind; 8] = [
 
 /// Where the Tenant and its record are kept.
 pub trait Store: Send + Sync {
-    /// False for a rehearsal, which takes every step as done in place of doing it.
+    /// False for a dry run, which treats every step as done without doing it.
     const WRITES: bool = true;
 
     /// Returns once `record` would survive a crash.
     fn save(&mut self, record: &Record) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
-    /// Fails unless a fresh read shows the Tenant as this pass has it.
+    /// Reads the Tenant again, and fails if it has changed since this pass began.
     fn confirm(&self) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
     /// Whether an edit waits for this pass to end.
@@ -52,28 +54,19 @@ pub trait Store: Send + Sync {
         false
     }
 
-    /// Ends when calls to other sites should give way to an edit.
+    /// Resolves when an edit waits, and calls to other sites should be abandoned for it.
     fn edited(&self) -> BoxFuture<'static, ()> {
         future::pending().boxed()
     }
-}
-
-/// Which items a pass reads from MinIO.
-#[derive(Clone, Copy)]
-pub enum Depth<'a> {
-    /// All of them, which finds drift.
-    Sweep,
-    /// Those whose declaration changed, and these, which the pass before left pending.
-    Changes(&'a BTreeSet<(Kind, String)>),
 }
 
 /// What a pass starts from.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub spec: &'a TenantSpec,
-    pub roster: &'a Roster,
+    pub declarations: &'a Declarations,
     pub sources: &'a Sources,
-    /// Signs as root.
+    /// A client that signs as root.
     pub client: &'a Client,
     pub info: &'a Info,
     pub depth: Depth<'a>,
@@ -91,7 +84,7 @@ impl Inputs<'_> {
     }
 }
 
-/// Why a pass stopped short. The next one takes up the work.
+/// Why a pass stopped early. The next pass continues the work.
 #[derive(Debug, thiserror::Error)]
 pub enum Interrupted {
     #[error(transparent)]
@@ -116,7 +109,10 @@ pub async fn sync(
     }
     record.bind(&info.deployment_id);
     let Inputs { spec, sources, .. } = inputs;
-    record.inherited.iter_mut().for_each(|inherited| inherited.follow(spec, sources));
+    record
+        .inherited
+        .iter_mut()
+        .for_each(|inherited| inherited.follow(spec, |secret| console_credentials(secret, sources)));
     let now = Timestamp::now();
     let desired = validate(spec, sources, &inputs.server(), record, now);
 
@@ -127,7 +123,7 @@ pub async fn sync(
     let Pass { mut outcomes, revocations, .. } = pass;
     report.outcomes =
         REPORTED.iter().filter_map(|kind| outcomes.remove(kind)).flat_map(BTreeMap::into_values).collect();
-    report.fold_in(revocations);
+    report.merge_changes(revocations);
     result
 }
 
@@ -139,20 +135,20 @@ struct Pass<'a, S> {
     report: &'a mut Report,
     observer: Observer<'a>,
     references: References,
-    /// By kind, and then by the entry's place in its list.
+    /// The outcomes by kind, and then by the entry's index in its list.
     outcomes: BTreeMap<Kind, BTreeMap<usize, Outcome>>,
-    /// What was taken away ahead of an item's turn.
+    /// The access that was revoked before the items were converged.
     revocations: Vec<Change>,
-    /// The bytes that the record may still grow by, once something has needed some.
+    /// The bytes that the record may still grow by. It is computed when it is first needed.
     room: Option<usize>,
 }
 
-/// How work on one item ended, if the server is still there.
+/// The result of work on one item. The outer error ends the pass, and the inner one fails only that item.
 type Attempt<T> = Result<Result<T, Problem>, Interrupted>;
 
 struct Progress<'a> {
     done: Vec<&'a Step>,
-    /// Of the first step that failed.
+    /// The problem of the first step that failed.
     failure: Option<Problem>,
 }
 
@@ -167,7 +163,7 @@ impl<S: Store> Pass<'_, S> {
         self.remove_early(Kind::LdapBinding, &desired.bindings).await?;
 
         // Buckets come before users, so that an application finds its own as soon as its credentials work.
-        self.look_at_tiers(&desired.tiers).await?;
+        self.check_tiers(&desired.tiers).await?;
         self.converge_buckets(&desired.buckets, |_| true).await?;
         self.widen_policies(&desired.policies, &later).await?;
         self.converge(&desired.groups, |_| true).await?;
@@ -182,7 +178,8 @@ impl<S: Store> Pass<'_, S> {
         self.review_unmanaged(&desired.users).await?;
         self.review_policies(desired).await;
 
-        // Another site may keep MinIO waiting, which must put off no revocation, not even the next one.
+        // Another site may keep MinIO waiting. That must delay no revocation, so these calls come last and yield to an
+        // edit.
         let edited = self.store.edited();
         match future::select(self.run_remote(desired).boxed(), edited).await {
             Either::Left((result, _)) => result,
@@ -224,8 +221,8 @@ impl<S: Store> Pass<'_, S> {
         Ok(self.store.save(self.record).await?)
     }
 
-    /// Writes outdate what was seen before them.
-    fn look_again(&mut self) {
+    /// Drops what the observer has cached, because a write has made it stale.
+    fn reset_observer(&mut self) {
         if S::WRITES {
             self.observer = Observer::new(self.inputs.client);
         }
@@ -236,7 +233,7 @@ impl<S: Store> Pass<'_, S> {
         let mut progress = Progress { done: Vec::new(), failure: None };
         for step in steps {
             let result = if S::WRITES { apply(self.inputs.client, name, step).await } else { Ok(()) };
-            match self.judge(kind, name, Some(step), result).await? {
+            match self.classify(kind, name, Some(step), result).await? {
                 Ok(()) => progress.done.push(step),
                 Err(problem) => {
                     progress.failure.get_or_insert(problem);
@@ -249,8 +246,9 @@ impl<S: Store> Pass<'_, S> {
         Ok(progress)
     }
 
-    /// An error is one item's, unless the server is away. A call may time out on a directory or a KMS alone.
-    async fn judge<T>(
+    /// Blames an error on one item, unless the server is down. A timeout alone may be the fault of a directory or a
+    /// KMS.
+    async fn classify<T>(
         &self,
         kind: Kind,
         name: &str,
@@ -261,10 +259,10 @@ impl<S: Store> Pass<'_, S> {
             Ok(value) => return Ok(Ok(value)),
             Err(error) => error,
         };
-        let is_away = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
-        // The root credentials were changed under this pass.
-        let is_stranger = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
-        if is_away || is_stranger {
+        let is_down = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
+        // These codes mean that the root credentials changed during this pass.
+        let is_unauthenticated = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
+        if is_down || is_unauthenticated {
             Err(Interrupted::Server(error))
         } else {
             Ok(Err(explain(kind, name, step, &error)))

@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Depth, Interrupted, Pass, Store};
+use super::{Interrupted, Pass, Store};
 use crate::{
-    Change, Kind, Outcome, Reason, Verb,
+    Change, Depth, Kind, Outcome, Reason, Verb,
     concurrent::each_read,
-    generate::looks_generated,
     plan::{Item, Step},
-    validate::{Declared, Desired, User},
+    validate::{Declared, Desired, User, looks_generated},
 };
 
-/// As many as status lists.
+/// Status lists no more than this.
 const MAX_UNMANAGED: usize = 50;
 
 impl<S: Store> Pass<'_, S> {
@@ -41,15 +40,11 @@ impl<S: Store> Pass<'_, S> {
             }
             by_user
         });
-        let by_user = self.judge(Kind::Policy, "", None, by_user).await?;
-        // A key whose Secret cannot be read may be any of those.
+        let by_user = self.classify(Kind::Policy, "", None, by_user).await?;
+        // A declared key whose Secret cannot be read may be any of its user's keys, so none of those is deleted.
         let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
-        let unsure = self
-            .inputs
-            .spec
-            .users
-            .iter()
-            .filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
+        let unsure = self.inputs.spec.users.iter();
+        let unsure = unsure.filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
         let unsure = BTreeSet::from_iter(unsure.map(|user| &user.name));
 
         for (index, name, prunes) in users {
@@ -94,7 +89,7 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Gives those that are left.
+    /// Deletes a user's undeclared keys, and returns those that could not be deleted.
     async fn prune(&mut self, label: &str, keys: Vec<String>) -> Result<Vec<String>, Interrupted> {
         self.store.confirm().await?;
         let mut left = Vec::new();
@@ -113,11 +108,11 @@ impl<S: Store> Pass<'_, S> {
         Ok(left)
     }
 
-    /// Warns of users that were generated for this data under a record that is lost, for as long as they exist.
+    /// Warns of generated users that an earlier, lost record managed, for as long as they exist.
     pub(super) async fn review_unmanaged(&mut self, users: &[Declared<User>]) -> Result<(), Interrupted> {
         let client = self.inputs.client;
         if self.record.unsearched
-            && let Ok(inventory) = self.judge(Kind::Policy, "", None, client.inventory().await).await?
+            && let Ok(inventory) = self.classify(Kind::Policy, "", None, client.inventory().await).await?
         {
             let found = inventory.users.into_keys().filter(|name| looks_generated(name));
             self.record.unmanaged =
@@ -139,13 +134,8 @@ impl<S: Store> Pass<'_, S> {
                      work; restore the Secrets that were kept with the volumes, or see mc admin user list and remove it",
                 );
                 let label = format!("{}...", name.chars().take(4).collect::<String>());
-                self.report.unmanaged.push(Outcome {
-                    kind: Kind::User,
-                    label,
-                    name: None,
-                    problem: None,
-                    warning: Some(warning),
-                });
+                let warning = Some(warning);
+                self.report.unmanaged.push(Outcome { kind: Kind::User, label, name: None, problem: None, warning });
                 self.record.unmanaged.insert(name);
             }
         }

@@ -7,13 +7,13 @@ use crate::{Kind, Problem, Reason, record::Entry, validate::Binding};
 #[derive(Clone)]
 pub struct Mapping {
     pub holder: Holder,
-    /// As MinIO spells it.
+    /// The distinguished name, as MinIO spells it.
     pub dn: String,
     pub policies: Names,
 }
 
 impl Mapping {
-    /// Detaches all its policies but for some.
+    /// The step that detaches every policy except those that are `kept`.
     pub fn unbind(&self, kept: &Names) -> Step {
         Step::Unbind { holder: self.holder, dn: self.dn.clone(), policies: &self.policies - kept }
     }
@@ -37,11 +37,8 @@ impl Item for Binding {
             let is_inherited = situation.record.inherited.iter().any(|it| it.holds(situation.label, login));
             plan.entry.creating = found.is_none() && situation.entry.map_or(!is_inherited, |entry| entry.creating);
             let policies = [ADMINISTRATOR_POLICY.into()].into();
-            plan.steps.extend(plan.entry.creating.then(|| Step::Bind {
-                holder: self.holder,
-                dn: self.dn.clone(),
-                policies,
-            }));
+            let bind = Step::Bind { holder: self.holder, dn: self.dn.clone(), policies };
+            plan.steps.extend(plan.entry.creating.then_some(bind));
             return Ok(plan);
         }
         let none = Names::new();
@@ -78,7 +75,8 @@ mod tests {
         Record, Sources,
         fixtures::spec,
         plan::References,
-        validate::{Server, validate},
+        server::Server,
+        validate::{console_credentials, validate},
     };
 
     #[test]
@@ -109,7 +107,7 @@ mod tests {
         assert_eq!(steps(&record, Some(granted)), 0, "detached by hand");
         assert_eq!(steps(&record, Some(Entry::default())), 0, "restricted before");
         record.inherit(&spec);
-        record.inherited.as_mut().unwrap().follow(&spec, &sources);
+        record.inherited.as_mut().unwrap().follow(&spec, |secret| console_credentials(secret, &sources));
         assert_eq!(steps(&record, None), 0, "taken over");
     }
 }

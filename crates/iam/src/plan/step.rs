@@ -1,12 +1,11 @@
 use serde_json::Value;
 use tenantry_minio::{
     Credentials, Tier, TierCredentials, TierPlace,
-    bucket::{Contents, Destination, ReplicationRule, Versioning},
+    bucket::{Contents, Destination, ReplicationRule},
     iam::{Holder, Limits, Names},
 };
 
-use super::tier::address;
-use crate::{record::Fingerprint, validate::Setting};
+use crate::{buckets::Setting, record::Fingerprint};
 
 /// One write to MinIO, about the item that it was planned for.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +48,7 @@ pub enum Step {
         limits: Limits,
         what: &'static str,
     },
-    /// With the policy that it has.
+    /// Carries the key's present policy, which MinIO would otherwise erase.
     DisableKey(Option<Value>),
     RemoveKey,
 
@@ -73,7 +72,7 @@ pub enum Step {
     AddTier {
         tier: Tier,
         credentials: TierCredentials,
-        /// The place may hold objects.
+        /// Whether the remote place may hold objects already.
         reclaim: bool,
     },
     SetTierCredentials {
@@ -82,7 +81,7 @@ pub enum Step {
     },
     RemoveTier,
 
-    /// With none, all targets go too.
+    /// With no rules, MinIO removes all the bucket's targets too.
     SetRules(Vec<ReplicationRule>),
     /// Adds a target, unless it has an `arn` already, and then `rules` for it. `rule` is the id of the first.
     Connect {
@@ -133,18 +132,17 @@ impl Step {
         )
     }
 
-    /// Whether a step that carries out an entry lets MinIO do what no later step can take back.
+    /// Whether the step lets MinIO do something that no later step can undo. Removals are confirmed separately.
     pub fn is_irreversible(&self) -> bool {
         match self {
-            Self::Set(Setting::Lifecycle(rules)) => !rules.is_empty(),
-            Self::Set(Setting::Versioning(state)) => *state != Versioning::Enabled,
+            Self::Set(setting) => setting.is_irreversible(),
             Self::SetRules(rules) | Self::Connect { rules, .. } => !rules.is_empty(),
-            Self::Set(Setting::Retention(Some(_))) | Self::CreateBucket { object_lock: true } => true,
+            Self::CreateBucket { object_lock } => *object_lock,
             _ => false,
         }
     }
 
-    /// The credentials for another site that MinIO has once the step is done, as the record keeps them.
+    /// The remote place that the step sends credentials for, and their fingerprint for the record.
     pub fn sent(&self) -> Option<(String, Option<Fingerprint>)> {
         let (place, digest) = match self {
             Self::AddTier { tier: Tier { place, .. }, credentials, .. }
@@ -167,4 +165,10 @@ impl Step {
             _ => None,
         }
     }
+}
+
+/// How messages and the record name a place.
+pub fn address(TierPlace { kind, endpoint, bucket, prefix }: &TierPlace) -> String {
+    let endpoint = endpoint.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+    format!("{} {endpoint}{bucket}/{prefix}", kind.name())
 }

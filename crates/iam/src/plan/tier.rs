@@ -1,13 +1,7 @@
-use tenantry_minio::{StoredTier, TierCredentials, TierPlace};
+use tenantry_minio::{StoredTier, TierCredentials};
 
-use super::{Item, Plan, Situation, Step};
+use super::{Item, Plan, Situation, Step, step::address};
 use crate::{Kind, Problem, Reason, item::require, record::Fingerprint, validate::Tier};
-
-/// How messages and the record name a place.
-pub fn address(TierPlace { kind, endpoint, bucket, prefix }: &TierPlace) -> String {
-    let endpoint = endpoint.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
-    format!("{} {endpoint}{bucket}/{prefix}", kind.name())
-}
 
 impl Item for Tier {
     const KIND: Kind = Kind::Tier;
@@ -19,7 +13,7 @@ impl Item for Tier {
         let place = address(&tier.place);
         let sent = plan.entry.sent.get(&place).copied();
         let Some(found) = found else {
-            // Objects in a place that this tier had are its own, and cannot be read until it is back.
+            // If this tier used the place before, the objects there are its own, and unreadable until it is back.
             plan.steps.push(Step::AddTier { tier, credentials, reclaim: sent.is_some() });
             return Ok(plan);
         };
@@ -51,10 +45,10 @@ impl Item for Tier {
 
 #[cfg(test)]
 mod tests {
-    use tenantry_minio::{Credentials, Remote, TierKind};
+    use tenantry_minio::{Credentials, Remote, TierKind, TierPlace};
 
     use super::*;
-    use crate::{fixtures::Around, record::Entry};
+    use crate::{fixtures::Fixture, record::Entry};
 
     fn wanted(url: &str, password: &str) -> Tier {
         let place =
@@ -67,15 +61,15 @@ mod tests {
         StoredTier { tier: wanted("https://a", "").tier, access_key: "key".into() }
     }
 
-    fn settled() -> Around {
-        let plan = Around::new().plan(&wanted("https://a", "one"), None).unwrap();
-        Around::recorded(Entry { sent: plan.steps.iter().filter_map(Step::sent).collect(), ..plan.entry })
+    fn settled() -> Fixture {
+        let plan = Fixture::new().plan(&wanted("https://a", "one"), None).unwrap();
+        Fixture::recorded(Entry { sent: plan.steps.iter().filter_map(Step::sent).collect(), ..plan.entry })
     }
 
     #[test]
     fn credentials_never_go_to_another_address() {
-        for (around, url) in [(Around::new(), "https://b"), (settled(), "https://b"), (settled(), "http://a")] {
-            assert_eq!(around.plan(&wanted(url, "two"), Some(&stored())).unwrap_err().reason, Reason::TierMismatch);
+        for (fixture, url) in [(Fixture::new(), "https://b"), (settled(), "https://b"), (settled(), "http://a")] {
+            assert_eq!(fixture.plan(&wanted(url, "two"), Some(&stored())).unwrap_err().reason, Reason::TierMismatch);
         }
     }
 
@@ -83,17 +77,17 @@ mod tests {
     fn a_rotation_that_may_have_landed_is_not_forgotten() {
         assert_eq!(settled().plan(&wanted("https://a", "one"), Some(&stored())).unwrap().steps, []);
         let rotating = settled().plan(&wanted("https://a", "two"), Some(&stored())).unwrap();
-        let back = Around::recorded(rotating.entry).plan(&wanted("https://a", "one"), Some(&stored())).unwrap();
+        let back = Fixture::recorded(rotating.entry).plan(&wanted("https://a", "one"), Some(&stored())).unwrap();
         assert_eq!([rotating.steps.len(), back.steps.len()], [1, 1]);
     }
 
     #[test]
     fn only_a_place_that_the_tier_had_is_reclaimed() {
-        let reclaims = |around: Around, url| {
-            matches!(around.plan(&wanted(url, "one"), None).unwrap().steps[..], [Step::AddTier { reclaim: true, .. }])
+        let reclaims = |fixture: Fixture, url| {
+            matches!(fixture.plan(&wanted(url, "one"), None).unwrap().steps[..], [Step::AddTier { reclaim: true, .. }])
         };
         assert!(reclaims(settled(), "https://a"));
-        assert!(!reclaims(settled(), "https://b") && !reclaims(Around::recorded(Entry::default()), "https://a"));
+        assert!(!reclaims(settled(), "https://b") && !reclaims(Fixture::recorded(Entry::default()), "https://a"));
     }
 
     #[test]

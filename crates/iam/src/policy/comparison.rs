@@ -1,10 +1,10 @@
-//! Whether one document allows more than another. What cannot be shown to be no more counts as more.
+//! Decides whether one document allows more than another. In doubt, it counts as allowing more.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Document, Scope, Statement};
+use super::{Document, Scope, statement::Statement};
 
 /// What putting one document in place of another does to access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum Comparison {
     Same,
     Narrower,
     Wider,
-    /// It may both give and take.
+    /// The new document may allow some things more and others less.
     Different,
 }
 

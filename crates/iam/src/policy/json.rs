@@ -1,15 +1,19 @@
 //! Reads JSON text, and refuses a key that appears twice: keeping only the last could drop a Deny or a condition.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::Value;
+use tenantry_runtime::text::without_bom;
 
 pub fn parse(text: &str) -> Result<Value, String> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = without_bom(text);
     let value =
         serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}; correct it there"))?;
     serde_json::from_str::<UniqueKeys>(text).map_err(|error| format!("{error}; merge the two"))?;
@@ -56,4 +60,17 @@ impl<'de> Visitor<'de> for UniqueKeys {
         }
         Ok(self)
     }
+}
+
+/// Returns an object's fields that are not null. It refuses an unknown key, which MinIO would silently drop.
+pub fn fields<'a>(value: &'a Value, known: &[&str]) -> Result<BTreeMap<&'a str, &'a Value>, String> {
+    let object = value.as_object().ok_or_else(|| format!("it must be an object with keys of {}", known.join(", ")))?;
+    if let Some(key) = object.keys().find(|key| !known.contains(&key.as_str())) {
+        return Err(format!("MinIO knows no key {key:?} here; use {}", known.join(", ")));
+    }
+    Ok(object.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.as_str(), value)).collect())
+}
+
+pub fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

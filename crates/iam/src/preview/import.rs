@@ -1,5 +1,5 @@
-//! What was made by hand in MinIO, as entries of a Tenant. They are put through the controller's own planning, and
-//! one that it would change anything for is left out.
+//! Describes what was made by hand in MinIO as entries of a Tenant. The entries go through a dry run of the controller,
+//! and each one for which it would change anything is left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,8 +7,12 @@ use tenantry_api::{StringMap, TenantSpec, binding::PARENT_PREFIX, iam, names::Na
 use tenantry_minio::{Credentials, iam::Holder};
 use tenantry_runtime::{Connection, Context, digest};
 
-use super::{Supplied, buckets, foresee, read, recall, secret_data};
-use crate::{Interrupted, Kind, Record, Report, Roster, Verb, concurrent::each, dn, validate::BUILT_IN};
+use super::{
+    Supplied,
+    forecast::{dry_run_spec, load_record, read},
+    offline::secret_data,
+};
+use crate::{Declarations, Interrupted, Kind, Record, Report, Verb, buckets, concurrent::each, dn, validate::BUILT_IN};
 
 #[derive(Default)]
 pub struct Import {
@@ -22,13 +26,13 @@ pub struct Import {
 
 /// The items that the context's Tenant neither declares nor manages.
 pub async fn import(cx: &Context, connection: &Connection) -> Result<Import, Interrupted> {
-    let record = recall(cx, connection).await?;
+    let record = load_record(cx, connection).await?;
     let mut import = Import::default();
     import.gather(cx, connection, &record).await?;
     loop {
         let secrets: Supplied = import.secrets.iter().map(|(name, data)| (name.clone(), data.clone().into())).collect();
         let (sources, _) = read(cx, &import.entries, &record, &secrets, &Supplied::new()).await?;
-        let report = foresee(cx, connection, &import.entries, &sources, record.clone()).await?;
+        let report = dry_run_spec(cx, connection, &import.entries, &sources, record.clone()).await?;
         if !import.leave_out_what_would_change(&report) {
             return Ok(import);
         }
@@ -37,9 +41,9 @@ pub async fn import(cx: &Context, connection: &Connection) -> Result<Import, Int
 
 impl Import {
     async fn gather(&mut self, cx: &Context, connection: &Connection, record: &Record) -> Result<(), Interrupted> {
-        let (client, roster) = (&connection.client, Roster::of(&cx.tenant.spec));
+        let (client, declarations) = (&connection.client, Declarations::of(&cx.tenant.spec));
         let is_new = |kind: Kind, name: &str| {
-            record.get(kind, name).is_none() && (kind.has_credentials() || !roster.declares(kind, name))
+            record.get(kind, name).is_none() && (kind.has_credentials() || !declarations.declares(kind, name))
         };
         let failed = Interrupted::Server;
         client.await_iam().await.map_err(Interrupted::Loading)?;
@@ -66,12 +70,12 @@ impl Import {
             let Some(user) = user else { continue };
             let credentials = Credentials { access_key, secret_key };
             let stem = Names::of(&cx.tenant).child(&format!("user-{}", slug(&credentials.access_key)));
-            let name = self.add_secret(cx, &roster, &stem, &credentials).await?;
+            let name = self.add_secret(cx, &declarations, &stem, &credentials).await?;
             let mut keys = Vec::new();
             for (access_key, key) in export.access_keys.extract_if(.., |_, key| key.parent == credentials.access_key) {
                 let stem = format!("{name}-key-{}", short_digest(&access_key));
                 let credentials = Credentials { access_key, secret_key: key.secret_key };
-                let name = self.add_secret(cx, &roster, &stem, &credentials).await?;
+                let name = self.add_secret(cx, &declarations, &stem, &credentials).await?;
                 keys.push(iam::AccessKey { name, ..Default::default() });
             }
             self.entries.users.push(iam::User {
@@ -100,7 +104,7 @@ impl Import {
 
         let mut names = Vec::from_iter(client.buckets().await.map_err(failed)?);
         names.retain(|name| is_new(Kind::Bucket, name));
-        for (bucket, omitted) in each(&names, |name| buckets::describe(client, name)).await.map_err(failed)? {
+        for (bucket, omitted) in each(&names, |name| buckets::import(client, name)).await.map_err(failed)? {
             let why = |setting| format!("the {setting} of Bucket {}: a Tenant cannot state it exactly", bucket.name);
             self.omissions.extend(omitted.into_iter().map(why));
             self.entries.buckets.push(bucket);
@@ -108,11 +112,12 @@ impl Import {
         Ok(())
     }
 
-    /// Returns its name. That is never one of a Secret with other content, which would make another user.
+    /// Adds a Secret and returns its name. It avoids the name of a Secret with other content, which would mean another
+    /// user.
     async fn add_secret(
         &mut self,
         cx: &Context,
-        roster: &Roster,
+        declarations: &Declarations,
         stem: &str,
         credentials: &Credentials,
     ) -> Result<String, Interrupted> {
@@ -120,7 +125,7 @@ impl Import {
         loop {
             let stored = cx.secret(&name).await?;
             let differs = stored.is_some_and(|it| data.iter().any(|(key, value)| it.text(key) != Some(value)));
-            let is_declared = [Kind::User, Kind::AccessKey].into_iter().any(|kind| roster.declares(kind, &name));
+            let is_declared = [Kind::User, Kind::AccessKey].into_iter().any(|kind| declarations.declares(kind, &name));
             if !differs && !is_declared && !self.secrets.contains_key(&name) {
                 self.secrets.insert(name.clone(), data);
                 return Ok(name);
@@ -130,7 +135,7 @@ impl Import {
         }
     }
 
-    /// Returns whether there was anything.
+    /// Returns whether it left anything out.
     fn leave_out_what_would_change(&mut self, report: &Report) -> bool {
         let entries = &mut self.entries;
         // A disabled user's password cannot be tried, so the controller writes it, and it is the same.
@@ -140,16 +145,11 @@ impl Import {
         };
         let writes =
             report.changes.iter().filter(|it| matches!(it.verb, Verb::Created | Verb::Updated) && !is_idle(it));
-        let mut faults: Vec<_> = writes
-            .map(|it| {
-                (
-                    it.kind,
-                    &it.label,
-                    format!("declaring it would change its {}", Vec::from_iter(it.parts.clone()).join(", ")),
-                )
-            })
-            .collect();
-        // What only waits for another entry is judged again once that one is out.
+        let why = |it: &crate::Change| {
+            format!("declaring it would change its {}", Vec::from_iter(it.parts.clone()).join(", "))
+        };
+        let mut faults = Vec::from_iter(writes.map(|it| (it.kind, &it.label, why(it))));
+        // An entry that only waits for another is checked again once that other has been left out.
         let pending = report.outcomes.iter().filter_map(|it| Some((it, it.problem.as_ref()?)));
         let pending = pending.filter(|(_, problem)| problem.reason != crate::Reason::DependencyPending);
         faults.extend(pending.map(|(it, problem)| (it.kind, &it.label, problem.message.clone())));
@@ -177,8 +177,9 @@ impl Import {
             }
             self.omissions.push(format!("{what}: {why}"));
         }
-        let roster = Roster::of(entries);
-        self.secrets.retain(|name, _| roster.declares(Kind::User, name) || roster.declares(Kind::AccessKey, name));
+        let declarations = Declarations::of(entries);
+        self.secrets
+            .retain(|name, _| declarations.declares(Kind::User, name) || declarations.declares(Kind::AccessKey, name));
         *entries != before
     }
 }

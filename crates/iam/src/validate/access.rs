@@ -8,14 +8,22 @@ use tenantry_minio::{
 };
 
 use super::{
-    Declared, Policy, Server, check_name,
+    Declared, Policy,
     credentials::{Login, console_credentials},
+    declared::check_name,
 };
-use crate::{Problem, Reason, Sources, dn, item::require, policy::Document};
+use crate::{
+    Problem, Reason, Sources,
+    declarations::has_only_a_name,
+    dn,
+    item::require,
+    policy::Document,
+    server::{Server, require_ldap, require_local},
+};
 
 #[derive(Clone, Default, Hash)]
 pub struct Group {
-    /// `None` leaves them as they are.
+    /// `None` leaves the group's policies as they are.
     pub policies: Option<Names>,
 }
 
@@ -25,9 +33,9 @@ pub struct User {
     pub enabled: bool,
     pub policies: Names,
     pub groups: Names,
-    /// Declared as for MinIO's own operator, which makes such a user an administrator.
+    /// The entry has the form that MinIO's own operator reads, and that operator makes such a user an administrator.
     pub by_name_alone: bool,
-    /// The operator made its credentials, so the user is the operator's too, whatever the record knows.
+    /// The operator generated the credentials, so the user counts as created and not adopted, even with no record.
     pub generated: bool,
     pub prunes_keys: bool,
 }
@@ -44,28 +52,19 @@ pub struct Key {
     pub document: Option<Document>,
     pub expires: Option<Timestamp>,
     pub expired: bool,
-    /// As for a user.
+    /// The operator generated the credentials, so the key counts as created and not adopted.
     pub generated: bool,
 }
 
 #[derive(Clone, Hash)]
 pub struct Binding {
     pub holder: Holder,
-    /// As the Tenant spells it.
+    /// The distinguished name, as the Tenant spells it.
     pub dn: String,
     pub policies: Names,
-    /// Set for an entry of `users`, as MinIO's own operator reads one under LDAP: what its Secret holds.
+    /// What the Secret holds, if the binding comes from an entry of `users`, as MinIO's own operator reads one under
+    /// LDAP.
     pub from_secret: Option<Credentials>,
-}
-
-pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
-    let message = format!("MinIO has no local {what} while LDAP is configured; use ldapBindings instead");
-    require(!server.has_ldap, Reason::LdapEnabled, message)
-}
-
-fn require_ldap(server: &Server) -> Result<(), Problem> {
-    let message = "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables";
-    require(server.has_ldap, Reason::LdapNotEnabled, message)
 }
 
 fn names(what: &str, listed: &[String]) -> Result<Names, Problem> {
@@ -92,17 +91,13 @@ pub fn user(entry: &iam::User, login: Login, enabled: bool) -> Result<User, Prob
     })
 }
 
-pub fn has_only_a_name(entry: &iam::User) -> bool {
-    *entry == iam::User { name: entry.name.clone(), ..Default::default() }
-}
-
 /// What the Secret holds, if the entry is in the form of MinIO's own operator and the access key is a distinguished name.
 pub fn directory_login(entry: &iam::User, sources: &Sources) -> Option<Credentials> {
     let login = has_only_a_name(entry).then(|| console_credentials(&entry.name, sources)).flatten();
     login.filter(|login| dn::canonical(&login.access_key).is_some())
 }
 
-/// The binding that such an entry stands for, unless one of `others` is about the same name.
+/// Turns a [`directory_login`] into a binding. That is a duplicate if one of `others` has the same name.
 pub fn directory_user(
     secret: &str,
     login: Credentials,

@@ -7,10 +7,15 @@ use tenantry_api::{
     iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys},
 };
 use tenantry_minio::Credentials;
-use tenantry_runtime::Source;
+use tenantry_runtime::{Source, text::trim};
 
-use super::{Declared, Server, access::require_local};
-use crate::{Kind, Problem, Reason, Record, Sources, generate::looks_generated, item::require, sources::list_keys};
+use super::Declared;
+use crate::{
+    Kind, Problem, Reason, Record, Sources,
+    item::require,
+    server::{Server, require_local},
+    sources::list_keys,
+};
 
 pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
@@ -18,6 +23,8 @@ const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
 const MAX_VALUE_BYTES: usize = 2048;
 /// MinIO names a file after the access key, and adds `.json`.
 const MAX_ACCESS_KEY_BYTES: usize = 250;
+/// The longest that MinIO allows for a user's access key.
+pub const ACCESS_KEY_LENGTH: usize = 20;
 
 /// The Secret of a user, of an access key, or for another site.
 #[derive(Clone, Copy)]
@@ -30,26 +37,20 @@ pub struct Reference<'a> {
 
 pub struct Login {
     pub credentials: Credentials,
-    /// They stood under the keys that MinIO's own operator reads.
+    /// Whether the Secret has them under the keys that MinIO's own operator reads.
     pub under_console_keys: bool,
     pub generated: bool,
 }
 
-/// Those of all users, then those of the access keys within the limit.
+/// The Secrets of all users, followed by those of the access keys that are within the limit.
 pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
-    let users = spec.users.iter().map(|it| (Kind::User, &it.name, &it.keys, it.generate));
+    let reference = |kind, name, keys, generate| Reference { kind, name, keys, generate: generate == Some(true) };
+    let users = spec.users.iter().map(|it| reference(Kind::User, &it.name, it.keys.as_ref(), it.generate));
     let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
-    (users.chain(keys.map(|it| (Kind::AccessKey, &it.name, &it.keys, it.generate))))
-        .map(|(kind, name, keys, generate)| Reference {
-            kind,
-            name,
-            keys: keys.as_ref(),
-            generate: generate == Some(true),
-        })
-        .collect()
+    users.chain(keys.map(|it| reference(Kind::AccessKey, &it.name, it.keys.as_ref(), it.generate))).collect()
 }
 
-/// Those of all tiers and replication rules.
+/// The Secrets of all tiers and replication rules.
 pub fn remote_references(spec: &TenantSpec) -> impl Iterator<Item = Reference<'_>> {
     let tiers = spec.tiers.iter().map(|tier| remote_reference(Kind::Tier, &tier.credentials));
     let rules = spec.buckets.iter().flat_map(|bucket| bucket.replication.iter().flatten());
@@ -69,7 +70,7 @@ pub fn remote_secret<'a>(name: &str, sources: &'a Sources) -> Result<&'a Source,
     })
 }
 
-/// Another site has its own rules for keys.
+/// Reads the credentials for another site. They are barely checked, because that site has its own rules for keys.
 pub fn remote_credentials(entry: &RemoteCredentials, sources: &Sources) -> Result<Credentials, Problem> {
     let Login { credentials, .. } = read(&remote_reference(Kind::Tier, entry), remote_secret(&entry.name, sources)?)?;
     let is_usable = |key: &str| !key.is_empty() && !key.contains(char::is_control);
@@ -85,7 +86,7 @@ pub fn resolve(spec: &TenantSpec, sources: &Sources, server: &Server, record: &R
         .map(|it| require_local(server, "users and their keys").and_then(|()| read(it, sources.secret(it.name)?)))
         .collect();
 
-    // An access key stays with the entry that has it, even while that entry's Secret is away.
+    // An access key stays with the entry that has it, even while that entry's Secret is missing.
     let mut claims = BTreeMap::new();
     for (index, (reference, login)) in references.iter().zip(&logins).enumerate() {
         let access_key = login.as_ref().ok().map(|it| it.credentials.access_key.as_str());
@@ -124,6 +125,11 @@ pub fn console_credentials(name: &str, sources: &Sources) -> Option<Credentials>
     login.under_console_keys.then_some(login.credentials)
 }
 
+/// Whether an access key has the form that generated ones have in every release.
+pub fn looks_generated(access_key: &str) -> bool {
+    access_key.len() == ACCESS_KEY_LENGTH && access_key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit())
+}
+
 fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
     let name = reference.name;
     let any_case = |wanted| secret.data.keys().find(|key| key.eq_ignore_ascii_case(wanted)).map_or("", String::as_str);
@@ -138,7 +144,7 @@ fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
         ))
     })?;
     let [access_key, secret_key] = pair.map(|key| {
-        let text = secret.text(key).map(|text| text.trim_start_matches('\u{feff}').trim());
+        let text = secret.text(key).map(trim);
         let fault = match text {
             Some(text) if text.len() <= MAX_VALUE_BYTES => return Ok(text),
             Some(_) => format!("has over {MAX_VALUE_BYTES} bytes; store only the key there"),

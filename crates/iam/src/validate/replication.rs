@@ -6,8 +6,8 @@ use tenantry_minio::{
     bucket::{Destination, Selection},
 };
 
-use super::{buckets, credentials::remote_credentials, tiers::endpoint};
-use crate::{Problem, Reason, Sources, item::require};
+use super::{credentials::remote_credentials, tiers::endpoint};
+use crate::{Problem, Reason, Sources, buckets, item::require};
 
 #[derive(Clone, Hash)]
 pub struct Replication {
@@ -24,7 +24,7 @@ pub struct Rule {
 pub struct Route {
     pub destination: Destination,
     pub selection: Selection,
-    /// A rule whose target exists can do without.
+    /// A rule whose target exists already keeps working if these cannot be read.
     pub credentials: Result<Credentials, Problem>,
 }
 

@@ -11,13 +11,16 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
-use super::{AccessKey, Holder, Names, comma_separated, join};
+use super::{
+    AccessKey, Holder, Names,
+    fields::{comma_separated, join},
+};
 use crate::{
     Client, Error,
-    request::{MAX_RESPONSE_BYTES, Request, from_json},
+    request::{MAX_RESPONSE_BYTES, from_json},
 };
 
-/// MinIO reads every item from its drives.
+/// An export can take long, because MinIO reads every item from its drives.
 const EXPORT_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What MinIO otherwise tells only in encrypted answers.
@@ -35,13 +38,13 @@ struct Mapping {
 }
 
 impl Client {
-    pub(super) fn export_request(&self) -> Request<'_> {
-        self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE))
+    pub(super) async fn export_archive(&self) -> Result<ZipArchive<Cursor<Vec<u8>>>, Error> {
+        let answer = self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE)).send().await?;
+        ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)
     }
 
     pub async fn export_iam(&self) -> Result<Export, Error> {
-        let answer = self.export_request().send().await?;
-        let mut archive = ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)?;
+        let mut archive = self.export_archive().await?;
         let mut export = Export { access_keys: read(&mut archive, "svcaccts")?, ..Export::default() };
         for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {
             let mappings = read::<Mapping>(&mut archive, file)?;
@@ -75,12 +78,12 @@ pub(super) fn read<T: DeserializeOwned>(
     file: &str,
 ) -> Result<BTreeMap<String, T>, Error> {
     let mut content = Vec::new();
-    // What is cut off at the limit is no longer JSON.
+    // A file that is cut off at the limit is no longer JSON, so parsing it fails.
     let mut entry = archive.by_name(&path(file)).map_err(unreadable)?.take(MAX_RESPONSE_BYTES as u64);
     entry.read_to_end(&mut content).map_err(unreadable)?;
     Ok(from_json::<Option<_>>(&content)?.unwrap_or_default())
 }
 
-pub(super) fn unreadable(error: impl std::error::Error) -> Error {
+fn unreadable(error: impl std::error::Error) -> Error {
     Error::Malformed(format!("its export of IAM data is incomplete ({error})"))
 }

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use tenantry_runtime::text::some_of;
 use tenantry_tenant::preview::{Change, Class, Restart};
 
 use super::{Plan, Plans};
-use crate::output::{count, some_of, table};
+use crate::output::{count, findings, table};
 
 impl fmt::Display for Plans {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -16,13 +17,13 @@ impl fmt::Display for Plans {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { namespace, name, exists, fields, forecast, minio } = self;
-        let fate = match (exists, &fields[..]) {
+        let summary = match (exists, &fields[..]) {
             (false, _) => "is created".into(),
             _ if !self.changes_anything() => "nothing changes".into(),
             (_, []) => "its spec stays the same".into(),
             _ => format!("changes {}", some_of(fields, 6)),
         };
-        writeln!(f, "Tenant {namespace}/{name}: {fate}")?;
+        writeln!(f, "Tenant {namespace}/{name}: {summary}")?;
         for (title, changes) in [("In Kubernetes", &forecast.changes), ("In MinIO", minio)] {
             if !changes.is_empty() {
                 write!(f, "\n{title}\n{}", table("  ", &Vec::from_iter(changes.iter().map(row))))?;
@@ -34,13 +35,8 @@ impl fmt::Display for Plan {
         } else if *exists && self.changes_anything() && forecast.problems.is_empty() {
             writeln!(f, "\nNo pod restarts.")?;
         }
-        for (title, findings) in [("Warnings", &forecast.warnings), ("Problems", &forecast.problems)] {
-            if !findings.is_empty() {
-                writeln!(f, "\n{title}")?;
-                findings.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))?;
-            }
-        }
-        Ok(())
+        findings(f, "Warnings", &forecast.warnings)?;
+        findings(f, "Problems", &forecast.problems)
     }
 }
 

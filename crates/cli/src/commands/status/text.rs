@@ -10,9 +10,9 @@ use super::{
     Summaries,
     summary::{Pool, Server, Summary},
 };
-use crate::output::table;
+use crate::output::{findings, table};
 
-/// Of more servers than this, only those that are not ready get a line.
+/// If a Tenant has more servers than this, only those that are not ready get a line.
 const SERVERS_LISTED: usize = 8;
 
 impl fmt::Display for Summaries {
@@ -25,13 +25,8 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let status = &self.status;
         let health = status.health_status.as_ref().map(|colour| format!(", health {colour}")).unwrap_or_default();
-        writeln!(
-            f,
-            "Tenant {}/{}: {}{health}",
-            self.namespace,
-            self.name,
-            if self.ready { "ready" } else { "not ready" }
-        )?;
+        let readiness = if self.ready { "ready" } else { "not ready" };
+        writeln!(f, "Tenant {}/{}: {readiness}{health}", self.namespace, self.name)?;
         let images: BTreeSet<_> = self.servers.iter().filter_map(|server| server.image.as_deref()).collect();
         let facts = [
             ("Endpoint", status.endpoint.clone()),
@@ -55,13 +50,8 @@ impl fmt::Display for Summary {
             write!(f, "\n{}", table("  ", &servers))?;
         }
 
-        for (title, findings) in [("Warnings", &self.warnings), ("Problems", &self.problems)] {
-            if !findings.is_empty() {
-                writeln!(f, "\n{title}")?;
-                findings.iter().try_for_each(|it| writeln!(f, "  {}: {}", it.reason, it.message))?;
-            }
-        }
-        Ok(())
+        findings(f, "Warnings", &self.warnings)?;
+        findings(f, "Problems", &self.problems)
     }
 }
 

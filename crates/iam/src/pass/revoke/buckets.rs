@@ -1,4 +1,4 @@
-//! Buckets' policies and lifecycle rules.
+//! Revokes buckets' policies and lifecycle rules.
 
 use std::collections::BTreeMap;
 
@@ -8,39 +8,41 @@ use tenantry_minio::Error;
 use super::Target;
 use crate::{
     Kind, Reason,
+    buckets::{Bucket, anonymous_access, lifecycle_rules},
     concurrent::each_read,
-    pass::{Interrupted, Pass, Store, remove::unsettled},
+    pass::{Interrupted, Pass, Store, remove::unsynced_claims},
     plan::{
-        Fate, Step,
-        revocation::{close, withdraw},
+        Removal, Step,
+        revocation::{close, remove_undeclared_rules},
     },
     record::Fingerprint,
-    validate::{self, Bucket, Declared, closed_buckets},
+    validate::{Declared, closed_buckets},
 };
 
 impl<S: Store> Pass<'_, S> {
-    /// Closes the buckets that are declared so or wait to be deleted, and confines those whose entries are invalid.
+    /// Makes buckets private if they are declared so or wait to be deleted, and restricts those with invalid entries.
     pub(in crate::pass) async fn close_buckets(&mut self, buckets: &[Declared<Bucket>]) -> Result<(), Interrupted> {
         let due = buckets.iter().enumerate().filter(|(_, it)| !self.is_settled(it)).map(|(index, _)| index);
         let due = Vec::from_iter(due);
-        self.confine_buckets(buckets, &due, false).await?;
+        self.restrict_buckets(buckets, &due, false).await?;
 
-        // Declaring a bucket again brings its policy back, so that need not wait out the grace period.
-        let mut doomed = self.dropped(Kind::Bucket, &unsettled(buckets));
-        doomed.retain(|it| {
-            matches!(it.fate, Fate::Scheduled(_)) && self.record.get(Kind::Bucket, &it.name).is_some_and(|it| it.public)
+        // The policy goes at once and not after the grace period, since declaring the bucket again brings it back.
+        let mut to_delete = self.dropped(Kind::Bucket, &unsynced_claims(buckets));
+        to_delete.retain(|it| {
+            matches!(it.removal, Removal::Scheduled(_))
+                && self.record.get(Kind::Bucket, &it.name).is_some_and(|it| it.public)
         });
         let (client, observer) = (self.inputs.client, &self.observer);
-        let found = each_read(&doomed, |it| async move {
+        let found = each_read(&to_delete, |it| async move {
             let stored =
                 if observer.has_bucket(&it.name).await? { client.bucket_policy(&it.name).await? } else { None };
             Ok(Vec::from_iter(stored.and_then(|stored| close(&it.name, &stored, None, false))))
         });
-        let targets = doomed.iter().map(|it| Target { name: &it.name, label: &it.label });
+        let targets = to_delete.iter().map(|it| Target { name: &it.name, label: &it.label });
         self.revoke(Kind::Bucket, targets.zip(found.await).collect()).await
     }
 
-    /// Converges the `chosen` buckets. Those that MinIO did not take keep no policy or rule beyond their entries.
+    /// Converges the `chosen` buckets. One that stays pending loses any policy or rule that goes beyond its entry.
     pub(in crate::pass) async fn converge_buckets(
         &mut self,
         buckets: &[Declared<Bucket>],
@@ -57,7 +59,7 @@ impl<S: Store> Pass<'_, S> {
                 self.references.0.insert((Kind::Bucket, name.clone()), Ok(None));
             }
         }
-        for index in self.confine_buckets(buckets, &due, true).await? {
+        for index in self.restrict_buckets(buckets, &due, true).await? {
             let Some(Declared { name: Some(name), wanted: Ok(wanted), .. }) = buckets.get(index) else { continue };
             if let Some(entry) = self.record.get_mut(Kind::Bucket, name)
                 && pending.get(&index) == Some(&Reason::NotApplied)
@@ -68,8 +70,8 @@ impl<S: Store> Pass<'_, S> {
         Ok(())
     }
 
-    /// Gives the places of those that had a rule withdrawn.
-    async fn confine_buckets(
+    /// Returns the indexes of the buckets that had a lifecycle rule removed.
+    async fn restrict_buckets(
         &mut self,
         buckets: &[Declared<Bucket>],
         due: &[usize],
@@ -81,7 +83,8 @@ impl<S: Store> Pass<'_, S> {
         };
         let due = Vec::from_iter(due.iter().filter_map(entry));
         let found = each_read(&due, |(_, entry, declared)| {
-            self.confinement(entry, closed.contains(&entry.name), were_tried || declared.wanted.is_err(), were_tried)
+            let is_pending = were_tried || declared.wanted.is_err();
+            self.restriction_steps(entry, closed.contains(&entry.name), is_pending, were_tried)
         })
         .await;
         let withdraws = |steps: &Vec<Step>| steps.iter().any(|step| step.part() == Some("lifecycle"));
@@ -91,7 +94,7 @@ impl<S: Store> Pass<'_, S> {
         self.revoke(Kind::Bucket, targets.zip(found).collect()).await.map(|()| withdrawn)
     }
 
-    async fn confinement(
+    async fn restriction_steps(
         &self,
         entry: &iam::Bucket,
         is_closed: bool,
@@ -99,9 +102,9 @@ impl<S: Store> Pass<'_, S> {
         was_tried: bool,
     ) -> Result<Vec<Step>, Error> {
         let (client, name) = (self.inputs.client, &entry.name);
-        // Of a bucket that is not managed yet, only the express wish to close it counts.
+        // A bucket that is not managed yet is changed only if its entry expressly makes it private.
         let is_managed = is_pending && self.record.get(Kind::Bucket, name).is_some();
-        let policy = if is_closed { Some(None) } else { validate::anonymous_access(entry).ok().flatten() };
+        let policy = if is_closed { Some(None) } else { anonymous_access(entry).ok().flatten() };
         let policy = policy.filter(|policy| is_managed || policy.is_none());
         let rules = entry.lifecycle.as_deref().filter(|_| is_managed);
         let mut steps = Vec::new();
@@ -112,8 +115,8 @@ impl<S: Store> Pass<'_, S> {
             steps.extend(client.bucket_policy(name).await?.and_then(|stored| close(name, &stored, wanted, was_tried)));
         }
         if let Some(rules) = rules {
-            let valid = validate::lifecycle_rules(rules, &self.inputs.server()).into_iter().flatten().collect();
-            steps.extend(withdraw(&client.bucket_lifecycle(name).await?, &valid));
+            let valid = lifecycle_rules(rules, &self.inputs.server()).into_iter().flatten().collect();
+            steps.extend(remove_undeclared_rules(&client.bucket_lifecycle(name).await?, &valid));
         }
         Ok(steps)
     }

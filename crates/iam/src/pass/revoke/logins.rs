@@ -1,4 +1,4 @@
-//! Users' passwords and status.
+//! Revokes users' logins, by disabling the user or replacing its password.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,13 @@ use super::Target;
 use crate::{
     Kind,
     concurrent::each_read,
-    pass::{Interrupted, Pass, Store, remove::unsettled},
-    plan::{Fate, Step},
+    pass::{Interrupted, Pass, Store, remove::unsynced_claims},
+    plan::{Removal, Step},
     validate::{Desired, disabled_users},
 };
 
 impl<S: Store> Pass<'_, S> {
-    /// Disables the users that are removed or declared so, and sets the passwords that have changed.
+    /// Disables the users that are removed or declared disabled, and sets the passwords that have changed.
     pub(in crate::pass) async fn end_logins(&mut self, desired: &Desired) -> Result<(), Interrupted> {
         if self.inputs.info.services.has_ldap() {
             return Ok(());
@@ -22,10 +22,10 @@ impl<S: Store> Pass<'_, S> {
         let users = &desired.users;
         let (labels, disabled) = (self.labels(Kind::User, users), disabled_users(self.inputs.spec));
         let named = BTreeMap::from_iter(users.iter().filter_map(|user| Some((user.name.as_ref()?, user))));
-        let dropped = self.dropped(Kind::User, &unsettled(users));
-        // With the credentials to set, or with none to disable.
+        let dropped = self.dropped(Kind::User, &unsynced_claims(users));
+        // Each user to check, with the credentials to set, or with `None` if it is to be disabled.
         let mut due = Vec::new();
-        for it in dropped.iter().filter(|it| matches!(it.fate, Fate::Remove(_))) {
+        for it in dropped.iter().filter(|it| matches!(it.removal, Removal::Remove(_))) {
             due.push((Target { name: &it.name, label: &it.label }, None));
         }
         for (name, label) in &labels {

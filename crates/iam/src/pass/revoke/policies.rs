@@ -1,4 +1,4 @@
-//! Policies, which are narrowed before their holders are looked at, and widened after.
+//! Narrows policies before their holders are restricted, and widens them afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,11 +14,11 @@ use crate::{
     validate::{Declared, Desired, Policy},
 };
 
-/// By name, the policies that are written only once their holders are ready for them.
+/// The policies, by name, that are written only after their holders have been restricted.
 pub type LaterPolicies = BTreeMap<String, PolicyState>;
 
 impl<S: Store> Pass<'_, S> {
-    /// Converges the policies that give their holders nothing new, and names the others.
+    /// Converges the policies that give their holders nothing new, and returns the others.
     pub(in crate::pass) async fn narrow_policies(
         &mut self,
         policies: &[Declared<Policy>],
@@ -61,7 +61,7 @@ impl<S: Store> Pass<'_, S> {
                 Some(PolicyState::Widening) if is_blocked => {
                     let message =
                         "it would give more to an item that access could not be taken from; see that one's reason";
-                    self.conclude(index, policy, Some(Reason::DependencyPending.because(message)));
+                    self.set_outcome(index, policy, Some(Reason::DependencyPending.because(message)));
                 }
                 state => due.extend(state.map(|_| index)),
             }
@@ -69,7 +69,7 @@ impl<S: Store> Pass<'_, S> {
         self.converge(policies, |index| due.contains(&index)).await
     }
 
-    /// With the document that each available one has once this pass is over.
+    /// Says how each named policy changes. Also returns the document that each available one has after this pass.
     pub(super) async fn policy_changes(
         &self,
         desired: &Desired,
@@ -80,7 +80,10 @@ impl<S: Store> Pass<'_, S> {
             BTreeMap::from_iter(desired.policies.iter().filter_map(|it| Some((it.name.as_ref()?, &it.wanted))));
         let (names, client) = (Vec::from_iter(names), self.inputs.client);
         let stored =
-            each(&names, |name| async move { self.judge(Kind::Policy, name, None, client.policy(name).await).await });
+            each(
+                &names,
+                |name| async move { self.classify(Kind::Policy, name, None, client.policy(name).await).await },
+            );
         let (mut changes, mut documents) = (BTreeMap::new(), BTreeMap::new());
         for (name, stored) in names.iter().zip(stored.await?) {
             let wanted = declared.get(name).and_then(|it| it.as_ref().ok()).map(|it| it.document.clone());

@@ -1,15 +1,15 @@
-//! Buckets, whose policy lets strangers in, and whose lifecycle rules delete objects.
+//! Restricts buckets. A bucket's policy lets anonymous clients in, and its lifecycle rules delete objects.
 
 use serde_json::Value;
 use tenantry_minio::bucket::{Lifecycle, LifecycleRule};
 
 use crate::{
+    buckets::Setting,
     plan::Step,
     policy::{Comparison, Document, Scope},
-    validate::Setting,
 };
 
-/// Leaves a bucket no more public than `wanted`, which is `None` for private. `was_tried` says that MinIO did not take it.
+/// Makes a bucket no more public than `wanted`, where `None` is private. `was_tried` says that MinIO refused `wanted`.
 pub fn close(name: &str, stored: &Value, wanted: Option<Document>, was_tried: bool) -> Option<Step> {
     let policy = match wanted.as_ref().map(|wanted| wanted.compare(stored, Scope::Bucket(name))) {
         Some(Comparison::Same | Comparison::Wider) => return None,
@@ -19,8 +19,8 @@ pub fn close(name: &str, stored: &Value, wanted: Option<Document>, was_tried: bo
     Some(Step::Set(Setting::Policy(policy)))
 }
 
-/// Removes each stored rule that is none of the `valid` ones, or one of those that still waits for its tier.
-pub fn withdraw(stored: &Lifecycle, valid: &Lifecycle) -> Option<Step> {
+/// Keeps only the stored rules that are `valid`, or that equal a valid rule whose transition still waits for its tier.
+pub fn remove_undeclared_rules(stored: &Lifecycle, valid: &Lifecycle) -> Option<Step> {
     let waiting = Lifecycle::from_iter(valid.iter().map(|rule| LifecycleRule { transition: None, ..rule.clone() }));
     let kept = Lifecycle::from_iter(stored.iter().filter(|it| valid.contains(it) || waiting.contains(it)).cloned());
     (kept != *stored).then_some(Step::Set(Setting::Lifecycle(kept)))
@@ -36,9 +36,9 @@ mod tests {
         let moving = LifecycleRule { id: "b".into(), transition: Some((1, "COLD".into())), ..wide.clone() };
         let waiting = LifecycleRule { transition: None, ..moving.clone() };
         let valid = [LifecycleRule { prefix: "tmp/".into(), ..wide.clone() }, moving].into();
-        assert_eq!(withdraw(&valid, &valid), None);
+        assert_eq!(remove_undeclared_rules(&valid, &valid), None);
         assert_eq!(
-            withdraw(&[wide, waiting.clone()].into(), &valid),
+            remove_undeclared_rules(&[wide, waiting.clone()].into(), &valid),
             Some(Step::Set(Setting::Lifecycle([waiting].into())))
         );
     }

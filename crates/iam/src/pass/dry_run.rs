@@ -1,13 +1,13 @@
-//! A pass that observes and plans, and takes every step as done in place of doing it.
+//! A dry run: a pass that observes and plans, and treats every step as done without doing it.
 
 use tenantry_api::{TenantSpec, iam::Versioning};
 
 use super::{Inputs, Interrupted, Store, sync};
 use crate::{Change, Kind, Problem, Reason, Record, Report, Verb};
 
-struct Nowhere;
+struct DryRunStore;
 
-impl Store for Nowhere {
+impl Store for DryRunStore {
     const WRITES: bool = false;
 
     async fn save(&mut self, _: &Record) -> Result<(), tenantry_runtime::Error> {
@@ -20,15 +20,16 @@ impl Store for Nowhere {
 }
 
 /// What [`sync`] would report if MinIO took every step.
-pub async fn rehearse(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
+pub async fn dry_run(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
     let mut report = Report::default();
-    sync(inputs, &mut record, &mut Nowhere, &mut report).await?;
-    count_on_versioning(inputs.spec, &mut report);
+    sync(inputs, &mut record, &mut DryRunStore, &mut report).await?;
+    assume_versioning(inputs.spec, &mut report);
     Ok(report)
 }
 
-/// Replication was judged by its bucket as that is now, and not as the pass leaves it.
-fn count_on_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
+/// A dry run sees a bucket before its versioning is enabled, so this clears the problems that replication had with
+/// that.
+fn assume_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
     for bucket in &spec.buckets {
         let is_versioned = bucket.versioning == Some(Versioning::Enabled) || bucket.object_lock == Some(true);
         let is_changed =
