@@ -104,7 +104,8 @@ pub struct Domains {
 impl Domains {
     /// The S3 API's public host names, each once.
     pub fn s3_hosts(&self) -> Vec<String> {
-        let mut hosts: Vec<_> = self.minio.iter().filter(|it| !it.is_empty()).map(|it| host_of(it)).collect();
+        let mut hosts: Vec<_> =
+            self.minio.iter().filter(|it| !it.is_empty()).map(|it| host_of(it).to_ascii_lowercase()).collect();
         hosts.sort();
         hosts.dedup();
         hosts
@@ -117,7 +118,7 @@ impl Domains {
 }
 
 /// The host in a URL, or in a host with a port.
-pub(crate) fn host_of(address: &str) -> String {
+pub fn host_of(address: &str) -> &str {
     let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
-    rest.split([':', '/']).next().unwrap_or_default().to_ascii_lowercase()
+    rest.split([':', '/']).next().unwrap_or_default()
 }

@@ -154,7 +154,8 @@ fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
     }
     require(
         non_empty(&domains.console).is_none_or(|url| {
-            host_of(url).split('.').all(is_dns_label) && !url.contains(|c: char| c.is_whitespace() || "?#@".contains(c))
+            host_of(url).to_ascii_lowercase().split('.').all(is_dns_label)
+                && !url.contains(|c: char| c.is_whitespace() || "?#@".contains(c))
         }),
         "spec.features.domains.console",
         "write a host or a URL, such as https://console.example.com",

@@ -5,7 +5,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 use futures::future;
 use kube::{Client, Config};
 use tenantry_iam::IamController;
-use tenantry_runtime::{Elector, Leadership, Manager, Metrics, Predecessor, Scope, random_text, unless_pruned};
+use tenantry_runtime::{Elector, Leadership, Manager, Metrics, MinioOperator, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
 use tokio::{
@@ -66,8 +66,8 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     };
     let mut elector = Elector::new(cluster::connect(&config)?, namespace, identity);
 
-    let predecessor = Arc::new(Predecessor::new(flags.minio_operator_namespace.clone()));
-    let work = LeaderWork { client: &client, metrics: &metrics, scope, options, predecessor, sts: sts.as_ref() };
+    let minio_operator = Arc::new(MinioOperator::new(flags.minio_operator_namespace.clone()));
+    let work = LeaderWork { client: &client, metrics: &metrics, scope, options, minio_operator, sts: sts.as_ref() };
     let lead = async {
         if flags.install_crds {
             crds::install(&client).await;
@@ -98,19 +98,19 @@ struct LeaderWork<'a> {
     metrics: &'a Metrics,
     scope: &'a Scope,
     options: Arc<Options>,
-    predecessor: Arc<Predecessor>,
+    minio_operator: Arc<MinioOperator>,
     sts: Option<&'a Sts>,
 }
 
 impl LeaderWork<'_> {
     async fn run(self, leadership: Leadership) {
-        let Self { client, metrics, scope, options, predecessor, sts } = self;
-        let shared = predecessor.clone();
-        let servers = move || TenantController::new(options.clone()).after(shared.clone());
+        let Self { client, metrics, scope, options, minio_operator, sts } = self;
+        let shared = minio_operator.clone();
+        let servers = move || TenantController::new(options.clone()).taking_over_from(shared.clone());
         metrics.set_leader(true);
         let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership)
-            .with(predecessor.guard(unless_pruned(servers)))
-            .with(predecessor.guard(unless_pruned(IamController::default)));
+            .with(minio_operator.guard(unless_pruned(servers)))
+            .with(minio_operator.guard(unless_pruned(IamController::default)));
         tokio::join!(
             manager.run(tenantry_tenant::watched_kinds()),
             tenantry_tenant::sweep_requests(client.clone()),

@@ -18,11 +18,11 @@ pub struct Request {
     /// Its metadata.
     pub metadata: ObjectMeta,
     /// What has become of it.
-    pub verdict: Verdict,
+    pub state: State,
 }
 
 /// What has become of a request.
-pub enum Verdict {
+pub enum State {
     /// Nobody has approved or denied it.
     Undecided,
     /// It waits for the signer.
@@ -46,12 +46,12 @@ pub fn subject(names: Vec<String>) -> Subject {
     Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
 }
 
-/// Reads a request. Returns `None` if there is none, and [`Verdict::Forbidden`] if the operator may not read it.
+/// Reads a request. Returns `None` if there is none, and [`State::Forbidden`] if the operator may not read it.
 pub async fn find(client: Client, name: &str) -> Result<Option<Request>, Error> {
     match api(client).get_opt(name).await.doing(|| format!("read CertificateSigningRequest {name}")) {
         Err(error) if error.code() == Some(403) => {
             let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
-            Ok(Some(Request { metadata, verdict: Verdict::Forbidden }))
+            Ok(Some(Request { metadata, state: State::Forbidden }))
         }
         found => Ok(found?.map(read)),
     }
@@ -61,15 +61,15 @@ fn read(request: CertificateSigningRequest) -> Request {
     let status = request.status.unwrap_or_default();
     let conditions = status.conditions.unwrap_or_default();
     let refusal = conditions.iter().find(|it| ["Denied", "Failed"].contains(&it.type_.as_str()));
-    let verdict = match (refusal, status.certificate.filter(|chain| !chain.0.is_empty())) {
+    let state = match (refusal, status.certificate.filter(|chain| !chain.0.is_empty())) {
         (Some(refusal), _) => {
-            Verdict::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
+            State::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
         }
-        (None, Some(chain)) => Verdict::Signed(chain.0),
-        (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => Verdict::Approved,
-        (None, None) => Verdict::Undecided,
+        (None, Some(chain)) => State::Signed(chain.0),
+        (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => State::Approved,
+        (None, None) => State::Undecided,
     };
-    Request { metadata: request.metadata, verdict }
+    Request { metadata: request.metadata, state }
 }
 
 /// A request to be made.

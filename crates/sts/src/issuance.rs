@@ -13,7 +13,7 @@ use tenantry_api::names;
 use tenantry_pki::Pair;
 use tenantry_runtime::{
     Doing, Error, backoff,
-    csr::{self, Submission, Verdict},
+    csr::{self, State, Submission},
     digest,
 };
 use tokio::time::{self, Instant};
@@ -78,8 +78,8 @@ impl State {
         }
         // The name is fixed, so that this replaces the request of a leader that died, whose key is lost.
         let name = format!("{}-sts-{}", names::OPERATOR, self.settings.namespace);
-        match csr::find(self.client.clone(), &name).await?.map(|request| request.verdict) {
-            Some(Verdict::Forbidden) => return Err(Failure::Forbidden),
+        match csr::find(self.client.clone(), &name).await?.map(|request| request.state) {
+            Some(State::Forbidden) => return Err(Failure::Forbidden),
             Some(_) => self.delete_request(&name).await?,
             None => {}
         }
@@ -101,9 +101,9 @@ impl State {
         let deadline = Instant::now() + SIGNING_DEADLINE;
         while Instant::now() < deadline {
             time::sleep(Duration::from_millis(250)).await;
-            match csr::find(self.client.clone(), name).await?.map(|request| request.verdict) {
-                Some(Verdict::Signed(chain)) => return Ok(Pair::parse(&chain, key.as_bytes())?),
-                Some(Verdict::Refused(why)) => return Err(Failure::NotSigned(format!("it was refused ({why})"))),
+            match csr::find(self.client.clone(), name).await?.map(|request| request.state) {
+                Some(State::Signed(chain)) => return Ok(Pair::parse(&chain, key.as_bytes())?),
+                Some(State::Refused(why)) => return Err(Failure::NotSigned(format!("it was refused ({why})"))),
                 _ => {}
             }
         }

@@ -10,7 +10,7 @@ use tenantry_api::{
     TenantStatus,
     conditions::{DEGRADED, READY, RECONCILING, STALLED},
 };
-use tenantry_runtime::{Context, Controller, Error, Next, Owner, Predecessor, Severity, random_text};
+use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Severity, random_text};
 
 use crate::{
     apply::{Applier, Failure},
@@ -36,7 +36,7 @@ const RESYNC: Duration = Duration::from_secs(300);
 /// Runs one Tenant's servers.
 pub struct TenantController {
     options: Arc<Options>,
-    predecessor: Arc<Predecessor>,
+    minio_operator: Arc<MinioOperator>,
     probes: Probes,
     healer: Healer,
     /// While the Tenant is settled: the clients for its servers, and until when only they are asked.
@@ -76,10 +76,10 @@ impl Controller for TenantController {
 impl TenantController {
     /// A controller for one Tenant.
     pub fn new(options: Arc<Options>) -> Self {
-        let (predecessor, probes, healer, unchanged_by_apply) = Default::default();
+        let (minio_operator, probes, healer, unchanged_by_apply) = Default::default();
         Self {
             options,
-            predecessor,
+            minio_operator,
             probes,
             healer,
             settled: None,
@@ -91,14 +91,14 @@ impl TenantController {
     }
 
     /// Sets where MinIO's operator is looked for before a takeover. The default is every namespace.
-    pub fn after(self, predecessor: Arc<Predecessor>) -> Self {
-        Self { predecessor, ..self }
+    pub fn taking_over_from(self, minio_operator: Arc<MinioOperator>) -> Self {
+        Self { minio_operator, ..self }
     }
 
     async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
         let (mut observed, mut stored) = observe::kubernetes(context).await?;
         if observed.awaits_takeover() {
-            takeover::inquire(context, &self.options, &self.predecessor, &mut observed).await?;
+            takeover::inquire(context, &self.options, &self.minio_operator, &mut observed).await?;
         }
         let (servers, clients) = self.probes.servers(context, &observed).await;
         self.buckets = servers.cluster.as_ref().and_then(|cluster| cluster.buckets.clone());

@@ -3,7 +3,7 @@
 use futures::TryFutureExt;
 use tenantry_minio::Client;
 use tenantry_pki::Certificate;
-use tenantry_runtime::{Context, Error, Predecessor};
+use tenantry_runtime::{Context, Error, MinioOperator};
 
 pub use crate::plan::takeover::Findings;
 use crate::{
@@ -25,12 +25,16 @@ pub struct Survey {
 }
 
 /// Looks at a Tenant as a takeover would once MinIO's operator has stopped. `None` if there is nothing to take over.
-pub async fn survey(context: &Context, options: &Options, predecessor: &Predecessor) -> Result<Option<Survey>, Error> {
+pub async fn survey(
+    context: &Context,
+    options: &Options,
+    minio_operator: &MinioOperator,
+) -> Result<Option<Survey>, Error> {
     let (mut observed, _) = observe::kubernetes(context).await?;
     if !observed.awaits_takeover() {
         return Ok(None);
     }
-    let server = inquire(context, options, predecessor, &mut observed).await?;
+    let server = inquire(context, options, minio_operator, &mut observed).await?;
     Ok(Some(Survey { findings: plan::takeover::findings(&context.tenant, options, &observed), server }))
 }
 
@@ -38,11 +42,11 @@ pub async fn survey(context: &Context, options: &Options, predecessor: &Predeces
 pub(crate) async fn inquire(
     context: &Context,
     options: &Options,
-    predecessor: &Predecessor,
+    minio_operator: &MinioOperator,
     observed: &mut Observed,
 ) -> Result<Option<Client>, Error> {
-    let deployments = predecessor.look_from(context).await?;
-    let files = predecessor.authorities(context.client(), &deployments).await?;
+    let deployments = minio_operator.look_from(context).await?;
+    let files = minio_operator.authorities(context.client(), &deployments).await?;
     let authorities = files.iter().filter_map(|pem| Certificate::parse_all(pem).ok()).flatten().collect();
     observed.legacy.inquiry = Some(Inquiry { deployments, authorities, answer: None });
     let Some((credentials, trust)) = plan::takeover::access(&context.tenant, options, observed) else {

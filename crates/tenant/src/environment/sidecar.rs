@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::EnvVar;
 use tenantry_api::{
-    NameRef, StringMap, Tenant,
+    NameRef, StringMap, Tenant, host_of,
     names::{self, Names},
     non_empty,
 };
@@ -72,11 +72,7 @@ pub fn compute(
     chosen.remove("MINIO_PROMETHEUS_AUTH_TYPE");
     if let Some(hosts) = chosen.get_mut(DOMAIN) {
         let inside = spec.bucket_dns().then(|| names.service_domain(cluster_domain));
-        let host = |address: &String| {
-            let rest = address.split_once("://").map_or(&**address, |(_, rest)| rest);
-            rest.split([':', '/']).next().unwrap_or_default().to_owned()
-        };
-        *hosts = inside.into_iter().chain(public.iter().map(host)).collect::<Vec<_>>().join(",");
+        *hosts = inside.into_iter().chain(public.iter().map(|it| host_of(it).into())).collect::<Vec<_>>().join(",");
     }
     chosen.extend(spec.env.iter().map(literal));
     if let Some(name) = spec.configuration.as_ref().and_then(NameRef::get) {

@@ -5,7 +5,7 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 use tenantry_api::{Pool, StringMap, names};
 
-use super::inputs::Inputs;
+use super::stage::Inputs;
 use crate::{
     claims::is_bound,
     layout, pods,

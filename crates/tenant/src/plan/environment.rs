@@ -2,7 +2,7 @@
 
 use tenantry_api::{NameRef, StringMap};
 
-use super::{action::Action, inputs::Inputs, output::Output};
+use super::stage::{Action, Inputs, Output};
 use crate::{
     environment::{
         self,

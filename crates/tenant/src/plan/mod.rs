@@ -3,16 +3,13 @@
 //! Each stage takes the results of those before it, so the compiler checks their order. A stage adds its writes and
 //! problems to an [`Output`], which no stage can read.
 
-mod action;
 mod children;
 mod diagnosis;
 mod environment;
 mod inherited;
-mod inputs;
 mod kes;
-mod output;
 mod restarts;
-mod result;
+mod stage;
 mod status;
 mod storage;
 pub mod takeover;
@@ -22,12 +19,10 @@ mod tls;
 mod workload;
 mod writes;
 
-pub use action::{Action, Step, Target};
 pub use children::{child_kinds, is_dispensable};
-use inputs::Inputs;
-use output::Output;
 pub use restarts::ends_first_boot;
-pub use result::{Heal, Plan};
+pub use stage::{Action, Heal, Plan, Step, Target};
+use stage::{Inputs, Output};
 use tenantry_api::Tenant;
 
 use crate::{

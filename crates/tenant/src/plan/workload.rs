@@ -7,8 +7,7 @@ use tenantry_runtime::digest;
 
 use super::{
     environment::{Environment, copy_name, overlay},
-    inputs::Inputs,
-    output::Output,
+    stage::{Inputs, Output},
     tls::{self, Certificates, CertificatesCopy},
 };
 use crate::{

@@ -13,7 +13,7 @@ mod tests;
 pub use forecast::{Change, Class, Forecast, Restart};
 pub use offline::render;
 pub use supplied::Supplied;
-use tenantry_runtime::{Context, Deployments, Error, Predecessor};
+use tenantry_runtime::{Context, Deployments, Error, MinioOperator};
 
 pub use crate::problem::Finding;
 use crate::{
@@ -27,7 +27,7 @@ pub async fn forecast(context: &Context, options: &Options, supplied: &Supplied)
     let (mut seen, _) = observe::kubernetes(context).await?;
     supplied.add_to(&mut seen);
     if seen.awaits_takeover() {
-        takeover::inquire(context, options, &Predecessor::default(), &mut seen).await?;
+        takeover::inquire(context, options, &MinioOperator::default(), &mut seen).await?;
         // The caller may lack the right to list Deployments, which the operator usually has.
         for inquiry in seen.legacy.inquiry.iter_mut().filter(|it| it.deployments == Deployments::Forbidden) {
             inquiry.deployments = Deployments::Listed { running: Vec::new(), stopped: Vec::new() };

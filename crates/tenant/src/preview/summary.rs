@@ -8,9 +8,10 @@ use super::{
     passes,
 };
 use crate::{
-    Options, drift,
+    drift,
     kinds::Kind,
     observed::{Child, Observed},
+    options::Options,
     problem::{Finding, Reason},
 };
 

@@ -9,7 +9,7 @@ use kube::{ResourceExt, api::DynamicObject};
 use serde::Serialize;
 use serde_json::json;
 use steps::{Install, Step};
-use tenantry_runtime::{Deployments, Owner, Predecessor};
+use tenantry_runtime::{Deployments, MinioOperator, Owner};
 use tenantry_tenant::{
     preview::Finding,
     takeover::{Survey, survey},
@@ -72,7 +72,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     let cluster = Cluster::connect(access).await?;
     let found = cluster.select(flags.tenant.as_deref(), flags.all_namespaces).await?;
     let options = flags.operator.clone().or(Overrides::in_force(&cluster).await);
-    let installs = match Predecessor::default().look(cluster.client.clone()).await? {
+    let installs = match MinioOperator::default().look(cluster.client.clone()).await? {
         Deployments::Forbidden => None,
         Deployments::Listed { running, stopped } => {
             let running = running.iter().map(|it| Install::of(it, true));
@@ -109,7 +109,7 @@ impl TenantReport {
         stored.as_object_mut().and_then(|fields| fields.remove("status"));
         let context = cluster.context(&decode(stored)?, Owner::Tenant)?;
         let options = operator.with_domain_of(cluster, &context.tenant).await?.options();
-        let Some(Survey { findings, server }) = survey(&context, &options, &Predecessor::default()).await? else {
+        let Some(Survey { findings, server }) = survey(&context, &options, &MinioOperator::default()).await? else {
             return Ok(());
         };
         self.awaits_takeover = true;

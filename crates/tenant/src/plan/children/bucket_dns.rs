@@ -7,7 +7,10 @@ use tenantry_api::names;
 
 use crate::{
     kinds::Kind,
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     problem::{Reason, some_of},
     render::manifest::{labelled, map},
 };

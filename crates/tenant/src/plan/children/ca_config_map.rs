@@ -4,7 +4,10 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use tenantry_api::names::CA_KEY;
 
 use crate::{
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     render::manifest::{map, named},
 };
 

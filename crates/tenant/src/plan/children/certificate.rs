@@ -7,7 +7,10 @@ use tenantry_api::IssuerRef;
 
 use crate::{
     kinds::Kind,
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     render::manifest::{Manifest, named},
 };
 

@@ -6,7 +6,10 @@ use k8s_openapi::{
 };
 
 use crate::{
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     render::{
         manifest::{labelled, selector},
         server::pool_labels,

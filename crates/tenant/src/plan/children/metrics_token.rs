@@ -7,11 +7,7 @@ use tenantry_runtime::{digest, random_text};
 use crate::{
     keys::{METRICS_ACCESS_KEY, METRICS_SECRET_KEY, METRICS_TOKEN},
     kinds::Kind,
-    plan::{
-        action::{Action, Target},
-        inputs::Inputs,
-        output::Output,
-    },
+    plan::stage::{Action, Inputs, Output, Target},
     problem::{Problem, Reason},
     render::manifest::map,
 };

@@ -14,7 +14,10 @@ mod statefulsets;
 
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 
-use super::{inputs::Inputs, output::Output, workload::InForce};
+use super::{
+    stage::{Inputs, Output},
+    workload::InForce,
+};
 use crate::kinds::Kind;
 
 /// Asks for the children of one kind.

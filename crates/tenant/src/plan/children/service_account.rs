@@ -4,7 +4,10 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use tenantry_api::non_empty;
 
 use crate::{
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     render::manifest::named,
 };
 

@@ -17,7 +17,10 @@ use super::{metrics_token, services::HEADLESS};
 use crate::{
     keys::METRICS_TOKEN,
     kinds::Kind,
-    plan::{inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     problem::Reason,
     render::{
         manifest::{Manifest, labelled, map, selector, union},

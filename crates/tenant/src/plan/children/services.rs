@@ -10,7 +10,11 @@ use tenantry_api::{
 
 use crate::{
     kinds::Kind,
-    plan::{inherited, inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        inherited,
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     pods::INHERITED,
     render::{
         manifest::{annotated, map, service_port, union},

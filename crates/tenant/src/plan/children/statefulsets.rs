@@ -5,9 +5,7 @@ use tenantry_api::names;
 use crate::{
     kinds::Kind,
     plan::{
-        action::{Action, Target},
-        inputs::Inputs,
-        output::Output,
+        stage::{Action, Inputs, Output, Target},
         workload::InForce,
     },
     pods,

@@ -9,11 +9,9 @@ use tenantry_api::{Kes, non_empty};
 use tenantry_runtime::digest;
 
 use super::{
-    action::{Action, Step, Target},
     diagnosis,
-    inputs::Inputs,
-    output::Output,
     restarts::{Progress, Restart},
+    stage::{Action, Inputs, Output, Step, Target},
     tls,
     workload::InForce,
 };

@@ -3,7 +3,7 @@
 use tenantry_api::{PendingRestart, RestartPolicy, names};
 
 use crate::{
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     pods,
     problem::{Reason, annotate_command, some_of},
     record::Record,

@@ -10,8 +10,7 @@ use crate::{
     layout::{self, geometry},
     plan::{
         environment::{copy_name, overlay},
-        inputs::Inputs,
-        output::Output,
+        stage::{Inputs, Output},
         storage::{self, PARITY},
         tls::Certificates,
         workload::Workload,

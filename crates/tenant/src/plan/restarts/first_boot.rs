@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
     observed::Observed,
-    plan::{action::Step, inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output, Step},
     pods,
     record::Record,
 };

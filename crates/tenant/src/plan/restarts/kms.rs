@@ -7,7 +7,10 @@ use tenantry_runtime::digest;
 
 use crate::{
     environment::kms::{self, KEY_FILE, KEY_VOLUME},
-    plan::{action::Action, inputs::Inputs, output::Output, workload::Workload},
+    plan::{
+        stage::{Action, Inputs, Output},
+        workload::Workload,
+    },
     problem::some_of,
     record::Record,
 };

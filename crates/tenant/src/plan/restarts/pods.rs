@@ -8,10 +8,8 @@ use super::{approval::Restart, settings::Rollout};
 use crate::{
     kinds::Kind,
     plan::{
-        action::{Action, Step, Target},
         diagnosis,
-        inputs::Inputs,
-        output::Output,
+        stage::{Action, Inputs, Output, Step, Target},
         workload::{InForce, Workload},
     },
     pods,

@@ -12,7 +12,12 @@ use crate::{
     json::merge_at,
     kinds::Kind,
     layout,
-    plan::{action::Action, diagnosis, inputs::Inputs, output::Output, storage, workload::Workload},
+    plan::{
+        diagnosis,
+        stage::{Action, Inputs, Output},
+        storage,
+        workload::Workload,
+    },
     pods,
     problem::{Problem, Reason},
     render::{

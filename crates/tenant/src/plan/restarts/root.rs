@@ -4,7 +4,7 @@ use tenantry_api::{StringMap, names::ROOT_USER};
 
 use crate::{
     observed::RootName,
-    plan::inputs::Inputs,
+    plan::stage::Inputs,
     problem::{Problem, Reason},
     record::Record,
 };

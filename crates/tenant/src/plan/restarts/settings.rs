@@ -16,8 +16,7 @@ use crate::{
     plan::{
         diagnosis,
         environment::Environment,
-        inputs::Inputs,
-        output::Output,
+        stage::{Inputs, Output},
         storage::{self, Pools},
         tls::{self, Certificates},
         workload::{InForce, PoolSet, Workload},

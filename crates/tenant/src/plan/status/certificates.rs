@@ -11,8 +11,7 @@ use super::readiness::Readiness;
 use crate::{
     json::trimmed,
     plan::{
-        inputs::Inputs,
-        output::Output,
+        stage::{Inputs, Output},
         tls::{self, Certificates, CertificatesCopy, OWN},
         workload::{InForce, Workload},
     },

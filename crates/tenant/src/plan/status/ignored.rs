@@ -8,7 +8,10 @@ use crate::{
     environment,
     json::{is_empty, trimmed},
     layout,
-    plan::{inputs::Inputs, output::Output, workload::Workload},
+    plan::{
+        stage::{Inputs, Output},
+        workload::Workload,
+    },
     problem::{Reason, some_of},
     render::volumes,
 };

@@ -4,7 +4,7 @@ use tenantry_api::{DecommissionStatus, PoolStatus};
 use tenantry_minio::DrainState;
 
 use crate::{
-    plan::{inputs::Inputs, storage},
+    plan::{stage::Inputs, storage},
     record::Record,
 };
 

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use super::ignored::report_ignored;
 use crate::{
-    plan::{diagnosis, inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        diagnosis,
+        stage::{Inputs, Output},
+        workload::InForce,
+    },
     pods,
     problem::{Problem, Reason},
 };

@@ -14,9 +14,7 @@ use crate::{
     kinds::Kind,
     layout,
     plan::{
-        action::{Action, Target},
-        inputs::Inputs,
-        output::Output,
+        stage::{Action, Inputs, Output, Target},
         workload::InForce,
     },
     pods::SHAPE,

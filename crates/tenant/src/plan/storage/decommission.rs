@@ -4,7 +4,10 @@ use tenantry_api::Pool;
 use tenantry_minio::{DrainState, PoolDrain};
 
 use crate::{
-    plan::{action::Action, inputs::Inputs, output::Output, workload::InForce},
+    plan::{
+        stage::{Action, Inputs, Output},
+        workload::InForce,
+    },
     pods,
     problem::Reason,
     record::Record,

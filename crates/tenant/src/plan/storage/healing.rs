@@ -1,7 +1,10 @@
 //! When to heal. A server that returns gets the objects that it missed only as they are read or scanned, which can
 //! take months, and until then they have less redundancy than their parity promises.
 
-use crate::plan::{inputs::Inputs, output::Output, result::Heal, workload::InForce};
+use crate::plan::{
+    stage::{Heal, Inputs, Output},
+    workload::InForce,
+};
 
 /// What to do now, and the next values of the record's fields.
 pub struct Healing {

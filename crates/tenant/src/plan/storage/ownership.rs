@@ -12,7 +12,7 @@ use crate::{
     kinds::Kind,
     layout,
     observed::Observed,
-    plan::action::{Action, Step, Target},
+    plan::stage::{Action, Step, Target},
     record::Record,
 };
 

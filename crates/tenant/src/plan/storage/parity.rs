@@ -6,8 +6,7 @@ use crate::{
     layout::geometry,
     plan::{
         environment::{Environment, overlay},
-        inputs::Inputs,
-        output::Output,
+        stage::{Inputs, Output},
     },
     problem::{Problem, Reason},
     record::Record,

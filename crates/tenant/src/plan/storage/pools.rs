@@ -15,7 +15,7 @@ use super::{
 use crate::{
     claims::is_bound,
     layout,
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     problem::{Problem, Reason},
     record::Record,
 };

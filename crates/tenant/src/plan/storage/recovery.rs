@@ -11,7 +11,7 @@ use crate::{
     claims::was_used,
     environment::root,
     layout,
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     pods::{self, SETTINGS},
     problem::{Problem, Reason, annotate_command, some_of},
     record::{Record, Settings},

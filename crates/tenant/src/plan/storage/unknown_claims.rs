@@ -8,7 +8,7 @@ use tenantry_api::names;
 use super::recovery::require_acceptance;
 use crate::{
     claims::{self, is_bound, is_deleted},
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     pods,
     problem::{Problem, Reason},
     record::Record,

@@ -11,12 +11,8 @@ use crate::{
     drift,
     kinds::Kind,
     plan::{
-        action::{Action, Step, Target},
-        environment,
-        inputs::Inputs,
-        output::Output,
-        restarts,
-        result::Plan,
+        environment, restarts,
+        stage::{Action, Inputs, Output, Plan, Step, Target},
         tls,
         workload::{PoolSet, Workload},
         writes,
@@ -35,7 +31,7 @@ pub fn begin(inputs: &Inputs<'_>, mut record: Record) -> Result<Plan, Problem> {
     restarts::note_request(inputs, &mut record);
     let mut copy = record.settings.as_ref().and_then(|it| seen.children.secret(&it.environment));
     if seen.awaits_takeover() {
-        require_predecessor_gone(inputs)?;
+        require_other_operator_gone(inputs)?;
         copy = record_settings(inputs, &mut record, &mut out)?;
         // This Secret tells the IAM controller to leave users as they are, so it comes before anything that lets it connect.
         let name = inputs.names.takeover_secret();
@@ -63,7 +59,7 @@ pub fn begin(inputs: &Inputs<'_>, mut record: Record) -> Result<Plan, Problem> {
     Ok(Plan { record: Some(record), steps, problems, ..plan })
 }
 
-fn require_predecessor_gone(inputs: &Inputs<'_>) -> Result<(), Problem> {
+fn require_other_operator_gone(inputs: &Inputs<'_>) -> Result<(), Problem> {
     let deployments =
         inputs.seen.legacy.inquiry.as_ref().map_or(&Deployments::Forbidden, |inquiry| &inquiry.deployments);
     if let Some(objection) = deployments.objection() {

@@ -3,8 +3,7 @@
 use crate::{
     observed::Child,
     plan::{
-        action::{Action, Target},
-        inputs::Inputs,
+        stage::{Action, Inputs, Target},
         writes::Writes,
     },
     pods,

@@ -18,7 +18,11 @@ use crate::{
     },
     layout,
     observed::Child,
-    plan::{environment::copy_name, inputs::Inputs, output::Output, storage, tls},
+    plan::{
+        environment::copy_name,
+        stage::{Inputs, Output},
+        storage, tls,
+    },
     pods,
     problem::{Problem, Reason, some_of},
     record::{IdFields, Ids, Inherited, Record, Settings, Takeover},

@@ -9,7 +9,12 @@ use crate::{
     kinds::Kind,
     observed::Observed,
     options::Options,
-    plan::{environment, inputs::Inputs, output::Output, restarts, status, storage, tls, workload::Workload},
+    plan::{
+        environment, restarts,
+        stage::{Inputs, Output},
+        status, storage, tls,
+        workload::Workload,
+    },
     problem::{Finding, Problem, Reason},
 };
 

@@ -6,7 +6,7 @@ use super::{
     certificates::{Certificates, TlsSecret},
     sources::read_serving,
 };
-use crate::{kinds::Kind, plan::inputs::Inputs, problem::Reason};
+use crate::{kinds::Kind, plan::stage::Inputs, problem::Reason};
 
 pub fn read(inputs: &Inputs<'_>, subject: Subject, found: &mut Certificates) -> Option<TlsSecret> {
     let (seen, name, secret) = (inputs.seen, inputs.names.tls_secret(), inputs.names.cert_manager_secret());

@@ -9,7 +9,7 @@ use tenantry_pki::{Certificate, Pair, Subject};
 use super::hosts;
 use crate::{
     layout,
-    plan::inputs::Inputs,
+    plan::stage::Inputs,
     problem::{Problem, Reason, some_of},
     record::Settings,
 };

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use tenantry_pki::Pair;
-use tenantry_runtime::{csr::Verdict, digest};
+use tenantry_runtime::{csr::State, digest};
 
 use super::{
     certificates::TlsSecret,
@@ -11,11 +11,7 @@ use super::{
 use crate::{
     keys::{ORDER, PRIVATE_KEY},
     kinds::Kind,
-    plan::{
-        action::{Action, Target},
-        inputs::Inputs,
-        output::Output,
-    },
+    plan::stage::{Action, Inputs, Output, Target},
     problem::{Problem, Reason, some_of},
     render::manifest::{self, map},
     signing,
@@ -75,26 +71,26 @@ pub fn issue(
         out.step(Action::RequestCertificate { name: name.clone(), key, subject, lifetime, approve });
         return Err(pending(format!("submitting CertificateSigningRequest {name}")));
     };
-    Err(match &request.verdict {
-            Verdict::Signed(chain) => return Ok(Some(Issued { pair: Pair::parse(chain, key.as_bytes())?, authority: None, order })),
-            Verdict::Forbidden => Reason::CertificateNotIssued.because(format!(
+    Err(match &request.state {
+            State::Signed(chain) => return Ok(Some(Issued { pair: Pair::parse(chain, key.as_bytes())?, authority: None, order })),
+            State::Forbidden => Reason::CertificateNotIssued.because(format!(
                 "the cluster's signer needs CertificateSigningRequests, to which this operator has no right; \
                  {otherwise}; or have an administrator bind ClusterRole tenantry-cluster to the operator"
             )),
-            Verdict::Refused(why) => Reason::CertificateNotIssued.because(format!(
+            State::Refused(why) => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} was refused ({why}); delete it to ask again, or {otherwise}"
             )),
-            Verdict::Approved if inputs.seen.age(&request.metadata) > SIGNING_SECONDS => Reason::CertificateNotIssued.because(format!(
+            State::Approved if inputs.seen.age(&request.metadata) > SIGNING_SECONDS => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} is approved, and signer {signer} has not signed it; \
                  give the operator a --csr-signer that this cluster has, or {otherwise}"
             )),
-            Verdict::Approved => pending(format!("waiting for signer {signer} to sign CertificateSigningRequest {name}")),
+            State::Approved => pending(format!("waiting for signer {signer} to sign CertificateSigningRequest {name}")),
             // The operator approves a request only as it writes it, since someone may have replaced one that it finds.
-            Verdict::Undecided if outside.is_empty() => {
+            State::Undecided if outside.is_empty() => {
                 out.step(Action::Delete(Target::exact(Kind::SIGNING_REQUEST, &request.metadata)));
                 pending(format!("submitting CertificateSigningRequest {name}"))
             }
-            Verdict::Undecided => Reason::CertificateNotApproved.because(format!(
+            State::Undecided => Reason::CertificateNotApproved.because(format!(
                 "CertificateSigningRequest {name} has names outside this namespace's Services ({}), so an administrator must \
                  run `kubectl certificate approve {name}` or allow them with --csr-allowed-names; or {otherwise}",
                 some_of(&outside)

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     keys::{ISSUERS, PRIVATE_KEY, PUBLIC_CERTIFICATE, certificate_key},
     observed::Observed,
-    plan::inputs::Inputs,
+    plan::stage::Inputs,
     pods,
     problem::Problem,
     record::{Mounted, Record, Settings},

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     keys::CLUSTER_AUTHORITY,
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     record::Record,
 };
 

@@ -6,7 +6,7 @@ use tenantry_runtime::csr;
 
 use crate::{
     layout,
-    plan::inputs::Inputs,
+    plan::stage::Inputs,
     record::{Record, Settings},
     signing,
 };

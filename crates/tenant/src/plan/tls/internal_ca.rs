@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     keys::ORDER,
-    plan::{action::Action, inputs::Inputs, output::Output},
+    plan::stage::{Action, Inputs, Output},
     problem::{Problem, Reason},
     render::manifest::map,
 };

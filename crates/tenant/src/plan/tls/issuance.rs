@@ -13,7 +13,7 @@ use super::{
 use crate::{
     keys::{ORDER, PRIVATE_KEY, PUBLIC_CERTIFICATE},
     kinds::Kind,
-    plan::{inputs::Inputs, output::Output},
+    plan::stage::{Inputs, Output},
     problem::Reason,
     record::Record,
     render::manifest::{map, secret},

@@ -18,11 +18,7 @@ use crate::{
     environment::uses_own_kes,
     keys::{ISSUERS, KES_AUTHORITY, KES_CERTIFICATE, KES_KEY, PRIVATE_KEY, PUBLIC_CERTIFICATE, certificate_key},
     kinds::Kind,
-    plan::{
-        action::{Action, Target},
-        inputs::Inputs,
-        output::Output,
-    },
+    plan::stage::{Action, Inputs, Output, Target},
     pods,
     problem::{Problem, Reason},
     record::Record,

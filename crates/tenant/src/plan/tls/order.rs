@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use tenantry_pki::{Pair, Subject};
 
 use super::certificates::TlsSecret;
-use crate::plan::{inputs::Inputs, output::Output};
+use crate::plan::stage::{Inputs, Output};
 
 /// A certificate to obtain.
 pub struct Order {

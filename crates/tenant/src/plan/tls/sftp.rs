@@ -5,7 +5,7 @@ use tenantry_api::StringMap;
 use super::certificates::{Certificates, OWN};
 use crate::{
     keys::{PRIVATE_KEY, SFTP_KEY, certificate_key},
-    plan::{action::Action, inputs::Inputs, output::Output},
+    plan::stage::{Action, Inputs, Output},
     problem::Reason,
     record::{Record, Takeover},
     render::manifest::map,

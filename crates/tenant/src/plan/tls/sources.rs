@@ -10,7 +10,7 @@ use tenantry_runtime::Source;
 use super::certificates::TlsSecret;
 use crate::{
     keys::{ISSUERS, PRIVATE_KEY, PUBLIC_CERTIFICATE, certificate_key},
-    plan::inputs::Inputs,
+    plan::stage::Inputs,
     problem::{Problem, Reason},
 };
 

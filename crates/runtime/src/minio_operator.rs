@@ -46,14 +46,14 @@ pub enum Deployments {
     Listed {
         /// Those with replicas.
         running: Vec<ObjectMeta>,
-        /// Those with no replicas. [`Predecessor::look_from`] adds those that have no rights to the Tenant.
+        /// Those with no replicas. [`MinioOperator::look_from`] adds those that have no rights to the Tenant.
         stopped: Vec<ObjectMeta>,
     },
 }
 
 /// Looks for MinIO's operator.
 #[derive(Debug, Default)]
-pub struct Predecessor {
+pub struct MinioOperator {
     namespace: Option<String>,
     last: Mutex<Option<(Instant, Found)>>,
     /// The cached access reviews, by a running Deployment's account and a Tenant's namespace.
@@ -81,7 +81,7 @@ enum Rights {
     Unknown,
 }
 
-impl Predecessor {
+impl MinioOperator {
     /// Looks in `namespace`, or with `None` in all.
     pub fn new(namespace: Option<String>) -> Self {
         Self { namespace: namespace.filter(|it| !it.is_empty()), ..Self::default() }
@@ -130,8 +130,8 @@ impl Predecessor {
 
     /// Makes controllers that do nothing while MinIO's operator has replicas, and rights to their Tenant.
     pub fn guard<C, F: Fn() -> C>(self: &Arc<Self>, make: F) -> impl Fn() -> Guarded<C, F> + use<C, F> {
-        let (predecessor, make) = (self.clone(), Arc::new(make));
-        move || Guarded { predecessor: predecessor.clone(), make: make.clone(), inner: None, reported: None }
+        let (minio_operator, make) = (self.clone(), Arc::new(make));
+        move || Guarded { minio_operator: minio_operator.clone(), make: make.clone(), inner: None, reported: None }
     }
 
     async fn find(&self, client: Client) -> Result<Found, Error> {
@@ -265,7 +265,7 @@ fn has_replicas(deployment: &Value) -> bool {
 
 /// A controller that does nothing while MinIO's operator has replicas, and rights to its Tenant.
 pub struct Guarded<C, F> {
-    predecessor: Arc<Predecessor>,
+    minio_operator: Arc<MinioOperator>,
     make: Arc<F>,
     /// The controller. It is dropped while it is held back, because what it remembers goes stale.
     inner: Option<C>,
@@ -276,7 +276,7 @@ impl<C: Controller, F: Fn() -> C + Send + Sync + 'static> Controller for Guarded
     const OWNER: Owner = C::OWNER;
 
     async fn reconcile(&mut self, context: &Context) -> Next {
-        let outcome = match self.predecessor.objection(context).await {
+        let outcome = match self.minio_operator.objection(context).await {
             Ok(None) => {
                 self.reported = None;
                 return self.inner.get_or_insert_with(&*self.make).reconcile(context).await;
