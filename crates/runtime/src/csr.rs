@@ -18,11 +18,11 @@ pub struct Request {
     /// Its metadata.
     pub metadata: ObjectMeta,
     /// What has become of it.
-    pub state: State,
+    pub state: RequestState,
 }
 
 /// What has become of a request.
-pub enum State {
+pub enum RequestState {
     /// Nobody has approved or denied it.
     Undecided,
     /// It waits for the signer.
@@ -46,12 +46,12 @@ pub fn subject(names: Vec<String>) -> Subject {
     Subject { common_name: "system:node:tenantry".into(), organisation: Some("system:nodes".into()), names }
 }
 
-/// Reads a request. Returns `None` if there is none, and [`State::Forbidden`] if the operator may not read it.
+/// Reads a request. Returns `None` if there is none, and [`RequestState::Forbidden`] if the operator may not read it.
 pub async fn find(client: Client, name: &str) -> Result<Option<Request>, Error> {
     match api(client).get_opt(name).await.doing(|| format!("read CertificateSigningRequest {name}")) {
         Err(error) if error.code() == Some(403) => {
             let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
-            Ok(Some(Request { metadata, state: State::Forbidden }))
+            Ok(Some(Request { metadata, state: RequestState::Forbidden }))
         }
         found => Ok(found?.map(read)),
     }
@@ -63,11 +63,11 @@ fn read(request: CertificateSigningRequest) -> Request {
     let refusal = conditions.iter().find(|it| ["Denied", "Failed"].contains(&it.type_.as_str()));
     let state = match (refusal, status.certificate.filter(|chain| !chain.0.is_empty())) {
         (Some(refusal), _) => {
-            State::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
+            RequestState::Refused(format!("{}: {}", refusal.type_, refusal.message.as_deref().unwrap_or_default()))
         }
-        (None, Some(chain)) => State::Signed(chain.0),
-        (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => State::Approved,
-        (None, None) => State::Undecided,
+        (None, Some(chain)) => RequestState::Signed(chain.0),
+        (None, None) if conditions.iter().any(|it| it.type_ == "Approved") => RequestState::Approved,
+        (None, None) => RequestState::Undecided,
     };
     Request { metadata: request.metadata, state }
 }

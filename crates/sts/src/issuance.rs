@@ -13,7 +13,7 @@ use tenantry_api::names;
 use tenantry_pki::Pair;
 use tenantry_runtime::{
     Doing, Error, backoff,
-    csr::{self, State, Submission},
+    csr::{self, RequestState, Submission},
     digest,
 };
 use tokio::time::{self, Instant};
@@ -79,7 +79,7 @@ impl State {
         // The name is fixed, so that this replaces the request of a leader that died, whose key is lost.
         let name = format!("{}-sts-{}", names::OPERATOR, self.settings.namespace);
         match csr::find(self.client.clone(), &name).await?.map(|request| request.state) {
-            Some(State::Forbidden) => return Err(Failure::Forbidden),
+            Some(RequestState::Forbidden) => return Err(Failure::Forbidden),
             Some(_) => self.delete_request(&name).await?,
             None => {}
         }
@@ -102,8 +102,8 @@ impl State {
         while Instant::now() < deadline {
             time::sleep(Duration::from_millis(250)).await;
             match csr::find(self.client.clone(), name).await?.map(|request| request.state) {
-                Some(State::Signed(chain)) => return Ok(Pair::parse(&chain, key.as_bytes())?),
-                Some(State::Refused(why)) => return Err(Failure::NotSigned(format!("it was refused ({why})"))),
+                Some(RequestState::Signed(chain)) => return Ok(Pair::parse(&chain, key.as_bytes())?),
+                Some(RequestState::Refused(why)) => return Err(Failure::NotSigned(format!("it was refused ({why})"))),
                 _ => {}
             }
         }

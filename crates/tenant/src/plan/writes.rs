@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use serde_json::json;
 use tenantry_api::names;
-use tenantry_runtime::{csr::State, digest};
+use tenantry_runtime::{csr::RequestState, digest};
 
 use super::{
     children::is_dispensable,
@@ -121,7 +121,7 @@ pub fn prune(inputs: &Inputs<'_>, Writes { mut plan, wanted, rendered }: Writes)
         (!wanted.contains(&(kind, target.name.clone()))).then(|| Step::from(Action::Delete(target)))
     };
     // A request is found by its key, so it is deleted before the Secret that holds the key.
-    let request = seen.request.as_ref().filter(|it| !matches!(it.state, State::Forbidden));
+    let request = seen.request.as_ref().filter(|it| !matches!(it.state, RequestState::Forbidden));
     plan.steps.splice(..0, request.and_then(|it| delete(Kind::SIGNING_REQUEST, &it.metadata)));
     let preflights = seen.preflights.iter().filter(|pod| !pods::is_stopping(pod));
     plan.steps.extend(preflights.filter_map(|pod| delete(Kind::POD, &pod.metadata)));

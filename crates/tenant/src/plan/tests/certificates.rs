@@ -3,7 +3,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use serde_json::json;
 use tenantry_pki::{Authority, Certificate, Subject};
-use tenantry_runtime::csr::{self, Request, State};
+use tenantry_runtime::csr::{self, Request, RequestState};
 
 use super::world::{World, stops};
 use crate::{kinds::Kind, plan::Action, pods, problem::Reason, sources::Sources};
@@ -110,7 +110,7 @@ fn a_request_is_approved_only_as_it_is_written_and_only_for_the_namespaces_names
         assert_eq!(subject, csr::subject(subject.names.clone()));
         let created = Some(world.seen.now.into());
         let metadata = kube::api::ObjectMeta { name: Some(name), creation_timestamp: created, ..Default::default() };
-        world.seen.request = Some(Request { metadata, state: State::Undecided });
+        world.seen.request = Some(Request { metadata, state: RequestState::Undecided });
         (world, approve)
     };
     for outside in [
@@ -126,7 +126,7 @@ fn a_request_is_approved_only_as_it_is_written_and_only_for_the_namespaces_names
     assert!(approve);
     assert!(matches!(&world.plan().steps[0].action, Action::Delete(target) if target.kind == Kind::SIGNING_REQUEST));
 
-    world.seen.request.as_mut().unwrap().state = State::Approved;
+    world.seen.request.as_mut().unwrap().state = RequestState::Approved;
     assert_eq!(world.settle().0, [Reason::CertificatePending]);
     world.seen.now += SignedDuration::from_mins(1);
     let problem = world.plan().problems.remove(0);

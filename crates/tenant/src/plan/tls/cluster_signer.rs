@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use tenantry_pki::Pair;
-use tenantry_runtime::{csr::State, digest};
+use tenantry_runtime::{csr::RequestState, digest};
 
 use super::{
     certificates::TlsSecret,
@@ -72,25 +72,25 @@ pub fn issue(
         return Err(pending(format!("submitting CertificateSigningRequest {name}")));
     };
     Err(match &request.state {
-            State::Signed(chain) => return Ok(Some(Issued { pair: Pair::parse(chain, key.as_bytes())?, authority: None, order })),
-            State::Forbidden => Reason::CertificateNotIssued.because(format!(
+            RequestState::Signed(chain) => return Ok(Some(Issued { pair: Pair::parse(chain, key.as_bytes())?, authority: None, order })),
+            RequestState::Forbidden => Reason::CertificateNotIssued.because(format!(
                 "the cluster's signer needs CertificateSigningRequests, to which this operator has no right; \
                  {otherwise}; or have an administrator bind ClusterRole tenantry-cluster to the operator"
             )),
-            State::Refused(why) => Reason::CertificateNotIssued.because(format!(
+            RequestState::Refused(why) => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} was refused ({why}); delete it to ask again, or {otherwise}"
             )),
-            State::Approved if inputs.seen.age(&request.metadata) > SIGNING_SECONDS => Reason::CertificateNotIssued.because(format!(
+            RequestState::Approved if inputs.seen.age(&request.metadata) > SIGNING_SECONDS => Reason::CertificateNotIssued.because(format!(
                 "CertificateSigningRequest {name} is approved, and signer {signer} has not signed it; \
                  give the operator a --csr-signer that this cluster has, or {otherwise}"
             )),
-            State::Approved => pending(format!("waiting for signer {signer} to sign CertificateSigningRequest {name}")),
+            RequestState::Approved => pending(format!("waiting for signer {signer} to sign CertificateSigningRequest {name}")),
             // The operator approves a request only as it writes it, since someone may have replaced one that it finds.
-            State::Undecided if outside.is_empty() => {
+            RequestState::Undecided if outside.is_empty() => {
                 out.step(Action::Delete(Target::exact(Kind::SIGNING_REQUEST, &request.metadata)));
                 pending(format!("submitting CertificateSigningRequest {name}"))
             }
-            State::Undecided => Reason::CertificateNotApproved.because(format!(
+            RequestState::Undecided => Reason::CertificateNotApproved.because(format!(
                 "CertificateSigningRequest {name} has names outside this namespace's Services ({}), so an administrator must \
                  run `kubectl certificate approve {name}` or allow them with --csr-allowed-names; or {otherwise}",
                 some_of(&outside)
