@@ -1,4 +1,5 @@
-//! Writes every file that derives from the Rust types and `deploy/operator.yaml`. With `--check`, fails if one is stale.
+//! Writes every file that derives from the Rust types and `deploy/operator.yaml`. With `--check`, fails if one is
+//! stale.
 
 mod helm;
 mod manifests;

@@ -32,7 +32,8 @@ pub fn rules(entries: &[&str]) -> Replication {
     replication(&Vec::from_iter(entries.iter().map(entry)), &sources("s", &[("username", "u"), ("password", "p")]))
 }
 
-/// An item's surroundings, in which policy and group `known` are ready, policy `torn` and tier `LATE` are pending and user `alice` is in sync.
+/// An item's surroundings, in which policy and group `known` are ready, policy `torn` and tier `LATE` are pending and
+/// user `alice` is in sync.
 pub struct Fixture {
     entry: Option<Entry>,
     predecessor: Option<Entry>,

@@ -150,7 +150,8 @@ impl TenantController {
         }
     }
 
-    /// Asks only MinIO. If its answer agrees with the Tenant's status, this returns how long to wait before asking again.
+    /// Asks only MinIO. If its answer agrees with the Tenant's status, this returns how long to wait before asking
+    /// again.
     async fn poll_if_settled(&self, context: &Context) -> Option<Duration> {
         let (clients, until) = self.settled.as_ref().filter(|(_, until)| Instant::now() < *until)?;
         let cluster = clients.observe_again().await.filter(|cluster| cluster.service_fault.is_none())?;

@@ -38,7 +38,7 @@ fn contains_as(live: &Value, wanted: &Value, quantities: bool) -> bool {
     }
 }
 
-/// A JSON patch that undoes what someone added by hand. Server-side apply would leave it, as another manager's.
+/// A JSON patch that undoes what someone added by hand. An apply would leave that, since another manager owns it.
 pub fn repairs(kind: Kind, live: &Value, wanted: &Value) -> Vec<Value> {
     let both = |pointer: &str| live.pointer(pointer).zip(wanted.pointer(pointer));
     let mut patch = Vec::new();

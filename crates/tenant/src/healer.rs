@@ -47,7 +47,7 @@ impl Healer {
     /// Returns how long the servers have been healthy, and whether a heal has finished in that time.
     pub async fn observe(&mut self, context: &Context, observed: &Observed) -> (Option<Duration>, bool) {
         let cluster = observed.servers.cluster.as_ref();
-        // One answer that did not come is no outage, and must not start a long heal over.
+        // A single failed call is not an outage, so it must not restart a long heal.
         let processes = observed.processes().filter(|_| cluster.is_none_or(|it| it.info.backend.offline_drives == 0));
         if self.healthy.as_ref().map(|(processes, _)| processes) != processes.as_ref() {
             let healthy = processes.filter(|_| cluster.is_some_and(Cluster::peers_reach_each_other));

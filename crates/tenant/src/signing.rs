@@ -19,7 +19,7 @@ use crate::{keys::PRIVATE_KEY, options::Options};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Each key has a request of its own, whose name nobody can take in advance.
+/// The name of a key's request. It holds a digest of the key, so nobody can take it in advance.
 pub fn name(names: Names<'_>, key: &str) -> String {
     format!("tenantry-{}-{}-{}", names.namespace, names.tenant, digest(&key))
 }

@@ -1,5 +1,6 @@
 //! A cluster as plain data, with just enough of Kubernetes and MinIO for one plan to lead to the next. The plugin's
-//! `plan` and `render` run on it, and so do the planner's tests. The end-to-end tests show that the real ones behave so.
+//! `plan` and `render` run on it, and so do the planner's tests. The end-to-end tests show that the real ones behave
+//! so.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

@@ -1,4 +1,5 @@
-//! A bucket's lifecycle rules. They delete objects, so none is sent that MinIO would take more widely than it is written.
+//! A bucket's lifecycle rules. They delete objects, so none is sent that MinIO would take more widely than it is
+//! written.
 
 use std::{collections::BTreeSet, ops::RangeInclusive};
 

@@ -131,7 +131,8 @@ impl Setting {
     }
 }
 
-/// `is_appended` says that a policy gives `Append` on the bucket, `is_closed` that some entry gives it `anonymous: None`.
+/// `is_appended` says that a policy gives `Append` on the bucket, `is_closed` that some entry gives it `anonymous:
+/// None`.
 pub fn validate(entry: &iam::Bucket, server: &Server, is_appended: bool, is_closed: bool) -> Result<Bucket, Problem> {
     check_name(&entry.name)?;
     let notifications = |all: &[_]| all.iter().map(|it| notification(it, server)).collect::<Result<_, _>>();

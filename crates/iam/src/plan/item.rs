@@ -57,8 +57,8 @@ pub struct Plan {
     pub obstacle: Option<Problem>,
 }
 
-/// The policies, groups and declared tiers that items may name. Each is ready, or has the reason why not. A policy that the Tenant
-/// does not declare comes with its document. The buckets here are those that are known to have versioning.
+/// The policies, groups and declared tiers that items may name. Each is ready, or has the reason why not. A policy that
+/// the Tenant does not declare comes with its document. The buckets here are those that are known to have versioning.
 #[derive(Default)]
 pub struct References(pub BTreeMap<(Kind, String), Result<Option<Value>, Problem>>);
 

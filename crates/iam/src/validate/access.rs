@@ -91,7 +91,8 @@ pub fn user(entry: &iam::User, login: Login, enabled: bool) -> Result<User, Prob
     })
 }
 
-/// What the Secret holds, if the entry is in the form of MinIO's own operator and the access key is a distinguished name.
+/// What the Secret holds, if the entry is in the form of MinIO's own operator and the access key is a distinguished
+/// name.
 pub fn directory_login(entry: &iam::User, sources: &Sources) -> Option<Credentials> {
     let login = has_only_a_name(entry).then(|| console_credentials(&entry.name, sources)).flatten();
     login.filter(|login| dn::canonical(&login.access_key).is_some())

@@ -30,7 +30,8 @@ pub struct Limits {
     pub expires: Option<Timestamp>,
 }
 
-/// MinIO lets a key do these for its own user unless they are denied, and a key made that way has all the user's rights.
+/// MinIO lets a key do these for its own user unless they are denied, and a key made that way has all the user's
+/// rights.
 const SELF_SERVICE: [&str; 7] = [
     "admin:CreateServiceAccount",
     "admin:CreateUser",

@@ -15,8 +15,8 @@ use crate::{kinds::Kind, plan::Target};
 /// The field managers of MinIO's operator, which are named after its binary.
 const MANAGERS: [&str; 2] = ["minio-operator", "operator"];
 
-/// An apply removes only the fields that its own manager has applied, and is refused if the remaining ones contradict it.
-/// So the other operator's fields first become ours, and the apply then replaces them in one step.
+/// An apply removes only the fields that its own manager has applied, and is refused if the remaining ones contradict
+/// it. So the other operator's fields first become ours, and the apply then replaces them in one step.
 pub async fn adopt(context: &Context, target: &Target, object: &Value) -> Result<(), Failure> {
     let Target { kind, name, .. } = target;
     let live = kind.api(context).get_metadata(name).await.doing(|| format!("read {kind:?} {name}"))?;

@@ -84,8 +84,8 @@ impl Applier<'_> {
         Ok(())
     }
 
-    /// Reads the Tenant's metadata before any write, since the watch can lag. A write for a Tenant that is being deleted
-    /// would give its orphaned children an owner again.
+    /// Reads the Tenant's metadata before any write, since the watch can lag. A write for a Tenant that is being
+    /// deleted would give its orphaned children an owner again.
     async fn confirm_tenant(&self) -> Result<(), Failure> {
         let known = &self.context.tenant;
         let live =
@@ -195,7 +195,8 @@ impl Applier<'_> {
 }
 
 enum Effect {
-    /// The child with this digest stayed as it was, since the API server or an admission webhook rewrites what we apply.
+    /// The child with this digest stayed as it was, since the API server or an admission webhook rewrites what we
+    /// apply.
     None(String),
     SameGeneration,
     Changed,

@@ -15,7 +15,8 @@ use crate::{
     problem::Reason,
 };
 
-/// The API server ignores the version when an apply creates an object, and no object that exists has this one.
+/// A resource version that lets an apply only create. The API server ignores it for a new object, and no existing one
+/// has it.
 const MUST_NOT_EXIST: &str = "1";
 
 pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -> Result<(), Failure> {
@@ -69,8 +70,8 @@ async fn apply(
     Ok(Child::new(kind, applied.doing(|| format!("apply {kind:?} {name}"))?))
 }
 
-/// Deletes an object and orphans its pods, if a dry run accepts `successor`. The API server validates a new object before
-/// it checks the name, so a conflict means that it is valid.
+/// Deletes an object and orphans its pods, if a dry run accepts `successor`. The API server validates a new object
+/// before it checks the name, so a conflict means that it is valid.
 pub async fn delete_for_replacement(context: &Context, target: &Target, successor: &Value) -> Result<(), Error> {
     let action = || format!("replace {:?} {}", target.kind, target.name);
     let successor: DynamicObject =

@@ -21,8 +21,8 @@ pub async fn check_quorum(context: &Context, observed: &Observed, pod: &str) -> 
     Err(Failure::Problem(Reason::RollingRestart.because(format!("pod {pod} is next, and waits: {why}"))))
 }
 
-/// The identity is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root disables
-/// such a key, so it is deleted and made anew. Its token stays the same, since its keys do.
+/// The identity is an access key of root's, since a tenant that uses LDAP can have no local user. Renaming root
+/// disables such a key, so it is deleted and made anew. Its token stays the same, since its keys do.
 pub async fn grant_metrics(server: &Client, identity: &Credentials) -> Result<(), Error> {
     let allow = json!({"Effect": "Allow", "Action": ["admin:Prometheus"], "Resource": ["arn:aws:s3:::*"]});
     let policy = confining(json!({"Version": "2012-10-17", "Statement": [allow]}));

@@ -50,7 +50,7 @@ pub fn compute(
         Some(host) => format!("{}://{host}", names::scheme(spec.tls())),
         None => format!("{}:{}", names.url("minio", cluster_domain, spec.tls()), names::service_port(spec.tls())),
     };
-    // It does not resolve `valueFrom`, and writes an empty value.
+    // The sidecar does not resolve `valueFrom`, and writes an empty value.
     let literal =
         |variable: &EnvVar| (variable.name.clone(), non_empty(&variable.value).unwrap_or_default().to_owned());
     let job =
@@ -110,15 +110,16 @@ fn compute_from_container(
     Ok(Computed { all, generated })
 }
 
-/// Only lines with `export` count, and single quotes are part of the value.
+/// Reads `config.env` as the sidecar does: only lines with `export` count, and single quotes are part of the value.
 fn parse(file: &str) -> impl Iterator<Item = (String, String)> {
     let assignments = file.lines().filter_map(|line| line.trim().strip_prefix("export ")?.split_once('='));
     assignments.map(|(name, value)| (name.trim().into(), value.trim().trim_matches('"').into()))
 }
 
 impl Computed {
-    /// Adds the variables that only running servers can report, and returns the names in which the servers still differ.
-    /// `ours` is the environment as this operator reads the Tenant, since some releases of the sidecar read it so too.
+    /// Adds the variables that only running servers can report, and returns the names in which the servers still
+    /// differ. `ours` is the environment as this operator reads the Tenant, since some releases of the sidecar read it
+    /// so too.
     pub fn compare(&mut self, servers: &[&StringMap], ours: &StringMap) -> BTreeSet<String> {
         let mut differing = BTreeSet::new();
         for (index, reported) in servers.iter().enumerate() {
@@ -152,8 +153,9 @@ fn is_from_image(name: &str, value: &str) -> bool {
     name.ends_with("_FILE") && (IMAGE_DEFAULTS.contains(&value) || is_hidden(value))
 }
 
-/// Kubernetes tells a pod of each Service in its namespace, and the S3 Service is called `minio`. The values are frozen
-/// with the rest, since links that stayed on would change with the next Service whose name starts so.
+/// Whether a variable is a service link. Kubernetes sets these for each Service in the namespace, so the one called
+/// `minio` yields `MINIO_*` variables. They are recorded with the rest, since live links would change with each new
+/// Service whose name starts with `minio`.
 fn is_link(name: &str, all: &StringMap) -> bool {
     all.keys().filter_map(|key| name.strip_prefix(key.strip_suffix("_SERVICE_HOST")?)).any(|rest| {
         let of_port = rest.strip_prefix("_PORT_").is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));

@@ -27,7 +27,7 @@ pub async fn list(context: &Context) -> Result<Children, Error> {
     });
     let mut children = Children::default();
     for (kind, list) in future::join_all(lists).await {
-        // Without these two, nothing can be known of the settings in force.
+        // Secrets and StatefulSets hold the settings in force, so a pass cannot go on without them.
         let is_essential = matches!(kind, Kind::SECRET | Kind::STATEFUL_SET);
         match list.doing(|| format!("list {kind:?}s")) {
             Ok(list) => children.ours.extend(list),

@@ -45,7 +45,7 @@ pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>),
 
 async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
     let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
-    // StatefulSets come before pods: one that is seen to be current has made its pods from the current template.
+    // StatefulSets are listed before pods, so any pod that a current StatefulSet makes later has the current template.
     let (stored, children, kept) =
         future::try_join3(context.load_record::<Record>(), children::list(context), kept(context)).await?;
     let preflights = labelled_pods(context, names::PREFLIGHT, names.tenant);
@@ -90,7 +90,7 @@ async fn labelled_pods(context: &Context, label: &str, value: &str) -> Result<Ve
     pages::list(&context.api(), &params, Some).await.doing(|| "list pods".into())
 }
 
-/// A claim that the user made ahead of the pods has no label of ours, so all are looked at.
+/// It lists every claim in the namespace, since one that the user made in advance has no label of ours.
 async fn claims(context: &Context) -> Result<Vec<PersistentVolumeClaim>, Error> {
     let keep = |mut claim: PersistentVolumeClaim| {
         claim.metadata.managed_fields = None;

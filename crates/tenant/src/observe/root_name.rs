@@ -1,4 +1,5 @@
-//! Checks whether a new name for root is in use. MinIO makes root of every access key whose user has root's name.
+//! Checks whether a new name for root is in use. MinIO gives root's rights to every access key whose user has that
+//! name.
 
 use tenantry_api::{
     Tenant,

@@ -39,7 +39,8 @@ impl Clients {
         let through_service = async {
             let service = self.service.as_ref()?;
             let mut answer = service.health(Probe::Write).await;
-            // A server that hangs stays in the Service until its probe has failed, and the others take writes.
+            // A server that hangs stays in the Service until its probe has failed, so a retry may reach one that takes
+            // writes.
             for _ in 0..if info.offline_servers().next().is_some() { SERVICE_RETRIES } else { 0 } {
                 if answer.is_err() {
                     answer = service.health(Probe::Write).await;

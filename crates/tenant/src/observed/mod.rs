@@ -47,8 +47,8 @@ pub struct Observed {
     pub healthy_for: Option<Duration>,
     /// Whether a heal has finished within that time.
     pub healed: bool,
-    /// The [`Child::digest`] of each child that an apply did not change. The API server or an admission webhook drops or
-    /// rewrites a field of such a child, so applying it again is of no use.
+    /// The [`Child::digest`] of each child that an apply did not change. The API server or an admission webhook drops
+    /// or rewrites a field of such a child, so applying it again is of no use.
     pub unchanged_by_apply: BTreeSet<String>,
 }
 

@@ -11,7 +11,7 @@ use crate::pods;
 pub struct Servers {
     /// `None` if no server answered.
     pub cluster: Option<Cluster>,
-    /// Why none did.
+    /// Why no server answered.
     pub error: String,
     /// MinIO's pools, if there are several and it listed them.
     pub drains: Option<Vec<PoolDrain>>,

@@ -14,7 +14,7 @@ use crate::{
 
 /// Waits for a volume or a node are routine for this long after a pod is made.
 const ROUTINE_SECONDS: i64 = 5;
-/// A kubelet that is there ends a pod well within this long of its grace period.
+/// A working kubelet has ended a pod long before this much time has passed after its grace period.
 const OVERDUE_SECONDS: i64 = 60;
 /// A StatefulSet makes a pod's claims just before the pod, and the claims may have been listed before that.
 const CLAIM_LAG_SECONDS: i64 = 5;
@@ -104,7 +104,8 @@ fn of_container(inputs: &Inputs<'_>, pod: &Pod, container: &ContainerStatus) -> 
     let message = waiting.message.unwrap_or_default();
     match waiting.reason.as_deref().unwrap_or_default() {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
-            // The kubelet alternates between the error and a notice that ends with it.
+            // The kubelet alternates between the error and a back-off notice that quotes it. Status shows only the
+            // error.
             let cause = message.split_once("ErrImagePull: ").map_or(&*message, |(_, cause)| cause);
             Some(Reason::ImagePullFailed.because(format!(
                 "pod {name} cannot pull image {}; correct its name or the pull secrets ({cause})",
@@ -150,7 +151,7 @@ pub fn lost_a_claim(inputs: &Inputs<'_>, pod: &Pod) -> bool {
         && pods::claims(pod).any(|name| name.ends_with(&own) && inputs.claim(name).is_none())
 }
 
-/// The kubelet keeps the end of a failed container's log.
+/// The line that says why a container failed. The kubelet puts the end of its log into the termination message.
 fn error_line(end: &ContainerStateTerminated) -> String {
     let log = end.message.as_deref().unwrap_or_default();
     let lines: Vec<_> = log.lines().map(str::trim).filter(|line| !line.is_empty()).collect();

@@ -10,8 +10,8 @@ use crate::{
     render::{manifest::Manifest, statefulset::immutable_fields},
 };
 
-/// An inherited StatefulSet keeps its immutable fields for as long as they mean what the spec says. If they do not, it is
-/// replaced like any other, but only after it is adopted, and not while its pods have to keep their sidecar.
+/// An inherited StatefulSet keeps its immutable fields for as long as they mean what the spec says. If they do not, it
+/// is replaced like any other, but only after it is adopted, and not while its pods have to keep their sidecar.
 pub fn keep_immutable_fields(live: &Child, set: &mut Manifest, keeps_sidecar: bool) {
     let fits = if live.inherited { fits(live, &set.object) } else { live.annotation(SHAPE) == set.annotation(SHAPE) };
     if !(live.inherited || (live.annotation(INHERITED).is_some() && (fits || keeps_sidecar))) {

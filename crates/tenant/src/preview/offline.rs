@@ -125,7 +125,7 @@ fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed)
             (_, Some(it)) if !seen.sources.config_maps.contains_key(&it.name) => &mut it.optional,
             _ => continue,
         };
-        // No value is right for every variable, and only the credentials need one.
+        // No placeholder is valid for every variable, so the variable is left out. Only the credentials need a value.
         *optional = Some(true);
         if [ROOT_USER, ROOT_PASSWORD, "MINIO_ACCESS_KEY", "MINIO_SECRET_KEY"].contains(&variable.name.as_str()) {
             (variable.value, variable.value_from) = (Some(TEXT.into()), None);

@@ -45,8 +45,8 @@ fn leaf(pem: &str, now: Timestamp) -> Option<Certificate> {
     Certificate::parse_all(pem.as_bytes()).ok()?.into_iter().next().filter(|leaf| leaf.is_current(now))
 }
 
-/// Stores what the cluster's signer would issue. Its last certificate is used again if that names the servers, since one
-/// from another CA would bring restarts that the real one does not.
+/// Stores what the cluster's signer would issue. Its last certificate is used again if that names the servers, since
+/// one from another CA would bring restarts that the real one does not.
 pub fn sign(tenant: &Tenant, subject: &Subject, seen: &mut Observed) -> Option<()> {
     let names = Names::of(tenant);
     let order = seen.children.secret(&names.request_secret())?.remove(ORDER)?;

@@ -117,12 +117,12 @@ fn default_pre_stop(pool: &Pool) -> Option<LifecycleHandler> {
     (seconds > 0).then(|| LifecycleHandler { sleep: Some(SleepAction { seconds }), ..Default::default() })
 }
 
-/// The probe asks for read quorum, since `live` answers 200 on a server that is stuck in boot. Under OrderedReady it has
-/// to ask `live`, since the first pod has no quorum until the others start.
+/// The probe asks for read quorum, since `live` answers 200 on a server that is stuck in boot. Under OrderedReady it
+/// has to ask `live`, since the first pod has no quorum until the others start.
 ///
 /// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then it
-/// fails writes, and answers 404 for objects that it missed. Its peers take up to 30 seconds to use its drives again, and
-/// a disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
+/// fails writes, and answers 404 for objects that it missed. Its peers take up to 30 seconds to use its drives again,
+/// and a disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
 fn default_readiness(server: &Server<'_>) -> Probe {
     let request = HTTPGetAction {
         path: Some(if server.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" }.into()),

@@ -37,7 +37,7 @@ fn summary<'a>(kind: &'static str, holds: bool, problems: impl Iterator<Item = &
 pub fn conditions(tenant: &Tenant, observed: &Observed, plan: &Plan) -> Vec<Condition> {
     let problems = || plan.problems.iter();
     let has_started = plan.record.as_ref().is_some_and(|record| record.settings.is_some());
-    // What the operator may not see or write can be why the servers are not ready.
+    // If the Tenant is not ready, a right that the operator lacks may be the cause, so that note is shown too.
     let is_blocked = problems().any(|problem| problem.blocks);
     let obstacles = problems().filter(|it| it.blocks || (is_blocked && it.reason == Reason::ObjectRefused));
     let ready = summary(READY, false, obstacles).unwrap_or_else(|| {

@@ -47,7 +47,7 @@ pub fn fields(
         ..TenantStatus::default()
     };
     let mut status = with_health(status, observed.servers.cluster.as_ref(), &observed.servers.error);
-    // The IAM controller measures tiers, and `usage` is this one's to write.
+    // The IAM controller measures tiers, but this controller owns `status.usage`, so it copies the figures.
     if let Some(usage) = &mut status.usage {
         usage.tiers = tenant.status.as_ref().and_then(TenantStatus::tier_usage);
     }

@@ -30,7 +30,8 @@ enum Need {
     Dispensable,
 }
 
-/// Children are written in this order. The ServiceAccount comes before the StatefulSets, whose pods are refused without it.
+/// Children are written in this order. The ServiceAccount comes before the StatefulSets, whose pods are refused without
+/// it.
 const CHILDREN: &[(Kind, Need, Builder)] = &[
     (Kind::SERVICE_ACCOUNT, Need::Dispensable, service_account::plan),
     (Kind::SECRET, Need::Essential, statefulsets::retain_secrets),

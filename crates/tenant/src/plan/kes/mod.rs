@@ -1,5 +1,5 @@
-//! The KES stage. MinIO does not start without its key server, so KES runs before any server depends on it, and until none
-//! does. Its certificates are in `tls/kes.rs`.
+//! The KES stage. MinIO does not start without its key server, so KES runs before any server depends on it, and until
+//! none does. Its certificates are in `tls/kes.rs`.
 
 mod objects;
 

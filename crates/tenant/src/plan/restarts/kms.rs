@@ -1,4 +1,5 @@
-//! Changes of the KMS. What it encrypted is unreadable without it, so each change needs an approval, and its key is kept.
+//! Changes of the KMS. What it encrypted is unreadable without it, so each change needs an approval, and its key is
+//! kept.
 
 use std::collections::BTreeSet;
 

@@ -172,7 +172,8 @@ impl Action {
     pub fn is_irreversible(&self) -> bool {
         match self {
             Self::Delete(target) => target.kind == Kind::CLAIM,
-            // Only a rendered child has the Tenant for its controller, and it can be made again.
+            // An owner reference gets the object deleted with the Tenant. One with `controller` is a child's, which is
+            // harmless.
             Self::SetOwners { owners, .. } => owners.as_array().into_iter().flatten().any(|owner| {
                 owner.get("kind").is_some_and(|kind| kind == "Tenant") && owner.get("controller").is_none()
             }),

@@ -13,7 +13,8 @@ use crate::{
     problem::{Problem, Reason},
 };
 
-/// The operator reaches the S3 Service through its own node, and other nodes may learn of new endpoints this much later.
+/// The operator reaches the S3 Service through its own node, and other nodes may learn of new endpoints this much
+/// later.
 const SERVICE_PROPAGATION: Duration = Duration::from_secs(1);
 
 pub struct Readiness {

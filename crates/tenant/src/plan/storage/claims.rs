@@ -106,8 +106,8 @@ pub fn maintain_claims(inputs: &Inputs<'_>, InForce { record, workload, .. }: &I
     }
 }
 
-/// A StatefulSet gives its template's labels and annotations only to new claims, so this copies them to the others. None
-/// is ever removed, since nothing tells who put it there.
+/// A StatefulSet gives its template's labels and annotations only to new claims, so this copies them to the others.
+/// None is ever removed, since nothing tells who put it there.
 fn copy_labels(inputs: &Inputs<'_>, pool: &Pool, out: &mut Output) {
     let mut claims: Vec<_> = inputs.claims_of(pool).into_iter().map(|it| (it, &pool.volume_claim_template)).collect();
     for template in inputs.spec.side_cars.iter().flat_map(|it| &it.volume_claim_templates) {

@@ -33,7 +33,8 @@ pub fn begin(inputs: &Inputs<'_>, mut record: Record) -> Result<Plan, Problem> {
     if seen.awaits_takeover() {
         require_other_operator_gone(inputs)?;
         copy = record_settings(inputs, &mut record, &mut out)?;
-        // This Secret tells the IAM controller to leave users as they are, so it comes before anything that lets it connect.
+        // This Secret tells the IAM controller to leave users as they are, so it comes before anything that lets it
+        // connect.
         let name = inputs.names.takeover_secret();
         if record.inherited().is_some() && seen.sources.secret(&name).is_none() {
             let data = map([("version", "1"), (names::CA_KEY, &bundle(&tls::inherited_authorities(inputs)))]);

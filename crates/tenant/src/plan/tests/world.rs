@@ -142,7 +142,8 @@ impl World {
         self.react();
     }
 
-    /// StatefulSets make their missing pods, and the servers answer. They have a parity of 2, and have run for a minute.
+    /// StatefulSets make their missing pods, and the servers answer. They have a parity of 2, and have run for a
+    /// minute.
     pub fn react(&mut self) {
         self.cluster.has_new_servers = true;
         self.cluster.react();

@@ -1,8 +1,8 @@
 //! What the servers serve and trust, and how that changes with no failed request.
 //!
-//! MinIO reloads a serving certificate while it runs, and reads authorities only when it starts. So a new CA takes three
-//! steps, and each pass works out from the pods which one is due. First every pod comes to trust both CAs. Then the leaf
-//! is swapped. Once every pod is seen to serve the new leaf, the old CA is dropped.
+//! MinIO reloads a serving certificate while it runs, and reads authorities only when it starts. So a new CA takes
+//! three steps, and each pass works out from the pods which one is due. First every pod comes to trust both CAs. Then
+//! the leaf is swapped. Once every pod is seen to serve the new leaf, the old CA is dropped.
 
 use k8s_openapi::api::core::v1::Secret;
 use tenantry_api::{

@@ -1,5 +1,5 @@
-//! The certificates stage. It reads and checks certificates from every source. If one is missing or bad, the servers keep
-//! the version in their copy, so that a bad one reaches no pod and holds up no other.
+//! The certificates stage. It reads and checks certificates from every source. If one is missing or bad, the servers
+//! keep the version in their copy, so that a bad one reaches no pod and holds up no other.
 
 use tenantry_api::{CertificateSecret, names};
 use tenantry_pki::Certificate;

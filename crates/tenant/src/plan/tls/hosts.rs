@@ -26,8 +26,8 @@ pub fn of_services(&Inputs { spec, names, .. }: &Inputs<'_>, settings: &Settings
 }
 
 /// What the operator asks `issuer` for. With `in_force`, the names cover both those settings and the wanted ones, so
-/// that one certificate serves across a restart. An order's digest leaves `in_force` out, or else that restart would call
-/// for another certificate, and another approval.
+/// that one certificate serves across a restart. An order's digest leaves `in_force` out, or else that restart would
+/// call for another certificate, and another approval.
 pub fn subject(inputs: &Inputs<'_>, record: &Record, issuer: Issuer, in_force: Option<&Settings>) -> Subject {
     let (spec, namespace) = (inputs.spec, inputs.names.namespace);
     let config = spec.cert_config.clone().unwrap_or_default();
