@@ -33,7 +33,7 @@ e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 PEER=folder
 	@e2e/run-tests
 
 soak: ## Run the long variants of those tests, with the same settings
-	@e2e/run-tests --ignored
+	@e2e/run-tests --soak
 
 bench: ## Measure the release build in the local cluster, and print a table [FILTER=case KEEP=1]
 	@e2e/bench

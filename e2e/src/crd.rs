@@ -11,6 +11,14 @@ pub fn upstream(path: &str) -> Option<PathBuf> {
     std::env::var_os("TENANTRY_UPSTREAM").map(|directory| PathBuf::from(directory).join(path))
 }
 
+/// The same, for a test that means nothing without it. Such a test is marked as ignored, and is in a module `upstream`.
+#[track_caller]
+pub fn required_upstream(path: &str) -> PathBuf {
+    let path = upstream(path).expect("set TENANTRY_UPSTREAM: see docs/local-cluster.md");
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
 /// A CRD that is installed until this is dropped: the real one if it is at hand, or else one that takes anything.
 pub struct OtherCrd(String);
 

@@ -1,4 +1,4 @@
-//! The local cluster from within: its network, its processes and its keys. Another cluster has no such door.
+//! Access to the local cluster's network, processes and files. The tests have no such access to another cluster.
 
 use std::{path::Path, process::Command};
 
@@ -15,18 +15,14 @@ fn is_here() -> bool {
     Cluster::get().kubeconfig.ends_with("private/kubeconfig")
 }
 
-/// Whether the tests run on the local cluster. If not, says that the test is left out.
-pub fn is_open() -> bool {
-    let is_local = state().join(".tenantry-cluster").exists();
-    if !is_local {
-        let note = format!("{} needs the local cluster, and is left out\n", std::thread::current().name().unwrap());
-        std::io::Write::write_all(&mut std::io::stdout(), note.as_bytes()).unwrap();
-    }
-    is_local
+/// Whether the tests run on the local cluster. On another, `run-tests` leaves out the tests that need this module.
+pub fn is_local() -> bool {
+    state().join(".tenantry-cluster").exists()
 }
 
 /// Runs a program as root, where Services, pods and DNS can be reached, and nothing beyond the cluster.
 pub fn try_run(arguments: &[&str], input: &[u8]) -> Output {
+    assert!(is_local(), "this test needs the local cluster: add it to `local_only` in e2e/run-tests");
     if is_here() {
         return run(Command::new(arguments[0]).args(&arguments[1..]), input);
     }

@@ -23,7 +23,7 @@ mod tenant;
 mod wait;
 
 pub use cluster::{Cluster, Output, run};
-pub use crd::{OtherCrd, upstream};
+pub use crd::{OtherCrd, required_upstream, upstream};
 pub use fault::Fault;
 pub use load::{Load, Tally};
 pub use mc::Mc;

@@ -118,9 +118,9 @@ impl Scene {
         data.into_iter().map(|(key, value)| (key, String::from_utf8(value.0).unwrap())).collect()
     }
 
-    /// The operator's writes in this namespace so far, if the cluster keeps an audit log beside its kubeconfig.
+    /// The operator's writes in this namespace so far. Only the local cluster has the audit log that they are read from.
     pub fn operator_writes(&self) -> Option<Vec<String>> {
-        let log = std::fs::read(inside::state().join("log/audit")).ok()?;
+        let log = inside::is_local().then(|| std::fs::read(inside::state().join("log/audit")).unwrap())?;
         let log = String::from_utf8_lossy(&log);
         let entries = log
             .lines()

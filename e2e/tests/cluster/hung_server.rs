@@ -1,7 +1,7 @@
 //! One of four servers accepts connections, and never answers.
 
 use tenantry_e2e::{
-    Fault, Process, Story, inside, json,
+    Fault, Process, Story, json,
     manifests::spec,
     sts::{AUDIENCE, form},
     wait,
@@ -9,9 +9,6 @@ use tenantry_e2e::{
 
 #[test]
 fn the_tenant_stays_ready_names_the_server_and_still_grants_and_revokes() {
-    if !inside::is_open() {
-        return;
-    }
     // With this probe the pod stays ready, and it is the one that the operator asks first.
     let users = json!([{"name": "leaver", "generate": true, "policies": ["readwrite"]}]);
     let story = Story::running(spec(4, 1, json!({"readiness": {"tcpSocket": {"port": 9000}}, "users": users})));

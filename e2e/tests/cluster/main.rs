@@ -4,7 +4,6 @@
 
 mod admission;
 mod causes;
-mod compatibility;
 mod features;
 mod gitops;
 mod healing;
@@ -17,6 +16,7 @@ mod plugin;
 mod pod_settings;
 mod released;
 mod restarts;
+mod roles;
 mod safety;
 mod sites;
 mod start;
@@ -25,3 +25,4 @@ mod sts;
 mod takeover;
 mod tls;
 mod tutorial;
+mod upstream;

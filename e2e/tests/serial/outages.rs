@@ -2,13 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use tenantry_e2e::{Cluster, Fault, Process, Story, Value, holds_for, inside, json, manifests::spec, operator, wait};
+use tenantry_e2e::{Cluster, Fault, Process, Story, Value, holds_for, json, manifests::spec, operator, wait};
 
 #[test]
 fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
-    if !inside::is_open() {
-        return;
-    }
     let user = json!({"name": "app", "generate": true, "policies": ["readwrite"]});
     let serving = Story::running(spec(1, 1, json!({"users": [user]})));
     let changing = serving.named("changing");
@@ -45,9 +42,6 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
 
 #[test]
 fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
-    if !inside::is_open() {
-        return;
-    }
     let story = Story::running(spec(4, 1, json!({"healing": {"settle": "0s"}})));
     let root = story.root();
     root.fill(5);
@@ -80,9 +74,6 @@ fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
 fn servers_that_accept_connections_and_never_answer_slow_no_other_tenant() {
     /// A third of the deadline of a call to MinIO. Waiting behind one such call would take longer.
     const UNHINDERED: Duration = Duration::from_secs(5);
-    if !inside::is_open() {
-        return;
-    }
     // With this probe the pod stays ready, and the operator goes on calling it.
     let users: Value = (0..40).map(|number| json!({"name": format!("app-{number}"), "generate": true})).collect();
     let more = json!({"readiness": {"tcpSocket": {"port": 9000}}, "users": users, "iam": {"syncInterval": "1s"}});

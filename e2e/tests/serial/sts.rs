@@ -1,6 +1,6 @@
 //! STS under other flags than the defaults.
 
-use tenantry_e2e::{Story, inside, json, manifests::spec, operator, sts::form};
+use tenantry_e2e::{Story, json, manifests::spec, operator, sts::form};
 
 /// The flag is on until this is dropped.
 struct DefaultAudience;
@@ -19,9 +19,6 @@ impl Drop for DefaultAudience {
 
 #[test]
 fn a_pods_default_token_counts_only_with_the_flag_and_another_audiences_never() {
-    if !inside::is_open() {
-        return;
-    }
     let story = Story::running(spec(1, 1, json!({})));
     let for_another = story.token("app", "vault");
     let default = story.kubectl("create token app");

@@ -44,9 +44,6 @@ fn assert_refused(answer: &str, code: &str, text: &str) {
 
 #[test]
 fn only_a_bound_account_with_a_good_token_gets_credentials() {
-    if !inside::is_open() {
-        return;
-    }
     let long = |number| json!({"name": format!("bucket-with-a-long-name-{number}"), "access": "ReadWrite"});
     let policies = json!([
         {"name": "logs-rw", "buckets": [{"name": "logs", "access": "ReadWrite"}]},

@@ -24,9 +24,6 @@ impl Drop for OldName {
 
 #[test]
 fn an_aws_sdk_gets_the_bound_policies_and_no_more() {
-    if !inside::is_open() {
-        return;
-    }
     let story = Story::begin();
     let mut objects = example("sts.yaml");
     let mut pod = objects.pop().unwrap()["spec"]["template"].take();

@@ -40,7 +40,7 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     story.synced();
     let (root, before, crds_before) = (story.root(), story.processes(), crds());
     story.bind("app", &story.namespace, "app", json!({"policies": ["readwrite"]}));
-    let session = inside::is_open().then(|| {
+    let session = inside::is_local().then(|| {
         let (path, token) = (format!("/sts/{}", story.namespace), story.token("app", sts::AUDIENCE));
         story.sts_replicas()[0].post(&path, &sts::form(&token)).unwrap()
     });

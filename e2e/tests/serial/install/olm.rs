@@ -1,6 +1,6 @@
 //! The bundle. The cluster has no OLM, so these stories make of the bundle what OLM would.
 
-use tenantry_e2e::{OtherCrd, Story, Value, images, json, upstream};
+use tenantry_e2e::{Story, Value, images, json};
 
 use super::{
     ROOT,
@@ -56,15 +56,6 @@ fn install(displaced: &Displaced, home: &Story, targets: &[&str]) -> Trial {
 }
 
 #[test]
-fn the_csv_passes_olms_schema() {
-    if upstream("crds").is_none() {
-        return eprintln!("TENANTRY_UPSTREAM is not set");
-    }
-    let (story, _crd) = (Story::begin(), OtherCrd::install("operators.coreos.com", "ClusterServiceVersion"));
-    story.try_kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], read(CSV).as_bytes()).unwrap();
-}
-
-#[test]
 fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     let [home, one, two] = [(); 3].map(|()| Story::begin());
     let displaced = Displaced::begin();
@@ -87,4 +78,21 @@ fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     story.synced();
     assert!(story.user("app-credentials").can_store("photos"));
     story.kubectl("wait policybinding/photo-uploader --for jsonpath={.status.currentState}=Ready --timeout 300s");
+}
+
+mod upstream {
+    use tenantry_e2e::{OtherCrd, Story, required_upstream};
+
+    use super::{CSV, read};
+
+    #[test]
+    #[ignore = "needs TENANTRY_UPSTREAM"]
+    fn the_csv_passes_olms_schema() {
+        // Without the real CRD, a stand-in would accept anything.
+        required_upstream("crds/operators.coreos.com_clusterserviceversions.yaml");
+        let (story, _crd) = (Story::begin(), OtherCrd::install("operators.coreos.com", "ClusterServiceVersion"));
+        story
+            .try_kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], read(CSV).as_bytes())
+            .unwrap();
+    }
 }

@@ -3,7 +3,7 @@
 mod replica;
 
 use replica::{Replica, time};
-use tenantry_e2e::{Story, inside, json, manifests::spec, operator, wait};
+use tenantry_e2e::{Story, json, manifests::spec, operator, wait};
 
 /// How long a standby waits for a silent leader.
 const LEASE_SECONDS: f64 = 15.0;
@@ -16,9 +16,6 @@ fn vacancy(old: &Replica) -> f64 {
 
 #[test]
 fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
-    if !inside::is_open() {
-        return;
-    }
     let story = Story::running(spec(1, 1, json!({})));
     let servers = story.processes();
 

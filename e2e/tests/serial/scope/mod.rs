@@ -1,4 +1,4 @@
-//! An operator that serves some namespaces with Roles alone, and the roles that users get.
+//! An operator that serves some namespaces with Roles alone.
 
 mod install;
 
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use install::Install;
 use tenantry_e2e::{
-    Cluster, Story, inside, json,
+    Cluster, Story, json,
     manifests::spec,
     openssl::{self, Key},
     operator,
@@ -17,9 +17,6 @@ use tenantry_pki::{Authority, Subject};
 
 #[test]
 fn with_roles_alone_it_serves_its_namespaces_and_says_what_needs_more() {
-    if !inside::is_open() {
-        return;
-    }
     let _stopped = operator::stop();
     let [first, second, outside] = [(); 3].map(|()| Story::begin());
     let install = Install::with_roles(&[&first, &outside], &format!("{},{}", first.namespace, second.namespace));
@@ -84,9 +81,6 @@ fn with_roles_alone_it_serves_its_namespaces_and_says_what_needs_more() {
 
 #[test]
 fn a_kind_that_it_may_not_use_holds_up_nothing_else() {
-    if !inside::is_open() {
-        return;
-    }
     let _stopped = operator::stop();
     let story = Story::begin();
     let install = Install::with_roles(&[&story], &story.namespace);
@@ -108,21 +102,4 @@ fn a_kind_that_it_may_not_use_holds_up_nothing_else() {
     story.says("Ready", "Serving", "cannot apply PodDisruptionBudget acme-pool-0");
     allow_budgets(&["*"]);
     wait("the budget", || story.find("PodDisruptionBudget", "acme-pool-0").is_some());
-}
-
-#[test]
-fn the_built_in_roles_cover_tenants_and_bindings_but_not_their_status() {
-    let story = Story::begin();
-    for role in ["view", "edit", "admin"] {
-        story.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}"));
-    }
-    let may = |user: &str, what: &str| {
-        story.try_kubectl(&format!("auth can-i --as {user} {what}").split(' ').collect::<Vec<_>>(), b"").is_ok()
-    };
-    for kind in ["tenants.minio.min.io", "policybindings.sts.min.io"] {
-        wait("the bindings to take effect", || may("admin", &format!("create {kind}")));
-        let rights =
-            |user| ["list", "create", "patch --subresource status"].map(|verb| may(user, &format!("{verb} {kind}")));
-        assert_eq!([rights("view"), rights("edit")], [[true, false, false], [true, true, false]], "{kind}");
-    }
 }

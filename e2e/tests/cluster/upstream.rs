@@ -1,9 +1,10 @@
-//! Checks against the files of MinIO's own operator, where `TENANTRY_UPSTREAM` has them.
+//! Compatibility with the CRDs and examples of MinIO's own operator, which are read from `TENANTRY_UPSTREAM`.
 
-use tenantry_e2e::{Story, Value, json, manifests, upstream};
+use tenantry_e2e::{Story, Value, json, manifests, required_upstream};
 
 /// Installing our CRDs over upstream's must prune nothing, and make no stored object invalid.
 #[test]
+#[ignore = "needs TENANTRY_UPSTREAM"]
 fn the_crds_hold_everything_that_upstreams_do() {
     fn compare(path: &str, theirs: &Value, ours: &Value, faults: &mut Vec<String>) {
         if ours.is_null() || (theirs["type"] != ours["type"] && ours["x-kubernetes-int-or-string"] != true) {
@@ -21,7 +22,7 @@ fn the_crds_hold_everything_that_upstreams_do() {
             compare(&format!("{path}[]"), &theirs[key], &ours[key], faults);
         }
     }
-    let Some(crds) = upstream("crds") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let crds = required_upstream("crds");
     let mut faults = Vec::new();
     for ours in [tenantry_api::crd::tenant(), tenantry_api::binding::crd()] {
         let (plural, group) = ours["metadata"]["name"].as_str().unwrap().split_once('.').unwrap();
@@ -37,8 +38,9 @@ fn the_crds_hold_everything_that_upstreams_do() {
 }
 
 #[test]
+#[ignore = "needs TENANTRY_UPSTREAM"]
 fn upstreams_base_example_becomes_ready() {
-    let Some(base) = upstream("examples/base") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let base = required_upstream("examples/base");
     let story = Story::begin().named("myminio");
     for file in ["tenant-config.yaml", "storage-user.yaml", "tenant.yaml"] {
         story.apply_all(manifests::read(base.join(file)));
@@ -50,6 +52,7 @@ fn upstreams_base_example_becomes_ready() {
 
 /// All but `base` are merge patches on it.
 #[test]
+#[ignore = "needs TENANTRY_UPSTREAM"]
 fn each_of_upstreams_examples_is_accepted_unless_upstream_removed_its_fields() {
     fn merge(object: &mut Value, patch: &Value) {
         let Some(fields) = patch.as_object() else { return object.clone_from(patch) };
@@ -59,7 +62,7 @@ fn each_of_upstreams_examples_is_accepted_unless_upstream_removed_its_fields() {
         fields.iter().for_each(|(key, patch)| merge(&mut object[key], patch));
         object.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     }
-    let Some(examples) = upstream("examples") else { return eprintln!("TENANTRY_UPSTREAM is not set") };
+    let examples = required_upstream("examples");
     let story = Story::begin();
     let try_out = |mut object: Value| {
         object["metadata"]["namespace"] = story.namespace.clone().into();
