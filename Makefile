@@ -1,10 +1,11 @@
 # Variables given to make, such as FILTER or NODES, reach the scripts through the environment.
 CLUSTER := e2e/cluster/cluster
 WITH_TOOLS = PATH="$$($(CLUSTER) bin):$$PATH"
+UNIT_TESTS = TENANTRY_TEST_BIN="$$($(CLUSTER) bin)" cargo test --locked --workspace --exclude tenantry-e2e
 SCRIPTS = $(shell grep -rlIE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci deploy e2e)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit e2e soak bench rehearse image push install deploy generate dev-tools
+.PHONY: help demo demo-down check test lint unit e2e soak bench rehearse image push install deploy generate dev-tools
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '  %-10s %s\n' "$$name" "$$text"; done
@@ -15,9 +16,11 @@ demo: ## Boot a local cluster, and run the operator and a Tenant in it
 demo-down: ## End the local cluster and delete its data
 	@e2e/demo down
 
-test: lint unit e2e ## Run lint, unit and e2e
+check: lint unit ## Run lint and unit, which need no cluster
 
-lint: dev-tools ## Check format, clippy, scripts, the workflow, alert rules, dependencies and generated files
+test: check e2e ## Run everything that guards a change: check and e2e
+
+lint: dev-tools ## Check format, clippy, scripts, the workflows, alert rules, dependencies and generated files
 	cargo fmt --all --check
 	@echo shellcheck; "$$($(CLUSTER) bin)/shellcheck" --external-sources $(SCRIPTS)
 	$(WITH_TOOLS) actionlint .github/workflows/*.yaml
@@ -26,14 +29,17 @@ lint: dev-tools ## Check format, clippy, scripts, the workflow, alert rules, dep
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo run --locked --bin tenantry-generate -- --check
 
-unit: dev-tools ## Run the tests that need no cluster [FILTER=name]
-	TENANTRY_TEST_BIN="$$($(CLUSTER) bin)" cargo test --locked --workspace --exclude tenantry-e2e -- $(FILTER)
+unit: dev-tools ## Run the tests that need no cluster [FILTER=name TENANTRY_UPSTREAM=folder]
+	$(UNIT_TESTS) -- $(FILTER)
+ifneq ($(TENANTRY_UPSTREAM),)
+	TENANTRY_UPSTREAM="$$(realpath "$$TENANTRY_UPSTREAM")" $(UNIT_TESTS) --tests -- --ignored $(or $(FILTER),upstream::)
+endif
 
 e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 PEER=folder SERVER=image.tar E2E_KUBECONFIG=path E2E_CONTEXT=name]
 	@e2e/run-tests
 
-soak: ## Run the long variants of those tests, with the same settings
-	@e2e/run-tests --soak
+soak: dev-tools ## Run the long variants of the tests, with a fresh seed [SEED=n, and the settings of e2e]
+	@e2e/soak
 
 bench: ## Measure the release build in the local cluster, and print a table [FILTER=case KEEP=1]
 	@e2e/bench
