@@ -51,22 +51,6 @@ fn hibernating_and_deleting_keep_the_data_and_the_credentials() {
 }
 
 #[test]
-fn a_paused_tenant_is_left_alone() {
-    let story = Story::running(spec(1, 1, json!({})));
-    story.kubectl("annotate tenant acme tenantry.dev/paused=true");
-    story.kubectl("delete service acme-console");
-    story.edit(|spec| spec["users"] = json!([{"name": "app", "generate": true}]));
-    holds_for(3, "neither controller acts", || {
-        story.find("Service", "acme-console").or(story.find("Secret", "app")).is_none()
-    });
-
-    story.kubectl("annotate tenant acme tenantry.dev/paused-");
-    story.ready();
-    story.synced();
-    assert!(story.find("Service", "acme-console").and(story.find("Secret", "app")).is_some());
-}
-
-#[test]
 fn orphaned_and_restored_objects_are_taken_back() {
     let story = Story::running(with_user());
     story.synced();
@@ -88,8 +72,27 @@ fn orphaned_and_restored_objects_are_taken_back() {
 }
 
 #[test]
-fn children_are_repaired_and_other_controllers_fields_are_kept() {
+fn children_are_repaired_unless_the_tenant_is_paused() {
     let story = Story::running(spec(1, 1, json!({"services": {"s3": {"type": "NodePort"}}})));
+    a_paused_tenant_is_left_alone(&story);
+    children_are_repaired_and_other_controllers_fields_are_kept(&story);
+}
+
+fn a_paused_tenant_is_left_alone(story: &Story) {
+    story.kubectl("annotate tenant acme tenantry.dev/paused=true");
+    story.kubectl("delete service acme-console");
+    story.edit(|spec| spec["users"] = json!([{"name": "app", "generate": true}]));
+    holds_for(3, "neither controller acts", || {
+        story.find("Service", "acme-console").or(story.find("Secret", "app")).is_none()
+    });
+
+    story.kubectl("annotate tenant acme tenantry.dev/paused-");
+    story.ready();
+    story.synced();
+    assert!(story.find("Service", "acme-console").and(story.find("Secret", "app")).is_some());
+}
+
+fn children_are_repaired_and_other_controllers_fields_are_kept(story: &Story) {
     let root = story.root();
     let (load, before) = (root.start_load(), story.processes());
     let [service, set] =

@@ -43,15 +43,28 @@ fn a_rolling_change_fails_no_request_and_a_bad_one_stops_after_one_pod() {
 }
 
 #[test]
-fn a_layout_that_cannot_lose_a_server_still_rolls_and_says_so() {
+fn a_layout_that_cannot_lose_a_server_still_rolls_and_a_setting_that_crashes_it_can_be_reverted() {
     let story = Story::running(spec(2, 1, json!({})));
     let root = story.root();
-    let load = root.start_load();
-    let before = story.processes();
+    let (load, before) = (root.start_load(), story.processes());
     story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
     story.says("Ready", "RollingRestart", "interrupts service");
     story.restarted(&before);
-    assert!(load.finish().objects > 20);
+    let objects = load.finish().objects;
+    assert!(objects > 20);
+
+    let (load, before) = (root.resume_load(), story.processes());
+    let working = story.get("Tenant", "acme")["spec"]["env"].take();
+    let add = |variable: Value| story.edit(|spec| spec["env"] = json!([working[0], variable]));
+    add(json!({"name": "MINIO_STORAGE_CLASS_STANDARD", "value": "EC:3"}));
+    story.says("Stalled", "InvalidParity", "EC:1");
+    assert_eq!(story.processes(), before);
+
+    add(json!({"name": "MINIO_BROWSER", "value": "maybe"}));
+    story.says("Stalled", "ServerCrashed", "MINIO_BROWSER");
+    story.edit(|spec| spec["env"] = working.clone());
+    story.ready();
+    assert!(load.finish().objects > objects);
 }
 
 #[test]
@@ -83,24 +96,6 @@ fn an_upgrade_is_tried_first_and_then_restarts_all_servers_together() {
     let new = versions();
     assert!(new.len() == 4 && new.iter().all(|version| *version == new[0] && *version != old[0]), "{old:?} {new:?}");
     assert_eq!((story.count_events("Restarting"), story.count_events("PodReplaced")), (1, 0));
-}
-
-#[test]
-fn a_setting_that_crashes_the_servers_is_undone_by_reverting_it() {
-    let story = Story::running(spec(2, 1, json!({})));
-    let root = story.root();
-    let load = root.start_load();
-    let before = story.processes();
-
-    story.edit(|spec| spec["env"] = json!([{"name": "MINIO_STORAGE_CLASS_STANDARD", "value": "EC:3"}]));
-    story.says("Stalled", "InvalidParity", "EC:1");
-    assert_eq!(story.processes(), before);
-
-    story.edit(|spec| spec["env"] = json!([{"name": "MINIO_BROWSER", "value": "maybe"}]));
-    story.says("Stalled", "ServerCrashed", "MINIO_BROWSER");
-    story.edit(|spec| spec["env"] = Value::Null);
-    story.ready();
-    assert!(load.finish().objects > 20);
 }
 
 #[test]
