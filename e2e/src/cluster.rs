@@ -21,7 +21,7 @@ pub type Output = Result<String, String>;
 pub fn run(command: &mut Command, input: &[u8]) -> Output {
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    // A program may end without reading.
+    // The write fails if the program ends without reading its input, which is no error.
     drop(child.stdin.take().unwrap().write_all(input));
     let output = child.wait_with_output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -31,7 +31,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
 pub struct Cluster {
     pub kubeconfig: PathBuf,
     pub client: kube::Client,
-    /// One thread, which every test shares.
+    /// The runtime has one thread, which all tests share.
     pub runtime: Handle,
 }
 
@@ -63,7 +63,7 @@ impl Cluster {
         command
     }
 
-    /// With no namespace, it covers all.
+    /// An empty `namespace` means all namespaces.
     pub fn api(&self, namespace: &str, kind: &str) -> Api<DynamicObject> {
         let resource = resource(kind);
         if ["Namespace", "Node", "CertificateSigningRequest", "PriorityClass", "RuntimeClass"].contains(&kind)

@@ -12,7 +12,7 @@ impl Fault {
         fault
     }
 
-    /// The process accepts connections, and never answers.
+    /// Stops a process, so that it accepts connections and never answers.
     pub fn freeze(Process { id }: &Process) -> Self {
         Self::begin(&format!("kill -STOP {id}"), &format!("kill -CONT {id}"))
     }

@@ -1,4 +1,4 @@
-//! A client that reads and writes while a test does its worst, and the check that nothing it stored was lost.
+//! A client that reads and writes while a test disturbs the Tenant, and the check that nothing it stored was lost.
 
 use crate::{Mc, wait};
 
@@ -54,7 +54,7 @@ impl Mc {
         self.resume_load()
     }
 
-    /// Goes on from the objects that another identity, or an earlier load, stored.
+    /// Starts the load without filling the bucket. It keeps the objects that another identity or an earlier load stored.
     #[track_caller]
     pub fn resume_load(&self) -> Load<'_> {
         self.sh(&format!(

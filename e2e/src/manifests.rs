@@ -22,7 +22,7 @@ pub fn spec(servers: u32, drives: u32, more: Value) -> Value {
     spec
 }
 
-/// The API server takes any two digits for a time's offset, and the operator's types do not.
+/// Side cars that the API server stores and the operator cannot decode, because a time in them has the offset +99:00.
 pub fn undecodable_side_cars() -> Value {
     let condition = json!({"type": "Resizing", "status": "True", "lastProbeTime": "2020-01-01T00:00:00+99:00"});
     json!({"volumeClaimTemplates": [{"status": {"conditions": [condition]}}]})

@@ -56,7 +56,7 @@ pub fn fetch_from(pod: &str, path: &str) -> String {
 
 /// Waits until every replica is ready, and no other is left.
 #[track_caller]
-pub fn whole() {
+pub fn all_ready() {
     let is_ready = |pod: &Value| {
         pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
     };

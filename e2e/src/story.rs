@@ -20,25 +20,25 @@ use crate::{Cluster, Output, inside, operator};
 pub struct Story {
     /// The Tenant's name.
     pub name: String,
-    scene: Arc<Scene>,
+    shared: Arc<StoryNamespace>,
 }
 
-pub struct Scene {
+pub struct StoryNamespace {
     pub namespace: String,
 }
 
 impl Deref for Story {
-    type Target = Scene;
+    type Target = StoryNamespace;
 
-    fn deref(&self) -> &Scene {
-        &self.scene
+    fn deref(&self) -> &StoryNamespace {
+        &self.shared
     }
 }
 
 impl Story {
     /// A new namespace, for a Tenant called `acme`.
     pub fn begin() -> Self {
-        // Counting keeps a test's threads apart, and the random start keeps it apart from what earlier runs left.
+        // The counter gives each story of this run its own name. It starts at random, to avoid the names of earlier runs.
         static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..).into());
         let test = std::thread::current().name().unwrap_or_default().rsplit("::").next().unwrap().replace('_', "-");
         let words: String = test.chars().take(24).collect();
@@ -47,16 +47,16 @@ impl Story {
         Cluster::get()
             .apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}))
             .unwrap();
-        Self { name: "acme".into(), scene: Arc::new(Scene { namespace }) }
+        Self { name: "acme".into(), shared: Arc::new(StoryNamespace { namespace }) }
     }
 
     /// Another Tenant in the same namespace.
     pub fn named(&self, name: &str) -> Self {
-        Self { name: name.into(), scene: self.scene.clone() }
+        Self { name: name.into(), shared: self.shared.clone() }
     }
 }
 
-impl Scene {
+impl StoryNamespace {
     pub fn try_kubectl(&self, arguments: &[&str], input: &[u8]) -> Output {
         Cluster::get().kubectl(&[&["--namespace", &self.namespace], arguments].concat(), input)
     }
@@ -134,7 +134,7 @@ impl Scene {
     }
 }
 
-impl Drop for Scene {
+impl Drop for StoryNamespace {
     fn drop(&mut self) {
         if std::thread::panicking() {
             for arguments in ["get tenants --output yaml", "get pods,pvc --output wide", "events"] {
@@ -146,7 +146,7 @@ impl Drop for Scene {
                 return;
             }
         }
-        // The servers go first and at once, as the next test needs their processor time.
+        // The pods are deleted without their grace period, since the next test needs their processor time.
         for arguments in [
             format!("delete namespace {} --wait=false", self.namespace),
             "delete pods --all --grace-period=1 --wait=false".into(),

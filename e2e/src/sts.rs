@@ -57,7 +57,7 @@ impl Story {
             name: "sts.minio-operator.svc".into(),
             authority: self.cluster_authority(),
         };
-        operator::whole();
+        operator::all_ready();
         let replicas: Vec<_> = operator::pods().iter().map(endpoint).collect();
         wait("every replica to serve STS", || replicas.iter().all(|replica| replica.post("/", "").is_ok()));
         replicas

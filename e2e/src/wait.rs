@@ -52,7 +52,7 @@ pub fn wait_up_to<C: Check>(seconds: u64, what: &str, mut check: impl FnMut() ->
     }
 }
 
-/// Shows that something does not happen, where no condition could say so.
+/// Asserts that `check` stays true for a period. Use it only where no condition shows that nothing will happen.
 #[track_caller]
 pub fn holds_for(seconds: u64, what: &str, mut check: impl FnMut() -> bool) {
     let end = Instant::now() + Duration::from_secs(seconds);

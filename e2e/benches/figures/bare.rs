@@ -1,4 +1,4 @@
-//! The least that a kube controller is: it watches Tenants, and does nothing with them.
+//! The smallest kube controller, as a floor for memory. It watches Tenants, and does nothing with them.
 
 use std::{convert::Infallible, process::Command, sync::Arc, thread, time::Duration};
 

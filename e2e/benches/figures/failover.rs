@@ -13,7 +13,7 @@ pub fn leader(table: &mut Table) {
     let remove = |pod: &str, options: &str| drop(operator::kubectl(&format!("delete pod {pod} {options}")));
     // From the fault until a bucket that was declared after it is in sync.
     let resumes = |fault: &dyn Fn(&str, &Process)| {
-        operator::whole();
+        operator::all_ready();
         wait_for_quiet();
         let (pod, bucket) = (operator::leader(), format!("bucket-{}", fastrand::u32(..)));
         let process = Process::of(operator::NAMESPACE, &pod);

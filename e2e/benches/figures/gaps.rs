@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// Servers that have just started can fail writes for this long.
 const AFTERMATH: Duration = Duration::from_secs(16);
 
-/// Raises its flag when it is dropped, as by a panic.
+/// Sets its flag when it is dropped, which also happens in a panic.
 struct Stop<'a>(&'a AtomicBool);
 
 impl Drop for Stop<'_> {

@@ -1,4 +1,4 @@
-//! Time, memory and processor time, and the quiet that they are measured in.
+//! Measures time, memory and processor time, once the machine is idle.
 
 use std::{
     fs, thread,
@@ -27,7 +27,7 @@ impl Meter {
 
     pub fn restarted() -> Self {
         operator::restart();
-        operator::whole();
+        operator::all_ready();
         wait_for_quiet();
         Self::of(&operator::leader())
     }
@@ -108,7 +108,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Waits for a check that needs no haste, and leaves the machine alone in between.
+/// Waits for a check, and polls slowly so that the polling does not disturb a measurement.
 pub fn idly(what: &str, mut check: impl FnMut() -> bool) {
     wait(what, || {
         thread::sleep(Duration::from_secs(1));

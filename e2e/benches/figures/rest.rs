@@ -1,4 +1,4 @@
-//! What the operator weighs when it has nothing to do.
+//! The operator's memory when it has nothing to do, and the size of its image.
 
 use std::{thread, time::Duration};
 

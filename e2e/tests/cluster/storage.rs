@@ -83,7 +83,7 @@ fn a_new_pool_costs_no_outage_until_it_can_run() {
     assert!(is_untouched());
     assert_eq!(load.stop(), "");
 
-    // It is listed first, and joins last.
+    // The new pool is first in the spec, but MinIO gets it as the last pool.
     let load = root.resume_load();
     story.edit(|spec| spec["pools"] = json!([pool("more", 2, 2), first]));
     story.restarted(&before);

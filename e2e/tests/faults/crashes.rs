@@ -4,13 +4,13 @@ use tenantry_e2e::{Story, Value, images, json};
 
 use crate::{
     run::{Run, spec},
-    trials::{Trial, trials},
+    scenarios::{Scenario, scenarios},
 };
 
-trials!(create create_with_tls iam_removal upgrade root_rotation volume_growth ca_change decommission);
+scenarios!(create create_with_tls iam_removal upgrade root_rotation volume_growth ca_change decommission);
 
-fn crash(prepare: fn(&mut Run), change: fn(&Story)) -> Trial {
-    Trial { prepare, change, is_made: |_| true, mishap: |run| run.operator.crash(), apart: None }
+fn crash(prepare: fn(&mut Run), change: fn(&Story)) -> Scenario {
+    Scenario { prepare, change, is_made: |_| true, disruption: |run| run.operator.crash(), ignored: None }
 }
 
 fn one_of_each() -> Value {
@@ -25,7 +25,7 @@ fn one_of_each() -> Value {
     spec(&[("pool-0", 1, 1)], lists)
 }
 
-fn create() -> Trial {
+fn create() -> Scenario {
     crash(|_| (), |story| story.declare(one_of_each()))
 }
 
@@ -33,14 +33,14 @@ fn with_tls() -> Value {
     spec(&[("pool-0", 1, 1)], json!({"requestAutoCert": true}))
 }
 
-fn create_with_tls() -> Trial {
+fn create_with_tls() -> Scenario {
     crash(|_| (), |story| story.declare(with_tls()))
 }
 
 /// The bucket with the objects leaves the spec too, and is retained.
-fn iam_removal() -> Trial {
+fn iam_removal() -> Scenario {
     let prepare = |run: &mut Run| {
-        run.furnish(one_of_each());
+        run.populate(one_of_each());
         run.root().unwrap().put("logs/doomed", b"x").unwrap();
     };
     crash(prepare, |story| {
@@ -49,43 +49,43 @@ fn iam_removal() -> Trial {
 }
 
 /// With two pools, a crash can fall between their templates, and between their pods.
-fn upgrade() -> Trial {
+fn upgrade() -> Scenario {
     crash(
-        |run| run.furnish(spec(&[("a", 1, 2), ("b", 1, 2)], json!({"image": images::old_minio()}))),
+        |run| run.populate(spec(&[("a", 1, 2), ("b", 1, 2)], json!({"image": images::old_minio()}))),
         |story| story.edit(|spec| spec["image"] = images::minio().into()),
     )
 }
 
-fn root_rotation() -> Trial {
+fn root_rotation() -> Scenario {
     let prepare = |run: &mut Run| {
         run.story.put_secret("root", &[("username", "first"), ("password", "first-password")]);
         let app = json!({"name": "app", "generate": true, "policies": ["readwrite"]});
         let more = json!({"rootCredentials": {"name": "root"}, "users": [app], "prometheusOperator": true});
-        run.furnish(spec(&[("pool-0", 1, 1)], more));
+        run.populate(spec(&[("pool-0", 1, 1)], more));
     };
     crash(prepare, |story| story.put_secret("root", &[("username", "second"), ("password", "second-password")]))
 }
 
-fn volume_growth() -> Trial {
+fn volume_growth() -> Scenario {
     fn grow(spec: &mut Value) {
         spec["pools"][0]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"] = "2Gi".into();
     }
-    crash(|run| run.furnish(spec(&[("pool-0", 1, 2)], json!({}))), |story| story.edit(grow))
+    crash(|run| run.populate(spec(&[("pool-0", 1, 2)], json!({}))), |story| story.edit(grow))
 }
 
-fn ca_change() -> Trial {
+fn ca_change() -> Scenario {
     let is_made = |story: &Story| {
         story.find("Secret", "acme-internal-ca").is_some()
             && story.get("ConfigMap", "acme-ca")["data"]["ca.crt"] == story.secret("acme-internal-ca")["tls.crt"]
     };
     let change = |story: &Story| story.edit(|spec| spec["certConfig"] = json!({"issuer": "Internal"}));
-    Trial { is_made, ..crash(|run| run.furnish(with_tls()), change) }
+    Scenario { is_made, ..crash(|run| run.populate(with_tls()), change) }
 }
 
-fn decommission() -> Trial {
+fn decommission() -> Scenario {
     let drain = crash(
-        |run| run.furnish(spec(&[("old", 1, 2), ("new", 1, 2)], json!({"volumeDeletionPolicy": "Delete"}))),
+        |run| run.populate(spec(&[("old", 1, 2), ("new", 1, 2)], json!({"volumeDeletionPolicy": "Delete"}))),
         |story| story.edit(|spec| spec["pools"][0]["decommission"] = true.into()),
     );
-    Trial { is_made: |story| story.names("PersistentVolumeClaim").len() == 2, ..drain }
+    Scenario { is_made: |story| story.names("PersistentVolumeClaim").len() == 2, ..drain }
 }

@@ -1,4 +1,4 @@
-//! However a Tenant gets to a spec, through good edits and bad, it ends as one that was created with it.
+//! A Tenant that reaches a spec through random edits, valid and invalid, ends like one that was created with that spec.
 
 use std::{thread, time::Duration};
 
@@ -8,7 +8,7 @@ use tenantry_e2e::{Story, Value, images, json, manifests::undecodable_side_cars,
 
 use crate::{
     run::{Run, spec},
-    trials::{each, say, seed},
+    scenarios::{each, say, seed},
 };
 
 const EDITS: usize = 8;
@@ -125,19 +125,19 @@ fn sequence(seed: u64) {
 
     let created = {
         let mut run = Run::begin();
-        run.furnish(good);
+        run.populate(good);
         run.outcome()
     };
     let mut run = Run::begin();
     println!("{}, SEED={seed}: {first}", run.story.namespace);
-    run.furnish(first);
+    run.populate(first);
     for edit in edits {
         println!("{} {}: {edit}", run.story.namespace, jiff::Timestamp::now());
         // The API server's refusal is as good as the operator's.
         run.story.try_declare(edit).unwrap_or_else(|refusal| println!("{refusal}"));
         pause(&run.story, &mut random);
     }
-    run.comes_to(&created, Some(&Regex::new(HISTORY).unwrap()));
+    run.converges_to(&created, Some(&Regex::new(HISTORY).unwrap()));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A server that loses the race for the first IAM file never lists groups. The race is rare, so the proxy plays its result.
+//! A server that loses the race for the first IAM file never lists groups. The race is rare, so the proxy simulates it.
 
 use tenantry_e2e::{json, wait};
 

@@ -1,4 +1,4 @@
-//! Names the operator's writes, and lets something happen at one of them.
+//! Records the operator's writes, and runs a disruption, such as a crash, at a chosen one.
 
 use std::{
     fmt,
@@ -8,11 +8,11 @@ use std::{
 
 use regex::Regex;
 
-/// A write, named so that another run of the same change has it too.
+/// A write. Its name leaves out random parts, so it is the same in another run of the same change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub request: String,
-    /// How many of the same came before.
+    /// How many earlier writes had the same request.
     pub repeat: usize,
 }
 
@@ -35,12 +35,12 @@ impl fmt::Display for Point {
 
 /// What becomes of the request that was held.
 #[derive(PartialEq)]
-pub enum Fate {
+pub enum HeldRequest {
     Lost,
     Delivered,
 }
 
-pub type Mishap = Box<dyn FnOnce() -> Fate + Send>;
+pub type Disruption = Box<dyn FnOnce() -> HeldRequest + Send>;
 
 #[derive(Default)]
 pub struct Gate(Mutex<State>);
@@ -49,7 +49,7 @@ pub struct Gate(Mutex<State>);
 struct State {
     writes: Vec<Write>,
     last: Option<Instant>,
-    trap: Option<(Point, Mishap)>,
+    trap: Option<(Point, Disruption)>,
     is_holding: bool,
 }
 
@@ -60,8 +60,8 @@ pub fn generic(text: &str) -> String {
 }
 
 impl Gate {
-    /// Counts from here on.
-    pub fn begin(&self, trap: Option<(Point, Mishap)>) {
+    /// Forgets the writes so far. With a `trap`, the disruption runs when the operator reaches that point.
+    pub fn begin(&self, trap: Option<(Point, Disruption)>) {
         *self.0.lock().unwrap() = State { trap, last: Some(Instant::now()), ..State::default() };
     }
 
@@ -69,7 +69,7 @@ impl Gate {
         self.0.lock().unwrap().writes.clone()
     }
 
-    /// Takes the trap away, and says whether there still was one.
+    /// Removes the trap. Returns true if the operator never reached it.
     pub fn disarm(&self) -> bool {
         self.0.lock().unwrap().trap.take().is_some()
     }
@@ -96,15 +96,15 @@ impl Gate {
     }
 
     async fn reach(&self, point: Point) -> Option<()> {
-        let mishap = {
+        let disruption = {
             let mut state = self.0.lock().unwrap();
-            let Some((_, mishap)) = state.trap.take_if(|(at, _)| *at == point) else { return Some(()) };
+            let Some((_, disruption)) = state.trap.take_if(|(at, _)| *at == point) else { return Some(()) };
             state.is_holding = true;
-            mishap
+            disruption
         };
-        let fate = tokio::task::spawn_blocking(mishap).await.unwrap();
+        let held = tokio::task::spawn_blocking(disruption).await.unwrap();
         let mut state = self.0.lock().unwrap();
         (state.is_holding, state.last) = (false, Some(Instant::now()));
-        (fate == Fate::Delivered).then_some(())
+        (held == HeldRequest::Delivered).then_some(())
     }
 }

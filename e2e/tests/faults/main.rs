@@ -12,5 +12,5 @@ mod operator;
 mod proxy;
 mod recreation;
 mod run;
+mod scenarios;
 mod snapshot;
-mod trials;

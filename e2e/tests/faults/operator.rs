@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 use tenantry_e2e::{inside, json};
 
 use crate::{
-    gate::{Fate, Gate, Mishap},
+    gate::{Disruption, Gate, HeldRequest},
     proxy::Proxy,
 };
 
@@ -59,13 +59,13 @@ impl Operator {
     }
 
     /// SIGKILL, and a new process.
-    pub fn crash(&self) -> Mishap {
+    pub fn crash(&self) -> Disruption {
         let program = self.program.clone();
         Box::new(move || {
             program.kill();
             thread::sleep(DOWNTIME);
             program.start();
-            Fate::Lost
+            HeldRequest::Lost
         })
     }
 }

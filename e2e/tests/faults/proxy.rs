@@ -87,7 +87,7 @@ impl Proxy {
             return tokio::io::copy_bidirectional(&mut stream, &mut server).await.ok().map(drop);
         }
         let service = service_fn(|request| {
-            // In a task of its own, a request that has been sent goes on when its sender dies.
+            // The request runs in a task of its own, so that it continues when the operator is killed.
             let answer = tokio::spawn(self.clone().answer(request, upstream));
             async {
                 let lost = || Response::builder().status(StatusCode::BAD_GATEWAY).body(Body::empty()).unwrap();

@@ -3,14 +3,14 @@
 use tenantry_e2e::{Story, Value, images, json, wait};
 
 use crate::{
-    gate::{Fate, Mishap},
+    gate::{Disruption, HeldRequest},
     run::{Run, spec},
-    trials::{Trial, trials},
+    scenarios::{Scenario, scenarios},
 };
 
-trials!(during_a_change);
+scenarios!(during_a_change);
 
-/// What a Tenant's own history decides: which objects it began with, and how often its servers restarted.
+/// The lines that differ after a recreation: which objects survived it, and how often the servers restarted.
 const HISTORY: &str = "^(Tenant|StatefulSet|Service|ServiceAccount|Secret/acme-(env[^/]*|spec-record))/(.*/)?survived |/(epoch|revision) ";
 
 fn with(image: String, user: &str, bucket: &str) -> Value {
@@ -26,22 +26,22 @@ fn changed() -> Value {
     with(images::minio(), "second", "later")
 }
 
-fn recreate(run: &Run) -> Mishap {
+fn recreate(run: &Run) -> Disruption {
     let story = run.story.clone();
     Box::new(move || {
         story.kubectl("delete tenant acme --wait=false");
         wait("the Tenant to go", || story.find("Tenant", "acme").is_none());
         story.declare(changed());
-        Fate::Delivered
+        HeldRequest::Delivered
     })
 }
 
-fn during_a_change() -> Trial {
-    Trial {
-        prepare: |run| run.furnish(with(images::old_minio(), "first", "earlier")),
+fn during_a_change() -> Scenario {
+    Scenario {
+        prepare: |run| run.populate(with(images::old_minio(), "first", "earlier")),
         change: |story: &Story| story.declare(changed()),
         is_made: |_| true,
-        mishap: recreate,
-        apart: Some(HISTORY),
+        disruption: recreate,
+        ignored: Some(HISTORY),
     }
 }

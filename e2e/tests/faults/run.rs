@@ -13,11 +13,11 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
     operator::Operator,
+    scenarios::jobs,
     snapshot::{self, Snapshot},
-    trials::jobs,
 };
 
-/// An operator with work left writes sooner than this.
+/// An operator that has not written for this long has no work left.
 const QUIET_SECONDS: u64 = 2;
 const OBJECTS: u64 = 12;
 pub const BUCKET: &str = "precious";
@@ -25,12 +25,12 @@ pub const BUCKET: &str = "precious";
 pub struct Run {
     pub operator: Operator,
     pub story: Story,
-    /// The UIDs of what there was when the objects were stored.
+    /// The UIDs of the Kubernetes objects that existed when the objects were stored.
     earlier: BTreeSet<String>,
     _turn: SemaphorePermit<'static>,
 }
 
-/// A spec with [`BUCKET`], whose servers stop without lingering.
+/// A spec with [`BUCKET`], whose servers have one second to stop.
 pub fn spec(pools: &[(&str, u32, u32)], more: Value) -> Value {
     let mut spec = manifests::spec(1, 1, more);
     let pool = |&(name, servers, drives)| {
@@ -52,7 +52,7 @@ fn object(number: u64) -> (String, Vec<u8>) {
 }
 
 impl Run {
-    /// Waits until fewer than `JOBS` are under way.
+    /// Waits until fewer than `JOBS` runs are under way.
     pub fn begin() -> Self {
         static TURNS: OnceLock<Semaphore> = OnceLock::new();
         let turn = Cluster::get().runtime.block_on(TURNS.get_or_init(|| Semaphore::new(jobs())).acquire()).unwrap();
@@ -61,7 +61,7 @@ impl Run {
     }
 
     /// Declares the Tenant, and stores objects in it once it has settled.
-    pub fn furnish(&mut self, spec: Value) {
+    pub fn populate(&mut self, spec: Value) {
         self.story.declare(spec);
         wait("the Tenant to settle", || self.is_settled());
         let root = self.root().unwrap();
@@ -86,7 +86,7 @@ impl Run {
         Snapshot::take(&self.story, &root, &self.earlier).ok().filter(|_| self.is_settled())
     }
 
-    /// Where the Tenant comes to rest.
+    /// Waits until the Tenant has settled and two snapshots in a row are equal, and returns that snapshot.
     pub fn outcome(&self) -> Snapshot {
         let mut last = None;
         let outcome = wait("the Tenant to come to rest", || {
@@ -98,9 +98,9 @@ impl Run {
         outcome
     }
 
-    /// Waits until it is as `expected`, but for the lines that `apart` matches.
-    pub fn comes_to(&self, expected: &Snapshot, apart: Option<&Regex>) {
-        let cut = |snapshot: Snapshot| apart.into_iter().fold(snapshot, Snapshot::without);
+    /// Waits until the Tenant's snapshot equals `expected`, except for the lines that `ignored` matches.
+    pub fn converges_to(&self, expected: &Snapshot, ignored: Option<&Regex>) {
+        let cut = |snapshot: Snapshot| ignored.into_iter().fold(snapshot, Snapshot::without);
         let (expected, deadline) = (cut(expected.clone()), Instant::now() + Duration::from_secs(patience()));
         loop {
             let difference = cut(wait("the Tenant to settle", || self.look())).difference(&expected);

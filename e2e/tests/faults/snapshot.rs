@@ -1,4 +1,4 @@
-//! What a Tenant has come to, in Kubernetes and in MinIO, in a form that two runs can share.
+//! A Tenant's state in Kubernetes and in MinIO, in a form that can be compared between runs.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

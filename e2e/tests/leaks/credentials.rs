@@ -14,7 +14,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?m)(\w+)[=:
 /// The first line of a key is mostly the same in every key, and the last is the public part.
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"PRIVATE KEY-----\s+\S+\s+(\S{32})").unwrap());
 
-/// Each as its key and one way in which it could be written.
+/// Returns each credential's key in the Secret, paired with each encoding in which a log could show its value.
 pub fn in_secret(secret: &Value) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for (key, encoded) in secret["data"].as_object().into_iter().flatten() {

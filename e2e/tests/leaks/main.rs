@@ -1,4 +1,4 @@
-//! Runs beside the whole suite, and fails if a credential appears in any log, Event or status.
+//! Runs beside the other suites, and fails if a credential appears in any log, Event or status.
 //!
 //! Tests delete their namespaces, so everything is collected as it comes. The search begins when standard input ends.
 

@@ -55,7 +55,7 @@ fn a_stored_tenant_that_cannot_be_decoded_keeps_its_servers_and_holds_up_no_othe
     let (root, servers) = (broken.root(), broken.processes());
     assert!(root.can_store("logs"));
 
-    // It is in the operator's first list, between two good ones.
+    // The operator's first list of Tenants has the broken one between two good ones.
     let stopped = operator::stop();
     broken.edit(|spec| spec["sideCars"] = undecodable_side_cars());
     let good = ["aa", "zz"].map(|name| broken.named(name));

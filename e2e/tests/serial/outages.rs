@@ -25,8 +25,8 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     holds_for(60, "the API server hangs", is_away);
     let refused = Fault::begin(&format!("iptables -A {rule}"), &format!("iptables -D {rule}"));
     drop(hung);
-    // One that holds a Lease exits by now. This one would live to count the outage against every node, and take
-    // their pods out of the Services.
+    // A controller manager with leader election would have exited by now. The local one has none, so it would go on to
+    // mark every node as not ready, and take their pods out of the Services.
     Process::controller_manager().signal("KILL");
     holds_for(60, "the API server refuses", is_away);
     drop(refused);
@@ -37,7 +37,7 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     assert_eq!((root.verify(), changing.count_events("Restarting")), (5, 1));
     assert!(serving.list("Event", "").iter().all(|it| it["reason"] != "NodeNotReady"), "the cluster gave up a node");
     assert_eq!((load.finish().failures, serving.processes()), (String::new(), servers));
-    operator::whole();
+    operator::all_ready();
 }
 
 #[test]
@@ -45,7 +45,8 @@ fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
     let story = Story::running(spec(4, 1, json!({"healing": {"settle": "0s"}})));
     let root = story.root();
     root.fill(5);
-    // The client's node and the leader's stay. Of the others, the first is the one that the operator asks first.
+    // The nodes of the client and the leader stay connected. Of the other nodes, the test cuts off the one whose server
+    // the operator calls first.
     let node = |pod: Value| pod["spec"]["nodeName"].as_str().unwrap().to_owned();
     let leader = Cluster::get().find(operator::NAMESPACE, "Pod", &operator::leader()).unwrap();
     let spared = [node(story.get("Pod", "acme-client")), node(leader)];
@@ -67,7 +68,7 @@ fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
     story.ready();
     assert!(load.finish().objects > 5 && root.can_store("meanwhile"));
     assert_eq!(story.processes(), servers);
-    operator::whole();
+    operator::all_ready();
 }
 
 #[test]

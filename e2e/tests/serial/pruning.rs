@@ -96,7 +96,7 @@ fn what_another_crd_hides_or_drops_is_not_taken_for_removed() {
     story.synced();
     assert!(app.can_store("logs"));
 
-    // What was dropped can be meant, and then a person says so.
+    // If the fields were dropped on purpose, an annotation tells the operator to accept the pruned spec.
     let foreign = ForeignCrd::apply();
     wait("the operator to notice", is_held);
     story.kubectl("label tenant acme written=yes");

@@ -8,7 +8,7 @@ struct DefaultAudience;
 fn set_variable(change: &str) {
     operator::kubectl(&format!("set env deployment/tenantry {change}"));
     operator::kubectl("rollout status deployment/tenantry --timeout 180s");
-    operator::whole();
+    operator::all_ready();
 }
 
 impl Drop for DefaultAudience {

@@ -10,7 +10,7 @@ mod settings;
 
 use tenantry_e2e::{Story, Value, json, manifests::spec, wait};
 
-/// For tests that show that the operator does not wait for its next look.
+/// For tests that show that the operator does not wait for its next drift pass.
 const NEVER: &str = "9000h";
 
 /// Declares a Tenant of one server.

@@ -34,7 +34,8 @@ impl Ran {
     }
 }
 
-/// Cargo builds a package's binary only for that package's own tests. Built for those, it needs no other features.
+/// The directory that holds the plugin. Cargo builds a package's binary only for that package's own tests, so this
+/// builds one of those, which reuses the dependencies that are already compiled.
 fn directory() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {

@@ -125,7 +125,7 @@ pub fn restore() -> Story {
     story
 }
 
-/// Fills the new drives through whichever server takes it all, and returns their deployment ID.
+/// Imports the fixtures through the first server that accepts all of them, and returns their deployment ID.
 fn load_data(story: &Story, fixtures: &Fixtures, cluster_domain: &str) -> String {
     let root = story.secret("acme-root");
     let servers = SERVERS.map(|pod| {

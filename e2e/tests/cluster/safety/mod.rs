@@ -1,4 +1,4 @@
-//! No slip, stale record or partial restore loses objects or widens access.
+//! No typing error, stale record or partial restore loses objects or widens access.
 
 mod limits;
 mod restore;

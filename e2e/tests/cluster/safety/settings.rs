@@ -1,4 +1,4 @@
-//! Settings that the servers would take, at the cost of objects or of root.
+//! Settings that MinIO would accept, but that would make objects unreadable or lock root out.
 
 use tenantry_e2e::{Story, Value, json, manifests::spec, wait};
 

@@ -1,4 +1,4 @@
-//! Who gets nothing, how little the others get, and for how long.
+//! Which requests STS refuses, which rights a session has, and when a session ends.
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
@@ -143,7 +143,7 @@ fn only_a_bound_account_with_a_good_token_gets_credentials() {
     let current = start(json!(["logs-rw", "private-ro"]));
     [&removed, &edited].into_iter().for_each(|answer| story.session_loses(answer, "logs"));
 
-    // It loses what a policy loses, and ends when one goes.
+    // A session loses the rights that its policy loses, and ends when one of its policies is removed.
     works(&current, "private");
     story.edit(|spec| spec["policies"][2]["buckets"][0]["name"] = json!("logs"));
     story.session_loses(&current, "private");

@@ -6,8 +6,8 @@ use tenantry_e2e::{Cluster, Output, Story, Value, json, run};
 
 use super::{
     CRDS, ROOT, add_bucket, cluster_scoped,
-    displaced::{Displaced, Trial},
-    predecessor, rolled_out, sleeper, small, stopped,
+    guards::{RemovedOperator, TestOperator},
+    hibernated, predecessor, rolled_out, small, stopped,
 };
 
 /// Runs Helm in the repository, for a story's namespace. The arguments are split at spaces.
@@ -18,8 +18,8 @@ pub fn helm(story: &Story, arguments: &str, values: &Value) -> Output {
     run(command.args(if values.is_null() { &[][..] } else { &["--values", "-"] }), values.to_string().as_bytes())
 }
 
-fn values(displaced: &Displaced) -> Value {
-    let (image, digest) = displaced.image.split_once('@').unwrap_or((&displaced.image, ""));
+fn values(removed: &RemovedOperator) -> Value {
+    let (image, digest) = removed.image.split_once('@').unwrap_or((&removed.image, ""));
     let (repository, tag) = image.rsplit_once(':').unwrap();
     json!({"image": {"repository": repository, "tag": tag, "digest": digest}})
 }
@@ -49,9 +49,9 @@ fn uninstall(story: &Story, release: &str) {
 #[test]
 fn helm_takes_another_releases_crds_runs_the_tenant_chart_and_leaves_it_serving() {
     let [old, home, story] = [(); 3].map(|()| Story::begin());
-    let displaced = Displaced::begin();
-    let _trial = Trial(home.namespace.clone());
-    let mut values = values(&displaced);
+    let removed = RemovedOperator::begin();
+    let _operator = TestOperator(home.namespace.clone());
+    let mut values = values(&removed);
     release_predecessor(&old);
 
     let refusal = helm(&home, "install tenantry deploy/helm/tenantry", &values).unwrap_err();
@@ -82,21 +82,21 @@ fn helm_takes_another_releases_crds_runs_the_tenant_chart_and_leaves_it_serving(
 #[test]
 fn helm_upgrades_the_predecessors_release_in_place_and_shares_crds_that_are_current() {
     let [home, team] = [(); 2].map(|()| Story::begin());
-    let displaced = Displaced::begin();
-    let _trials = [&home, &team].map(|story| Trial(story.namespace.clone()));
-    let mut values = values(&displaced);
+    let removed = RemovedOperator::begin();
+    let _operators = [&home, &team].map(|story| TestOperator(story.namespace.clone()));
+    let mut values = values(&removed);
     release_predecessor(&home);
 
     helm(&home, "upgrade operator deploy/helm/tenantry --reset-values", &values).unwrap();
     assert!(predecessor::crds_are_ours());
     assert_eq!(home.get("Service", "sts")["spec"]["selector"], json!({"app.kubernetes.io/name": "tenantry"}));
-    sleeper(&team, "first").reports("Ready", "Hibernated");
+    hibernated(&team, "first").reports("Ready", "Hibernated");
     uninstall(&home, "operator");
 
-    let (before, outsider) = (cluster_scoped(), sleeper(&home, "outsider"));
+    let (before, outsider) = (cluster_scoped(), hibernated(&home, "outsider"));
     values["namespaces"] = json!([team.namespace]);
     helm(&team, "install tenantry deploy/helm/tenantry", &values).unwrap();
-    sleeper(&team, "second").reports("Ready", "Hibernated");
+    hibernated(&team, "second").reports("Ready", "Hibernated");
     assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
     uninstall(&team, "tenantry");
 }
@@ -104,10 +104,10 @@ fn helm_upgrades_the_predecessors_release_in_place_and_shares_crds_that_are_curr
 #[test]
 fn two_releases_share_the_namespaces_and_one_moves_between_them_with_no_restart() {
     let [east, west, moving, staying] = [(); 4].map(|()| Story::begin());
-    let displaced = Displaced::begin();
-    let _trials = [&east, &west].map(|story| Trial(story.namespace.clone()));
+    let removed = RemovedOperator::begin();
+    let _operators = [&east, &west].map(|story| TestOperator(story.namespace.clone()));
     let serve = |home: &Story, teams: &[&Story]| {
-        let mut values = values(&displaced);
+        let mut values = values(&removed);
         values["namespaces"] = teams.iter().map(|team| team.namespace.as_str()).collect();
         values["rbac"] = json!({"clusterRights": true});
         helm(home, "upgrade --install tenantry deploy/helm/tenantry", &values).unwrap();

@@ -10,8 +10,8 @@ use tenantry_e2e::{
 
 use super::{
     CRDS, ROOT, add_bucket, cluster_scoped,
-    displaced::{Displaced, Trial},
-    kubectl, predecessor, read, rolled_out, sleeper, small,
+    guards::{RemovedOperator, TestOperator},
+    hibernated, kubectl, predecessor, read, rolled_out, small,
 };
 
 fn kustomize(base: &str) -> String {
@@ -44,9 +44,9 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
         let (path, token) = (format!("/sts/{}", story.namespace), story.token("app", sts::AUDIENCE));
         story.sts_replicas()[0].post(&path, &sts::form(&token)).unwrap()
     });
-    let displaced = Displaced::note();
-    let _trial = Trial(NAMESPACE.into());
-    let install = displaced.localise(&read("deploy/install.yaml"));
+    let removed = RemovedOperator::note();
+    let _operator = TestOperator(NAMESPACE.into());
+    let install = removed.with_local_image(&read("deploy/install.yaml"));
 
     kubectl(&["delete", "-f", "-"], &install);
     assert!(cluster_scoped().iter().eq(CRDS), "{:?}", cluster_scoped());
@@ -63,13 +63,13 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     session.iter().for_each(|session| story.session_loses(session, "work"));
     assert_eq!(kubectl(&["diff", "-f", "-"], &install), "");
 
-    // A start leaves a CRD of a later version.
+    // An operator that starts does not overwrite a CRD of a later version.
     kubectl(&["annotate", "--overwrite", "crd", CRDS[1], "tenantry.dev/version=999.0.0"], "");
     operator::restart();
     assert!(crds()[1].ends_with(" 999.0.0"));
 
     // Either install can follow the other.
-    let bases = displaced.localise(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
+    let bases = removed.with_local_image(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
     kubectl(&["apply", "-f", "-"], &bases);
     rolled_out(NAMESPACE);
     assert_eq!(kubectl(&["diff", "-f", "-"], &bases), "");
@@ -78,12 +78,12 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
 #[test]
 fn kustomize_installs_for_one_namespace_or_a_list_with_only_roles() {
     let [own, team, other] = [(); 3].map(|()| Story::begin());
-    let displaced = Displaced::begin();
+    let removed = RemovedOperator::begin();
     let before = cluster_scoped();
-    let outsider = sleeper(&other, "outsider");
+    let outsider = hibernated(&other, "outsider");
 
-    let trial = Trial(own.namespace.clone());
-    let one = displaced.localise(&overlay(&own.namespace, &["own-namespace"]));
+    let installed = TestOperator(own.namespace.clone());
+    let one = removed.with_local_image(&overlay(&own.namespace, &["own-namespace"]));
     kubectl(&["apply", "-f", "-"], &one);
     own.declare(small("Internal"));
     add_bucket(&own, "first");
@@ -95,17 +95,17 @@ fn kustomize_installs_for_one_namespace_or_a_list_with_only_roles() {
         Cluster::get().kubectl(&["auth", "can-i", "create", "tokenreviews", &account], b"").is_ok()
     };
     assert!(!may_review());
-    let wider = displaced.localise(&overlay(&own.namespace, &["own-namespace", "cluster-rights"]));
+    let wider = removed.with_local_image(&overlay(&own.namespace, &["own-namespace", "cluster-rights"]));
     kubectl(&["apply", "-f", "-"], &wider);
     tenantry_e2e::wait("the cluster rights", may_review);
     kubectl(&["delete", "--cascade=foreground", "-f", "-"], &wider);
     assert_eq!(cluster_scoped(), before);
-    drop(trial);
+    drop(installed);
 
-    let _trial = Trial(NAMESPACE.into());
+    let _operator = TestOperator(NAMESPACE.into());
     let list = kustomize("namespace-list").replace("team-a", &own.namespace).replace("team-b", &team.namespace);
-    kubectl(&["apply", "-f", "-"], &displaced.localise(&list));
+    kubectl(&["apply", "-f", "-"], &removed.with_local_image(&list));
     add_bucket(&own, "second");
-    sleeper(&team, "member").reports("Ready", "Hibernated");
+    hibernated(&team, "member").reports("Ready", "Hibernated");
     assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
 }

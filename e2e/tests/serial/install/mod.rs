@@ -1,7 +1,7 @@
 //! The ways to install the operator. Each story removes the cluster's own, and puts it back.
 
-mod displaced;
 mod documented;
+mod guards;
 mod helm;
 mod manifests;
 mod olm;
@@ -52,10 +52,10 @@ fn cluster_scoped() -> BTreeSet<String> {
 }
 
 /// A Tenant that gets a status and starts no pod, for asking whether an operator watches its namespace.
-fn sleeper(story: &Story, name: &str) -> Story {
-    let sleeper = story.named(name);
-    sleeper.declare(spec(1, 1, json!({"hibernate": true, "serviceName": name})));
-    sleeper
+fn hibernated(story: &Story, name: &str) -> Story {
+    let hibernated = story.named(name);
+    hibernated.declare(spec(1, 1, json!({"hibernate": true, "serviceName": name})));
+    hibernated
 }
 
 /// One server with TLS and a bucket, `work`.

@@ -4,8 +4,8 @@ use tenantry_e2e::{Story, Value, images, json};
 
 use super::{
     ROOT,
-    displaced::{Displaced, Trial},
-    kubectl, list, parse, read, sleeper,
+    guards::{RemovedOperator, TestOperator},
+    hibernated, kubectl, list, parse, read,
 };
 
 const CSV: &str = "deploy/olm/manifests/tenantry.clusterserviceversion.yaml";
@@ -28,8 +28,8 @@ fn grant(name: &str, permission: &Value, home: &str, namespace: Option<&str>) ->
 }
 
 /// Installs the bundle in `home`, for an OperatorGroup with these targets. None means all namespaces.
-fn install(displaced: &Displaced, home: &Story, targets: &[&str]) -> Trial {
-    let (trial, home) = (Trial(home.namespace.clone()), home.namespace.as_str());
+fn install(removed: &RemovedOperator, home: &Story, targets: &[&str]) -> TestOperator {
+    let (installed, home) = (TestOperator(home.namespace.clone()), home.namespace.as_str());
     let strategy = csv()["spec"]["install"]["spec"].take();
     let (permission, entry) = (&strategy["permissions"][0], &strategy["deployments"][0]);
     let account = json!({"name": permission["serviceAccountName"], "namespace": home});
@@ -51,25 +51,25 @@ fn install(displaced: &Displaced, home: &Story, targets: &[&str]) -> Trial {
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": entry["spec"]});
     deployment["spec"]["template"]["metadata"]["annotations"]["olm.targetNamespaces"] = targets.join(",").into();
     objects.push(deployment);
-    kubectl(&["apply", "--filename", "-"], &displaced.localise(&list(&objects)));
-    trial
+    kubectl(&["apply", "--filename", "-"], &removed.with_local_image(&list(&objects)));
+    installed
 }
 
 #[test]
 fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     let [home, one, two] = [(); 3].map(|()| Story::begin());
-    let displaced = Displaced::begin();
+    let removed = RemovedOperator::begin();
     for (mode, targets) in [("own", vec![&home]), ("single", vec![&one]), ("multi", vec![&one, &two])] {
         let names: Vec<_> = targets.iter().map(|target| target.namespace.as_str()).collect();
-        let sleepers = [&home, &one, &two].map(|story| sleeper(story, mode));
-        let (inside, outside): (Vec<_>, _) = sleepers.iter().partition(|it| names.contains(&it.namespace.as_str()));
-        let _trial = install(&displaced, &home, &names);
+        let tenants = [&home, &one, &two].map(|story| hibernated(story, mode));
+        let (inside, outside): (Vec<_>, _) = tenants.iter().partition(|it| names.contains(&it.namespace.as_str()));
+        let _operator = install(&removed, &home, &names);
         inside.iter().for_each(|tenant| drop(tenant.reports("Ready", "Hibernated")));
         assert!(outside.iter().all(|tenant| tenant.status().is_null()), "{mode}");
     }
 
     let story = Story::begin();
-    let _trial = install(&displaced, &home, &[]);
+    let _operator = install(&removed, &home, &[]);
     let mut examples: Vec<Value> =
         serde_json::from_str(csv()["metadata"]["annotations"]["alm-examples"].as_str().unwrap()).unwrap();
     examples[0]["spec"]["image"] = images::minio().into();

@@ -9,7 +9,7 @@ use tenantry_e2e::{Story, json, manifests::spec, operator, wait};
 const LEASE_SECONDS: f64 = 15.0;
 
 /// The seconds from `old`'s last write of the Lease to its successor's first.
-fn vacancy(old: &Replica) -> f64 {
+fn seconds_without_leader(old: &Replica) -> f64 {
     let last = old.writes().into_iter().filter(|(_, write)| write.contains("/leases/")).map(|(at, _)| at).max();
     time(&operator::lease()["acquireTime"]).duration_since(last.unwrap()).as_secs_f64()
 }
@@ -29,7 +29,10 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     operator::kubectl(&format!("delete pod {} --wait=false", old.name));
     story.sync_bucket("replaced");
     wait("a successor", || operator::leader() != old.name);
-    assert!(vacancy(&old) < LEASE_SECONDS - 3.0, "it hands over, and the standby does not wait out the Lease");
+    assert!(
+        seconds_without_leader(&old) < LEASE_SECONDS - 3.0,
+        "it hands over, and the standby does not wait out the Lease"
+    );
     drop(old);
 
     // Either its own container comes back first, or the standby takes over.
@@ -42,9 +45,9 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     let old = Replica::leader();
     old.signal("STOP");
     story.sync_bucket("frozen");
-    assert!(vacancy(&old) >= LEASE_SECONDS);
+    assert!(seconds_without_leader(&old) >= LEASE_SECONDS);
     let succession = time(&operator::lease()["acquireTime"]);
-    // It wakes to an edit that it has not acted on, and to timers that are all due.
+    // When the old leader continues, it has an unhandled edit and all its timers are due. It must write nothing.
     old.signal("CONT");
     assert_eq!(old.exit_code(), 1);
     // The pod's next container is a standby, which applies the CRDs as every replica does when it starts.
@@ -55,11 +58,11 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     let old = Replica::leader();
     old.cut_off();
     story.sync_bucket("cut-off");
-    assert!(vacancy(&old) >= LEASE_SECONDS);
+    assert!(seconds_without_leader(&old) >= LEASE_SECONDS);
     assert_eq!(old.exit_code(), 1);
-    let last_words = old.last_words();
-    assert!(last_words["message"].as_str().unwrap().contains("was not renewed"), "{last_words}");
-    assert!(time(&last_words["timestamp"]) < time(&operator::lease()["acquireTime"]));
+    let last_log_line = old.last_log_line();
+    assert!(last_log_line["message"].as_str().unwrap().contains("was not renewed"), "{last_log_line}");
+    assert!(time(&last_log_line["timestamp"]) < time(&operator::lease()["acquireTime"]));
     drop(old);
 
     let leader = Replica::leader();
@@ -67,5 +70,5 @@ fn work_goes_on_whatever_happens_to_the_leader_and_two_never_act_at_once() {
     story.sync_bucket("without-its-lease");
     assert_eq!((operator::leader(), story.processes()), (leader.name.clone(), servers));
     drop(leader);
-    operator::whole();
+    operator::all_ready();
 }

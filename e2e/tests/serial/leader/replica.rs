@@ -1,4 +1,4 @@
-//! One of the operator's processes, and the faults that befall it.
+//! One of the operator's processes, and the faults that a test can cause in it.
 
 use jiff::Timestamp;
 use tenantry_e2e::{Cluster, Process, Value, inside, operator, wait};
@@ -17,7 +17,7 @@ pub fn time(value: &Value) -> Timestamp {
 impl Replica {
     /// The leader, once it has a standby.
     pub fn leader() -> Self {
-        operator::whole();
+        operator::all_ready();
         let name = operator::leader();
         let mut replica = Self { process: Process::of(operator::NAMESPACE, &name), name, restarts: 0 };
         replica.restarts = replica.container()["restartCount"].as_u64().unwrap();
@@ -32,7 +32,7 @@ impl Replica {
         self.process.signal(signal);
     }
 
-    /// Drops its packets to the API server, with no word to either side. It can still reach MinIO.
+    /// Drops its packets to the API server, without an error for either side. It can still reach MinIO.
     pub fn cut_off(&self) {
         let service = Cluster::get().find("default", "Service", "kubernetes").unwrap();
         let address = service["spec"]["clusterIP"].as_str().unwrap();
@@ -49,7 +49,7 @@ impl Replica {
         })
     }
 
-    pub fn last_words(&self) -> Value {
+    pub fn last_log_line(&self) -> Value {
         serde_json::from_str(&operator::kubectl(&format!("logs {} --previous --tail 1", self.name))).unwrap()
     }
 

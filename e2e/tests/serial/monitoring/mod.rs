@@ -120,7 +120,7 @@ impl OperatorMonitor {
         let file = format!("{}/operator.yaml", queries::DIRECTORY);
         Cluster::get().kubectl(&["create", "--validate=strict", "--filename", &file], b"").unwrap();
         let applied = Self(file);
-        operator::whole();
+        operator::all_ready();
         wait("the operator's endpoints", || {
             let selector = "kubernetes.io/service-name=tenantry-metrics";
             Cluster::get()

@@ -57,7 +57,7 @@ fn with_roles_alone_it_serves_its_namespaces_and_says_what_needs_more() {
     assert!(field(&ask(&outside), "Message").contains("does not serve"));
     let own = wait("the operator's own certificate", || install.home.find("Secret", "tenantry-sts-tls"));
 
-    // It is now one that is in the last third of its life, from a CA that no client trusts.
+    // The operator has to renew its certificate: this one is in the last third of its life, and no client trusts its CA.
     let then = jiff::Timestamp::now() - Duration::from_hours(20);
     let subject = Subject { names: vec![name], ..Subject::default() };
     let old = Authority::generate("old", then).unwrap().issue(&subject, then, Duration::from_hours(24)).unwrap();

@@ -4,9 +4,9 @@ use tenantry_e2e::{Cluster, Output, Value, operator::NAMESPACE};
 
 use super::{CRDS, ROOT, kubectl, list, stopped};
 
-/// The cluster's own operator is gone until this is dropped. Its CRDs, which no story deletes, are then put right too.
+/// The cluster's own operator is gone until this is dropped. Its CRDs, which no story deletes, are then restored too.
 #[must_use]
-pub struct Displaced {
+pub struct RemovedOperator {
     /// The image that it ran.
     pub image: String,
     crds: Vec<Value>,
@@ -50,14 +50,14 @@ fn restore(verb: &str, objects: &[Value]) -> Output {
 }
 
 /// A second panic would end the process, and with it the guards that are still to run.
-fn insist(outcomes: impl IntoIterator<Item = Output>) {
+fn assert_cleaned_up(outcomes: impl IntoIterator<Item = Output>) {
     let failures: String = outcomes.into_iter().filter_map(Result::err).collect();
     eprint!("{failures}");
     assert!(failures.is_empty() || std::thread::panicking(), "could not clean up");
 }
 
-impl Displaced {
-    /// Notes what is installed, for a story that removes it itself.
+impl RemovedOperator {
+    /// Records what is installed, for a story that removes the operator itself.
     pub fn note() -> Self {
         let objects = snapshot(&["--filename", &format!("{ROOT}/deploy/install.yaml")]);
         let crds = snapshot(&[&["customresourcedefinitions"], &CRDS[..]].concat());
@@ -68,19 +68,19 @@ impl Displaced {
     }
 
     pub fn begin() -> Self {
-        let displaced = Self::note();
-        delete(&displaced.installed).unwrap();
+        let removed = Self::note();
+        delete(&removed.installed).unwrap();
         stopped(NAMESPACE);
-        displaced
+        removed
     }
 
     /// A manifest, with the image that the cluster has.
-    pub fn localise(&self, manifest: &str) -> String {
+    pub fn with_local_image(&self, manifest: &str) -> String {
         manifest.replace(concat!("localhost/tenantry:", env!("CARGO_PKG_VERSION")), &self.image)
     }
 }
 
-impl Drop for Displaced {
+impl Drop for RemovedOperator {
     fn drop(&mut self) {
         let mut outcomes = vec![restore("replace", &self.crds), delete(&self.installed)];
         if Cluster::get().find("", "Namespace", NAMESPACE).is_none() {
@@ -92,15 +92,15 @@ impl Drop for Displaced {
         outcomes.push(restore("create", &self.installed));
         let rollout = ["--namespace", NAMESPACE, "rollout", "status", "deployment/tenantry", "--timeout=300s"];
         outcomes.push(Cluster::get().kubectl(&rollout, b""));
-        insist(outcomes);
+        assert_cleaned_up(outcomes);
     }
 }
 
-/// An operator on trial in a namespace. When this is dropped it stops, and loses its cluster-scoped objects.
+/// An operator that a test installed in a namespace. When this is dropped it stops, and loses its cluster-scoped objects.
 #[must_use]
-pub struct Trial(pub String);
+pub struct TestOperator(pub String);
 
-impl Drop for Trial {
+impl Drop for TestOperator {
     fn drop(&mut self) {
         let run = |line: &str| {
             Cluster::get()
@@ -112,7 +112,7 @@ impl Drop for Trial {
                 println!("--- kubectl {line}\n{}", run(&line).unwrap_or_else(|error| error));
             }
         }
-        insist([
+        assert_cleaned_up([
             run(&format!("delete deployments {ours} --cascade=foreground --timeout=300s")),
             run(&format!("delete clusterrolebindings,clusterroles {ours}")),
         ]);

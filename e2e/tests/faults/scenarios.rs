@@ -1,4 +1,4 @@
-//! Runs a change undisturbed, and then again with a mishap at one of its writes, or at each in turn.
+//! Runs a change undisturbed, and then again with a disruption at one of its writes, or at each in turn.
 
 use std::{io::Write as _, sync::Mutex, thread};
 
@@ -6,7 +6,7 @@ use regex::Regex;
 use tenantry_e2e::{Story, wait};
 
 use crate::{
-    gate::{Mishap, Moment, Point},
+    gate::{Disruption, Moment, Point},
     run::Run,
     snapshot::Snapshot,
 };
@@ -18,15 +18,15 @@ pub enum Extent {
     All,
 }
 
-pub struct Trial {
-    /// Brings about what there is before the change.
+pub struct Scenario {
+    /// Creates the state that the change starts from.
     pub prepare: fn(&mut Run),
     pub change: fn(&Story),
-    /// Whether the change has gone as far as conditions cannot show.
+    /// Whether the change is complete, for a change whose end the Tenant's conditions do not show.
     pub is_made: fn(&Story) -> bool,
-    pub mishap: fn(&Run) -> Mishap,
-    /// Lines of a [`Snapshot`] that the mishap may change.
-    pub apart: Option<&'static str>,
+    pub disruption: fn(&Run) -> Disruption,
+    /// Lines of a [`Snapshot`] that the disruption may change.
+    pub ignored: Option<&'static str>,
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -63,8 +63,8 @@ pub fn each<T: Sync + std::fmt::Display>(cases: &[T], run: impl Fn(&T) + Sync) {
     assert_eq!(*failed.lock().unwrap(), [""; 0]);
 }
 
-impl Trial {
-    pub fn hold(&self, extent: Extent) {
+impl Scenario {
+    pub fn check(&self, extent: Extent) {
         let (expected, mut points) = self.undisturbed();
         match extent {
             Extent::Seeded => {
@@ -102,39 +102,39 @@ impl Trial {
 
     /// Returns whether the operator came to `point`.
     fn disturbed(&self, point: &Point, expected: &Snapshot) -> bool {
-        let (run, apart) = (self.make(Some(point)), self.apart.map(|lines| Regex::new(lines).unwrap()));
+        let (run, ignored) = (self.make(Some(point)), self.ignored.map(|lines| Regex::new(lines).unwrap()));
         println!("{}: {point}", run.story.namespace);
-        run.comes_to(expected, apart.as_ref());
+        run.converges_to(expected, ignored.as_ref());
         !run.operator.gate().disarm()
     }
 
     fn make(&self, point: Option<&Point>) -> Run {
         let mut run = Run::begin();
         (self.prepare)(&mut run);
-        run.operator.gate().begin(point.map(|point| (point.clone(), (self.mishap)(&run))));
+        run.operator.gate().begin(point.map(|point| (point.clone(), (self.disruption)(&run))));
         (self.change)(&run.story);
         wait("the change to be made", || (self.is_made)(&run.story));
         run
     }
 }
 
-/// For each trial a module, with a test of one case, and a test of all for `make soak`.
-macro_rules! trials {
+/// For each scenario a module, with a test of one case, and a test of all for `make soak`.
+macro_rules! scenarios {
     ($($name:ident)*) => {$(
         mod $name {
-            use crate::trials::Extent;
+            use crate::scenarios::Extent;
 
             #[test]
             fn at_one_write() {
-                super::$name().hold(Extent::Seeded);
+                super::$name().check(Extent::Seeded);
             }
 
             #[test]
             #[ignore = "long"]
             fn at_every_write() {
-                super::$name().hold(Extent::All);
+                super::$name().check(Extent::All);
             }
         }
     )*};
 }
-pub(crate) use trials;
+pub(crate) use scenarios;
