@@ -23,8 +23,8 @@ impl Restart {
         Self { id, is_rolling: true, changes: vec![change.into()], warning: None }
     }
 
-    /// If it is not approved, status says how to approve it.
-    pub fn is_approved(self, inputs: &Inputs<'_>, record: &Record, out: &mut Output) -> bool {
+    /// Returns whether the restart may go ahead. If not, status says how to approve it.
+    pub fn seek_approval(self, inputs: &Inputs<'_>, record: &Record, out: &mut Output) -> bool {
         let Self { id, is_rolling, changes, warning } = self;
         let has_served = record.deployment_id.is_some() || inputs.seen.server_pods().any(pods::is_ready);
         let default = if record.inherited().is_some() { RestartPolicy::Manual } else { RestartPolicy::Automatic };

@@ -68,7 +68,7 @@ pub fn replace_pods(
             (first, running.iter().copied().filter(|pod| pools.iter().any(|it| it == pods::pool(pod))).collect())
         }
         (Rollout::Allowed, Some(first)) => {
-            if !Restart::rolling(workload.digest(), "pod settings").is_approved(inputs, record, out) {
+            if !Restart::rolling(workload.digest(), "pod settings").seek_approval(inputs, record, out) {
                 return Progress::Busy;
             }
             (first, running.clone())

@@ -118,7 +118,7 @@ fn check(
             return Err(Rollout::Allowed);
         }
     }
-    if to_approve(inputs, record, running, change, keys).is_some_and(|it| !it.is_approved(inputs, record, out)) {
+    if to_approve(inputs, record, running, change, keys).is_some_and(|it| !it.seek_approval(inputs, record, out)) {
         return Err(Rollout::AwaitsApproval);
     }
 
