@@ -31,7 +31,7 @@ fn lists_are_admitted_up_to_their_limit_and_no_further() {
 #[ignore = "long"]
 fn a_thousand_users_and_buckets_come_and_go() {
     let story = Story::begin();
-    declare(&story, "30s", json!({}));
+    declare(&story, "30s", json!({"iam": {"deletionGracePeriod": "0s"}}));
     story.ready();
     let timed = |what: &str, users: Value, buckets: Value| {
         let began = Instant::now();
