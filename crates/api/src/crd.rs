@@ -1,7 +1,7 @@
 //! The CustomResourceDefinition, generated from the Rust types.
 
 use kube::Resource;
-use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use crate::{Tenant, names, quantity};
@@ -39,15 +39,15 @@ pub fn tenant() -> Value {
                     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
                     {"name": "State", "type": "string", "jsonPath": ".status.currentState", "priority": 1},
                 ],
-                "schema": {"openAPIV3Schema": schema()},
+                "schema": {"openAPIV3Schema": schema::<Tenant>()},
             }],
         },
     })
 }
 
-fn schema() -> Value {
+pub(crate) fn schema<T: JsonSchema>() -> Value {
     let generator = SchemaSettings::draft2020_12().into_generator();
-    let root = generator.into_root_schema_for::<Tenant>().to_value();
+    let root = generator.into_root_schema_for::<T>().to_value();
     let definitions = root.get("$defs").cloned().unwrap_or_default();
     Structural { definitions }.convert(&root, false)
 }
@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn our_fields_are_described_and_kubernetes_own_are_not() {
-        let schema = schema();
+        let schema = schema::<Tenant>();
         let spec = &schema["properties"]["spec"]["properties"];
         let pool = &spec["pools"]["items"]["properties"];
         let status = &schema["properties"]["status"]["properties"];
@@ -193,12 +193,12 @@ mod tests {
 
     #[test]
     fn nothing_is_defaulted_into_a_users_spec() {
-        assert!(!schema().to_string().contains("\"default\":"));
+        assert!(!schema::<Tenant>().to_string().contains("\"default\":"));
     }
 
     #[test]
     fn every_integer_is_bounded() {
-        let (mut left, mut integers) = (vec![schema()], 0);
+        let (mut left, mut integers) = (vec![schema::<Tenant>()], 0);
         while let Some(schema) = left.pop() {
             if schema["type"] == "integer" || schema["x-kubernetes-int-or-string"] == true {
                 assert!(schema["minimum"].is_number() && schema["maximum"].is_number(), "{schema}");

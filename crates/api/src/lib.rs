@@ -1,4 +1,4 @@
-//! The `minio.min.io/v2` Tenant API: types, derived names, validation and the CRD. No I/O.
+//! The Tenant API and the kinds beside it: types, derived names, validation and the CRDs. No I/O.
 
 pub mod binding;
 pub mod conditions;
@@ -10,6 +10,7 @@ pub mod installed;
 pub mod limits;
 pub mod names;
 pub mod quantity;
+pub mod self_service;
 pub mod validate;
 
 mod fields;

@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 
 use crate::{
     CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, NameRef, Pool,
-    ServiceMetadata, Services, StringMap, duration, iam, non_empty, rules,
+    ServiceMetadata, Services, StringMap, duration, iam, non_empty, rules, self_service::SelfService,
 };
 
 #[skip_serializing_none]
@@ -152,6 +152,8 @@ pub struct TenantSpec {
     /// Remote storage that lifecycle rules can move objects to. Tiers that are not listed are left alone.
     #[schemars(length(max = 50))]
     pub tiers: Vec<iam::Tier>,
+    /// Lets teams claim buckets and credentials from their own namespaces. If omitted, nobody may.
+    pub self_service: Option<SelfService>,
 }
 
 impl TenantSpec {

@@ -102,6 +102,7 @@ impl Report {
             replication: self.count(Kind::Replication),
             tier_usage: None,
             replication_rules: None,
+            self_service: None,
             bucket_deletions: Some(deletions).filter(|all| !all.is_empty()),
             pending_count: Some(number(self.pending().count())),
             pending: notes(self.pending()),

@@ -100,6 +100,9 @@ pub struct User {
     pub keys: Option<SecretKeys>,
     /// Creates the Secret with random credentials if it is missing, ready for a pod's envFrom.
     pub generate: Option<bool>,
+    /// When generated credentials are replaced, and how long the old ones go on working. Needs generate, and cannot be
+    /// combined with accessKeys.
+    pub rotation: Option<Rotation>,
     /// What removing this entry does to the user. Defaults to Delete, or to Retain if the user existed before.
     pub deletion_policy: Option<DeletionPolicy>,
     /// Further credentials that act as this user, with the same rights or fewer (MinIO service accounts).
@@ -108,6 +111,18 @@ pub struct User {
     /// Deletes every access key of this user that is not listed under accessKeys, such as those that it made for itself.
     /// By default they are only reported.
     pub prune_access_keys: Option<bool>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rotation {
+    /// How old a key gets before a new one is made, such as 720h. If omitted, only a new value of annotation
+    /// tenantry.dev/rotate makes one.
+    #[schemars(length(max = 20), pattern(crate::duration::PATTERN))]
+    pub every: Option<String>,
+    /// How long a key goes on working once the Secret holds the next, such as 15m or 0s. Defaults to 1h.
+    #[schemars(length(max = 20), pattern(crate::duration::PATTERN))]
+    pub overlap: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -47,6 +47,9 @@ pub struct Bucket {
     /// What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it
     /// holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod.
     pub deletion_policy: Option<BucketDeletionPolicy>,
+    /// The namespaces whose BucketClaims may bind this bucket, by existingBucket. selfService must admit them too.
+    #[schemars(length(max = 100))]
+    pub claimable_by: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

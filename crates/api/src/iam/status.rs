@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{ReplicationStatus, TierStatus};
+use crate::self_service::SelfServiceStatus;
 
 /// How much of what the Tenant declares inside MinIO is true.
 #[skip_serializing_none]
@@ -32,6 +33,8 @@ pub struct IamStatus {
     pub replication_rules: Option<Vec<ReplicationStatus>>,
     /// Up to 50 buckets whose entries were removed, and whose objects are still to be deleted, the earliest first.
     pub bucket_deletions: Option<Vec<BucketDeletion>>,
+    /// The BucketClaims and BucketAccesses that teams have made for this Tenant.
+    pub self_service: Option<SelfServiceStatus>,
     /// How many items are pending, including those that the list leaves out.
     pub pending_count: Option<i32>,
     /// Up to 50 items that are not as declared, or not yet removed.
