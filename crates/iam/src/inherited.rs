@@ -6,11 +6,10 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
-use tenantry_api::TenantSpec;
 use tenantry_minio::Credentials;
 use tenantry_runtime::digest;
 
-use crate::declarations::has_only_a_name;
+use crate::declarations::{Entries, has_only_a_name};
 
 /// How a user differs from what its Secret would make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,14 +38,14 @@ impl fmt::Display for Difference {
 pub(crate) struct Inherited(BTreeMap<String, Option<String>>);
 
 impl Inherited {
-    pub fn of(spec: &TenantSpec) -> Self {
-        Self(candidates(spec).map(|secret| (secret.clone(), None)).collect())
+    pub fn of(entries: Entries<'_>) -> Self {
+        Self(candidates(entries).map(|secret| (secret.clone(), None)).collect())
     }
 
     /// Forgets the entries that are gone, and notes the Secrets that are seen for the first time. A Secret that appears
     /// late does not count as changed, because it may come from a backup, with the very password that was revoked.
-    pub fn follow(&mut self, spec: &TenantSpec, credentials_in: impl Fn(&str) -> Option<Credentials>) {
-        self.0.retain(|secret, _| spec.users.iter().any(|user| user.name == *secret));
+    pub fn follow(&mut self, entries: Entries<'_>, credentials_in: impl Fn(&str) -> Option<Credentials>) {
+        self.0.retain(|secret, _| entries.users.iter().any(|user| user.name == *secret));
         for (secret, first) in self.0.iter_mut().filter(|(_, first)| first.is_none()) {
             *first = credentials_in(secret).as_ref().map(fingerprint);
         }
@@ -72,8 +71,8 @@ fn fingerprint(credentials: &Credentials) -> String {
     digest(&[&credentials.access_key, credentials.secret_key.expose()])
 }
 
-pub fn candidates(spec: &TenantSpec) -> impl Iterator<Item = &String> {
-    spec.users.iter().filter(|user| has_only_a_name(user)).map(|user| &user.name)
+pub fn candidates(entries: Entries<'_>) -> impl Iterator<Item = &String> {
+    entries.users.iter().filter(|user| has_only_a_name(user)).map(|user| &user.name)
 }
 
 #[cfg(test)]

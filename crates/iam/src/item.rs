@@ -31,7 +31,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// The fixed words in `status.iam`. The docs list each one.
+/// The fixed words in `status.iam`, and in the conditions of claims. The docs list each one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
     SecretNotFound,
@@ -77,6 +77,20 @@ pub enum Reason {
     UndeclaredKeys,
     Unmanaged,
     UnknownBucket,
+    BucketTaken,
+    NotAdmitted,
+    AmbiguousTenant,
+    TenantNotReady,
+    TenantChanged,
+    BucketChanged,
+    NotAllowed,
+    NotLent,
+    QuotaRequired,
+    InvalidTemplate,
+    TooLarge,
+    ClaimNotBound,
+    NotShared,
+    ServiceAccountTaken,
 }
 
 impl Reason {

@@ -1,22 +1,20 @@
-//! The IAM controller, which keeps a Tenant's policies, users and buckets true.
+//! The IAM controller, which keeps policies, users and buckets true.
 //!
-//! [`IamController`] reads Kubernetes and reports to it. In between, [`sync`] takes the Tenant's entries through
-//! `validate`, and then each kind of item through `observe`, `plan` and `apply`. `validate` and `plan` make every
-//! decision, and do no I/O.
+//! [`sync`] takes one source's [`Declarations`] through `validate`, and then each kind of item through `observe`, `plan`
+//! and `apply`. `validate` and `plan` make every decision, and do no I/O. There are two sources, which read Kubernetes
+//! and report to it: `tenant` has a Tenant's own lists, and `claims` has the objects of teams.
 
 pub mod preview;
 
 mod apply;
 mod buckets;
+mod claims;
 mod concurrent;
-mod controller;
 mod declarations;
 mod dn;
 mod explain;
 #[cfg(test)]
 mod fixtures;
-mod gauges;
-mod generate;
 mod inherited;
 mod item;
 mod observe;
@@ -25,21 +23,19 @@ mod plan;
 mod policy;
 mod record;
 mod report;
-mod schedule;
+mod rotation;
 mod server;
 mod sources;
-mod takeover;
+mod tenant;
 mod validate;
 
-pub use controller::IamController;
+pub use claims::SelfService;
 pub use declarations::Declarations;
-pub use gauges::Gauges;
 pub use inherited::Difference;
 pub use item::{Kind, Problem, Reason};
-pub use pass::{Inputs, Interrupted, Store, sync};
+pub use pass::{Depth, Inputs, Interrupted, Store, await_iam, sync};
 pub use policy::{Document, Scope};
 pub use record::Record;
 pub use report::{Change, Event, Outcome, Report, Verb};
-pub use schedule::Depth;
 pub use sources::Sources;
-pub use takeover::{differing_users, differing_users_in};
+pub use tenant::{Gauges, IamController, differing_users, differing_users_in};

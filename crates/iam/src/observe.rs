@@ -19,9 +19,14 @@ use crate::{
     validate::{Binding, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
+/// A listing costs as much as the server has buckets, so it pays only where many are declared.
+const MAX_BUCKETS_ASKED_FOR: usize = 16;
+
 /// Reads from one server. Data that many items share is fetched once, when the first of them needs it.
 pub struct Observer<'a> {
     client: &'a Client,
+    /// Whether all buckets are listed once, rather than each one asked for.
+    lists_buckets: bool,
     export: OnceCell<Result<Export, Error>>,
     buckets: OnceCell<Result<BTreeSet<String>, Error>>,
     tiers: OnceCell<Result<BTreeMap<String, StoredTier>, Error>>,
@@ -34,8 +39,9 @@ struct Export {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(client: &'a Client) -> Self {
-        Self { client, export: OnceCell::new(), buckets: OnceCell::new(), tiers: OnceCell::new() }
+    pub fn new(client: &'a Client, declared_buckets: usize) -> Self {
+        let lists_buckets = declared_buckets > MAX_BUCKETS_ASKED_FOR;
+        Self { client, lists_buckets, export: OnceCell::new(), buckets: OnceCell::new(), tiers: OnceCell::new() }
     }
 
     /// Whether a policy or group exists, with the document if it is a policy.
@@ -78,7 +84,7 @@ impl<'a> Observer<'a> {
     }
 
     pub async fn has_bucket(&self, name: &str) -> Result<bool, Error> {
-        Ok(self.buckets().await?.contains(name))
+        if self.lists_buckets { Ok(self.buckets().await?.contains(name)) } else { self.client.has_bucket(name).await }
     }
 
     async fn buckets(&self) -> Result<&BTreeSet<String>, Error> {
@@ -170,13 +176,16 @@ impl Observe for Tier {
 }
 
 impl Observe for Replication {
-    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        // The bucket's own plan may have just made it and enabled its versioning, which a dry run would not find.
+        let is_versioned = at.references.0.contains_key(&(Kind::Bucket, name.into()));
         if !from.has_bucket(name).await? {
-            return Ok(None);
+            return Ok(is_versioned.then(|| StoredReplication { versioned: true, ..StoredReplication::default() }));
         }
         let rules = from.client.replication_rules(name).await?;
         // MinIO suspends no versioning under a rule.
-        let versioned = !rules.is_empty() || from.client.bucket_versioning(name).await? == Versioning::Enabled;
+        let versioned =
+            is_versioned || !rules.is_empty() || from.client.bucket_versioning(name).await? == Versioning::Enabled;
         Ok(Some(StoredReplication { versioned, rules, targets: from.client.targets(name).await? }))
     }
 }

@@ -1,16 +1,16 @@
-//! What the controller manages. An item is recorded before anything is done to it, so that a crash orphans nothing.
+//! What the controller manages for one source. An item is recorded before anything is done to it, so that a crash orphans nothing.
 
 use std::{
     collections::BTreeMap,
     hash::{Hash, Hasher},
     ops::Not,
+    time::Duration,
 };
 
 use aws_lc_rs::digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use tenantry_api::TenantSpec;
 use tenantry_minio::iam::{Limits, Names};
 
 use crate::{Declarations, Difference, Kind, declarations::Deletion, inherited::Inherited};
@@ -39,7 +39,7 @@ pub struct Record {
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 }
 
 /// One managed item. Defaults are left out, since thousands of these share one Secret.
@@ -56,6 +56,8 @@ pub(crate) struct Entry {
     pub deletion: Option<Deletion>,
     /// When the entry of a bucket under `Delete` was first seen to be gone.
     pub removed_at: Option<Timestamp>,
+    /// When a user's Secret was first seen to hold the next access key, which starts the overlap.
+    pub replaced_at: Option<Timestamp>,
     /// The bucket's entry was removed during edits that the operator missed, and one may have changed its deletion
     /// policy.
     #[serde(skip_serializing_if = "Not::not")]
@@ -133,7 +135,12 @@ impl Entry {
         json_size(&(name, Self { applied: Some(Fingerprint(1 << 48)), ..self.clone() }))
     }
 
-    /// What the Tenant calls the item whose name in MinIO is `name`.
+    /// When a replaced user ends, once its overlap has started.
+    pub fn overlap_end(&self, overlap: Duration) -> Option<Timestamp> {
+        Some(self.replaced_at?.checked_add(overlap).unwrap_or(Timestamp::MAX))
+    }
+
+    /// What its source calls the item whose name in MinIO is `name`.
     pub fn label<'a>(&'a self, name: &'a str) -> &'a str {
         self.secret.as_deref().unwrap_or(name)
     }
@@ -145,7 +152,7 @@ impl Record {
     ///
     /// A bucket is deleted only if every generation since its entry was there has been seen. A record from a backup, or
     /// an operator that was away, may lack the one that said `Retain`.
-    pub fn declare(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations, now: Timestamp) {
+    pub fn declare(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations<'_>, now: Timestamp) {
         let inherited = self.tenant_uid != tenant_uid;
         let follows = self.generation.map(|last| matches!(generation.checked_sub(last), Some(0 | 1)));
         tenant_uid.clone_into(&mut self.tenant_uid);
@@ -170,7 +177,7 @@ impl Record {
 
     /// Notes that the Tenant was in sync at `generation`, with these `declarations`. An older record must come from a
     /// backup. The removals that it would lead to have been made already, so whatever is still in MinIO was retained.
-    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations) {
+    pub fn catch_up(&mut self, tenant_uid: &str, generation: i64, declarations: &Declarations<'_>) {
         if self.tenant_uid == tenant_uid && self.generation.is_some_and(|last| last < generation) {
             for (kind, entries) in &mut self.items {
                 let removed =
@@ -191,6 +198,17 @@ impl Record {
         }
     }
 
+    /// A record of a deployment, with just these items.
+    pub(crate) fn with_items(deployment_id: &str, items: impl IntoIterator<Item = (Kind, String, Entry)>) -> Self {
+        let mut record = Self { deployment_id: deployment_id.into(), ..Self::default() };
+        items.into_iter().for_each(|(kind, name, entry)| record.insert(kind, &name, entry));
+        record
+    }
+
+    pub(crate) fn items(&self) -> impl Iterator<Item = (Kind, String, Entry)> {
+        self.items.iter().flat_map(|(kind, all)| all.iter().map(|(name, entry)| (*kind, name.clone(), entry.clone())))
+    }
+
     pub(crate) fn deployment_id(&self) -> &str {
         &self.deployment_id
     }
@@ -209,10 +227,10 @@ impl Record {
         self.deployment_id == deployment_id
     }
 
-    /// Notes that the Tenant was taken over from MinIO's operator, with the users that `spec` has. Only the first call
+    /// Notes that the Tenant was taken over from MinIO's operator, with the users that it declares. Only the first call
     /// counts, so entries that are added later are ordinary ones.
-    pub fn inherit(&mut self, spec: &TenantSpec) {
-        self.inherited.get_or_insert_with(|| Inherited::of(spec));
+    pub fn inherit(&mut self, declarations: &Declarations<'_>) {
+        self.inherited.get_or_insert_with(|| Inherited::of(declarations.entries));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -231,6 +249,26 @@ impl Record {
 
     pub(crate) fn entries(&self, kind: Kind) -> impl Iterator<Item = (&str, &Entry)> {
         self.items.get(&kind).into_iter().flatten().map(|(name, entry)| (name.as_str(), entry))
+    }
+
+    /// The users that came from one Secret: the present one, and those in their overlap.
+    pub(crate) fn users_of<'a>(&'a self, label: &'a str) -> impl Iterator<Item = (&'a str, &'a Entry)> {
+        self.entries(Kind::User).filter(move |(name, entry)| entry.label(name) == label)
+    }
+
+    /// Notes that a Secret has moved on from all of its users but those `in_use`.
+    pub(crate) fn start_overlap(&mut self, label: &str, in_use: &[&str], now: Timestamp) {
+        for (name, entry) in self.items.get_mut(&Kind::User).into_iter().flatten() {
+            if entry.label(name) == label && !in_use.contains(&name.as_str()) {
+                entry.replaced_at.get_or_insert(now);
+            }
+        }
+    }
+
+    /// When each user that is in its overlap ends.
+    pub(crate) fn overlap_ends(&self, declarations: &Declarations<'_>) -> Vec<Timestamp> {
+        let end = |(name, entry): (&str, &Entry)| entry.overlap_end(*declarations.overlaps.get(entry.label(name))?);
+        self.entries(Kind::User).filter_map(end).collect()
     }
 
     pub(crate) fn insert(&mut self, kind: Kind, name: &str, entry: Entry) {
@@ -289,7 +327,9 @@ mod tests {
             "unmanaged": ["OLD"], "items": {
             "User": {"alice": {"undeclaredKeys": 2}}, "AccessKey": {"key": {"limitedBy": "readonly", "expired": true}},
             "Bucket": {"logs": {"removedAt": "2030-01-01T00:00:00Z", "unconfirmed": true, "public": true, "withdrawn": 1}}}});
-        for stored in [second, third, fourth] {
+        let fifth = serde_json::json!({"deploymentId": "d", "tenantUid": "first",
+            "items": {"User": {"OLD": {"secret": "app", "replacedAt": "2030-01-01T00:00:00Z"}}}});
+        for stored in [second, third, fourth, fifth] {
             let record: Record = serde_json::from_value(stored.clone()).unwrap();
             assert_eq!(serde_json::to_value(record).unwrap(), stored);
         }
@@ -298,9 +338,9 @@ mod tests {
     #[test]
     fn a_takeover_noted_before_the_first_connection_stands() {
         let mut record = Record::default();
-        record.inherit(&spec("users: [{name: admin}]"));
+        record.inherit(&Declarations::of(&spec("users: [{name: admin}]")));
         record.bind("d");
-        record.inherit(&spec("{}"));
+        record.inherit(&Declarations::of(&spec("{}")));
         assert!(!record.is_empty());
         record.bind("other");
         assert!(record.inherited.is_none());

@@ -27,6 +27,8 @@ pub struct Report {
     /// The buckets that wait out their grace period, by when it ends.
     pub deletions: BTreeSet<(Timestamp, String)>,
     pub changes: Vec<Change>,
+    /// When a key is next due to be rotated or to end.
+    pub next_key_change: Option<Timestamp>,
 }
 
 pub struct Outcome {
@@ -54,6 +56,7 @@ pub enum Verb {
     Created,
     Updated,
     Repaired,
+    Rotated,
     /// Access was taken away for an entry that is pending.
     Revoked,
     Removed,
@@ -204,6 +207,9 @@ impl Verb {
             Self::Created => (Severity::Normal, "Created", "created"),
             Self::Updated => (Severity::Normal, "Updated", "updated"),
             Self::Repaired => (Severity::Warning, "DriftRepaired", "changed outside the Tenant, and repaired"),
+            Self::Rotated => {
+                (Severity::Normal, "Rotated", "its Secret has a new key, and the old one ends after the overlap")
+            }
             Self::Revoked => {
                 (Severity::Warning, "Revoked", "its entry is pending, so access that it may not give was taken away")
             }

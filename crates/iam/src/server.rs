@@ -1,3 +1,5 @@
+use tenantry_minio::{Client, Info};
+
 use crate::{Problem, Reason, item::require};
 
 /// What validation needs to know of the servers.
@@ -10,6 +12,18 @@ pub struct Server {
     pub has_kms: bool,
     /// When the oldest server was released, in RFC 3339 form.
     pub release: Option<String>,
+}
+
+impl Server {
+    pub fn of(client: &Client, info: &Info) -> Self {
+        Self {
+            root_user: client.credentials().access_key.clone(),
+            region: info.region.clone(),
+            has_ldap: info.services.has_ldap(),
+            has_kms: info.services.has_kms(),
+            release: info.oldest_release().map(String::from),
+        }
+    }
 }
 
 pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {

@@ -25,16 +25,30 @@ const POLL: Duration = Duration::from_millis(250);
 /// A CRD without its schema, which is large.
 type Crd = Object<NotUsed, CustomResourceDefinitionStatus>;
 
-/// Applies both CRDs, and returns once they are established.
+/// Applies the CRDs, and returns once those that the operator needs are established.
 pub async fn install(client: &Client) {
     let api = Api::<Crd>::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
+    for crd in installed::own_crds() {
+        let name = name_of(&crd);
+        let optional = async || match apply(&api, name, crd.clone()).await {
+            Err(kube::Error::Api(status)) if status.code == 403 => Ok(Some(status.message)),
+            other => other.map(|()| None),
+        };
+        if let Some(error) = retry_forever(CANNOT_APPLY, optional).await {
+            tracing::warn!(error, name, "going on without this CRD; apply this release's ClusterRole tenantry-crds");
+        }
+    }
     for crd in installed::crds() {
-        let name = crd.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
+        let name = name_of(&crd);
         retry_forever(CANNOT_APPLY, async || apply(&api, name, crd.clone()).await).await;
         while !is_established(&retry_forever("cannot read a CRD", async || api.get(name).await).await) {
             time::sleep(POLL).await;
         }
     }
+}
+
+fn name_of(crd: &Value) -> &str {
+    crd.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default()
 }
 
 async fn apply(api: &Api<Crd>, name: &str, mut crd: Value) -> kube::Result<()> {

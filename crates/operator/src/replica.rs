@@ -4,7 +4,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
 use futures::future;
 use kube::{Client, Config};
-use tenantry_iam::IamController;
+use tenantry_iam::{IamController, SelfService};
 use tenantry_runtime::{Elector, Leadership, Manager, Metrics, MinioOperator, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
@@ -108,11 +108,15 @@ impl LeaderWork<'_> {
         let shared = minio_operator.clone();
         let servers = move || TenantController::new(options.clone()).taking_over_from(shared.clone());
         metrics.set_leader(true);
-        let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership)
+        let self_service = SelfService::new(client.clone(), scope.clone(), metrics);
+        let claims = self_service.clone();
+        let iam = move || IamController::new(&claims);
+        let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership, self_service.listener())
             .with(minio_operator.guard(unless_pruned(servers)))
-            .with(minio_operator.guard(unless_pruned(IamController::default)));
+            .with(minio_operator.guard(unless_pruned(iam)));
         tokio::join!(
             manager.run(tenantry_tenant::watched_kinds()),
+            self_service.run(),
             tenantry_tenant::sweep_requests(client.clone()),
             future::OptionFuture::from(sts.map(Sts::lead)),
         );

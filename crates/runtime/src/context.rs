@@ -12,6 +12,8 @@ use k8s_openapi::{
 };
 use kube::{Api, Resource, api::PostParams, core::DeserializeGuard};
 use tenantry_api::{StringMap, Tenant, names};
+use tokio::task::JoinHandle;
+use tracing::Instrument;
 
 use crate::{
     Doing, Error, Metrics, Owner, Source,
@@ -23,6 +25,7 @@ use crate::{
 pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, String>> + Send + Sync>;
 
 /// One controller's view of one Tenant, for one pass.
+#[derive(Clone)]
 pub struct Context {
     /// The Tenant, as last seen by the watch.
     pub tenant: Arc<Tenant>,
@@ -31,6 +34,22 @@ pub struct Context {
     pub(crate) worker: Arc<Worker>,
     pub(crate) metrics: Metrics,
     pub(crate) relay: Option<Relay>,
+}
+
+/// Work that goes on beside the passes. It stops when this is dropped.
+pub struct Task(pub(crate) JoinHandle<()>);
+
+impl Task {
+    /// Whether the work has ended, as it does if it panics.
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
 }
 
 impl Context {
@@ -187,6 +206,17 @@ impl Context {
             worker.changed.notified().await;
             worker.wake();
         }
+    }
+
+    /// Starts work that outlasts this pass. Like a pass, it stops as soon as this replica no longer leads.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> Task {
+        let (leadership, work) = (self.worker.leadership.clone(), work.in_current_span());
+        Task(tokio::spawn(async move {
+            match leadership {
+                Some(leadership) => leadership.while_leading(work).await,
+                None => work.await,
+            }
+        }))
     }
 
     /// A handle that starts a new pass, for work that goes on between passes.

@@ -1,14 +1,14 @@
-//! Events on a Tenant. Each is an object of its own: kube's recorder would fold two messages of one reason into the
+//! Events. Each is an object of its own: kube's recorder would fold two messages of one reason into the
 //! first.
 
 use k8s_openapi::{
-    api::core::v1::{Event, EventSource},
+    api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
 };
-use kube::{Resource, api::PostParams};
+use kube::{Api, Resource, api::PostParams};
 use tenantry_api::names;
 
-use crate::{Context, Doing, text::clip};
+use crate::{Context, Doing, Error, Owner, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -24,24 +24,41 @@ pub enum Severity {
 impl Context {
     /// Logs a change and records it as an Event. Call it when something happens, not on every pass.
     pub async fn event(&self, severity: Severity, reason: &str, message: &str) {
-        tracing::info!(reason, "{message}");
-        let now = Time(jiff::Timestamp::now());
-        let event = Event {
-            metadata: ObjectMeta { generate_name: Some(format!("{}-", self.tenant.name())), ..ObjectMeta::default() },
-            involved_object: self.tenant.object_ref(&()),
-            type_: Some(format!("{severity:?}")),
-            reason: Some(reason.into()),
-            message: Some(clip(message, MAX_MESSAGE_BYTES)),
-            source: Some(EventSource { component: Some(names::OPERATOR.into()), host: None }),
-            reporting_component: Some(self.field_manager().into()),
-            first_timestamp: Some(now.clone()),
-            last_timestamp: Some(now),
-            count: Some(1),
-            ..Event::default()
-        };
-        let created = self.api::<Event>().create(&PostParams::default(), &event).await;
-        if let Err(error) = self.note_terminating(created.doing(|| "record an Event".into())) {
+        let recorded =
+            record_event(self.client(), self.tenant.object_ref(&()), self.worker.owner, severity, reason, message);
+        if let Err(error) = self.note_terminating(recorded.await) {
             tracing::warn!("{error}");
         }
     }
+}
+
+/// Logs a change to any object, and records it as an Event in that object's namespace.
+pub async fn record_event(
+    client: kube::Client,
+    object: ObjectReference,
+    owner: Owner,
+    severity: Severity,
+    reason: &str,
+    message: &str,
+) -> Result<(), Error> {
+    tracing::info!(reason, "{message}");
+    let api = Api::<Event>::namespaced(client, object.namespace.as_deref().unwrap_or_default());
+    let now = Time(jiff::Timestamp::now());
+    let event = Event {
+        metadata: ObjectMeta {
+            generate_name: object.name.as_ref().map(|name| format!("{name}-")),
+            ..ObjectMeta::default()
+        },
+        involved_object: object,
+        type_: Some(format!("{severity:?}")),
+        reason: Some(reason.into()),
+        message: Some(clip(message, MAX_MESSAGE_BYTES)),
+        source: Some(EventSource { component: Some(names::OPERATOR.into()), host: None }),
+        reporting_component: Some(owner.field_manager().into()),
+        first_timestamp: Some(now.clone()),
+        last_timestamp: Some(now),
+        count: Some(1),
+        ..Event::default()
+    };
+    api.create(&PostParams::default(), &event).await.map(drop).doing(|| "record an Event".into())
 }

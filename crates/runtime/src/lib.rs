@@ -3,6 +3,7 @@
 pub mod csr;
 pub mod pages;
 pub mod text;
+pub mod triggers;
 
 mod context;
 mod controller;
@@ -20,21 +21,20 @@ mod scope;
 mod servers;
 mod sources;
 mod status;
-mod triggers;
 mod worker;
 
-pub use context::{Context, Relay};
+pub use context::{Context, Relay, Task};
 pub use controller::{Controller, Next, RETRY, backoff};
 pub use digest::{digest, random_text};
 pub use error::{Doing, Error};
-pub use events::Severity;
+pub use events::{Severity, record_event};
 pub use lease::{Elector, Leadership, LeadershipLost};
-pub use manager::Manager;
+pub use manager::{Listener, Manager};
 pub use metrics::Metrics;
 pub use minio_operator::{Deployments, Guarded, MinioOperator};
 pub use owner::Owner;
 pub use pruning::{Unpruned, unless_pruned};
-pub use record::{Record, Stored};
+pub use record::{RECORD_PART, Record, Stored, decode as decode_record, encode as encode_record};
 pub use scope::{Scope, WatchTarget};
 pub use servers::{Connection, Trust, is_ready};
-pub use sources::Source;
+pub use sources::{Kind as SourceKind, Source};

@@ -25,11 +25,10 @@ use kube::{
 };
 use parking_lot::Mutex;
 use tenantry_api::{Tenant, names};
-use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::{
-    Controller, Leadership, Metrics, Owner, Scope, WatchTarget,
+    Controller, Leadership, Metrics, Owner, RECORD_PART, Scope, Task, WatchTarget,
     sources::{Key, Kind},
     triggers::{self, Change, OnForbidden},
     worker::{CachedTenant, Worker},
@@ -40,13 +39,19 @@ type Start = Box<dyn Fn(CachedTenant) -> (Arc<Worker>, BoxFuture<'static, ()>) +
 /// A worker, which stops when this is dropped.
 struct Running {
     worker: Arc<Worker>,
-    task: JoinHandle<()>,
+    _task: Task,
 }
 
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+/// Learns what the manager's watches report, so that it needs none of its own for these kinds.
+pub trait Listener: Send + Sync {
+    /// A Tenant was written. One that does not decode has an empty spec.
+    fn tenant_written(&self, tenant: &Tenant);
+    /// These Tenants, by namespace and name, are gone.
+    fn tenants_deleted(&self, is_gone: &dyn Fn(&(String, String)) -> bool);
+    /// The Tenants that `target` covers have all been reported, or the operator has no right to them.
+    fn tenants_listed(&self, target: WatchTarget<'_>);
+    /// A Secret or a ConfigMap has changed.
+    fn source_changed(&self, kind: Kind, change: &Change<'_>);
 }
 
 /// Runs controllers for every Tenant in its scope.
@@ -56,23 +61,34 @@ pub struct Manager {
     scope: Scope,
     leadership: Leadership,
     controllers: Vec<Start>,
+    listener: Arc<dyn Listener>,
     /// The workers, by their Tenant's namespace and name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
 impl Manager {
     /// A manager with no controllers yet. Each one that is added stops as soon as `leadership` ends.
-    pub fn new(client: kube::Client, metrics: Metrics, scope: Scope, leadership: Leadership) -> Self {
-        Self { client, metrics, scope, leadership, controllers: Vec::new(), tenants: Mutex::default() }
+    pub fn new(
+        client: kube::Client,
+        metrics: Metrics,
+        scope: Scope,
+        leadership: Leadership,
+        listener: Arc<dyn Listener>,
+    ) -> Self {
+        Self { client, metrics, scope, leadership, listener, controllers: Vec::new(), tenants: Mutex::default() }
     }
 
     /// Adds a controller. `make` is called once for each Tenant.
     pub fn with<C: Controller>(mut self, make: impl Fn() -> C + Send + Sync + 'static) -> Self {
         let (client, metrics, make) = (self.client.clone(), self.metrics.clone(), Arc::new(make));
+        let leadership = self.leadership.clone();
         self.controllers.push(Box::new(move |cached| {
             let (namespace, tenant) = (cached.tenant.as_ref().namespace(), cached.tenant.name());
             let span = tracing::info_span!("reconcile", controller = C::OWNER.name(), namespace, tenant);
-            let worker = Arc::new(Worker::new(C::OWNER, client.clone(), cached));
+            let worker = Arc::new(Worker {
+                leadership: Some(leadership.clone()),
+                ..Worker::new(C::OWNER, client.clone(), cached)
+            });
             (worker.clone(), worker.run(make.clone(), metrics.clone()).instrument(span).boxed())
         }));
         self
@@ -113,6 +129,8 @@ impl Manager {
                 Ok(watcher::Event::Delete(tenant)) => {
                     self.tenants.lock().remove(&key(&tenant));
                     self.metrics.forget(&key(&tenant));
+                    let deleted = key(&tenant);
+                    self.listener.tenants_deleted(&|key| *key == deleted);
                 }
                 Ok(watcher::Event::Init) => listed.clear(),
                 Ok(watcher::Event::InitApply(tenant)) => {
@@ -123,9 +141,15 @@ impl Manager {
                     let exists = |key: &(String, String)| !target.covers(&key.0) || listed.contains(key);
                     self.tenants.lock().retain(|key, _| exists(key));
                     self.metrics.retain(exists);
+                    self.listener.tenants_deleted(&|key| !exists(key));
+                    self.listener.tenants_listed(target);
                     tracing::debug!("listed the Tenants");
                 }
                 Err(error) => {
+                    if matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 403)
+                    {
+                        self.listener.tenants_listed(target);
+                    }
                     let namespace = target.0;
                     tracing::warn!(%error, namespace, "cannot watch Tenants; check that the CRD and the RBAC are installed")
                 }
@@ -143,6 +167,7 @@ impl Manager {
         tenant.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
         let tenant = Arc::new(tenant);
         self.metrics.update(tenant.clone());
+        self.listener.tenant_written(&tenant);
 
         let mut tenants = self.tenants.lock();
         let running = tenants.remove(&key).unwrap_or_default();
@@ -162,10 +187,11 @@ impl Manager {
         let (worker, work) = start(cached);
         let leadership = self.leadership.clone();
         let task = tokio::spawn(async move { leadership.while_leading(work).await });
-        Running { worker, task }
+        Running { worker, _task: Task(task) }
     }
 
     fn notify(&self, target: WatchTarget<'_>, kind: Option<Kind>, change: &Change<'_>) {
+        kind.into_iter().for_each(|kind| self.listener.source_changed(kind, change));
         let tenants = self.tenants.lock();
         let (metadata, version) = match change {
             Change::Written(metadata) => (metadata, metadata.resource_version.as_deref()),
@@ -184,6 +210,10 @@ impl Manager {
             }
         };
         let label = |name: &str| metadata.labels.as_ref()?.get(name).map(String::as_str);
+        // A part is written for each claim, and no pass depends on what it holds.
+        if label(names::ROLE) == Some(RECORD_PART) {
+            return;
+        }
         let namespace = metadata.namespace.as_deref().or(label(names::NAMESPACE)).unwrap_or_default().to_owned();
         let source = kind.map(|kind| Key { kind, name: metadata.name.clone().unwrap_or_default() });
         let parent = names::made_for(metadata).or(label(names::PREFLIGHT));

@@ -24,7 +24,10 @@ pub struct Metrics {
     durations: HistogramVec,
     leader: IntGauge,
     tenants: Arc<Mutex<BTreeMap<Key, Watched>>>,
+    more: Arc<Mutex<Vec<Describe>>>,
 }
+
+type Describe = Box<dyn Fn(&Registry) -> prometheus::Result<()> + Send>;
 
 #[derive(Default)]
 struct Watched {
@@ -65,7 +68,7 @@ impl Metrics {
         registry.register(Box::new(leader.clone()))?;
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        Ok(Self { registry, passes, durations, leader, tenants: Arc::default() })
+        Ok(Self { registry, passes, durations, leader, tenants: Arc::default(), more: Arc::default() })
     }
 
     /// Says whether this replica runs the controllers.
@@ -73,11 +76,17 @@ impl Metrics {
         self.leader.set(leads.into());
     }
 
+    /// Adds series that `describe` registers anew for each scrape.
+    pub fn add(&self, describe: impl Fn(&Registry) -> prometheus::Result<()> + Send + 'static) {
+        self.more.lock().push(Box::new(describe));
+    }
+
     /// Everything, in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
         // The Tenants' series are built for each scrape, so that a deleted Tenant leaves none behind.
         let registry = Registry::new();
         describe(&registry, self.tenants.lock().values())?;
+        self.more.lock().iter().try_for_each(|describe| describe(&registry))?;
         TextEncoder::new().encode_to_string(&[self.registry.gather(), registry.gather()].concat())
     }
 

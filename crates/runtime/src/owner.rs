@@ -20,7 +20,8 @@ impl Owner {
         }
     }
 
-    pub(crate) fn field_manager(self) -> &'static str {
+    /// The controller's name in `managedFields`.
+    pub fn field_manager(self) -> &'static str {
         match self {
             Self::Tenant => "tenantry-tenant",
             Self::Iam => "tenantry-iam",

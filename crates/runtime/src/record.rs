@@ -8,6 +8,8 @@ use tenantry_api::names::{self, Names};
 
 use crate::{Context, Doing, Error};
 
+/// The [`names::ROLE`] of the further Secrets of a record that one Secret cannot hold.
+pub const RECORD_PART: &str = "record-part";
 pub(crate) const KEY: &str = "record.json";
 
 /// A controller's record. It is stored as one JSON object: its own fields, and `version`.
@@ -70,7 +72,8 @@ impl Context {
     }
 }
 
-pub(crate) fn encode<R: Record>(name: &str, record: &R) -> Result<Vec<u8>, Error> {
+/// A record as it is stored, with its version. `name` is its Secret's.
+pub fn encode<R: Record>(name: &str, record: &R) -> Result<Vec<u8>, Error> {
     #[derive(Serialize)]
     struct Versioned<'a, R> {
         version: u32,
@@ -81,7 +84,8 @@ pub(crate) fn encode<R: Record>(name: &str, record: &R) -> Result<Vec<u8>, Error
         .map_err(|error| Error::Record { name: name.into(), problem: format!("cannot be encoded: {error}") })
 }
 
-pub(crate) fn decode<R: Record>(bytes: &[u8]) -> Result<R, String> {
+/// Reads a record of this version or an earlier one. The error completes "the record ...".
+pub fn decode<R: Record>(bytes: &[u8]) -> Result<R, String> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,

@@ -29,6 +29,10 @@ pub struct Source {
     pub made_for: Option<String>,
     /// Changes whenever the object does.
     pub resource_version: String,
+    /// When it was made.
+    pub created_at: Option<jiff::Timestamp>,
+    /// Its annotations under `tenantry.dev/`.
+    pub annotations: StringMap,
 }
 
 impl Source {
@@ -42,10 +46,13 @@ impl Source {
     }
 
     pub(crate) fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
+        let is_own = |(key, value): &(String, String)| key.starts_with("tenantry.dev/") && value.len() <= SMALL_BYTES;
         Self {
             data: data.collect(),
             made_for: names::made_for(&metadata).map(Into::into),
             resource_version: metadata.resource_version.unwrap_or_default(),
+            created_at: metadata.creation_timestamp.map(|time| time.0),
+            annotations: metadata.annotations.into_iter().flatten().filter(is_own).collect(),
         }
     }
 }
@@ -62,8 +69,9 @@ impl fmt::Debug for Source {
     }
 }
 
+/// What a source is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub enum Kind {
     Secret,
     ConfigMap,
 }

@@ -18,7 +18,8 @@ const WATCH_SECONDS: u32 = 120;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
 const WAIT_FOR_CRD: Duration = Duration::from_secs(10);
 
-pub(crate) enum Change<'a> {
+/// What a watch reports.
+pub enum Change<'a> {
     Written(&'a ObjectMeta),
     Deleted(&'a ObjectMeta),
     /// The watch starts afresh, so anything may have changed.
@@ -27,19 +28,14 @@ pub(crate) enum Change<'a> {
 
 /// What to do if RBAC does not allow a watch.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OnForbidden {
+pub enum OnForbidden {
     Warn,
     /// The right is optional, and may be given later.
     Wait,
 }
 
 /// Reports changes to the objects that `selector` matches, for ever.
-pub(crate) async fn follow(
-    api: Api<DynamicObject>,
-    selector: &str,
-    forbidden: OnForbidden,
-    notify: impl Fn(Change<'_>),
-) {
+pub async fn follow(api: Api<DynamicObject>, selector: &str, forbidden: OnForbidden, notify: impl Fn(Change<'_>)) {
     let mut version = None;
     let mut failures = 0;
     loop {

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tenantry_api::{Tenant, TenantStatus};
 use tokio::sync::Notify;
 
-use crate::{Owner, sources::Sources};
+use crate::{Leadership, Owner, sources::Sources};
 
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
@@ -22,6 +22,8 @@ pub(crate) struct CachedTenant {
 pub(crate) struct Worker {
     pub(crate) owner: Owner,
     pub(crate) client: kube::Client,
+    /// `None` outside the operator.
+    pub(crate) leadership: Option<Leadership>,
     pub(crate) sources: Sources,
     pub(crate) written: Mutex<Option<TenantStatus>>,
     /// The Tenant as it was before each recent edit, oldest first.
@@ -34,7 +36,17 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn new(owner: Owner, client: kube::Client, cached: CachedTenant) -> Self {
         let (sources, written, superseded, terminating, changed) = Default::default();
-        Self { owner, client, sources, written, superseded, terminating, changed, cached: Mutex::new(cached) }
+        Self {
+            owner,
+            client,
+            leadership: None,
+            sources,
+            written,
+            superseded,
+            terminating,
+            changed,
+            cached: Mutex::new(cached),
+        }
     }
 
     pub(crate) fn tenant(&self) -> Arc<Tenant> {

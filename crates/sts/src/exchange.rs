@@ -101,24 +101,15 @@ impl State {
         let deadline = Instant::now() + WAIT_DEADLINE;
         let mut bindings = timeout_at(deadline, self.bindings(namespace)).await?.map_err(unavailable)?;
         bindings.retain(|binding| binding.spec.application == *account);
-        // An account with no binding learns nothing more about the namespace.
         if bindings.is_empty() {
-            let Application { namespace: home, serviceaccount } = account;
-            return Err(Refusal::Denied(format!(
-                "no PolicyBinding in namespace {namespace} names ServiceAccount {home}/{serviceaccount}"
-            )));
+            return self.attempt_by_access(account, request, deadline).await;
         }
         let tenants = timeout_at(deadline, self.tenants(namespace)).await?.map_err(unavailable)?;
         let grant = grant::choose(&bindings, &tenants, request.tenant.as_deref()).map_err(Refusal::Denied)?;
         let tenant = grant.tenant;
 
-        let own = self.permits.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
-        let shared = self.permits.of(namespace, AT_ONCE_PER_NAMESPACE);
-        let _permits = timeout_at(deadline, async { (own.acquire().await, shared.acquire().await) }).await?;
+        let (parents, _permits) = self.connect(namespace, tenant, deadline).await?;
         let failed = |error: &dyn Display| unavailable(format!("Tenant {tenant}: {error}"));
-        let context = self.context(namespace, tenant);
-        let pods = context.server_pods().await.map_err(|error| failed(&error))?;
-        let parents = Parents::connect(&context, &pods).await.map_err(|error| failed(&error))?;
         let policy = parents.policy_for(&grant).await.map_err(|error| failed(&error))?.map_err(|why| match why {
             NoSession::TooMany | NoSession::Unusable(Unusable::TooLarge(_)) => Refusal::PolicyTooLarge(why.to_string()),
             _ => Refusal::Denied(why.to_string()),
@@ -140,6 +131,53 @@ impl State {
         let (policies, seconds) = (grant.policies(), request.lifetime.as_secs());
         tracing::info!(tenant, parent, ?policies, seconds, "issued temporary credentials");
         Ok(Attempt::Granted { session, parent })
+    }
+
+    async fn attempt_by_access(
+        &self,
+        account: &Application,
+        request: &Request,
+        deadline: Instant,
+    ) -> Result<Attempt, Refusal> {
+        let (Application { namespace: home, serviceaccount }, namespace) = (account, &request.namespace);
+        let accesses = timeout_at(deadline, self.accesses(account, request)).await?.map_err(unavailable)?;
+        let granted = match accesses.as_slice() {
+            [granted] => granted,
+            // Such an account learns nothing more about the namespace.
+            [] => {
+                return Err(Refusal::Denied(format!(
+                    "no PolicyBinding in namespace {namespace} names ServiceAccount {home}/{serviceaccount}, and no \
+                     BucketAccess gives it rights there"
+                )));
+            }
+            _ => {
+                let message =
+                    "the account has access to several Tenants; send the request to /sts/<namespace>/<tenant>";
+                return Err(Refusal::Denied(message.into()));
+            }
+        };
+        let tenant = granted.tenant.as_str();
+        let (parents, _permits) = self.connect(namespace, tenant, deadline).await?;
+        let session = granted.session(&parents, request).await;
+        let session = session.map_err(|error| unavailable(format!("Tenant {tenant}: {error}")))??;
+        tracing::info!(tenant, seconds = request.lifetime.as_secs(), "issued temporary credentials for a BucketAccess");
+        Ok(Attempt::Granted { session, parent: None })
+    }
+
+    /// Waits for a turn at a Tenant, which lasts as long as the permits are held.
+    async fn connect(
+        &self,
+        namespace: &str,
+        tenant: &str,
+        deadline: Instant,
+    ) -> Result<(Parents, impl Sized + use<>), Refusal> {
+        let own = self.permits.of(&format!("{namespace}/{tenant}"), AT_ONCE_PER_TENANT);
+        let shared = self.permits.of(namespace, AT_ONCE_PER_NAMESPACE);
+        let permits = timeout_at(deadline, async { (own.acquire_owned().await, shared.acquire_owned().await) }).await?;
+        let failed = |error| unavailable(format!("Tenant {tenant}: {error}"));
+        let context = self.context(namespace, tenant);
+        let pods = context.server_pods().await.map_err(failed)?;
+        Ok((Parents::connect(&context, &pods).await.map_err(failed)?, permits))
     }
 }
 

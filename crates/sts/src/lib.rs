@@ -1,9 +1,10 @@
-//! ServiceAccount tokens exchanged for temporary credentials, as PolicyBindings allow.
+//! ServiceAccount tokens exchanged for temporary credentials, as PolicyBindings and BucketAccesses allow.
 //!
 //! Every replica serves. The leader also obtains the certificate, ends the sessions that are no longer granted, and
 //! reports on each binding. Nothing about access is cached: each exchange reads the bindings and the policies as they
 //! are.
 
+mod access;
 mod answer;
 mod bindings;
 mod certificate;

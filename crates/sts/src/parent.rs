@@ -59,6 +59,10 @@ impl Parents {
         Ok(self.root.policy_names().await?.into_iter().filter(|name| name.starts_with(&self.prefix)).collect())
     }
 
+    pub async fn policy(&self, name: &str) -> Result<Option<Value>, Error> {
+        self.root.policy(name).await
+    }
+
     /// Builds a grant's session policy from the policies as they are now.
     pub async fn policy_for(&self, grant: &Grant<'_>) -> Result<Result<String, NoSession>, Error> {
         let names = match grant.to_read() {

@@ -102,7 +102,18 @@ impl Setting {
                 !bucket.policy.iter().any(|stored| document.matches(stored, Scope::Bucket(name)))
             }
             (Self::Versioning(Versioning::Enabled), None) => !has_object_lock,
+            (_, None) if self.is_cleared() => false,
             _ => stored.is_none_or(|bucket| !bucket.settings.contains(self)),
+        }
+    }
+
+    /// Whether this is the value that a new bucket has.
+    fn is_cleared(&self) -> bool {
+        match self {
+            Self::Lifecycle(rules) => rules.is_empty(),
+            Self::Tags(tags) => tags.is_empty(),
+            Self::Notifications(all) => all.is_empty(),
+            other => matches!(other, Self::Encryption(Encryption::None) | Self::Retention(None) | Self::Quota(0)),
         }
     }
 
@@ -262,7 +273,7 @@ fn retention(entry: &iam::Retention) -> Result<Option<Retention>, Problem> {
     Ok(Some(Retention { mode, period: Period::Days(days) }))
 }
 
-fn quota(size: &Quantity) -> Result<u64, Problem> {
+pub fn quota(size: &Quantity) -> Result<u64, Problem> {
     let bytes = quantity::bytes(size).filter(|bytes| i64::try_from(*bytes).is_ok());
     bytes.ok_or_else(|| invalid(format!("quota {:?} is not a size; write it as 100Gi, or 0 for none", size.0)))
 }

@@ -6,6 +6,7 @@ use super::{Attempt, Interrupted, Pass, Progress, Store};
 use crate::{
     Depth, Kind, Problem, Reason,
     concurrent::{each, each_write},
+    declarations::Origin,
     item::require,
     observe::Observe,
     plan::{Plan, References, Situation, Step},
@@ -204,6 +205,8 @@ impl<S: Store> Pass<'_, S> {
 
     fn claim<T: Observe>(&mut self, job: &Job<'_, T>, plan: &Plan) -> Result<(), Problem> {
         let entry = Entry { deletion: self.inputs.declarations.deletion(T::KIND, job.label), ..plan.entry.clone() };
+        let may_adopt = T::KIND != Kind::Bucket || self.inputs.declarations.origin == Origin::Administrator;
+        require(may_adopt || !entry.adopted, Reason::BucketTaken, "a bucket of that name exists; choose another")?;
         // A new access key in a Secret is a revocation, and frees the room of the old one.
         if self.record.get(T::KIND, job.name).is_none() && job.predecessor.is_none() {
             let message =

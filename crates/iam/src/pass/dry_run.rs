@@ -1,14 +1,18 @@
-//! A dry run: a pass that observes and plans, and treats every step as done without doing it.
+//! A dry run, which is the real pass with writes that do nothing.
 
-use tenantry_api::{TenantSpec, iam::Versioning};
+use tenantry_minio::Client;
 
-use super::{Inputs, Interrupted, Store, sync};
-use crate::{Change, Kind, Problem, Reason, Record, Report, Verb};
+use super::{Inputs, Interrupted, Store, await_iam, sync};
+use crate::{Record, Report, plan::Step};
 
-struct DryRunStore;
+struct DryRun;
 
-impl Store for DryRunStore {
+impl Store for DryRun {
     const WRITES: bool = false;
+
+    async fn write(&self, _: &Client, _: &str, _: &Step) -> Result<(), tenantry_minio::Error> {
+        Ok(())
+    }
 
     async fn save(&mut self, _: &Record) -> Result<(), tenantry_runtime::Error> {
         Ok(())
@@ -22,22 +26,6 @@ impl Store for DryRunStore {
 /// What [`sync`] would report if MinIO took every step.
 pub async fn dry_run(inputs: Inputs<'_>, mut record: Record) -> Result<Report, Interrupted> {
     let mut report = Report::default();
-    sync(inputs, &mut record, &mut DryRunStore, &mut report).await?;
-    assume_versioning(inputs.spec, &mut report);
-    Ok(report)
-}
-
-/// A dry run sees a bucket before its versioning is enabled, so this clears the problems that replication had with
-/// that.
-fn assume_versioning(spec: &TenantSpec, Report { outcomes, changes, .. }: &mut Report) {
-    for bucket in &spec.buckets {
-        let is_versioned = bucket.versioning == Some(Versioning::Enabled) || bucket.object_lock == Some(true);
-        let is_changed =
-            changes.iter().any(|it| (it.kind, &it.label) == (Kind::Bucket, &bucket.name) && it.verb != Verb::Adopted);
-        let mut of_bucket = outcomes.iter_mut().filter(|it| (it.kind, &it.label) == (Kind::Replication, &bucket.name));
-        let waits = |it: &mut Problem| matches!(it.reason, Reason::VersioningRequired | Reason::DependencyPending);
-        if is_versioned && is_changed && of_bucket.any(|it| it.problem.take_if(waits).is_some()) {
-            changes.push(Change::whole(Verb::Created, Kind::Replication, &bucket.name));
-        }
-    }
+    await_iam(inputs.client, inputs.info).await?;
+    sync(inputs, &mut record, &mut DryRun, &mut report).await.map(|()| report)
 }

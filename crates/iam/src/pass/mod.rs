@@ -1,4 +1,4 @@
-//! One pass over a Tenant's items, against one server. It knows of Kubernetes only through [`Store`].
+//! One pass over the declarations of one source, against one server. It knows of that source only through [`Store`].
 
 mod converge;
 pub(crate) mod dry_run;
@@ -10,13 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{self, BoxFuture, Either, FutureExt};
 use jiff::Timestamp;
-use tenantry_api::TenantSpec;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Change, Declarations, Depth, Kind, Outcome, Problem, Record, Report, Sources,
+    Change, Declarations, Kind, Outcome, Problem, Record, Report, Sources,
     apply::apply,
     buckets::Bucket,
+    declarations::Origin,
     explain::explain,
     observe::Observer,
     plan::{References, Step},
@@ -38,15 +38,34 @@ const REPORTED: [Kind; 8] = [
     Kind::Replication,
 ];
 
-/// Where the Tenant and its record are kept.
+/// Which items a pass reads from MinIO.
+#[derive(Clone, Copy)]
+pub enum Depth<'a> {
+    /// The pass reads every item, which finds drift.
+    Sweep,
+    /// The pass reads the items whose declaration changed, and these, which the last pass left pending.
+    Changes(&'a BTreeSet<(Kind, String)>),
+}
+
+/// Every write of a pass, and its way back to the source of its declarations.
 pub trait Store: Send + Sync {
-    /// False for a dry run, which treats every step as done without doing it.
+    /// False for a dry run, whose writes cannot be read back.
     const WRITES: bool = true;
+
+    /// Takes one step in MinIO.
+    fn write(
+        &self,
+        client: &Client,
+        name: &str,
+        step: &Step,
+    ) -> impl Future<Output = Result<(), tenantry_minio::Error>> + Send {
+        apply(client, name, step)
+    }
 
     /// Returns once `record` would survive a crash.
     fn save(&mut self, record: &Record) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
-    /// Reads the Tenant again, and fails if it has changed since this pass began.
+    /// Reads the source again, and fails if it has changed since this pass began.
     fn confirm(&self) -> impl Future<Output = Result<(), tenantry_runtime::Error>> + Send;
 
     /// Whether an edit waits for this pass to end.
@@ -63,8 +82,7 @@ pub trait Store: Send + Sync {
 /// What a pass starts from.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
-    pub spec: &'a TenantSpec,
-    pub declarations: &'a Declarations,
+    pub declarations: &'a Declarations<'a>,
     pub sources: &'a Sources,
     /// A client that signs as root.
     pub client: &'a Client,
@@ -72,15 +90,13 @@ pub struct Inputs<'a> {
     pub depth: Depth<'a>,
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
+    fn observer(&self) -> Observer<'a> {
+        Observer::new(self.client, self.declarations.entries.buckets.len())
+    }
+
     fn server(&self) -> Server {
-        Server {
-            root_user: self.client.credentials().access_key.clone(),
-            region: self.info.region.clone(),
-            has_ldap: self.info.services.has_ldap(),
-            has_kms: self.info.services.has_kms(),
-            release: self.info.oldest_release().map(String::from),
-        }
+        Server::of(self.client, self.info)
     }
 }
 
@@ -95,29 +111,32 @@ pub enum Interrupted {
     Kubernetes(#[from] tenantry_runtime::Error),
 }
 
-/// Makes MinIO hold what the Tenant declares, then removes what it no longer does. `report` says what was done, also
-/// when the pass is interrupted.
+/// Returns once the server has loaded its users and policies. Until then it reports them as missing.
+pub async fn await_iam(client: &Client, info: &Info) -> Result<(), Interrupted> {
+    if info.servers.iter().any(|server| server.state == "online" && server.uptime < LONGEST_IAM_LOAD_SECONDS) {
+        client.await_iam().await.map_err(Interrupted::Loading)?;
+    }
+    Ok(())
+}
+
+/// Makes MinIO hold what is declared, then removes what no longer is. Call [`await_iam`] first. `report` says what was
+/// done, also when the pass is interrupted.
 pub async fn sync(
     inputs: Inputs<'_>,
     record: &mut Record,
     store: &mut impl Store,
     report: &mut Report,
 ) -> Result<(), Interrupted> {
-    let Inputs { client, info, .. } = inputs;
-    if info.servers.iter().any(|server| server.state == "online" && server.uptime < LONGEST_IAM_LOAD_SECONDS) {
-        client.await_iam().await.map_err(Interrupted::Loading)?;
-    }
+    let Inputs { declarations, sources, info, .. } = inputs;
     record.bind(&info.deployment_id);
-    let Inputs { spec, sources, .. } = inputs;
-    record
-        .inherited
-        .iter_mut()
-        .for_each(|inherited| inherited.follow(spec, |secret| console_credentials(secret, sources)));
+    if let Some(inherited) = &mut record.inherited {
+        inherited.follow(declarations.entries, |secret| console_credentials(secret, sources));
+    }
     let now = Timestamp::now();
-    let desired = validate(spec, sources, &inputs.server(), record, now);
+    let desired = validate(declarations, sources, &inputs.server(), record, now);
 
     let (references, outcomes, revocations, room) = Default::default();
-    let observer = Observer::new(client);
+    let observer = inputs.observer();
     let mut pass = Pass { inputs, now, record, store, report, observer, references, outcomes, revocations, room };
     let result = pass.run(&desired).await;
     let Pass { mut outcomes, revocations, .. } = pass;
@@ -174,9 +193,11 @@ impl<S: Store> Pass<'_, S> {
         for kind in [Kind::LdapBinding, Kind::AccessKey, Kind::User, Kind::Group, Kind::Policy] {
             self.remove(kind).await?;
         }
-        self.review_keys(desired).await?;
-        self.review_unmanaged(&desired.users).await?;
-        self.review_policies(desired).await;
+        if self.inputs.declarations.origin == Origin::Administrator {
+            self.review_keys(desired).await?;
+            self.review_unmanaged(&desired.users).await?;
+            self.review_policies(desired).await;
+        }
 
         // Another site may keep MinIO waiting. That must delay no revocation, so these calls come last and yield to an
         // edit.
@@ -211,7 +232,7 @@ impl<S: Store> Pass<'_, S> {
         self.outcomes(kind).filter_map(|(index, outcome)| Some((index, outcome.problem.as_ref()?)))
     }
 
-    /// Reads the Tenant again if any of `steps` cannot be undone.
+    /// Reads the source again if any of `steps` cannot be undone.
     async fn confirm_before(&self, steps: &[&Step]) -> Result<(), Interrupted> {
         let is_due = steps.iter().any(|step| step.is_irreversible());
         if is_due { Ok(self.store.confirm().await?) } else { Ok(()) }
@@ -224,7 +245,7 @@ impl<S: Store> Pass<'_, S> {
     /// Drops what the observer has cached, because a write has made it stale.
     fn reset_observer(&mut self) {
         if S::WRITES {
-            self.observer = Observer::new(self.inputs.client);
+            self.observer = self.inputs.observer();
         }
     }
 
@@ -232,7 +253,7 @@ impl<S: Store> Pass<'_, S> {
     async fn carry_out<'s>(&self, kind: Kind, name: &str, steps: &'s [Step]) -> Result<Progress<'s>, Interrupted> {
         let mut progress = Progress { done: Vec::new(), failure: None };
         for step in steps {
-            let result = if S::WRITES { apply(self.inputs.client, name, step).await } else { Ok(()) };
+            let result = self.store.write(self.inputs.client, name, step).await;
             match self.classify(kind, name, Some(step), result).await? {
                 Ok(()) => progress.done.push(step),
                 Err(problem) => {

@@ -10,7 +10,6 @@ use crate::{
     explain::{policy_in_use, sites::tier_not_empty},
     plan::{Dropped, NameClaim, Removal, RemovalContext, Step, dropped},
     report::{Change, Outcome, Verb},
-    schedule::grace_period,
     validate::Declared,
 };
 
@@ -22,7 +21,7 @@ pub(super) fn unsynced_claims<T>(declared: &[Declared<T>]) -> Vec<NameClaim<'_>>
 impl<S: Store> Pass<'_, S> {
     pub(super) fn dropped(&self, kind: Kind, declared: &[NameClaim<'_>]) -> Vec<Dropped> {
         let has_ldap = self.inputs.info.services.has_ldap();
-        let at = RemovalContext { has_ldap, now: self.now, grace_period: grace_period(self.inputs.spec) };
+        let at = RemovalContext { has_ldap, now: self.now, grace_period: self.inputs.declarations.grace_period };
         dropped(kind, self.record, self.inputs.declarations, declared, at)
     }
 

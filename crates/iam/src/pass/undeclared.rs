@@ -43,7 +43,7 @@ impl<S: Store> Pass<'_, S> {
         let by_user = self.classify(Kind::Policy, "", None, by_user).await?;
         // A declared key whose Secret cannot be read may be any of its user's keys, so none of those is deleted.
         let unknown = BTreeSet::from_iter(desired.keys.iter().filter(|key| key.name.is_none()).map(|key| &key.label));
-        let unsure = self.inputs.spec.users.iter();
+        let unsure = self.inputs.declarations.entries.users.iter();
         let unsure = unsure.filter(|it| it.access_keys.iter().flatten().any(|key| unknown.contains(&key.name)));
         let unsure = BTreeSet::from_iter(unsure.map(|user| &user.name));
 

@@ -87,7 +87,8 @@ mod tests {
         sources.add_secret("ada", tenantry_api::StringMap::from(keys).into());
         let steps = |record: &Record, entry: Option<Entry>| {
             let server = Server { has_ldap: true, ..Server::default() };
-            let desired = validate(&spec, &sources, &server, record, jiff::Timestamp::UNIX_EPOCH);
+            let desired =
+                validate(&crate::Declarations::of(&spec), &sources, &server, record, jiff::Timestamp::UNIX_EPOCH);
             assert!(desired.users.is_empty());
             let (entry, references) = (entry.as_ref(), &References::default());
             let situation = Situation {
@@ -106,8 +107,9 @@ mod tests {
         assert_eq!(steps(&record, Some(Entry { creating: true, ..granted.clone() })), 1, "after a crash");
         assert_eq!(steps(&record, Some(granted)), 0, "detached by hand");
         assert_eq!(steps(&record, Some(Entry::default())), 0, "restricted before");
-        record.inherit(&spec);
-        record.inherited.as_mut().unwrap().follow(&spec, |secret| console_credentials(secret, &sources));
+        let declarations = crate::Declarations::of(&spec);
+        record.inherit(&declarations);
+        record.inherited.as_mut().unwrap().follow(declarations.entries, |secret| console_credentials(secret, &sources));
         assert_eq!(steps(&record, None), 0, "taken over");
     }
 }

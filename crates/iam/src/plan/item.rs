@@ -88,6 +88,7 @@ impl Situation<'_> {
     /// Starts a plan that records the item as managed, and has no steps yet.
     pub(super) fn claim(&self, kind: Kind, exists: bool) -> Plan {
         let mut entry = self.entry.cloned().unwrap_or(Entry { adopted: exists, ..Entry::default() });
+        entry.replaced_at = None;
         entry.secret = kind.has_credentials().then(|| self.label.into());
         Plan { entry, steps: Vec::new(), obstacle: None }
     }

@@ -35,7 +35,8 @@ impl Item for Policy {
                  versioning: Enabled"
             ));
             plan.obstacle = situation.tolerate(Err(problem), Self::exists(found))?;
-            document = Document::granting(&self.grants, unversioned).map_err(|it| Reason::InvalidPolicy.because(it))?;
+            let granted = Document::granting(&self.grants, unversioned).and_then(|it| it.with_denials_of(&document));
+            document = granted.map_err(|it| Reason::InvalidPolicy.because(it))?;
         }
         if !found.and_then(|found| found.document.as_ref()).is_some_and(|it| document.matches(it, Scope::Identity)) {
             plan.steps.push(Step::PutPolicy(document.to_json()));

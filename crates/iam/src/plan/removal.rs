@@ -57,7 +57,7 @@ pub fn claims<'a>(kind: Kind, record: &Record, declared: &[NameClaim<'a>]) -> BT
 pub fn dropped(
     kind: Kind,
     record: &Record,
-    declarations: &Declarations,
+    declarations: &Declarations<'_>,
     declared: &[NameClaim<'_>],
     at: RemovalContext,
 ) -> Vec<Dropped> {
@@ -70,9 +70,13 @@ pub fn dropped(
     };
     let decide = |(name, entry): (&str, &Entry)| {
         let label = entry.label(name);
-        // An entry that now has another access key keeps the old one until the new one works.
+        // An entry that now has another access key keeps the old one until the new one works, or for its overlap.
         let replaced = declarations.declares(kind, label);
-        if claimed.contains_key(name) || (replaced && !in_sync.contains(label)) {
+        let is_kept = match declarations.overlaps.get(label).filter(|_| kind == Kind::User) {
+            Some(overlap) => entry.overlap_end(*overlap).is_none_or(|end| end > now),
+            None => !in_sync.contains(label),
+        };
+        if claimed.contains_key(name) || (replaced && is_kept) {
             return None;
         }
         // Omitted replication stays, like any setting. It goes with a deleted bucket, as MinIO would refuse otherwise.

@@ -1,11 +1,13 @@
-//! The documents that the Tenant's shorthands stand for.
+//! The documents that shorthands stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::json;
 use tenantry_api::iam::{Access, BucketGrant};
+use tenantry_minio::iam::confining;
 
 use super::{
-    Document,
+    Document, Scope,
     statement::{S3, Statement},
 };
 
@@ -64,6 +66,19 @@ impl Document {
         Self::new(statements.collect())
     }
 
+    /// What `allowed` allows, with a denial of the ways in which a credential could make another or change its own.
+    pub(crate) fn confined(allowed: Option<&Self>) -> Result<Self, String> {
+        let allowing = allowed.iter().flat_map(|it| it.statements.iter()).filter(|(_, statement)| !statement.deny);
+        let statements = Vec::from_iter(allowing.map(|(sid, statement)| statement.to_json(sid)));
+        Self::parse(&confining(json!({"Statement": statements})), Scope::Identity)
+    }
+
+    /// This document, and the statements of `other` that deny.
+    pub(crate) fn with_denials_of(&self, other: &Self) -> Result<Self, String> {
+        let denials = other.statements.iter().filter(|(_, statement)| statement.deny);
+        Self::new(self.statements.iter().chain(denials).cloned().collect())
+    }
+
     /// Lets anyone list and read a bucket, in the form that `mc` calls `download`.
     pub(crate) fn download(bucket: &str) -> Self {
         let public = |actions, resource| {
@@ -79,7 +94,7 @@ fn allowing(actions: &[&str], resources: BTreeSet<String>) -> Statement {
 }
 
 /// Refuses a prefix that MinIO would read as a pattern. A prefix is plain text, and MinIO lacks AWS's escapes (`${*}`).
-fn check_prefix(prefix: &str) -> Result<(), String> {
+pub fn check_prefix(prefix: &str) -> Result<(), String> {
     match ["*", "?", "${"].into_iter().find(|special| prefix.contains(special)) {
         Some(special) => Err(format!(
             "prefix {prefix:?} is plain text, but MinIO would read its {special} as a pattern and has no way to escape \

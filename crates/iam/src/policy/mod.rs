@@ -11,4 +11,5 @@ mod statement;
 
 pub use comparison::Comparison;
 pub use document::{Document, has_effect};
+pub use grants::check_prefix;
 pub use statement::Scope;

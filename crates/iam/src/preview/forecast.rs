@@ -8,10 +8,10 @@ use super::{
     offline::{self, secret_data},
 };
 use crate::{
-    Declarations, Depth, Inputs, Interrupted, Record, Report, Sources,
-    controller::note_takeover,
-    generate,
+    Declarations, Depth, Inputs, Interrupted, Record, Report, Sources, claims,
+    declarations::Entries,
     pass::dry_run::dry_run,
+    tenant::{generate, note_takeover, rotation},
     validate::{remote_references, secret_references},
 };
 
@@ -53,10 +53,13 @@ pub async fn dry_run_spec(
     sources: &Sources,
     mut record: Record,
 ) -> Result<Report, Interrupted> {
-    let declarations = &Declarations::of(spec);
+    let mut declarations = Declarations::of(spec);
+    declarations.taken = claims::taken(cx, info, spec).await?;
+    declarations.overlaps = rotation::overlaps(declarations.entries, sources);
+    let declarations = &declarations;
     let next = record.generation().unwrap_or_default() + 1;
     record.declare(cx.tenant.metadata.uid.as_deref().unwrap_or_default(), next, declarations, Timestamp::now());
-    dry_run(Inputs { spec, declarations, sources, client, info, depth: Depth::Sweep }, record).await
+    dry_run(Inputs { declarations, sources, client, info, depth: Depth::Sweep }, record).await
 }
 
 /// Reads the sources, with a stand-in for each Secret that would be generated. Also returns those Secrets' names.
@@ -68,7 +71,8 @@ pub async fn read(
     config_maps: &Supplied,
 ) -> Result<(Sources, Vec<String>), Error> {
     let (mut sources, mut generated) = (Sources::default(), Vec::new());
-    let references = Vec::from_iter(secret_references(spec).into_iter().chain(remote_references(spec)));
+    let references =
+        Vec::from_iter(secret_references(Entries::of(spec)).into_iter().chain(remote_references(Entries::of(spec))));
     let stored = crate::concurrent::each(&references, |reference| cx.secret(reference.name)).await?;
     for (reference, stored) in references.iter().zip(stored) {
         let name = reference.name;

@@ -3,7 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::{StringMap, TenantSpec, binding::PARENT_PREFIX, iam, names::Names};
+use tenantry_api::{
+    StringMap, TenantSpec,
+    binding::PARENT_PREFIX,
+    iam,
+    names::Names,
+    self_service::names::{CLAIM_TAG, is_reserved},
+};
 use tenantry_minio::{Credentials, iam::Holder};
 use tenantry_runtime::{Connection, Context, digest};
 
@@ -48,8 +54,8 @@ impl Import {
         let failed = Interrupted::Server;
         client.await_iam().await.map_err(Interrupted::Loading)?;
         let mut inventory = client.inventory().await.map_err(failed)?;
-        inventory.users.retain(|name, _| !name.starts_with(PARENT_PREFIX));
-        inventory.policies.retain(|name, _| !name.starts_with(PARENT_PREFIX));
+        inventory.users.retain(|name, _| !name.starts_with(PARENT_PREFIX) && !is_reserved(name));
+        inventory.policies.retain(|name, _| !name.starts_with(PARENT_PREFIX) && !is_reserved(name));
         let mut export = client.export_iam().await.map_err(failed)?;
         export.access_keys.retain(|key, _| is_new(Kind::AccessKey, key));
 
@@ -105,6 +111,10 @@ impl Import {
         let mut names = Vec::from_iter(client.buckets().await.map_err(failed)?);
         names.retain(|name| is_new(Kind::Bucket, name));
         for (bucket, omitted) in each(&names, |name| buckets::import(client, name)).await.map_err(failed)? {
+            if bucket.tags.iter().any(|tags| tags.contains_key(CLAIM_TAG)) {
+                self.omissions.push(format!("Bucket {}: it was made for a BucketClaim", bucket.name));
+                continue;
+            }
             let why = |setting| format!("the {setting} of Bucket {}: a Tenant cannot state it exactly", bucket.name);
             self.omissions.extend(omitted.into_iter().map(why));
             self.entries.buckets.push(bucket);
@@ -117,7 +127,7 @@ impl Import {
     async fn add_secret(
         &mut self,
         cx: &Context,
-        declarations: &Declarations,
+        declarations: &Declarations<'_>,
         stem: &str,
         credentials: &Credentials,
     ) -> Result<String, Interrupted> {

@@ -1,9 +1,11 @@
 //! What the controller would do, for the plugin to show. Nothing here writes, to MinIO or to Kubernetes.
 
+mod claims;
 mod forecast;
 mod import;
 mod offline;
 
+pub use claims::{check_access, check_claim};
 pub use forecast::{Forecast, forecast};
 pub use import::{Import, import};
 pub use offline::{Remark, check};

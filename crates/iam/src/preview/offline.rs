@@ -7,7 +7,8 @@ use tenantry_runtime::digest;
 
 use super::Supplied;
 use crate::{
-    Change, Kind, Outcome, Problem, Reason, Record, Report, Sources, Verb,
+    Change, Declarations, Kind, Outcome, Problem, Reason, Record, Report, Sources, Verb,
+    declarations::Entries,
     server::Server,
     validate::{AWS_KEYS, BUILT_IN, Declared, Desired, Replication, directory_login, secret_references, validate},
 };
@@ -32,7 +33,7 @@ struct Entry {
 /// Checks every entry. A Secret or ConfigMap that is not supplied is taken to exist and to be right.
 pub fn check(spec: &TenantSpec, secrets: &Supplied, config_maps: &Supplied) -> Vec<Remark> {
     let mut sources = Sources::default();
-    for name in secret_references(spec).iter().map(|reference| reference.name) {
+    for name in secret_references(Entries::of(spec)).iter().map(|reference| reference.name) {
         let stand_in = || secret_data(&Credentials::new(digest(&name), "stand-in")).into();
         sources.add_secret(name, secrets.get(name).cloned().unwrap_or_else(stand_in));
     }
@@ -61,7 +62,7 @@ pub(super) fn first_pass(spec: &TenantSpec, sources: &Sources) -> Report {
 fn entries(spec: &TenantSpec, sources: &Sources) -> Vec<Entry> {
     let on = |has_ldap| {
         let server = Server { has_ldap, has_kms: true, ..Server::default() };
-        validate(spec, sources, &server, &Record::default(), Timestamp::now())
+        validate(&Declarations::of(spec), sources, &server, &Record::default(), Timestamp::now())
     };
     let Desired { policies, groups, users, keys, tiers, buckets, replication, .. } = on(false);
     let list = |field: &'static str| (0_usize..).map(move |index| format!("spec.{field}[{index}]"));

@@ -10,11 +10,11 @@ use tenantry_minio::{
 use super::{
     Declared, Policy,
     credentials::{Login, console_credentials},
-    declared::check_name,
+    declared::{check_name, check_unreserved},
 };
 use crate::{
     Problem, Reason, Sources,
-    declarations::has_only_a_name,
+    declarations::{Origin, has_only_a_name},
     dn,
     item::require,
     policy::Document,
@@ -79,7 +79,11 @@ pub fn group(entry: &iam::Group, server: &Server) -> Result<Group, Problem> {
     Ok(Group { policies: entry.policies.as_deref().map(|listed| names("policy", listed)).transpose()? })
 }
 
-pub fn user(entry: &iam::User, login: Login, enabled: bool) -> Result<User, Problem> {
+pub fn user(entry: &iam::User, login: Login, origin: Origin, enabled: bool) -> Result<User, Problem> {
+    check_unreserved("its access key", &login.credentials.access_key, origin)?;
+    let can_rotate = entry.generate == Some(true) && entry.access_keys.iter().all(Vec::is_empty);
+    let message = "rotation replaces the user, so it needs generate: true and no accessKeys; correct the entry";
+    require(entry.rotation.is_none() || can_rotate, Reason::InvalidSetting, message)?;
     Ok(User {
         credentials: login.credentials,
         enabled,

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::{
-    TenantSpec,
-    iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys},
-};
+use tenantry_api::iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys};
 use tenantry_minio::Credentials;
 use tenantry_runtime::{Source, text::trim};
 
 use super::Declared;
 use crate::{
     Kind, Problem, Reason, Record, Sources,
+    declarations::Entries,
     item::require,
     server::{Server, require_local},
     sources::list_keys,
@@ -43,17 +41,17 @@ pub struct Login {
 }
 
 /// The Secrets of all users, followed by those of the access keys that are within the limit.
-pub fn secret_references(spec: &TenantSpec) -> Vec<Reference<'_>> {
+pub fn secret_references(entries: Entries<'_>) -> Vec<Reference<'_>> {
     let reference = |kind, name, keys, generate| Reference { kind, name, keys, generate: generate == Some(true) };
-    let users = spec.users.iter().map(|it| reference(Kind::User, &it.name, it.keys.as_ref(), it.generate));
-    let keys = spec.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
+    let users = entries.users.iter().map(|it| reference(Kind::User, &it.name, it.keys.as_ref(), it.generate));
+    let keys = entries.users.iter().flat_map(|user| user.access_keys.iter().flatten()).take(MAX_ACCESS_KEYS);
     users.chain(keys.map(|it| reference(Kind::AccessKey, &it.name, it.keys.as_ref(), it.generate))).collect()
 }
 
 /// The Secrets of all tiers and replication rules.
-pub fn remote_references(spec: &TenantSpec) -> impl Iterator<Item = Reference<'_>> {
-    let tiers = spec.tiers.iter().map(|tier| remote_reference(Kind::Tier, &tier.credentials));
-    let rules = spec.buckets.iter().flat_map(|bucket| bucket.replication.iter().flatten());
+pub fn remote_references(entries: Entries<'_>) -> impl Iterator<Item = Reference<'_>> {
+    let tiers = entries.tiers.iter().map(|tier| remote_reference(Kind::Tier, &tier.credentials));
+    let rules = entries.buckets.iter().flat_map(|bucket| bucket.replication.iter().flatten());
     tiers.chain(rules.map(|rule| remote_reference(Kind::Replication, &rule.credentials)))
 }
 
@@ -80,8 +78,8 @@ pub fn remote_credentials(entry: &RemoteCredentials, sources: &Sources) -> Resul
 }
 
 /// One result for each of [`secret_references`].
-pub fn resolve(spec: &TenantSpec, sources: &Sources, server: &Server, record: &Record) -> Vec<Declared<Login>> {
-    let references = secret_references(spec);
+pub fn resolve(entries: Entries<'_>, sources: &Sources, server: &Server, record: &Record) -> Vec<Declared<Login>> {
+    let references = secret_references(entries);
     let logins: Vec<_> = (references.iter())
         .map(|it| require_local(server, "users and their keys").and_then(|()| read(it, sources.secret(it.name)?)))
         .collect();
@@ -123,6 +121,11 @@ pub fn console_credentials(name: &str, sources: &Sources) -> Option<Credentials>
     let reference = Reference { kind: Kind::User, name, keys: None, generate: false };
     let login = read(&reference, sources.secret(name).ok()?).ok()?;
     login.under_console_keys.then_some(login.credentials)
+}
+
+/// The credentials that a Secret holds, if it holds any.
+pub fn stored_credentials(reference: &Reference<'_>, secret: &Source) -> Option<Credentials> {
+    read(reference, secret).ok().map(|login| login.credentials)
 }
 
 /// Whether an access key has the form that generated ones have in every release.

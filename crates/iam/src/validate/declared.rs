@@ -1,8 +1,10 @@
 use std::collections::BTreeSet;
 
-use crate::{Kind, Problem, Reason, item::require};
+use tenantry_api::self_service::names::is_reserved;
 
-/// One entry of the Tenant.
+use crate::{Kind, Problem, Reason, declarations::Origin, item::require};
+
+/// One entry.
 pub struct Declared<T> {
     /// What status calls it.
     pub label: String,
@@ -42,4 +44,10 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Problem> {
         Reason::InvalidName,
         format!("{name:?} cannot name a {what}; use 1 to 255 bytes with no comma, slash or surrounding space"),
     )
+}
+
+/// Keeps the administrator's entries off the users and policies of teams, so that each item has one writer.
+pub fn check_unreserved(what: &str, name: &str, origin: Origin) -> Result<(), Problem> {
+    let message = format!("{what} has the form that is reserved for BucketClaims and BucketAccesses; choose another");
+    require(origin == Origin::Team || !is_reserved(name), Reason::InvalidName, message)
 }

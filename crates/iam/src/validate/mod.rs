@@ -1,4 +1,4 @@
-//! Turns a Tenant's entries into what MinIO should hold. Each entry fails alone.
+//! Turns entries into what MinIO should hold. Each entry fails alone.
 
 mod access;
 mod credentials;
@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use access::{Binding, Group, Key, User, directory_login, expiry};
 pub use credentials::{
     ACCESS_KEY_LENGTH, AWS_KEYS, Reference, console_credentials, looks_generated, remote_references, secret_references,
+    stored_credentials,
 };
 pub use declared::Declared;
 use declared::named;
@@ -20,16 +21,14 @@ pub use policies::{BUILT_IN, Policy, appended};
 #[cfg(test)]
 pub use replication::replication;
 pub use replication::{Replication, Route, Rule, rule_ids};
-use tenantry_api::{
-    TenantSpec,
-    iam::{Anonymous, MAX_ACCESS_KEYS},
-};
+use tenantry_api::iam::{Anonymous, MAX_ACCESS_KEYS};
 use tenantry_minio::Credentials;
 pub use tiers::Tier;
 
 use crate::{
-    Kind, Reason, Record, Sources,
+    Declarations, Kind, Reason, Record, Sources,
     buckets::{self, Bucket},
+    declarations::Entries,
     server::Server,
 };
 
@@ -53,22 +52,29 @@ impl Desired {
     }
 }
 
-pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &Record, now: Timestamp) -> Desired {
-    let mut bytes_read = 0;
-    let policies =
-        named(Kind::Policy, &spec.policies, |it| (it.name.clone(), policies::policy(it, sources, &mut bytes_read)));
-    let (disabled, closed) = (disabled_users(spec), closed_buckets(spec));
-    let appended = BTreeSet::from_iter(appended(spec.policies.iter().flat_map(|it| it.buckets.iter().flatten())));
-    let logins = credentials::resolve(spec, sources, server, record);
+pub fn validate(
+    declarations: &Declarations<'_>,
+    sources: &Sources,
+    server: &Server,
+    record: &Record,
+    now: Timestamp,
+) -> Desired {
+    let (entries, origin, mut bytes_read) = (declarations.entries, declarations.origin, 0);
+    let policies = named(Kind::Policy, entries.policies, |it| {
+        (it.name.clone(), policies::policy(it, origin, sources, &mut bytes_read))
+    });
+    let (disabled, closed) = (disabled_users(entries), closed_buckets(entries));
+    let appended = BTreeSet::from_iter(appended(entries.policies.iter().flat_map(|it| it.buckets.iter().flatten())));
+    let logins = credentials::resolve(entries, sources, server, record);
     let valid = logins.iter().filter_map(|it| Some((it.label.clone(), it.wanted.as_ref().ok()?.credentials.clone())));
     let (valid, mut logins) = (valid.collect(), logins.into_iter());
     let users: Vec<_> = spec
         .users
         .iter()
         .zip(&mut logins)
-        .map(|(user, login)| login.and_then(|it| access::user(user, it, !disabled.contains(&user.name))))
+        .map(|(user, login)| login.and_then(|it| access::user(user, it, origin, !disabled.contains(&user.name))))
         .collect();
-    let keys = (spec.users.iter().zip(&users))
+    let keys = (entries.users.iter().zip(&users))
         .flat_map(|(entry, user)| entry.access_keys.iter().flatten().map(move |key| (key, user)))
         .map(|(key, user)| match logins.next() {
             Some(login) => login.and_then(|it| access::key(key, it, user, &policies, now)),
@@ -78,18 +84,23 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
             }
         })
         .collect();
-    let mut bindings = named(Kind::LdapBinding, &spec.ldap_bindings, |it| access::binding(it, server));
+    let mut bindings = named(Kind::LdapBinding, entries.ldap_bindings, |it| access::binding(it, server));
     let mut local = Vec::new();
-    for (entry, user) in spec.users.iter().zip(users) {
+    for (entry, user) in entries.users.iter().zip(users) {
         match directory_login(entry, sources) {
             Some(login) => bindings.push(access::directory_user(&entry.name, login, server, &bindings)),
             None => local.push(user),
         }
     }
-    let buckets = named(Kind::Bucket, &spec.buckets, |it| {
+    let mut buckets = named(Kind::Bucket, entries.buckets, |it| {
         (it.name.clone(), buckets::validate(it, server, appended.contains(&it.name), closed.contains(&it.name)))
     });
-    let replication = (spec.buckets.iter().zip(&buckets))
+    for bucket in &mut buckets {
+        if let Some(problem) = declarations.taken.get(&bucket.label) {
+            (bucket.name, bucket.wanted) = (None, Err(problem.clone()));
+        }
+    }
+    let replication = (entries.buckets.iter().zip(&buckets))
         .filter_map(|(entry, bucket)| {
             let (name, rules) = (bucket.name.clone()?, entry.replication.as_ref()?);
             let wanted = Ok(replication::replication(rules, sources));
@@ -97,9 +108,9 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
         })
         .collect();
     Desired {
-        groups: named(Kind::Group, &spec.groups, |it| (it.name.clone(), access::group(it, server))),
+        groups: named(Kind::Group, entries.groups, |it| (it.name.clone(), access::group(it, server))),
         bindings,
-        tiers: named(Kind::Tier, &spec.tiers, |it| (it.name.clone(), tiers::tier(it, sources))),
+        tiers: named(Kind::Tier, entries.tiers, |it| (it.name.clone(), tiers::tier(it, sources))),
         buckets,
         replication,
         policies,
@@ -110,13 +121,18 @@ pub fn validate(spec: &TenantSpec, sources: &Sources, server: &Server, record: &
 }
 
 /// The Secrets of the users that some entry disables. This applies even if that entry is invalid or a duplicate.
-pub fn disabled_users(spec: &TenantSpec) -> BTreeSet<&String> {
-    spec.users.iter().filter(|user| user.disabled == Some(true)).map(|user| &user.name).collect()
+pub fn disabled_users(entries: Entries<'_>) -> BTreeSet<&String> {
+    entries.users.iter().filter(|user| user.disabled == Some(true)).map(|user| &user.name).collect()
 }
 
 /// The buckets that some entry gives `anonymous: None`. This too applies even if that entry is invalid or a duplicate.
-pub fn closed_buckets(spec: &TenantSpec) -> BTreeSet<&String> {
-    spec.buckets.iter().filter(|bucket| bucket.anonymous == Some(Anonymous::None)).map(|bucket| &bucket.name).collect()
+pub fn closed_buckets(entries: Entries<'_>) -> BTreeSet<&String> {
+    entries
+        .buckets
+        .iter()
+        .filter(|bucket| bucket.anonymous == Some(Anonymous::None))
+        .map(|bucket| &bucket.name)
+        .collect()
 }
 
 #[cfg(test)]
@@ -137,7 +153,7 @@ mod tests {
         sources.add_config_map("big", padded.into());
 
         let (spec, server) = (serde_json::from_value(spec).unwrap(), Server::default());
-        let desired = validate(&spec, &sources, &server, &Record::default(), Timestamp::UNIX_EPOCH);
+        let desired = validate(&Declarations::of(&spec), &sources, &server, &Record::default(), Timestamp::UNIX_EPOCH);
         fn over<T>(all: &[Declared<T>]) -> usize {
             all.iter().filter(|it| it.wanted.as_ref().is_err_and(|it| it.reason == Reason::LimitExceeded)).count()
         }

@@ -2,9 +2,10 @@ use std::collections::BTreeSet;
 
 use tenantry_api::iam::{self, Access, BucketGrant, ConfigMapKey};
 
-use super::declared::check_name;
+use super::declared::{check_name, check_unreserved};
 use crate::{
     Problem, Reason, Sources, buckets,
+    declarations::Origin,
     item::require,
     policy::{Document, Scope},
     sources::list_keys,
@@ -33,9 +34,15 @@ pub fn appended<'a>(grants: impl IntoIterator<Item = &'a BucketGrant>) -> impl I
 }
 
 /// `bytes_read` counts what the Tenant's policies have taken from ConfigMaps so far.
-pub fn policy(entry: &iam::Policy, sources: &Sources, bytes_read: &mut usize) -> Result<Policy, Problem> {
+pub fn policy(
+    entry: &iam::Policy,
+    origin: Origin,
+    sources: &Sources,
+    bytes_read: &mut usize,
+) -> Result<Policy, Problem> {
     let name = &entry.name;
     check_name("policy", name)?;
+    check_unreserved("its name", name, origin)?;
     require(
         !BUILT_IN.contains(&name.as_str()),
         Reason::InvalidName,
@@ -57,8 +64,11 @@ pub fn policy(entry: &iam::Policy, sources: &Sources, bytes_read: &mut usize) ->
             grants.iter().try_for_each(|grant| buckets::check_name(&grant.name))?;
             Document::granting(grants, &BTreeSet::new())
         }
+        (None, None, None) if origin == Origin::Team => Document::confined(None),
         _ => Err("set exactly one of document, documentFrom and buckets".into()),
     };
+    let document =
+        if origin == Origin::Team { document.and_then(|it| Document::confined(Some(&it))) } else { document };
     let grants = entry.buckets.clone().unwrap_or_default();
     document.map(|document| Policy { document, grants }).map_err(|error| Reason::InvalidPolicy.because(error))
 }

@@ -10,6 +10,7 @@ mod properties;
 mod quota;
 mod replication;
 mod tags;
+mod usage;
 mod versions;
 
 use std::collections::BTreeSet;
@@ -23,6 +24,7 @@ use md5::{Digest, Md5};
 pub use notifications::{Notification, Notifications};
 pub use replication::{Destination, Foreign, ReplicationRule, Selection, Target};
 pub use tags::Tags;
+pub use usage::Usage;
 pub use versions::{ObjectLock, Period, Retention, RetentionMode, Versioning};
 
 use crate::{Client, Error, error::NO_SUCH_BUCKET, xml::Element};
@@ -41,6 +43,11 @@ impl Client {
         let mut listing = Element::parse(&self.request(Method::GET, "/").send().await?.body)?;
         let buckets = listing.take(&["Buckets"]).unwrap_or_default().take_all("Bucket");
         Ok(buckets.into_iter().map(|mut bucket| bucket.take_text(&["Name"])).collect())
+    }
+
+    /// Costs the same however many buckets there are.
+    pub async fn has_bucket(&self, name: &str) -> Result<bool, Error> {
+        Ok(self.bucket(Method::GET, name).query("location", "").send_unless(NO_SUCH_BUCKET).await?.is_some())
     }
 
     /// Object lock also turns versioning on.

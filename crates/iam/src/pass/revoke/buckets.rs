@@ -77,9 +77,9 @@ impl<S: Store> Pass<'_, S> {
         due: &[usize],
         were_tried: bool,
     ) -> Result<Vec<usize>, Interrupted> {
-        let (spec, closed) = (self.inputs.spec, closed_buckets(self.inputs.spec));
+        let (written, closed) = (self.inputs.declarations.entries, closed_buckets(self.inputs.declarations.entries));
         let entry = |index: &usize| {
-            Some((*index, spec.buckets.get(*index)?, buckets.get(*index).filter(|it| it.name.is_some())?))
+            Some((*index, written.buckets.get(*index)?, buckets.get(*index).filter(|it| it.name.is_some())?))
         };
         let due = Vec::from_iter(due.iter().filter_map(entry));
         let found = each_read(&due, |(_, entry, declared)| {

@@ -60,10 +60,10 @@ impl<'a, S: Store> Pass<'a, S> {
     /// Before a kind is converged, its candidates are the edited items, and those that an edited group or one of the
     /// `later` policies affects. Afterwards, they are the items that turned out to be pending.
     pub(super) fn candidates(&self, desired: &Desired, later: &LaterPolicies) -> Holders<'a> {
-        let spec = self.inputs.spec;
+        let written = self.inputs.declarations.entries;
         let widens = |name: &String| later.get(name) == Some(&PolicyState::Widening);
         if self.inputs.info.services.has_ldap() {
-            let subjects = spec
+            let subjects = written
                 .ldap_bindings
                 .iter()
                 .flat_map(|it| dn::subjects(it).map(move |(holder, name)| (dn::label(holder, name), it)));
@@ -75,11 +75,11 @@ impl<'a, S: Store> Pass<'a, S> {
         let any_widens = later.keys().any(widens);
 
         let listed = by_label(
-            spec.groups.iter().filter(|it| it.policies.is_some()).map(|it| (it.name.as_str(), names(&it.policies))),
+            written.groups.iter().filter(|it| it.policies.is_some()).map(|it| (it.name.as_str(), names(&it.policies))),
         );
         let groups = self.due(&desired.groups, |label| listed.get(label).cloned(), |wanted| wanted.iter().any(widens));
 
-        let entries = by_label(spec.users.iter().map(|user| (user.name.as_str(), user)));
+        let entries = by_label(written.users.iter().map(|user| (user.name.as_str(), user)));
         let edited = BTreeSet::from_iter(desired.groups.iter().filter(|it| !self.is_settled(it)).map(|it| &it.label));
         let rights = |label: &str| {
             entries.get(label).map(|it| Rights { policies: names(&it.policies), groups: names(&it.groups) })
@@ -92,7 +92,7 @@ impl<'a, S: Store> Pass<'a, S> {
             !(is_administrator && entries.get(user.label.as_str()).is_some_and(|entry| has_only_a_name(entry)))
         });
 
-        let keys = spec
+        let keys = written
             .users
             .iter()
             .flat_map(|user| user.access_keys.iter().flatten().map(move |key| (key.name.as_str(), (key, &user.name))));

@@ -20,7 +20,7 @@ impl<S: Store> Pass<'_, S> {
             return Ok(());
         }
         let users = &desired.users;
-        let (labels, disabled) = (self.labels(Kind::User, users), disabled_users(self.inputs.spec));
+        let (labels, disabled) = (self.labels(Kind::User, users), disabled_users(self.inputs.declarations.entries));
         let named = BTreeMap::from_iter(users.iter().filter_map(|user| Some((user.name.as_ref()?, user))));
         let dropped = self.dropped(Kind::User, &unsynced_claims(users));
         // Each user to check, with the credentials to set, or with `None` if it is to be disabled.

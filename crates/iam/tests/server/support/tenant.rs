@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::{TenantSpec, iam::IamStatus};
-use tenantry_iam::{Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, sync};
+use tenantry_iam::{Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, await_iam, sync};
 use tenantry_runtime::Error;
 use tokio::sync::Notify;
 
@@ -145,7 +145,7 @@ impl Tenant {
         let declarations = Declarations::of(&self.spec);
         let mut record = self.record();
         if self.taken_over {
-            record.inherit(&self.spec);
+            record.inherit(&declarations);
         }
         record.declare(self.uid, self.generation, &declarations, Timestamp::now());
         if !self.store.is_refusing {
@@ -154,8 +154,8 @@ impl Tenant {
         let client = Minio::client(self.address);
         let info = &client.info().await.map_err(Interrupted::Server)?;
         let client = &client.in_region(&info.region);
-        let inputs =
-            Inputs { spec: &self.spec, declarations: &declarations, sources: &self.sources, client, info, depth };
+        let inputs = Inputs { declarations: &declarations, sources: &self.sources, client, info, depth };
+        await_iam(client, info).await?;
         let mut report = Report::default();
         sync(inputs, &mut record, &mut self.store, &mut report).await.map(|()| report)
     }

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::core::v1::{Secret, Service};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tenantry_api::names;
+use tenantry_api::{StringMap, names};
+use tenantry_minio::Credentials;
 use tenantry_runtime::{Connection, Context, Doing, Error, Source, digest, random_text};
 
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
 
 const ENDPOINT: &str = "AWS_ENDPOINT_URL";
 const REGION: &str = "AWS_REGION";
-const SECRET_KEY_LENGTH: usize = 40;
+pub const SECRET_KEY_LENGTH: usize = 40;
 
 /// Reads a Secret that has `generate: true`, after making it if it is missing.
 pub async fn secret(
@@ -72,12 +73,28 @@ async fn check_service(cx: &Context) -> Result<(), Problem> {
 /// Chooses the access key for a missing Secret. Deleting the Secret rotates the password and keeps the account. A new
 /// key derives from the deployment ID and the entry, so that it is found with no record too. Never change the method.
 pub fn access_key(reference: &Reference<'_>, record: &Record) -> String {
-    let known = record.entries(reference.kind).find(|(name, entry)| entry.label(name) == reference.name);
-    let derived = || {
-        let halves = [1, 2].map(|half| digest(&(record.deployment_id(), reference.kind, reference.name, half)));
-        halves.concat().to_ascii_uppercase().chars().take(ACCESS_KEY_LENGTH).collect()
-    };
-    known.map_or_else(derived, |(name, _)| name.into())
+    let known = record.entries(reference.kind).filter(|(name, entry)| entry.label(name) == reference.name);
+    let present = known.min_by_key(|(_, entry)| entry.replaced_at.is_some());
+    let derived =
+        || access_key_of([1, 2].map(|half| digest(&(record.deployment_id(), reference.kind, reference.name, half))));
+    present.map_or_else(derived, |(name, _)| name.into())
+}
+
+/// The access key that follows `present` in a rotation.
+pub fn derived_access_key(record: &Record, reference: &Reference<'_>, present: &str) -> String {
+    access_key_of([1, 2].map(|half| digest(&(record.deployment_id(), reference.name, present, half))))
+}
+
+fn access_key_of(digests: [String; 2]) -> String {
+    digests.concat().to_ascii_uppercase().chars().take(ACCESS_KEY_LENGTH).collect()
+}
+
+/// The keys and values under which a generated Secret holds its credentials.
+pub fn entries(reference: &Reference<'_>, credentials: &Credentials) -> StringMap {
+    let pair = [credentials.access_key.as_str(), credentials.secret_key.expose()];
+    let custom = reference.keys.map(|keys| [keys.access_key.as_str(), keys.secret_key.as_str()]);
+    let all = [AWS_KEYS].into_iter().chain(custom).flat_map(|keys| keys.into_iter().zip(pair));
+    all.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 async fn create(
@@ -86,12 +103,9 @@ async fn create(
     connection: &Connection,
     record: &Record,
 ) -> Result<(), Error> {
-    let pair = [access_key(reference, record), random_text(SECRET_KEY_LENGTH)?];
-    let custom = reference.keys.map(|keys| [keys.access_key.as_str(), keys.secret_key.as_str()]);
-    let credentials = [AWS_KEYS].into_iter().chain(custom).flat_map(|keys| keys.into_iter().zip(&pair));
-    let mut data = location(connection);
-    data.extend(credentials.map(|(key, value)| (key, value.as_str())));
-    let data = data.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+    let credentials = Credentials::new(access_key(reference, record), random_text(SECRET_KEY_LENGTH)?);
+    let location = location(connection).into_iter().map(|(key, value)| (key.into(), value.into()));
+    let data = location.chain(entries(reference, &credentials)).map(|(key, value)| (key, value.into())).collect();
     cx.create_kept_secret(reference.name, "credentials", data).await.map(drop)
 }
 

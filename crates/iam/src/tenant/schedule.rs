@@ -6,33 +6,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenantry_api::{TenantSpec, duration};
 use tenantry_runtime::{RETRY, backoff};
 
-use crate::{Kind, Report};
-
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
-const DEFAULT_GRACE_PERIOD: Duration = Duration::from_hours(24);
-
-pub fn sync_interval(spec: &TenantSpec) -> Duration {
-    let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.sync_interval.as_deref()?));
-    declared.unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL)
-}
-
-pub fn grace_period(spec: &TenantSpec) -> Duration {
-    let declared = spec.iam.as_ref().and_then(|iam| duration::parse(iam.deletion_grace_period.as_deref()?));
-    declared.unwrap_or(DEFAULT_GRACE_PERIOD)
-}
-
-/// Which items a pass reads from MinIO.
-#[derive(Clone, Copy)]
-pub enum Depth<'a> {
-    /// The pass reads every item, which finds drift.
-    Sweep,
-    /// The pass reads the items whose declaration changed, and these, which the last pass left pending.
-    Changes(&'a BTreeSet<(Kind, String)>),
-}
+use crate::{Depth, Kind, Report};
 
 #[derive(Default)]
 pub struct Schedule {
@@ -70,7 +46,13 @@ impl Schedule {
         let elapsed = self.swept.map_or(interval, |(began, _)| began.elapsed());
         let next_sweep = interval.saturating_sub(elapsed).max(began.elapsed().min(interval) / 2);
         let until = |at: &Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
-        let next_sweep = report.deletions.iter().map(|(at, _)| until(at)).fold(next_sweep, Duration::min);
+        let next_sweep = report
+            .deletions
+            .iter()
+            .map(|(at, _)| at)
+            .chain(&report.next_key_change)
+            .map(until)
+            .fold(next_sweep, Duration::min);
         self.retries = if report.is_worth_retrying() { self.retries.saturating_add(1) } else { 0 };
         match self.retries {
             0 if report.pending().any(|(_, problem)| problem.reason.is_remote()) => next_sweep.min(*RETRY.end()),
@@ -87,7 +69,7 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Reason, fixtures::spec, report::Outcome};
+    use crate::{Reason, report::Outcome};
 
     const MINUTE: Duration = Duration::from_secs(60);
 
@@ -116,12 +98,5 @@ mod tests {
         assert_eq!(waits(Reason::ServerError), [250, 500].map(Duration::from_millis));
         assert_eq!(waits(Reason::TargetUnreachable), [*RETRY.end(); 2]);
         assert!(waits(Reason::SecretNotFound).iter().all(|wait| *wait > *RETRY.end()));
-    }
-
-    #[test]
-    fn the_interval_has_a_default_and_a_floor() {
-        for (yaml, seconds) in [("{}", 30), ("iam: {syncInterval: ''}", 30), ("iam: {syncInterval: 0s}", 1)] {
-            assert_eq!(sync_interval(&spec(yaml)).as_secs(), seconds);
-        }
     }
 }

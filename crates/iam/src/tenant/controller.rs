@@ -10,12 +10,14 @@ use jiff::Timestamp;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
+use super::{Gauges, declarations::sync_interval, generate, note_takeover, rotation, schedule::Schedule};
 use crate::{
-    Declarations, Depth, Gauges, Inputs, Interrupted, Kind, Record, Report, Sources, Store,
+    Change, Declarations, Depth, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
+    claims::{SelfService, TenantClaims},
     concurrent::all,
-    generate,
+    declarations::Entries,
     report::Verb,
-    schedule::{Schedule, sync_interval},
+    rotation::whole_seconds,
     sources::unreadable,
     sync,
     validate::{remote_references, secret_references},
@@ -29,9 +31,9 @@ const TOLERATED_INTERRUPTIONS: u32 = 2;
 /// How long calls to other sites may go on while an edit waits. A call that works has finished by then.
 const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
-/// Keeps one Tenant's policies, users and buckets true.
-#[derive(Default)]
+/// The one writer of a Tenant's policies, users and buckets, whether the Tenant or a claim declares them.
 pub struct IamController {
+    claims: TenantClaims,
     schedule: Schedule,
     gauges: Gauges,
     /// Passes in a row that were interrupted.
@@ -54,10 +56,18 @@ impl Controller for IamController {
 }
 
 impl IamController {
+    pub fn new(self_service: &SelfService) -> Self {
+        let (schedule, gauges) = Default::default();
+        Self { claims: TenantClaims::new(self_service), schedule, gauges, interruptions: 0 }
+    }
+
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
         let mut report = Report::default();
         let mut figures = cx.status().iam.unwrap_or_default();
         let result = self.sync(cx, &mut report, &mut figures).await;
+        if let Err(cause) = &result {
+            self.claims.interrupted(cx, cause);
+        }
         cx.count_repairs(report.changes.iter().filter(|change| change.verb == Verb::Repaired).count());
         for event in report.events() {
             cx.event(event.severity, event.reason, &event.message).await;
@@ -69,7 +79,8 @@ impl IamController {
                 if let Some((reason, message)) = report.cause().filter(|(reason, _)| is_new(reason)) {
                     cx.event(Severity::Warning, &reason, &message).await;
                 }
-                (status(cx, &report, figures), next)
+                let self_service = self.claims.report(&mut report);
+                (status(cx, &report, IamStatus { self_service, ..figures }), next)
             }
             Err(Interrupted::Kubernetes(Error::NoServer(_))) if cx.tenant.spec.hibernates() => {
                 self.schedule.interrupted();
@@ -84,13 +95,14 @@ impl IamController {
     }
 
     async fn sync(&mut self, cx: &Context, report: &mut Report, figures: &mut IamStatus) -> Result<Next, Interrupted> {
-        let began = Instant::now();
+        let (began, started) = (Instant::now(), Timestamp::now());
         let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
-        let declarations = Declarations::of(spec);
+        let mut declarations = Declarations::of(spec);
         let mut store = SecretStore { cx, stored: cx.load_record().await? };
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
-        if declarations.is_empty() && record.is_empty() {
+        let has_claims = self.claims.load(cx).await?;
+        if declarations.is_empty() && record.is_empty() && !has_claims {
             // The record must remember that the takeover brought no user, so that the first one added is ordinary.
             if record.inherited.is_some() {
                 store.save(&record).await?;
@@ -112,12 +124,19 @@ impl IamController {
             record.bind(&connection.info.deployment_id);
             note_takeover(cx, &mut record).await?;
         }
-        let sources = read_sources(cx, &connection, &record).await;
-        let interval = sync_interval(spec);
-        let depth = self.schedule.depth(metadata.generation, interval, began);
         let (client, info) = (&connection.client, &connection.info);
-        let inputs = Inputs { spec, declarations: &declarations, sources: &sources, client, info, depth };
+        await_iam(client, info).await?;
+        let interval = sync_interval(spec);
+        declarations.taken = self.claims.serve(cx, &connection, interval, declarations.grace_period).await;
+        let mut sources = read_sources(cx, &connection, &record).await;
+        let rotations =
+            rotation::stage(&mut declarations, &mut sources, &mut record, client.credentials(), Timestamp::now());
+        let depth = self.schedule.depth(metadata.generation, interval, began);
+        let inputs = Inputs { declarations: &declarations, sources: &sources, client, info, depth };
         sync(inputs, &mut record, &mut store, report).await?;
+        publish(cx, &rotations.staged, report).await;
+        let key_changes = record.overlap_ends(&declarations).into_iter().chain(rotations.next);
+        report.next_key_change = key_changes.filter(|at| *at > started).min();
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
             let events = tokio::select! {
                 events = self.gauges.read(spec, &record, client, figures) => events,
@@ -147,10 +166,10 @@ impl IamController {
 /// Reads the Secrets and ConfigMaps that the entries name, and generates the Secrets that ask for it. One that
 /// cannot be read fails only the entries that name it.
 async fn read_sources(cx: &Context, connection: &Connection, record: &Record) -> Sources {
-    let spec = &cx.tenant.spec;
+    let (spec, entries) = (&cx.tenant.spec, Entries::of(&cx.tenant.spec));
     let mut seen = BTreeSet::new();
-    let mut references = secret_references(spec);
-    references.extend(remote_references(spec));
+    let mut references = secret_references(entries);
+    references.extend(remote_references(entries));
     references.retain(|it| seen.insert(it.name));
     let secrets = all(&references, |reference| async move {
         let read = match reference.generate && !connection.info.services.has_ldap() {
@@ -168,12 +187,26 @@ async fn read_sources(cx: &Context, connection: &Connection, record: &Record) ->
     Sources { secrets: secrets.into_iter().collect(), config_maps: config_maps.into_iter().collect() }
 }
 
+/// Writes the credentials that a rotation has made to their Secrets. Until that works, the old ones stay.
+async fn publish(cx: &Context, staged: &[rotation::Staged], report: &mut Report) {
+    for staged in staged {
+        if !staged.works(report) {
+            continue;
+        }
+        let label = &staged.secret;
+        report.changes.retain(|it| (it.verb, it.kind, &it.label) != (Verb::Created, Kind::User, label));
+        match staged.publish(cx).await {
+            Ok(()) => report.changes.push(Change::whole(Verb::Rotated, Kind::User, label)),
+            Err(error) => report.removals.push(Outcome::undeclared(Kind::User, label.clone(), unreadable(error))),
+        }
+    }
+}
+
 /// Notes the deletion policies of every generation since the record's.
-fn declare(cx: &Context, declarations: &Declarations, record: &mut Record) {
+fn declare(cx: &Context, declarations: &Declarations<'_>, record: &mut Record) {
     let uid = cx.tenant.metadata.uid.as_deref().unwrap_or_default();
     let generation = cx.tenant.metadata.generation.unwrap_or_default();
-    // Status keeps whole seconds.
-    let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+    let now = whole_seconds(Timestamp::now());
     if cx.status().conditions.iter().any(|it| it.status == "True" && it.observed_generation == Some(generation)) {
         record.catch_up(uid, generation, declarations);
     }
@@ -181,13 +214,6 @@ fn declare(cx: &Context, declarations: &Declarations, record: &mut Record) {
         record.declare(uid, earlier.metadata.generation.unwrap_or_default(), &Declarations::of(&earlier.spec), now);
     }
     record.declare(uid, generation, declarations, now);
-}
-
-pub(crate) async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
-    if cx.secret(&Names::of(&cx.tenant).takeover_secret()).await?.is_some() {
-        record.inherit(&cx.tenant.spec);
-    }
-    Ok(())
 }
 
 fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
@@ -200,6 +226,7 @@ fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
         iam: Some(IamStatus {
             tier_usage: figures.tier_usage,
             replication_rules: figures.replication_rules,
+            self_service: figures.self_service,
             ..report.status()
         }),
         provisioned_users: Some(report.all_in_sync(Kind::User)),

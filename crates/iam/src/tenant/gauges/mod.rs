@@ -17,7 +17,8 @@ use tenantry_minio::{Client, Error};
 use tenantry_runtime::Severity;
 
 use crate::{
-    Event, Kind, Record, concurrent::all, explain::sites::failure, schedule::sync_interval, validate::rule_ids,
+    Event, Kind, Record, concurrent::all, explain::sites::failure, tenant::declarations::sync_interval,
+    validate::rule_ids,
 };
 
 /// A check writes to the tier, which may be billed, so a working tier is checked only once in this many sweeps.

@@ -1,0 +1,108 @@
+//! The status of both kinds.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use tenantry_api::{
+    conditions::READY,
+    self_service::{BucketClaimStatus, BucketQuota, BucketUsage, TenantRef},
+};
+use tenantry_minio::bucket::Usage;
+use tenantry_runtime::text::clip;
+
+use super::object::TenantKey;
+use crate::{Problem, rotation::whole_seconds};
+
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// The fields of a BucketClaim's status, and the one that only a BucketAccess has.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    #[serde(flatten)]
+    pub fields: BucketClaimStatus,
+    pub bucket_names: Option<Vec<String>>,
+}
+
+impl Status {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.fields.conditions.iter().find(|it| it.type_ == READY)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready().is_some_and(|it| it.status == "True")
+    }
+
+    pub fn reason(&self) -> &str {
+        self.ready().map_or("", |it| &it.reason)
+    }
+
+    /// The Tenant that the object is bound to.
+    pub fn tenant(&self) -> Option<TenantKey> {
+        let TenantRef { namespace, name, .. } = self.fields.tenant_ref.clone()?;
+        Some((namespace?, name))
+    }
+
+    /// The number of the last key that was reported, or 0.
+    pub fn serial(&self) -> u32 {
+        self.fields.credentials.as_ref().map_or(0, |it| it.serial)
+    }
+
+    /// Sets the condition, and dates it from when its status last changed.
+    pub fn conclude(&mut self, generation: Option<i64>, problem: Option<&Problem>, now: Timestamp) {
+        let (status, reason, message) = match problem {
+            None => ("True", READY.into(), "MinIO holds everything as declared".into()),
+            Some(problem) => ("False", problem.reason.to_string(), clip(&problem.message, MAX_MESSAGE_BYTES)),
+        };
+        let unchanged = self.ready().filter(|it| it.status == status).map(|it| it.last_transition_time.clone());
+        self.fields.observed_generation = generation;
+        self.fields.conditions = vec![Condition {
+            type_: READY.into(),
+            status: status.into(),
+            reason,
+            message,
+            observed_generation: generation,
+            last_transition_time: unchanged.unwrap_or_else(|| time(now)),
+        }];
+    }
+}
+
+pub fn time(at: Timestamp) -> Time {
+    Time(whole_seconds(at))
+}
+
+pub fn tenant_ref((namespace, name): &TenantKey) -> TenantRef {
+    TenantRef { kind: Some("Tenant".into()), namespace: Some(namespace.clone()), name: name.clone() }
+}
+
+pub fn usage(Usage { bytes, objects }: Usage) -> BucketUsage {
+    BucketUsage { bytes: number(bytes), objects: number(objects), size: size(bytes) }
+}
+
+/// `None` for 0, which means no limit.
+pub fn quota(bytes: u64) -> Option<BucketQuota> {
+    (bytes > 0).then(|| BucketQuota { bytes: number(bytes), size: size(bytes) })
+}
+
+fn number(count: u64) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+/// Bytes as Kubernetes writes them, to one decimal.
+pub fn size(bytes: u64) -> String {
+    let units = [(50, "Pi"), (40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")];
+    let (bits, unit) = units.into_iter().find(|(bits, _)| bytes >> bits > 0).unwrap_or((0, ""));
+    format!("{}{unit}", format!("{:.1}", bytes as f64 / (1_u64 << bits) as f64).trim_end_matches(".0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_read_as_quantities() {
+        assert_eq!([0, 100, 1536, 50 << 30].map(size), ["0", "100", "1.5Ki", "50Gi"]);
+    }
+}

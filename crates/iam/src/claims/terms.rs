@@ -1,0 +1,70 @@
+//! What the jobs know of their Tenant, as of its last pass.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tenantry_api::{iam, self_service::SelfService};
+use tenantry_runtime::{Connection, Context, digest};
+
+use super::{
+    object::TenantKey,
+    route::{Namespace, not_admitted},
+};
+use crate::Problem;
+
+pub struct Terms {
+    pub cx: Context,
+    pub connection: Connection,
+    /// The CA that applications trust, or why it could not be read.
+    pub ca: Result<Option<String>, Problem>,
+    pub interval: Duration,
+    pub grace_period: Duration,
+    /// Where each name is among the Tenant's buckets.
+    declared: BTreeMap<String, Vec<usize>>,
+    /// Changes whenever a job could decide differently.
+    pub digest: String,
+}
+
+pub fn tenant_key(cx: &Context) -> TenantKey {
+    (cx.tenant.namespace().into(), cx.tenant.name().into())
+}
+
+impl Terms {
+    pub fn new(
+        cx: &Context,
+        connection: &Connection,
+        ca: Result<Option<String>, Problem>,
+        interval: Duration,
+        grace_period: Duration,
+    ) -> Self {
+        let mut declared = BTreeMap::<_, Vec<_>>::new();
+        for (index, bucket) in cx.tenant.spec.buckets.iter().enumerate() {
+            declared.entry(bucket.name.clone()).or_default().push(index);
+        }
+        let Connection { client, info, url } = connection;
+        let server = (&info.deployment_id, &info.region, info.services.has_ldap(), info.services.has_kms());
+        let root = client.credentials().secret_key.expose();
+        let digest = digest(&(cx.tenant.metadata.generation, server, url, ca.as_ref().ok(), root));
+        Self { cx: cx.clone(), connection: connection.clone(), ca, interval, grace_period, declared, digest }
+    }
+
+    pub fn consent(&self) -> Option<&SelfService> {
+        self.cx.tenant.spec.self_service.as_ref()
+    }
+
+    /// The consent, if it covers a namespace. The outer error says that this cannot be known.
+    pub fn consent_for(&self, namespace: Namespace<'_>) -> Result<Result<&SelfService, Problem>, Problem> {
+        Ok(match self.consent() {
+            Some(consent) if namespace.is_admitted_by(&consent.namespace_selector)? => Ok(consent),
+            _ => Err(not_admitted(namespace)),
+        })
+    }
+
+    /// The Tenant's own entries for a bucket.
+    pub fn entries(&self, bucket: &str) -> impl Iterator<Item = &iam::Bucket> {
+        self.declared.get(bucket).into_iter().flatten().filter_map(|index| self.cx.tenant.spec.buckets.get(*index))
+    }
+
+    pub fn declares(&self, bucket: &str) -> bool {
+        self.declared.contains_key(bucket)
+    }
+}
