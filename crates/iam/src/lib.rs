@@ -15,6 +15,7 @@ mod dn;
 mod explain;
 #[cfg(test)]
 mod fixtures;
+mod formats;
 mod gauges;
 mod generate;
 mod inherited;
