@@ -63,6 +63,9 @@ fn loki(fields: &Fields<'_>) -> Rendered {
             ("endpoint", fields.endpoint.url),
             ("region", fields.region),
             ("forcepathstyle", "true"),
+            // For Loki's object_store block, which takes no URL. A LokiStack ignores both.
+            ("endpoint_host", fields.endpoint.authority),
+            ("insecure", if fields.endpoint.is_tls { "false" } else { "true" }),
         ]),
         // A LokiStack takes its CA only from a ConfigMap, and by default from this key.
         config_map: fields.ca.map(|ca| data([("service-ca.crt", ca)])),

@@ -86,10 +86,12 @@ fn an_object_bucket_claim_has_its_keys_in_the_secret_and_its_address_in_the_conf
 fn loki_gets_one_bucket_and_a_config_map_only_for_a_ca() {
     let secret = json!({
         "access_key_id": "alice", "access_key_secret": "hunter2", "bucketnames": "first", "endpoint": URL,
-        "region": "eu-1", "forcepathstyle": "true", "ca.crt": "PEM",
+        "region": "eu-1", "forcepathstyle": "true", "endpoint_host": "minio.storage.svc", "insecure": "false",
+        "ca.crt": "PEM",
     });
     assert_eq!(Given::tls().objects(Format::Loki), (secret, json!({"service-ca.crt": "PEM"})));
-    assert_eq!(Given::plain().objects(Format::Loki).1, Value::Null);
+    let (secret, config_map) = Given::plain().objects(Format::Loki);
+    assert_eq!(json!([secret["endpoint_host"], secret["insecure"], config_map]), json!(["minio:9000", "true", null]));
 }
 
 #[test]
