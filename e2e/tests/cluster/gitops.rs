@@ -1,4 +1,4 @@
-//! The health check for Argo CD in docs/gitops.md, run by Lua 5.1 on what the operator really reports.
+//! The health checks for Argo CD in docs/gitops.md, run by Lua 5.1 on what the operator really reports.
 
 use std::process::Command;
 
@@ -18,15 +18,17 @@ fn literal(value: &Value) -> String {
 }
 
 /// As `status: message`.
-fn health(tenant: &Value) -> String {
+fn health(object: &Value) -> String {
     let block =
         include_str!("../../../docs/gitops.md").split("```yaml").find(|block| block.contains("name: argocd-cm"));
     let config: Value = serde_saphyr::from_str(block.unwrap().split("```").next().unwrap()).unwrap();
-    let check = config["data"]["resource.customizations.health.minio.min.io_Tenant"].as_str().unwrap();
+    let (group, _) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+    let key = format!("resource.customizations.health.{group}_{}", object["kind"].as_str().unwrap());
+    let check = config["data"][key].as_str().unwrap();
     // Argo CD gives a check no string library.
     let script = format!(
         "obj = {}\nstring = nil\nlocal health = (function()\n{check}\nend)()\nio.write(health.status, ': ', health.message)",
-        literal(tenant)
+        literal(object)
     );
     run(Command::new("lua").arg("-"), script.as_bytes()).unwrap()
 }
@@ -60,4 +62,31 @@ fn argo_cds_health_check_follows_a_tenant() {
     becomes("Suspended", "hibernate");
     story.kubectl("annotate tenant acme tenantry.dev/paused=true");
     becomes("Suspended", "paused");
+}
+
+#[test]
+fn argo_cds_health_checks_follow_a_claim_and_an_access() {
+    let story = Story::begin();
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": story.namespace}});
+    story.declare(spec(1, 1, json!({"selfService": {"namespaceSelector": selector}})));
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "tenantry.dev/v1", "kind": kind, "metadata": {"name": "logs"}, "spec": spec});
+    story.apply_all(vec![
+        object("BucketClaim", json!({"tenantRef": {"name": "acme"}})),
+        object("BucketAccess", json!({"buckets": [{"claim": "logs", "access": "Read"}]})),
+    ]);
+    story.ready();
+    let becomes = |kind: &str, status: &str| {
+        wait(status, || Some(story.get(kind, "logs")).filter(|it| health(it).starts_with(status)))
+    };
+    for kind in ["BucketClaim", "BucketAccess"] {
+        let mut edited = becomes(kind, "Healthy");
+        edited["metadata"]["generation"] = 100.into();
+        assert!(health(&edited).starts_with("Progressing"));
+    }
+
+    story.edit(|spec| spec["selfService"] = Value::Null);
+    for kind in ["BucketClaim", "BucketAccess"] {
+        let refused = becomes(kind, "Progressing");
+        assert!(health(&refused).ends_with(refused["status"]["conditions"][0]["message"].as_str().unwrap()));
+    }
 }

@@ -6,11 +6,25 @@ use tenantry_e2e::{Cluster, Story, images, run};
 
 const PAGE: &str = include_str!("../../../docs/tutorial.md");
 
+/// The tutorial's second namespace, which it deletes itself only if it gets to its end.
+struct TeamNamespace(String);
+
+impl Drop for TeamNamespace {
+    fn drop(&mut self) {
+        let kubectl = |arguments: &[&str]| Cluster::get().kubectl(arguments, b"").unwrap_or_else(|error| error);
+        if std::thread::panicking() {
+            println!("{}", kubectl(&["--namespace", &self.0, "get", "bucketclaims,pods", "--output", "wide"]));
+            kubectl(&["delete", "namespace", &self.0, "--wait=false"]);
+        }
+    }
+}
+
 #[test]
 fn the_tutorial_prints_what_it_shows() {
     let story = Story::begin();
     // The tutorial creates its namespace itself. Under the story's name, it is explained and removed like any other.
     story.kubectl(&format!("delete namespace {}", story.namespace));
+    let _team = TeamNamespace(format!("{}-team", story.namespace));
     let page = PAGE
         .replace("tutorial", &story.namespace)
         .replace("localhost/minio:RELEASE.2025-01-20T14-49-07Z", &images::minio())
