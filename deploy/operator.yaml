@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: tenantry
 ---
-# Namespaced resources only, so that the same rules serve as a Role in each namespace of a scoped install.
+# The same rules serve as a Role in each namespace of a scoped install, so each must be of use there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -35,6 +35,16 @@ rules:
   - apiGroups: [sts.min.io]
     resources: [policybindings/status]
     verbs: [patch]
+  - apiGroups: [tenantry.dev]
+    resources: [bucketaccesses, bucketclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [bucketaccesses/status, bucketclaims/status]
+    verbs: [patch]
+  # In a Role this lets the operator get that one Namespace, which is all that a scoped install does.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps, pods, secrets, serviceaccounts, services]
     verbs: [get, list, watch, create, patch, delete]
@@ -129,7 +139,11 @@ metadata:
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [tenants.minio.min.io, policybindings.sts.min.io]
+    resourceNames:
+      - tenants.minio.min.io
+      - policybindings.sts.min.io
+      - bucketclaims.tenantry.dev
+      - bucketaccesses.tenantry.dev
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -199,6 +213,9 @@ rules:
   - apiGroups: [sts.min.io]
     resources: [policybindings]
     verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [bucketaccesses, bucketclaims]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -214,6 +231,9 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [sts.min.io]
     resources: [policybindings]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tenantry.dev]
+    resources: [bucketaccesses, bucketclaims]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: v1

@@ -169,3 +169,45 @@ tests:
         eval_time: 20m
         exp_samples:
           - {value: 1, labels: '{alertname="TenantSpecPruned", tenant="pruned"}'}
+
+  - name: claims near their quota, beside those with room, with no quota, or that were given more
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x40}
+      - {series: 'tenantry_bucket_claim_used_bytes{namespace="a", claim="full", tenant_namespace="s", tenant="acme"}', values: 95x40}
+      - {series: 'tenantry_bucket_claim_quota_bytes{namespace="a", claim="full", tenant_namespace="s", tenant="acme"}', values: 100x40}
+      - {series: 'tenantry_bucket_claim_used_bytes{namespace="b", claim="full", tenant_namespace="s", tenant="acme"}', values: 90x40}
+      - {series: 'tenantry_bucket_claim_quota_bytes{namespace="b", claim="full", tenant_namespace="s", tenant="acme"}', values: 100x40}
+      - {series: 'tenantry_bucket_claim_used_bytes{namespace="a", claim="unlimited", tenant_namespace="s", tenant="acme"}', values: 95x40}
+      - {series: 'tenantry_bucket_claim_used_bytes{namespace="a", claim="raised", tenant_namespace="s", tenant="acme"}', values: 95x40}
+      - {series: 'tenantry_bucket_claim_quota_bytes{namespace="a", claim="raised", tenant_namespace="s", tenant="acme"}', values: 100x20 200x19}
+    promql_expr_test:
+      - expr: &claims count by (alertname, namespace, claim) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+      - expr: *claims
+        eval_time: 35m
+        exp_samples:
+          - {value: 1, labels: '{alertname="BucketClaimNearQuota", namespace="a", claim="full"}'}
+
+  - name: claims and accesses that are not ready, on Tenants that are well, down or paused
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="acme", condition="Ready"}', values: 1x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="down", condition="Ready"}', values: 0x40}
+      - {series: 'tenantry_tenant_paused{namespace="s", tenant="paused"}', values: 1x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="a", claim="one", tenant_namespace="s", tenant="acme"}', values: 0x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="a", claim="two", tenant_namespace="s", tenant="acme"}', values: 0x40}
+      - {series: 'tenantry_bucket_access_ready{namespace="b", access="one", tenant_namespace="s", tenant="acme"}', values: 0x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="c", claim="late", tenant_namespace="s", tenant="acme"}', values: 0x20 1x19}
+      - {series: 'tenantry_bucket_claim_ready{namespace="d", claim="one", tenant_namespace="s", tenant="down"}', values: 0x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="e", claim="one", tenant_namespace="s", tenant="paused"}', values: 0x40}
+    promql_expr_test:
+      - expr: *claims
+        eval_time: 25m
+      - expr: *claims
+        eval_time: 35m
+        exp_samples:
+          - {value: 1, labels: '{alertname="BucketClaimsNotReady", namespace="a"}'}
+          - {value: 1, labels: '{alertname="BucketClaimsNotReady", namespace="b"}'}
+          - {value: 1, labels: '{alertname="TenantNotReady", namespace="s"}'}

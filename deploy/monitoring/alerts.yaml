@@ -137,6 +137,33 @@ spec:
           annotations:
             summary: "Bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.tenant }} is over 90% of its quota."
 
+    # The namespace of these is the team's, so that they can be routed to it.
+    - name: tenantry-claims
+      rules:
+        - alert: BucketClaimNearQuota
+          expr: |
+            max by (namespace, claim, tenant_namespace, tenant) (
+              tenantry_bucket_claim_used_bytes / (tenantry_bucket_claim_quota_bytes > 0)
+            ) > 0.9
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "BucketClaim {{ $labels.namespace }}/{{ $labels.claim }} is at {{ $value | humanizePercentage }} of its quota. Raise the quota or delete objects."
+        # One alert for a namespace, and none while the Tenant itself is the cause, as it may have thousands of claims.
+        - alert: BucketClaimsNotReady
+          expr: |
+            count by (namespace, tenant_namespace, tenant) (
+              tenantry_bucket_claim_ready == 0 or tenantry_bucket_access_ready == 0
+            )
+              unless on (tenant_namespace, tenant) label_replace(
+                tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1,
+                "tenant_namespace", "$1", "namespace", "(.+)"
+              )
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Namespace {{ $labels.namespace }} has BucketClaims or BucketAccesses that are not ready. Run kubectl tenantry status there."
+
     # Only a bucket that waits out its grace period has this series.
     - name: tenantry-deletions
       rules:

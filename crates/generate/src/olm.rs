@@ -60,7 +60,11 @@ fn csv(source: &Source) -> Result<Value> {
 fn example_tenant(source: &Source) -> Result<Value> {
     let objects = source.manifests("examples/quickstart.yaml")?;
     let tenant = objects.iter().find(|object| object["kind"] == "Tenant");
-    Ok(without_namespace(tenant.ok_or("examples/quickstart.yaml has no Tenant")?))
+    let mut tenant = without_namespace(tenant.ok_or("examples/quickstart.yaml has no Tenant")?);
+    // The example cannot know its namespace, and must not admit every one.
+    let consent = json!({"namespaceSelector": {"matchLabels": {"tenantry.dev/storage": "acme"}}});
+    set(&mut tenant, "/spec", "selfService", consent)?;
+    Ok(tenant)
 }
 
 fn install(source: &Source) -> Result<Value> {

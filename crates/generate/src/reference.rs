@@ -9,8 +9,8 @@ const INTRODUCTION: &str = "\
 
 # API reference
 
-`kubectl explain tenant.spec` prints the same text. A field is optional unless it is marked as required. A field of type
-*Kubernetes object* has the same form as in a Pod, a Service or a PersistentVolumeClaim.
+`kubectl explain` prints the same text, as in `kubectl explain bucketclaim.spec`. A field is optional unless it is marked as
+required. A field of type *Kubernetes object* has the same form as in a Pod, a Service or a PersistentVolumeClaim.
 ";
 
 pub fn page(crds: &[Value]) -> String {

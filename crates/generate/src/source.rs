@@ -40,7 +40,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(root: &Path) -> Result<Self> {
-        let crds = tenantry_api::installed::crds().into();
+        let crds = tenantry_api::installed::all_crds();
         let mut source = Self { root: root.into(), crds, text: String::new(), objects: Vec::new() };
         source.text = source.file("deploy/operator.yaml")?;
         for object in source.manifests("deploy/operator.yaml")? {

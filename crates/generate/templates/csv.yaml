@@ -23,6 +23,15 @@ metadata:
         spec:
           application: {namespace: photos, serviceaccount: uploader}
           policies: [photos-rw]
+      - apiVersion: tenantry.dev/v1
+        kind: BucketClaim
+        metadata: {name: uploads}
+        spec: {quota: 1Gi, secretName: uploads-s3}
+      - apiVersion: tenantry.dev/v1
+        kind: BucketAccess
+        metadata: {name: uploads-reader}
+        spec:
+          buckets: [{claim: uploads, access: Read}]
 spec:
   displayName: Tenantry
   version: $VERSION
@@ -36,11 +45,15 @@ spec:
     - It creates the servers, their volumes, Services and certificates, and upgrades, grows and drains them.
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
+    - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
 
     ## A first Tenant
 
     The example needs a default StorageClass, and no Secret. Once it is ready, Secret `app-credentials` has the `AWS_*`
     variables for an application, and Secret `acme-root` the root credentials.
+
+    The example Tenant serves the claims of each namespace that has the label `tenantry.dev/storage=acme`. Give a namespace
+    that label before you try the example `BucketClaim` there.
 
     On OpenShift, add `securityContext: {}` to each pool, so that the cluster chooses the user ID.
 
@@ -79,6 +92,7 @@ spec:
           - {path: policies, displayName: Policies}
           - {path: groups, displayName: Groups}
           - {path: users, displayName: Users}
+          - {path: selfService, displayName: Self-service}
           - path: requestAutoCert
             displayName: Automatic certificate
             x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]
@@ -104,3 +118,41 @@ spec:
         statusDescriptors:
           - {path: currentState, displayName: State, x-descriptors: ["urn:alm:descriptor:io.kubernetes.phase"]}
           - {path: message, displayName: Message, x-descriptors: ["urn:alm:descriptor:io.kubernetes.phase:reason"]}
+      - name: bucketclaims.tenantry.dev
+        displayName: Bucket claim
+        description: A bucket that a team owns, on a Tenant that admits the team's namespace.
+        resources:
+          - {kind: Secret, version: v1, name: ""}
+        specDescriptors:
+          - {path: tenantRef, displayName: Tenant}
+          - {path: secretName, displayName: Secret to make, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+          - {path: quota, displayName: Quota, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+          - {path: versioning, displayName: Versioning}
+          - {path: lifecycle, displayName: Lifecycle rules}
+          - {path: deletionPolicy, displayName: Deletion policy}
+          - {path: sharedWith, displayName: Shared with}
+          - {path: existingBucket, displayName: Existing bucket, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]}
+          - {path: bucketName, displayName: Bucket name, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]}
+        statusDescriptors:
+          - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
+          - {path: bucketName, displayName: Bucket, x-descriptors: ["urn:alm:descriptor:text"]}
+          - {path: usage.size, displayName: Used, x-descriptors: ["urn:alm:descriptor:text"]}
+          - {path: quota.size, displayName: Quota, x-descriptors: ["urn:alm:descriptor:text"]}
+          - {path: credentials.secretName, displayName: Secret, x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]}
+      - name: bucketaccesses.tenantry.dev
+        displayName: Bucket access
+        description: Credentials for the buckets of some claims.
+        resources:
+          - {kind: Secret, version: v1, name: ""}
+          - {kind: ConfigMap, version: v1, name: ""}
+        specDescriptors:
+          - {path: buckets, displayName: Buckets}
+          - {path: secretName, displayName: Secret to make, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+          - {path: format, displayName: Format}
+          - {path: rotation, displayName: Rotation}
+          - {path: template, displayName: Further keys, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]}
+          - {path: serviceAccountName, displayName: ServiceAccount, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]}
+        statusDescriptors:
+          - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
+          - {path: credentials.secretName, displayName: Secret, x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]}
+          - {path: credentials.nextRotation, displayName: Next rotation, x-descriptors: ["urn:alm:descriptor:text"]}

@@ -106,13 +106,13 @@ fn nothing_that_removes_an_install_deletes_a_crd() {
     }
     let chart = helm("helm/tenantry", "tenantry-system", json!({})).unwrap();
     let kept = chart.iter().filter(|(key, _)| is_crd(key));
-    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 2]));
+    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 4]));
 }
 
 #[test]
 fn the_bases_and_the_charts_defaults_are_install_yaml_with_the_crds_in_place_of_the_right_to_apply_them() {
     let mut plain = file("install.yaml");
-    let names = Value::from_iter(tenantry_api::installed::crds().map(|crd| crd["metadata"]["name"].clone()));
+    let names = Value::from_iter(tenantry_api::installed::all_crds().iter().map(|crd| crd["metadata"]["name"].clone()));
     assert_eq!(plain.remove("ClusterRole /tenantry-crds").unwrap()["rules"][0]["resourceNames"], names);
     plain.remove("ClusterRoleBinding /tenantry-crds").unwrap();
     let pod = &mut plain.get_mut("Deployment tenantry-system/tenantry").unwrap()["spec"]["template"]["spec"];
@@ -142,6 +142,20 @@ fn scoped_installs_have_nothing_cluster_scoped() {
         assert_eq!([&binding["roleRef"]["kind"], &binding["subjects"][0]["namespace"]], ["Role", "tenantry-system"]);
     }
     assert_eq!(cluster_scoped(&kustomize("own-namespace")), [""; 0]);
+}
+
+#[test]
+fn the_bundle_has_owns_and_shows_an_example_of_each_kind() {
+    let csv = file("olm/manifests/tenantry.clusterserviceversion.yaml").into_values().next().unwrap();
+    let examples: Vec<Value> =
+        serde_json::from_str(csv["metadata"]["annotations"]["alm-examples"].as_str().unwrap()).unwrap();
+    let owned = csv["spec"]["customresourcedefinitions"]["owned"].as_array().unwrap();
+    for crd in tenantry_api::installed::all_crds() {
+        let (name, kind) = (crd["metadata"]["name"].as_str().unwrap(), &crd["spec"]["names"]["kind"]);
+        assert!(file(format!("olm/manifests/{name}.customresourcedefinition.yaml")).values().eq([&crd]), "{name}");
+        assert!(owned.iter().any(|it| it["name"] == name && it["kind"] == *kind), "{name}");
+        assert!(examples.iter().any(|it| it["kind"] == *kind), "{name}");
+    }
 }
 
 #[test]
@@ -245,6 +259,7 @@ fn the_tenant_chart_passes_the_spec_on_as_it_is() {
         "requestAutoCert": false,
         "env": [{"name": "A", "value": "on"}, {"name": "B", "value": "{{ .Release.Name }}"}],
         "certExpiryAlertThreshold": 10_000_000,
+        "selfService": {"namespaceSelector": {}},
     });
     let values = json!({"spec": spec, "name": "other", "labels": {"a": "1"}, "annotations": {"b": "true"}, "scheduler": {"name": "s"}});
     let metadata = json!({"name": "other", "namespace": "ops", "labels": {"a": "1"}, "annotations": {"b": "true"}});
@@ -269,8 +284,8 @@ fn the_tenant_chart_takes_the_values_of_minios_chart() {
     });
     let extra = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Release.Name }}-more"}});
     let ingress = json!({"api": {"enabled": true, "host": "s3.example.com"}, "console": {"enabled": true}});
-    let values =
-        json!({"tenant": tenant, "ingress": ingress, "extraResources": [extra], "spec": {"restartPolicy": "Manual"}});
+    let more = json!({"restartPolicy": "Manual", "selfService": {"namespaceSelector": {}}});
+    let values = json!({"tenant": tenant, "ingress": ingress, "extraResources": [extra], "spec": more});
     let chart = helm("helm/tenant", "ops", values).unwrap();
     let names = [
         "ConfigMap /acme-more",
@@ -297,6 +312,7 @@ fn the_tenant_chart_takes_the_values_of_minios_chart() {
         (&spec["env"], tenant["env"].clone()),
         (&spec["kes"]["nodeSelector"], json!({"a": "b"})),
         (&spec["restartPolicy"], json!("Manual")),
+        (&spec["selfService"], more["selfService"].clone()),
         (&spec["configuration"], json!({"name": "env"})),
         (&chart["Secret /env"]["stringData"]["config.env"], json!(file)),
         (&rules[1]["host"], json!("*.s3.example.com")),

@@ -43,3 +43,9 @@ fn no_rule_has_a_wildcard_or_a_way_to_more_rights() {
         }
     }
 }
+
+#[test]
+fn only_the_operator_may_write_status() {
+    let may_write = roles().into_iter().filter(|role| role["rules"].to_string().contains("/status"));
+    assert!(may_write.map(|role| role["metadata"]["name"].clone()).eq(["tenantry"]));
+}

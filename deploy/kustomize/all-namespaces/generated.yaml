@@ -42,6 +42,30 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses/status
+  - bucketclaims/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - configmaps
@@ -176,6 +200,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -202,6 +235,19 @@ rules:
   - sts.min.io
   resources:
   - policybindings
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
   verbs:
   - get
   - list

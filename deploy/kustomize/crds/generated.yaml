@@ -1046,6 +1046,14 @@ spec:
                       - None
                       - Download
                       type: string
+                    claimableBy:
+                      description: >-
+                        The namespaces whose BucketClaims may bind this bucket, by existingBucket.
+                        selfService must admit them too.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
                     deletionPolicy:
                       description: "What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod."
                       enum:
@@ -4697,6 +4705,231 @@ spec:
                 required:
                 - name
                 type: object
+              selfService:
+                description: >-
+                  Lets teams claim buckets and credentials from their own namespaces. If omitted,
+                  nobody may.
+                properties:
+                  allow:
+                    description: What claims may ask for beyond the ordinary. None by default.
+                    items:
+                      description: |-
+
+                        - Delete: A claim may have deletionPolicy Delete.
+                        - Anonymous: A claim may make its bucket public.
+                        - ObjectLock: A claim may ask for object lock and retention.
+                        - Notifications: A claim may send notifications to the servers' targets.
+                        - ChosenNames: A claim may choose its bucketName.
+                      enum:
+                      - Delete
+                      - Anonymous
+                      - ObjectLock
+                      - Notifications
+                      - ChosenNames
+                      type: string
+                    maxItems: 20
+                    type: array
+                  defaults:
+                    description: The settings of a bucket whose claim omits them. They need no entry in allow.
+                    properties:
+                      anonymous:
+                        description: "What anyone may do without credentials: None, or Download to list and read every object."
+                        enum:
+                        - None
+                        - Download
+                        type: string
+                      encryption:
+                        description: How new objects are encrypted by default. Needs a KMS.
+                        properties:
+                          algorithm:
+                            description: AES256 uses the KMS's default key; aws:kms uses keyId.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                          keyId:
+                            description: The name of a key in the KMS, for aws:kms.
+                            type: string
+                        type: object
+                      lifecycle:
+                        description: The bucket has exactly these lifecycle rules.
+                        items:
+                          properties:
+                            expireDays:
+                              description: >-
+                                Deletes an object this many days after its creation, up to 106750. Omit it to
+                                keep objects for ever.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            expireDeleteMarkers:
+                              description: >-
+                                Removes a delete marker once no version is left behind it. Cannot be combined
+                                with expireDays or tags.
+                              type: boolean
+                            id:
+                              description: Names the rule within its bucket. Defaults to rule-N, by position.
+                              type: string
+                            noncurrentExpireDays:
+                              description: Deletes a version this many days after a newer one replaced it, up to 106750.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            prefix:
+                              description: Limits the rule to objects whose names start with this text.
+                              type: string
+                            tags:
+                              additionalProperties:
+                                type: string
+                              description: Limits the rule to objects that have all these tags.
+                              maxProperties: 10
+                              type: object
+                            transition:
+                              description: Moves objects to a remote tier.
+                              properties:
+                                days:
+                                  description: Days from an object's creation, up to 106750.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                tier:
+                                  description: >-
+                                    The name of a tier, declared or made by hand. The transition waits for a
+                                    declared one.
+                                  type: string
+                              required:
+                              - days
+                              - tier
+                              type: object
+                          type: object
+                        maxItems: 1000
+                        type: array
+                      notifications:
+                        description: The bucket sends exactly these notifications.
+                        items:
+                          properties:
+                            arn:
+                              description: >-
+                                A target that the servers are configured with, such as
+                                arn:minio:sqs::hook:webhook.
+                              type: string
+                            events:
+                              description: The events to send, such as s3:ObjectCreated:*.
+                              items:
+                                type: string
+                              maxItems: 50
+                              type: array
+                            prefix:
+                              description: Limits the notification to objects whose names start with this text.
+                              type: string
+                            suffix:
+                              description: Limits the notification to objects whose names end with this text.
+                              type: string
+                          required:
+                          - arn
+                          - events
+                          type: object
+                        maxItems: 100
+                        type: array
+                      objectLock:
+                        description: >-
+                          Creates the bucket with object lock, which also turns versioning on. It cannot
+                          be changed afterwards.
+                        type: boolean
+                      quota:
+                        description: The most that the bucket may hold, such as 100Gi. 0 means no limit.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      region:
+                        description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
+                        type: string
+                      retention:
+                        description: How long new objects are protected from deletion by default. Needs objectLock.
+                        properties:
+                          days:
+                            description: Days from an object's creation.
+                            format: int32
+                            maximum: 36500
+                            minimum: 1
+                            type: integer
+                          mode:
+                            description: >-
+                              Governance can be bypassed by users with the right to. Compliance can be
+                              bypassed by nobody.
+                            enum:
+                            - Governance
+                            - Compliance
+                            type: string
+                        type: object
+                      tags:
+                        additionalProperties:
+                          type: string
+                        description: The bucket has these tags, and two that name its claim.
+                        maxProperties: 48
+                        type: object
+                      versioning:
+                        description: Whether objects keep their earlier versions.
+                        enum:
+                        - Enabled
+                        - Suspended
+                        type: string
+                    type: object
+                  limits:
+                    description: >-
+                      The most that each namespace may have. A limit refuses the newest claim, and
+                      takes nothing away.
+                    properties:
+                      accesses:
+                        description: How many BucketAccesses, including the claims that have a secretName.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      buckets:
+                        description: How many buckets, including retained ones that hold data.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      quota:
+                        description: >-
+                          The sum of those buckets' quotas, such as 500Gi. With this limit, every bucket
+                          needs a quota.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  namespaceSelector:
+                    description: The namespaces that may claim, by their labels. {} means every namespace.
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                required:
+                - namespaceSelector
+                type: object
               serviceAccountName:
                 description: >-
                   An existing ServiceAccount for the pods. Defaults to `<tenant>-sa`, which the
@@ -7053,6 +7286,26 @@ spec:
                         Deletes every access key of this user that is not listed under accessKeys, such
                         as those that it made for itself. By default they are only reported.
                       type: boolean
+                    rotation:
+                      description: >-
+                        When generated credentials are replaced, and how long the old ones go on
+                        working. Needs generate, and cannot be combined with accessKeys.
+                      properties:
+                        every:
+                          description: >-
+                            How old a key gets before a new one is made, such as 720h. If omitted, only a
+                            new value of annotation tenantry.dev/rotate makes one.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                        overlap:
+                          description: >-
+                            How long a key goes on working once the Secret holds the next, such as 15m or
+                            0s. Defaults to 1h.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                      type: object
                   type: object
                 maxItems: 2000
                 type: array
@@ -7412,6 +7665,51 @@ spec:
                           type: boolean
                       type: object
                     type: array
+                  selfService:
+                    description: The BucketClaims and BucketAccesses that teams have made for this Tenant.
+                    properties:
+                      accesses:
+                        description: BucketAccesses for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      claims:
+                        description: BucketClaims for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      message:
+                        description: Why no claim is served at present.
+                        type: string
+                      retainedBuckets:
+                        description: How many buckets still hold data after their claim was deleted.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
                   tierUsage:
                     description: What each managed tier holds, and whether it works.
                     items:
@@ -7846,6 +8144,669 @@ spec:
                     type: integer
                 type: object
             type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    tenantry.dev/version: "0.1.0"
+  labels:
+    app.kubernetes.io/component: crd
+    app.kubernetes.io/name: tenantry
+  name: bucketclaims.tenantry.dev
+spec:
+  group: tenantry.dev
+  names:
+    kind: BucketClaim
+    listKind: BucketClaimList
+    plural: bucketclaims
+    singular: bucketclaim
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.tenantRef.name
+      name: Tenant
+      type: string
+    - jsonPath: .status.bucketName
+      name: Bucket
+      type: string
+    - jsonPath: .status.usage.size
+      name: Used
+      type: string
+    - jsonPath: .status.quota.size
+      name: Quota
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A bucket that a team owns, on a Tenant.
+        properties:
+          apiVersion:
+            description: Always tenantry.dev/v1.
+            type: string
+          kind:
+            description: Always BucketClaim.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              The bucket that a team asks for. A setting that is omitted takes the Tenant's
+              default.
+            properties:
+              anonymous:
+                description: "What anyone may do without credentials: None, or Download to list and read every object."
+                enum:
+                - None
+                - Download
+                type: string
+              bucketName:
+                description: >-
+                  The bucket's name, if the Tenant allows ChosenNames. Defaults to
+                  <namespace>-<name>-<hash>, and is fixed once the claim is bound.
+                maxLength: 63
+                type: string
+              deletionPolicy:
+                description: "What deleting the claim does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete, if the Tenant allows it, deletes it with all its objects after the Tenant's grace period."
+                enum:
+                - Retain
+                - DeleteIfEmpty
+                - Delete
+                type: string
+              encryption:
+                description: How new objects are encrypted by default. Needs a KMS.
+                properties:
+                  algorithm:
+                    description: AES256 uses the KMS's default key; aws:kms uses keyId.
+                    enum:
+                    - AES256
+                    - aws:kms
+                    type: string
+                  keyId:
+                    description: The name of a key in the KMS, for aws:kms.
+                    type: string
+                type: object
+              existingBucket:
+                description: >-
+                  Binds one of the Tenant's own buckets, whose claimableBy lists this namespace.
+                  The Tenant keeps its settings, and the claim never deletes it.
+                maxLength: 63
+                type: string
+              lifecycle:
+                description: The bucket has exactly these lifecycle rules.
+                items:
+                  properties:
+                    expireDays:
+                      description: >-
+                        Deletes an object this many days after its creation, up to 106750. Omit it to
+                        keep objects for ever.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 1
+                      type: integer
+                    expireDeleteMarkers:
+                      description: >-
+                        Removes a delete marker once no version is left behind it. Cannot be combined
+                        with expireDays or tags.
+                      type: boolean
+                    id:
+                      description: Names the rule within its bucket. Defaults to rule-N, by position.
+                      type: string
+                    noncurrentExpireDays:
+                      description: Deletes a version this many days after a newer one replaced it, up to 106750.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 1
+                      type: integer
+                    prefix:
+                      description: Limits the rule to objects whose names start with this text.
+                      type: string
+                    tags:
+                      additionalProperties:
+                        type: string
+                      description: Limits the rule to objects that have all these tags.
+                      maxProperties: 10
+                      type: object
+                    transition:
+                      description: Moves objects to a remote tier.
+                      properties:
+                        days:
+                          description: Days from an object's creation, up to 106750.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        tier:
+                          description: >-
+                            The name of a tier, declared or made by hand. The transition waits for a
+                            declared one.
+                          type: string
+                      required:
+                      - days
+                      - tier
+                      type: object
+                  type: object
+                maxItems: 1000
+                type: array
+              notifications:
+                description: The bucket sends exactly these notifications.
+                items:
+                  properties:
+                    arn:
+                      description: >-
+                        A target that the servers are configured with, such as
+                        arn:minio:sqs::hook:webhook.
+                      type: string
+                    events:
+                      description: The events to send, such as s3:ObjectCreated:*.
+                      items:
+                        type: string
+                      maxItems: 50
+                      type: array
+                    prefix:
+                      description: Limits the notification to objects whose names start with this text.
+                      type: string
+                    suffix:
+                      description: Limits the notification to objects whose names end with this text.
+                      type: string
+                  required:
+                  - arn
+                  - events
+                  type: object
+                maxItems: 100
+                type: array
+              objectLock:
+                description: >-
+                  Creates the bucket with object lock, which also turns versioning on. It cannot
+                  be changed afterwards.
+                type: boolean
+              quota:
+                description: The most that the bucket may hold, such as 100Gi. 0 means no limit.
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                x-kubernetes-int-or-string: true
+              region:
+                description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
+                type: string
+              retention:
+                description: How long new objects are protected from deletion by default. Needs objectLock.
+                properties:
+                  days:
+                    description: Days from an object's creation.
+                    format: int32
+                    maximum: 36500
+                    minimum: 1
+                    type: integer
+                  mode:
+                    description: >-
+                      Governance can be bypassed by users with the right to. Compliance can be
+                      bypassed by nobody.
+                    enum:
+                    - Governance
+                    - Compliance
+                    type: string
+                type: object
+              secretName:
+                description: Makes this Secret, with ReadWrite credentials for the bucket in the AWS format.
+                maxLength: 253
+                type: string
+              sharedWith:
+                description: The other namespaces whose BucketAccesses may name this claim.
+                items:
+                  properties:
+                    access:
+                      description: >-
+                        The most that a BucketAccess there may get. ReadWrite includes every other, and
+                        Write includes Append.
+                      enum:
+                      - Read
+                      - Write
+                      - ReadWrite
+                      - Append
+                      type: string
+                    namespace:
+                      description: The namespace's name.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - namespace
+                  - access
+                  type: object
+                maxItems: 100
+                type: array
+              tags:
+                additionalProperties:
+                  type: string
+                description: The bucket has these tags, and two that name its claim.
+                maxProperties: 48
+                type: object
+              tenantRef:
+                description: >-
+                  The Tenant. It may be omitted where exactly one Tenant admits this namespace,
+                  and is fixed once the claim is bound.
+                properties:
+                  kind:
+                    description: Defaults to Tenant.
+                    maxLength: 63
+                    type: string
+                  name:
+                    description: The Tenant's name.
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    description: The Tenant's namespace. Defaults to this object's.
+                    maxLength: 63
+                    type: string
+                required:
+                - name
+                type: object
+              versioning:
+                description: Whether objects keep their earlier versions.
+                enum:
+                - Enabled
+                - Suspended
+                type: string
+            type: object
+          status:
+            description: What the operator last saw. Output only.
+            properties:
+              bucketName:
+                description: The bucket that the claim is bound to.
+                type: string
+              conditions:
+                description: Ready, with the cause and the remedy if it is false.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              credentials:
+                description: The credentials in the Secret that secretName names.
+                properties:
+                  createdAt:
+                    description: When the present key was made.
+                    format: date-time
+                    type: string
+                  nextRotation:
+                    description: When the next key is due.
+                    format: date-time
+                    type: string
+                  overlapEnds:
+                    description: When the last of the earlier keys stops working. Absent if none works.
+                    format: date-time
+                    type: string
+                  secretName:
+                    description: The Secret that holds the present key.
+                    type: string
+                  serial:
+                    description: Counts the keys that the object has had, from 1.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  serviceAccountName:
+                    description: The ServiceAccount that gets sessions from STS, in place of a Secret.
+                    type: string
+                type: object
+              observedGeneration:
+                description: The generation that was looked at.
+                format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                type: integer
+              quota:
+                description: The quota that is in force.
+                properties:
+                  bytes:
+                    description: The most that the bucket may hold.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  size:
+                    description: The bytes, rounded for people to read, such as 50Gi.
+                    type: string
+                type: object
+              tenantRef:
+                description: The Tenant that the claim is bound to.
+                properties:
+                  kind:
+                    description: Defaults to Tenant.
+                    maxLength: 63
+                    type: string
+                  name:
+                    description: The Tenant's name.
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    description: The Tenant's namespace. Defaults to this object's.
+                    maxLength: 63
+                    type: string
+                required:
+                - name
+                type: object
+              usage:
+                description: What the bucket held at MinIO's last scan.
+                properties:
+                  bytes:
+                    description: The size of all objects and their versions.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  objects:
+                    description: How many objects there are.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  size:
+                    description: The bytes, rounded for people to read, such as 1.5Gi.
+                    type: string
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    tenantry.dev/version: "0.1.0"
+  labels:
+    app.kubernetes.io/component: crd
+    app.kubernetes.io/name: tenantry
+  name: bucketaccesses.tenantry.dev
+spec:
+  group: tenantry.dev
+  names:
+    kind: BucketAccess
+    listKind: BucketAccessList
+    plural: bucketaccesses
+    singular: bucketaccess
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.tenantRef.name
+      name: Tenant
+      type: string
+    - jsonPath: .status.credentials.secretName
+      name: Secret
+      type: string
+    - jsonPath: .status.credentials.serviceAccountName
+      name: Account
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Credentials for the buckets of some claims.
+        properties:
+          apiVersion:
+            description: Always tenantry.dev/v1.
+            type: string
+          kind:
+            description: Always BucketAccess.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Credentials for claimed buckets, and how the application gets them.
+            properties:
+              buckets:
+                description: >-
+                  The claims whose buckets the credentials reach, all on one Tenant. A format
+                  that names one bucket names the first.
+                items:
+                  properties:
+                    access:
+                      description: >-
+                        Read lists and downloads. Write uploads, overwrites and deletes, versions too.
+                        ReadWrite does both. Append uploads and destroys nothing, which needs a bucket
+                        with versioning.
+                      enum:
+                      - Read
+                      - Write
+                      - ReadWrite
+                      - Append
+                      type: string
+                    claim:
+                      description: The BucketClaim's name.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: >-
+                        The claim's namespace. Defaults to this object's. A claim elsewhere must list
+                        this one under sharedWith.
+                      maxLength: 63
+                      type: string
+                    prefix:
+                      description: >-
+                        Limits the grant to objects whose names start with this text. End it with a
+                        slash to mean a folder.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - claim
+                  - access
+                  type: object
+                maxItems: 20
+                minItems: 1
+                type: array
+              format:
+                description: |-
+                  Which keys the Secret has. Defaults to AWS.
+                  - AWS: The AWS_* variables, BUCKET_NAME and ca.crt.
+                  - ObjectBucketClaim: The Secret and the ConfigMap that charts written for Rook read.
+                  - Loki: What Loki reads.
+                  - Thanos: What Thanos reads.
+                  - Velero: What Velero reads.
+                enum:
+                - AWS
+                - ObjectBucketClaim
+                - Loki
+                - Thanos
+                - Velero
+                type: string
+              rotation:
+                description: When the key is replaced, and how long the old one goes on working.
+                properties:
+                  every:
+                    description: >-
+                      How old a key gets before a new one is made, such as 720h. If omitted, only a
+                      new value of annotation tenantry.dev/rotate makes one.
+                    maxLength: 20
+                    pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                    type: string
+                  overlap:
+                    description: >-
+                      How long a key goes on working once the Secret holds the next, such as 15m or
+                      0s. Defaults to 1h.
+                    maxLength: 20
+                    pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                    type: string
+                type: object
+              secretName:
+                description: The Secret to make. Defaults to this object's name.
+                maxLength: 253
+                type: string
+              serviceAccountName:
+                description: >-
+                  Makes no Secret, and lets this ServiceAccount of the same namespace get the
+                  rights through STS.
+                maxLength: 253
+                type: string
+              template:
+                additionalProperties:
+                  type: string
+                description: >-
+                  Further keys of the Secret. In each text, ${endpoint}, ${host}, ${port},
+                  ${region}, ${bucket}, ${accessKey} and ${secretKey} are replaced, and $$ stands for $.
+                maxProperties: 20
+                type: object
+            required:
+            - buckets
+            type: object
+          status:
+            description: What the operator last saw. Output only.
+            properties:
+              bucketNames:
+                description: The buckets that the credentials reach at present.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: Ready, with the cause and the remedy if it is false.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              credentials:
+                description: The credentials that are in use.
+                properties:
+                  createdAt:
+                    description: When the present key was made.
+                    format: date-time
+                    type: string
+                  nextRotation:
+                    description: When the next key is due.
+                    format: date-time
+                    type: string
+                  overlapEnds:
+                    description: When the last of the earlier keys stops working. Absent if none works.
+                    format: date-time
+                    type: string
+                  secretName:
+                    description: The Secret that holds the present key.
+                    type: string
+                  serial:
+                    description: Counts the keys that the object has had, from 1.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  serviceAccountName:
+                    description: The ServiceAccount that gets sessions from STS, in place of a Secret.
+                    type: string
+                type: object
+              observedGeneration:
+                description: The generation that was looked at.
+                format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                type: integer
+              tenantRef:
+                description: The Tenant that the credentials are for.
+                properties:
+                  kind:
+                    description: Defaults to Tenant.
+                    maxLength: 63
+                    type: string
+                  name:
+                    description: The Tenant's name.
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    description: The Tenant's namespace. Defaults to this object's.
+                    maxLength: 63
+                    type: string
+                required:
+                - name
+                type: object
+            type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true

@@ -57,6 +57,13 @@ metadata:
                 "volumesPerServer": 1
               }
             ],
+            "selfService": {
+              "namespaceSelector": {
+                "matchLabels": {
+                  "tenantry.dev/storage": "acme"
+                }
+              }
+            },
             "users": [
               {
                 "generate": true,
@@ -81,6 +88,32 @@ metadata:
             },
             "policies": [
               "photos-rw"
+            ]
+          }
+        },
+        {
+          "apiVersion": "tenantry.dev/v1",
+          "kind": "BucketClaim",
+          "metadata": {
+            "name": "uploads"
+          },
+          "spec": {
+            "quota": "1Gi",
+            "secretName": "uploads-s3"
+          }
+        },
+        {
+          "apiVersion": "tenantry.dev/v1",
+          "kind": "BucketAccess",
+          "metadata": {
+            "name": "uploads-reader"
+          },
+          "spec": {
+            "buckets": [
+              {
+                "access": "Read",
+                "claim": "uploads"
+              }
             ]
           }
         }
@@ -170,6 +203,11 @@ spec:
           listed are left alone.
         displayName: Users
         path: users
+      - description: >-
+          Lets teams claim buckets and credentials from their own namespaces. If omitted,
+          nobody may.
+        displayName: Self-service
+        path: selfService
       - description: >-
           Whether the operator obtains a serving certificate, which turns TLS on.
           Defaults to true.
@@ -296,17 +334,163 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.phase:reason
       version: v1alpha1
+    - description: A bucket that a team owns, on a Tenant that admits the team's namespace.
+      displayName: Bucket claim
+      kind: BucketClaim
+      name: bucketclaims.tenantry.dev
+      resources:
+      - kind: Secret
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: >-
+          The Tenant. It may be omitted where exactly one Tenant admits this namespace,
+          and is fixed once the claim is bound.
+        displayName: Tenant
+        path: tenantRef
+      - description: Makes this Secret, with ReadWrite credentials for the bucket in the AWS format.
+        displayName: Secret to make
+        path: secretName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The most that the bucket may hold, such as 100Gi. 0 means no limit.
+        displayName: Quota
+        path: quota
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Whether objects keep their earlier versions.
+        displayName: Versioning
+        path: versioning
+      - description: The bucket has exactly these lifecycle rules.
+        displayName: Lifecycle rules
+        path: lifecycle
+      - description: "What deleting the claim does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete, if the Tenant allows it, deletes it with all its objects after the Tenant's grace period."
+        displayName: Deletion policy
+        path: deletionPolicy
+      - description: The other namespaces whose BucketAccesses may name this claim.
+        displayName: Shared with
+        path: sharedWith
+      - description: >-
+          Binds one of the Tenant's own buckets, whose claimableBy lists this namespace.
+          The Tenant keeps its settings, and the claim never deletes it.
+        displayName: Existing bucket
+        path: existingBucket
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: >-
+          The bucket's name, if the Tenant allows ChosenNames. Defaults to
+          <namespace>-<name>-<hash>, and is fixed once the claim is bound.
+        displayName: Bucket name
+        path: bucketName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      statusDescriptors:
+      - description: Ready, with the cause and the remedy if it is false.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The bucket that the claim is bound to.
+        displayName: Bucket
+        path: bucketName
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The bytes, rounded for people to read, such as 1.5Gi.
+        displayName: Used
+        path: usage.size
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The bytes, rounded for people to read, such as 50Gi.
+        displayName: Quota
+        path: quota.size
+        x-descriptors:
+        - urn:alm:descriptor:text
+      - description: The Secret that holds the present key.
+        displayName: Secret
+        path: credentials.secretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
+      version: v1
+    - description: Credentials for the buckets of some claims.
+      displayName: Bucket access
+      kind: BucketAccess
+      name: bucketaccesses.tenantry.dev
+      resources:
+      - kind: Secret
+        name: ""
+        version: v1
+      - kind: ConfigMap
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: >-
+          The claims whose buckets the credentials reach, all on one Tenant. A format
+          that names one bucket names the first.
+        displayName: Buckets
+        path: buckets
+      - description: The Secret to make. Defaults to this object's name.
+        displayName: Secret to make
+        path: secretName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: |-
+          Which keys the Secret has. Defaults to AWS.
+          - AWS: The AWS_* variables, BUCKET_NAME and ca.crt.
+          - ObjectBucketClaim: The Secret and the ConfigMap that charts written for Rook read.
+          - Loki: What Loki reads.
+          - Thanos: What Thanos reads.
+          - Velero: What Velero reads.
+        displayName: Format
+        path: format
+      - description: When the key is replaced, and how long the old one goes on working.
+        displayName: Rotation
+        path: rotation
+      - description: >-
+          Further keys of the Secret. In each text, ${endpoint}, ${host}, ${port},
+          ${region}, ${bucket}, ${accessKey} and ${secretKey} are replaced, and $$ stands for $.
+        displayName: Further keys
+        path: template
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: >-
+          Makes no Secret, and lets this ServiceAccount of the same namespace get the
+          rights through STS.
+        displayName: ServiceAccount
+        path: serviceAccountName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      statusDescriptors:
+      - description: Ready, with the cause and the remedy if it is false.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: The Secret that holds the present key.
+        displayName: Secret
+        path: credentials.secretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
+      - description: When the next key is due.
+        displayName: Next rotation
+        path: credentials.nextRotation
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1
   description: |
     Tenantry runs MinIO tenants. It serves the `Tenant` API of MinIO's own, archived operator.
 
     - It creates the servers, their volumes, Services and certificates, and upgrades, grows and drains them.
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
+    - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
 
     ## A first Tenant
 
     The example needs a default StorageClass, and no Secret. Once it is ready, Secret `app-credentials` has the `AWS_*`
     variables for an application, and Secret `acme-root` the root credentials.
+
+    The example Tenant serves the claims of each namespace that has the label `tenantry.dev/storage=acme`. Give a namespace
+    that label before you try the example `BucketClaim` there.
 
     On OpenShift, add `securityContext: {}` to each pool, so that the cluster chooses the user ID.
 
@@ -467,6 +651,30 @@ spec:
           - policybindings/status
           verbs:
           - patch
+        - apiGroups:
+          - tenantry.dev
+          resources:
+          - bucketaccesses
+          - bucketclaims
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - tenantry.dev
+          resources:
+          - bucketaccesses/status
+          - bucketclaims/status
+          verbs:
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - namespaces
+          verbs:
+          - get
+          - list
+          - watch
         - apiGroups:
           - ""
           resources:

@@ -1046,6 +1046,14 @@ spec:
                       - None
                       - Download
                       type: string
+                    claimableBy:
+                      description: >-
+                        The namespaces whose BucketClaims may bind this bucket, by existingBucket.
+                        selfService must admit them too.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
                     deletionPolicy:
                       description: "What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod."
                       enum:
@@ -4697,6 +4705,231 @@ spec:
                 required:
                 - name
                 type: object
+              selfService:
+                description: >-
+                  Lets teams claim buckets and credentials from their own namespaces. If omitted,
+                  nobody may.
+                properties:
+                  allow:
+                    description: What claims may ask for beyond the ordinary. None by default.
+                    items:
+                      description: |-
+
+                        - Delete: A claim may have deletionPolicy Delete.
+                        - Anonymous: A claim may make its bucket public.
+                        - ObjectLock: A claim may ask for object lock and retention.
+                        - Notifications: A claim may send notifications to the servers' targets.
+                        - ChosenNames: A claim may choose its bucketName.
+                      enum:
+                      - Delete
+                      - Anonymous
+                      - ObjectLock
+                      - Notifications
+                      - ChosenNames
+                      type: string
+                    maxItems: 20
+                    type: array
+                  defaults:
+                    description: The settings of a bucket whose claim omits them. They need no entry in allow.
+                    properties:
+                      anonymous:
+                        description: "What anyone may do without credentials: None, or Download to list and read every object."
+                        enum:
+                        - None
+                        - Download
+                        type: string
+                      encryption:
+                        description: How new objects are encrypted by default. Needs a KMS.
+                        properties:
+                          algorithm:
+                            description: AES256 uses the KMS's default key; aws:kms uses keyId.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                          keyId:
+                            description: The name of a key in the KMS, for aws:kms.
+                            type: string
+                        type: object
+                      lifecycle:
+                        description: The bucket has exactly these lifecycle rules.
+                        items:
+                          properties:
+                            expireDays:
+                              description: >-
+                                Deletes an object this many days after its creation, up to 106750. Omit it to
+                                keep objects for ever.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            expireDeleteMarkers:
+                              description: >-
+                                Removes a delete marker once no version is left behind it. Cannot be combined
+                                with expireDays or tags.
+                              type: boolean
+                            id:
+                              description: Names the rule within its bucket. Defaults to rule-N, by position.
+                              type: string
+                            noncurrentExpireDays:
+                              description: Deletes a version this many days after a newer one replaced it, up to 106750.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            prefix:
+                              description: Limits the rule to objects whose names start with this text.
+                              type: string
+                            tags:
+                              additionalProperties:
+                                type: string
+                              description: Limits the rule to objects that have all these tags.
+                              maxProperties: 10
+                              type: object
+                            transition:
+                              description: Moves objects to a remote tier.
+                              properties:
+                                days:
+                                  description: Days from an object's creation, up to 106750.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                tier:
+                                  description: >-
+                                    The name of a tier, declared or made by hand. The transition waits for a
+                                    declared one.
+                                  type: string
+                              required:
+                              - days
+                              - tier
+                              type: object
+                          type: object
+                        maxItems: 1000
+                        type: array
+                      notifications:
+                        description: The bucket sends exactly these notifications.
+                        items:
+                          properties:
+                            arn:
+                              description: >-
+                                A target that the servers are configured with, such as
+                                arn:minio:sqs::hook:webhook.
+                              type: string
+                            events:
+                              description: The events to send, such as s3:ObjectCreated:*.
+                              items:
+                                type: string
+                              maxItems: 50
+                              type: array
+                            prefix:
+                              description: Limits the notification to objects whose names start with this text.
+                              type: string
+                            suffix:
+                              description: Limits the notification to objects whose names end with this text.
+                              type: string
+                          required:
+                          - arn
+                          - events
+                          type: object
+                        maxItems: 100
+                        type: array
+                      objectLock:
+                        description: >-
+                          Creates the bucket with object lock, which also turns versioning on. It cannot
+                          be changed afterwards.
+                        type: boolean
+                      quota:
+                        description: The most that the bucket may hold, such as 100Gi. 0 means no limit.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      region:
+                        description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
+                        type: string
+                      retention:
+                        description: How long new objects are protected from deletion by default. Needs objectLock.
+                        properties:
+                          days:
+                            description: Days from an object's creation.
+                            format: int32
+                            maximum: 36500
+                            minimum: 1
+                            type: integer
+                          mode:
+                            description: >-
+                              Governance can be bypassed by users with the right to. Compliance can be
+                              bypassed by nobody.
+                            enum:
+                            - Governance
+                            - Compliance
+                            type: string
+                        type: object
+                      tags:
+                        additionalProperties:
+                          type: string
+                        description: The bucket has these tags, and two that name its claim.
+                        maxProperties: 48
+                        type: object
+                      versioning:
+                        description: Whether objects keep their earlier versions.
+                        enum:
+                        - Enabled
+                        - Suspended
+                        type: string
+                    type: object
+                  limits:
+                    description: >-
+                      The most that each namespace may have. A limit refuses the newest claim, and
+                      takes nothing away.
+                    properties:
+                      accesses:
+                        description: How many BucketAccesses, including the claims that have a secretName.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      buckets:
+                        description: How many buckets, including retained ones that hold data.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      quota:
+                        description: >-
+                          The sum of those buckets' quotas, such as 500Gi. With this limit, every bucket
+                          needs a quota.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  namespaceSelector:
+                    description: The namespaces that may claim, by their labels. {} means every namespace.
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                required:
+                - namespaceSelector
+                type: object
               serviceAccountName:
                 description: >-
                   An existing ServiceAccount for the pods. Defaults to `<tenant>-sa`, which the
@@ -7053,6 +7286,26 @@ spec:
                         Deletes every access key of this user that is not listed under accessKeys, such
                         as those that it made for itself. By default they are only reported.
                       type: boolean
+                    rotation:
+                      description: >-
+                        When generated credentials are replaced, and how long the old ones go on
+                        working. Needs generate, and cannot be combined with accessKeys.
+                      properties:
+                        every:
+                          description: >-
+                            How old a key gets before a new one is made, such as 720h. If omitted, only a
+                            new value of annotation tenantry.dev/rotate makes one.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                        overlap:
+                          description: >-
+                            How long a key goes on working once the Secret holds the next, such as 15m or
+                            0s. Defaults to 1h.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                      type: object
                   type: object
                 maxItems: 2000
                 type: array
@@ -7412,6 +7665,51 @@ spec:
                           type: boolean
                       type: object
                     type: array
+                  selfService:
+                    description: The BucketClaims and BucketAccesses that teams have made for this Tenant.
+                    properties:
+                      accesses:
+                        description: BucketAccesses for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      claims:
+                        description: BucketClaims for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      message:
+                        description: Why no claim is served at present.
+                        type: string
+                      retainedBuckets:
+                        description: How many buckets still hold data after their claim was deleted.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
                   tierUsage:
                     description: What each managed tier holds, and whether it works.
                     items:

@@ -32,3 +32,16 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete

@@ -23,3 +23,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch

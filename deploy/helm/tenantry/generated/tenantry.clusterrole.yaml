@@ -34,6 +34,30 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses
+  - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - bucketaccesses/status
+  - bucketclaims/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - configmaps

@@ -163,6 +163,36 @@ spec:
       for: 30m
       labels:
         severity: warning
+  - name: tenantry-claims
+    rules:
+    - alert: BucketClaimNearQuota
+      annotations:
+        summary: >-
+          BucketClaim {{ $labels.namespace }}/{{ $labels.claim }} is at {{ $value |
+          humanizePercentage }} of its quota. Raise the quota or delete objects.
+      expr: |
+        max by (namespace, claim, tenant_namespace, tenant) (
+          tenantry_bucket_claim_used_bytes / (tenantry_bucket_claim_quota_bytes > 0)
+        ) > 0.9
+      for: 30m
+      labels:
+        severity: warning
+    - alert: BucketClaimsNotReady
+      annotations:
+        summary: >-
+          Namespace {{ $labels.namespace }} has BucketClaims or BucketAccesses that are
+          not ready. Run kubectl tenantry status there.
+      expr: |
+        count by (namespace, tenant_namespace, tenant) (
+          tenantry_bucket_claim_ready == 0 or tenantry_bucket_access_ready == 0
+        )
+          unless on (tenant_namespace, tenant) label_replace(
+            tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1,
+            "tenant_namespace", "$1", "namespace", "(.+)"
+          )
+      for: 30m
+      labels:
+        severity: warning
   - name: tenantry-deletions
     rules:
     - alert: TenantBucketDeletionScheduled

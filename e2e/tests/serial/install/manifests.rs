@@ -9,7 +9,7 @@ use tenantry_e2e::{
 };
 
 use super::{
-    CRDS, ROOT, add_bucket, cluster_scoped,
+    CRDS, ROOT, TENANT_CRD, add_bucket, claim_bucket, cluster_scoped,
     guards::{RemovedOperator, TestOperator},
     hibernated, kubectl, predecessor, read, rolled_out, small,
 };
@@ -29,7 +29,7 @@ fn overlay(namespace: &str, bases: &[&str]) -> String {
 }
 
 /// The UID of each CRD, and the version of Tenantry that it is from.
-fn crds() -> [String; 2] {
+fn crds() -> [String; 4] {
     let output = r"--output=jsonpath={.metadata.uid} {.metadata.annotations.tenantry\.dev/version}";
     CRDS.map(|name| kubectl(&["get", "crd", name, output], ""))
 }
@@ -64,9 +64,9 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     assert_eq!(kubectl(&["diff", "-f", "-"], &install), "");
 
     // An operator that starts does not overwrite a CRD of a later version.
-    kubectl(&["annotate", "--overwrite", "crd", CRDS[1], "tenantry.dev/version=999.0.0"], "");
+    kubectl(&["annotate", "--overwrite", "crd", TENANT_CRD, "tenantry.dev/version=999.0.0"], "");
     operator::restart();
-    assert!(crds()[1].ends_with(" 999.0.0"));
+    assert!(crds()[3].ends_with(" 999.0.0"));
 
     // Either install can follow the other.
     let bases = removed.with_local_image(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
@@ -106,6 +106,7 @@ fn kustomize_installs_for_one_namespace_or_a_list_with_only_roles() {
     let list = kustomize("namespace-list").replace("team-a", &own.namespace).replace("team-b", &team.namespace);
     kubectl(&["apply", "-f", "-"], &removed.with_local_image(&list));
     add_bucket(&own, "second");
+    claim_bucket(&own, &team);
     hibernated(&team, "member").reports("Ready", "Hibernated");
     assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
 }

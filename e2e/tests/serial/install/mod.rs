@@ -12,7 +12,9 @@ use std::collections::BTreeSet;
 use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-const CRDS: [&str; 2] = ["policybindings.sts.min.io", "tenants.minio.min.io"];
+const TENANT_CRD: &str = "tenants.minio.min.io";
+const CRDS: [&str; 4] =
+    ["bucketaccesses.tenantry.dev", "bucketclaims.tenantry.dev", "policybindings.sts.min.io", TENANT_CRD];
 
 #[track_caller]
 fn kubectl(arguments: &[&str], input: &str) -> String {
@@ -48,7 +50,7 @@ fn cluster_scoped() -> BTreeSet<String> {
     let kinds = "clusterroles,clusterrolebindings,customresourcedefinitions,namespaces";
     let names = kubectl(&["get", kinds, "--output", "name"], "");
     let names = names.lines().map(|line| line.split_once('/').unwrap().1);
-    names.filter(|name| name.starts_with("tenantry") || name.ends_with(".min.io")).map(String::from).collect()
+    names.filter(|name| name.starts_with("tenantry") || CRDS.contains(name)).map(String::from).collect()
 }
 
 /// A Tenant that gets a status and starts no pod, for asking whether an operator watches its namespace.
@@ -70,4 +72,17 @@ fn add_bucket(story: &Story, name: &str) {
     story.synced();
     story.ready();
     assert!(story.root().can_store(name));
+}
+
+/// Shows that an operator serves the claims of `team` on the Tenant of `story`, by having it make a bucket and a Secret.
+#[track_caller]
+fn claim_bucket(story: &Story, team: &Story) {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": team.namespace}});
+    story.edit(|spec| spec["selfService"] = json!({"namespaceSelector": selector}));
+    let spec = json!({"tenantRef": {"namespace": story.namespace, "name": story.name}, "secretName": "claimed"});
+    team.apply_all(vec![
+        json!({"apiVersion": "tenantry.dev/v1", "kind": "BucketClaim", "metadata": {"name": "claimed"}, "spec": spec}),
+    ]);
+    team.kubectl("wait bucketclaim/claimed --for condition=Ready --timeout 300s");
+    assert!(story.root().can_store(&team.secret("claimed")["BUCKET_NAME"]));
 }

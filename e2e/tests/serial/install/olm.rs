@@ -73,11 +73,14 @@ fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     let mut examples: Vec<Value> =
         serde_json::from_str(csv()["metadata"]["annotations"]["alm-examples"].as_str().unwrap()).unwrap();
     examples[0]["spec"]["image"] = images::minio().into();
+    story.kubectl(&format!("label namespace {} tenantry.dev/storage=acme", story.namespace));
     story.apply_all(examples);
     story.ready();
     story.synced();
     assert!(story.user("app-credentials").can_store("photos"));
     story.kubectl("wait policybinding/photo-uploader --for jsonpath={.status.currentState}=Ready --timeout 300s");
+    story.kubectl("wait bucketclaim/uploads bucketaccess/uploads-reader --for condition=Ready --timeout 300s");
+    assert!(story.user("uploads-s3").can_store(&story.secret("uploads-s3")["BUCKET_NAME"]));
 }
 
 mod upstream {

@@ -11,6 +11,7 @@ fn crds() -> Vec<Value> {
         return files.iter().flat_map(|file| parse(&std::fs::read_to_string(directory.join(file)).unwrap())).collect();
     }
     let mut crds = parse(&read("deploy/kustomize/crds/generated.yaml"));
+    crds.retain(|crd| crd["spec"]["group"] != "tenantry.dev");
     for crd in &mut crds {
         crd["metadata"] = json!({"name": crd["metadata"]["name"]});
         let spec = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];

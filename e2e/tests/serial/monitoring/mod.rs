@@ -18,12 +18,21 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
     tenant["spec"]["monitoring"]["serviceMonitor"]["interval"] = "2s".into();
     // A bucket has a size once the scanner has seen it.
     tenant["spec"]["env"] = json!([{"name": "MINIO_SCANNER_SPEED", "value": "fastest"}]);
-    story.apply_all(vec![tenant]);
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": story.namespace}});
+    tenant["spec"]["selfService"] = json!({"namespaceSelector": selector});
+    // A claim's usage is read at each drift check.
+    tenant["spec"]["iam"]["syncInterval"] = "10s".into();
+    let own = |kind: &str, spec: Value| json!({"apiVersion": "tenantry.dev/v1", "kind": kind, "metadata": {"name": "logs"}, "spec": spec});
+    let claim = own("BucketClaim", json!({"tenantRef": {"name": "acme"}, "quota": "1Gi"}));
+    let access = own("BucketAccess", json!({"buckets": [{"claim": "logs", "access": "Read"}]}));
+    story.apply_all(vec![tenant, claim, access]);
     story.ready();
     story.synced();
     story.says("Ready", "Serving", "there is no ServiceMonitor, as its CRD is not installed");
     let (before, root) = (story.processes(), story.root());
     assert!(root.can_store("photos") && root.try_sh("mc cat s3/photos/missing").is_err());
+    story.kubectl("wait bucketclaim/logs bucketaccess/logs --for condition=Ready --timeout 300s");
+    assert!(root.can_store(story.get("BucketClaim", "logs")["status"]["bucketName"].as_str().unwrap()));
 
     let _crd = OtherCrd::install("monitoring.coreos.com", "ServiceMonitor");
     let monitor = wait("the ServiceMonitor", || story.find("ServiceMonitor", "acme"));
@@ -32,7 +41,7 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
     assert_fits_the_crd(&story, &monitor);
 
     // MinIO keeps its first answer about buckets for a minute.
-    wait("the scanner", || root.json("admin info s3")["info"]["objects"]["count"] == 1);
+    wait("the scanner", || root.json("admin info s3")["info"]["objects"]["count"] == 2);
     let own = OperatorMonitor::apply();
     let prometheus = Prometheus::start(&story, &[monitor, own.monitor()], Vec::new());
     let (service, targets) = (format!("minio.{}.svc:443", story.namespace), prometheus.targets(4));
@@ -48,7 +57,8 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
         ("tenantry_leader == 1", 1),
         ("minio_cluster_nodes_online_total", 1),
         ("minio_cluster_capacity_usable_total_bytes", 1),
-        ("minio_bucket_usage_total_bytes", 1),
+        ("minio_bucket_usage_total_bytes", 2),
+        ("tenantry_bucket_claim_used_bytes", 1),
         ("minio_node_drive_total_bytes", 2),
         ("minio_s3_traffic_sent_bytes", 2),
     ] {

@@ -31,18 +31,19 @@ pub fn alert_selectors() -> BTreeSet<String> {
     alerts.flat_map(|alert| selectors(alert["expr"].as_str().unwrap())).collect()
 }
 
-/// Any word that is no function, operator or label counts as a metric.
+/// Any word that is no function, operator, label or string counts as a metric.
 fn selectors(mut rest: &str) -> Vec<String> {
     let mut found = Vec::new();
-    while let Some(start) = rest.find(|c: char| c.is_ascii_alphabetic() || c == '[') {
+    while let Some(start) = rest.find(|c: char| c.is_ascii_alphabetic() || c == '[' || c == '"') {
         rest = rest.split_at(start).1;
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
         let (word, after) = rest.split_at(length);
         let past = |end: char| after.split_once(end).unwrap();
         rest = match word {
+            "" if after.starts_with('"') => after.splitn(3, '"').last().unwrap(),
             "" => past(']').1,
             "by" | "on" => past(')').1,
-            "and" | "or" | "unless" | "max" | "min" | "sum" => after,
+            "and" | "or" | "unless" | "count" | "max" | "min" | "sum" => after,
             _ if after.starts_with('(') => after,
             _ if after.starts_with('{') => {
                 found.push(format!("{word}{}}}", past('}').0));
@@ -65,4 +66,5 @@ fn each(list: &Value) -> impl Iterator<Item = &Value> {
 fn every_metric_in_an_expression_is_found() {
     let expression = r#"sum by (a, b) (rate(one{c="d"}[5m])) > 0.5 unless on (a) (two + three)[7d:1m] - time()"#;
     assert_eq!(selectors(expression), [r#"one{c="d"}"#, "two", "three"]);
+    assert_eq!(selectors(r#"count by (a) (label_replace(one, "a", "$1", "b", "(.+)") or two)"#), ["one", "two"]);
 }
