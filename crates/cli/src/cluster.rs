@@ -5,7 +5,7 @@ use std::{error::Error, fmt::Display, sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, Config,
-    api::{ApiResource, DynamicObject, ListParams},
+    api::{DynamicObject, ListParams},
     client::ClientBuilder,
     config::{KubeConfigOptions, Kubeconfig},
 };
@@ -14,7 +14,7 @@ use tenantry_api::{
     Tenant,
     names::{self, Names},
 };
-use tenantry_runtime::{Context, Doing, Metrics, Owner, WatchTarget, pages};
+use tenantry_runtime::{Context, Doing, Metrics, Owner, pages};
 use tower::timeout::TimeoutLayer;
 
 use crate::{exit::Failure, flags::Access, relay};
@@ -47,7 +47,7 @@ impl Cluster {
 
     /// Tenants as they are stored, since one that does not decode must not hide the others.
     pub fn tenants(&self, namespace: Option<&str>) -> Api<DynamicObject> {
-        WatchTarget(namespace).api_with(&self.client, &ApiResource::erase::<Tenant>(&()))
+        self.objects::<Tenant>(namespace)
     }
 
     pub async fn list(&self, namespace: Option<&str>) -> Result<Vec<DynamicObject>, Failure> {

@@ -3,8 +3,10 @@
 mod cluster;
 mod commands;
 mod complete;
+mod consent;
 mod exit;
 mod flags;
+mod lookup;
 mod manifest;
 mod operator;
 mod output;

@@ -34,7 +34,7 @@ pub struct Flags {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show a tenant's servers, drives, space and certificates, and the remedy for each problem
+    /// Show tenants, BucketClaims and BucketAccesses, and the remedy for each problem
     Status(status::Flags),
     /// Check manifests, with no cluster
     Validate(Files),

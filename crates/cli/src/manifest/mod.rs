@@ -1,16 +1,19 @@
 //! Manifests, read and checked as kubectl, the API server and the operator would in turn.
 
+mod claims;
 mod files;
 mod schema;
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
+pub use claims::ClaimedBucket;
 use clap::Args;
 use k8s_openapi::ByteString;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tenantry_api::{
     StringMap, Tenant,
+    self_service::{BucketAccess, BucketClaim, crds},
     validate::{Invalid, validate},
 };
 use tenantry_runtime::Source;
@@ -65,14 +68,35 @@ pub struct Declared {
     pub written: Value,
 }
 
+/// A BucketClaim or a BucketAccess that fits the schema.
+pub struct Written<K> {
+    pub file: String,
+    pub object: K,
+    /// As it was written, with its namespace filled in.
+    pub document: Value,
+    pub names_namespace: bool,
+}
+
+impl<K: DeserializeOwned> Written<K> {
+    fn of(file: &str, document: Value, names_namespace: bool) -> serde_json::Result<Self> {
+        Ok(Self { file: file.into(), object: K::deserialize(&document)?, document, names_namespace })
+    }
+}
+
 #[derive(Default)]
 pub struct Manifests {
     pub tenants: Vec<Declared>,
-    /// How many Tenants and PolicyBindings were found, valid or not.
+    pub claims: Vec<Written<BucketClaim>>,
+    pub accesses: Vec<Written<BucketAccess>>,
+    /// The labels of the Namespaces in the files.
+    pub namespaces: BTreeMap<String, StringMap>,
+    /// How many objects of the operator's kinds were found, valid or not.
     pub checked: usize,
     pub remarks: Vec<Remark>,
     /// The Secrets and ConfigMaps in the files, by namespace.
     supplied: BTreeMap<String, Supplied>,
+    /// The last file that has each object, by its kind, namespace and name.
+    declared_in: BTreeMap<[String; 3], String>,
 }
 
 impl Manifests {
@@ -86,7 +110,7 @@ impl Manifests {
             }
         }
         if manifests.checked == 0 && !manifests.has_errors() {
-            manifests.refuse("", "", "", "found no Tenant; check --filename".into());
+            manifests.refuse("", "", "", "found no Tenant, BucketClaim or BucketAccess; check --filename".into());
         }
         Ok(manifests)
     }
@@ -109,12 +133,21 @@ impl Manifests {
         let text = |pointer| document.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let (version, kind, name) = (text("/apiVersion"), text("/kind"), text("/metadata/name"));
         let namespace = Some(text("/metadata/namespace")).filter(|it| !it.is_empty());
+        let names_namespace = namespace.is_some();
         let namespace = namespace.unwrap_or_else(|| default_namespace.into());
         let object = format!("{kind} {name}").trim().to_owned();
         let group = version.split_once('/').map_or("", |(group, _)| group);
         let crd = match (group, kind.as_str()) {
-            ("minio.min.io", _) | ("", "Tenant") => tenantry_api::crd::tenant(),
+            ("" | "minio.min.io" | "tenantry.dev", "BucketClaim") => crds::bucket_claim(),
+            ("" | "minio.min.io" | "tenantry.dev", "BucketAccess") => crds::bucket_access(),
+            ("minio.min.io", _) | ("" | "tenantry.dev", "Tenant") => tenantry_api::crd::tenant(),
             ("sts.min.io", _) => tenantry_api::binding::crd(),
+            ("tenantry.dev", _) if document.pointer("/spec/buckets").is_some() => crds::bucket_access(),
+            ("tenantry.dev", _) => crds::bucket_claim(),
+            ("", "Namespace") => {
+                let labels = document.pointer("/metadata/labels").and_then(|it| StringMap::deserialize(it).ok());
+                return drop(self.namespaces.insert(name, labels.unwrap_or_default()));
+            }
             ("", "Secret" | "ConfigMap") => {
                 let supplied = self.supplied.entry(namespace).or_default();
                 match source(&kind, &document) {
@@ -130,22 +163,24 @@ impl Manifests {
 
         self.checked += 1;
         let faults = schema::check(&crd, &mut document);
-        if !faults.is_empty() || kind != "Tenant" {
+        if !faults.is_empty() || kind == "PolicyBinding" {
             return faults.into_iter().for_each(|(path, problem)| self.refuse(file, &object, &path, problem));
         }
         if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.insert("namespace".into(), namespace.as_str().into());
         }
-        let is_duplicate = |other: &Declared| (other.tenant.namespace(), other.tenant.name()) == (&namespace, &name);
-        if let Some(duplicate) = self.tenants.iter().find(|other| is_duplicate(other)) {
-            let message = format!("{} declares it too, and whichever is applied last holds", duplicate.file);
+        if let Some(earlier) = self.declared_in.insert([kind.clone(), namespace, name], file.into()) {
+            let message = format!("{earlier} declares it too, and whichever is applied last holds");
             let (file, object, path) = (file.into(), object.clone(), String::new());
             self.remarks.push(Remark { severity: Severity::Warning, file, object, path, message });
         }
-        match Tenant::deserialize(&document) {
-            Ok(tenant) => self.tenants.push(Declared { file: file.into(), tenant, written: document }),
-            Err(error) => self.refuse(file, &object, "", error.to_string()),
-        }
+        let outcome = match kind.as_str() {
+            "BucketClaim" => Written::of(file, document, names_namespace).map(|it| self.claims.push(it)),
+            "BucketAccess" => Written::of(file, document, names_namespace).map(|it| self.accesses.push(it)),
+            _ => Tenant::deserialize(&document)
+                .map(|tenant| self.tenants.push(Declared { file: file.into(), tenant, written: document })),
+        };
+        outcome.unwrap_or_else(|error| self.refuse(file, &object, "", error.to_string()));
     }
 
     /// Puts each Tenant through both controllers, as a new one. Returns the objects that they would make.

@@ -195,7 +195,7 @@ mod tests {
     #[test]
     fn every_keyword_in_the_crds_is_known_here() {
         let mut found = Default::default();
-        for crd in [tenantry_api::crd::tenant(), tenantry_api::binding::crd()] {
+        for crd in tenantry_api::installed::all_crds() {
             keywords(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &mut found);
         }
         let source = include_str!("schema.rs");

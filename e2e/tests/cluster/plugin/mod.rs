@@ -1,5 +1,6 @@
 //! The kubectl plugin, run by kubectl. `crates/cli/tests` holds the cases that need no cluster.
 
+mod claims;
 mod import;
 mod migrate;
 mod operate;

@@ -22,9 +22,11 @@ fn prometheus_gets_each_metric_once_and_all_that_the_dashboard_and_alerts_need()
     tenant["spec"]["selfService"] = json!({"namespaceSelector": selector});
     // A claim's usage is read at each drift check.
     tenant["spec"]["iam"]["syncInterval"] = "10s".into();
-    let own = |kind: &str, spec: Value| json!({"apiVersion": "tenantry.dev/v1", "kind": kind, "metadata": {"name": "logs"}, "spec": spec});
-    let claim = own("BucketClaim", json!({"tenantRef": {"name": "acme"}, "quota": "1Gi"}));
-    let access = own("BucketAccess", json!({"buckets": [{"claim": "logs", "access": "Read"}]}));
+    let (version, metadata) = ("tenantry.dev/v1", json!({"name": "logs"}));
+    let logs =
+        |kind: &str, spec: Value| json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec});
+    let claim = logs("BucketClaim", json!({"tenantRef": {"name": "acme"}, "quota": "1Gi"}));
+    let access = logs("BucketAccess", json!({"buckets": [{"claim": "logs", "access": "Read"}]}));
     story.apply_all(vec![tenant, claim, access]);
     story.ready();
     story.synced();

@@ -1,4 +1,4 @@
-//! What applying a manifest makes of the stored Tenant.
+//! What applying a manifest makes of the stored object.
 
 use std::collections::BTreeSet;
 

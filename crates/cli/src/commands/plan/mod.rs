@@ -1,18 +1,21 @@
-//! `plan`: what applying manifests would do to the live tenants. It only reads.
+//! `plan`: what applying manifests would do to the live tenants and claims. It stores nothing.
 
+mod claims;
 mod edit;
 mod text;
 
+use claims::{ObjectPlan, Planner};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use tenantry_api::names;
+use tenantry_api::{Tenant, names};
 use tenantry_iam::{Reason, Verb};
 use tenantry_runtime::{Context, Owner, is_ready};
 use tenantry_tenant::preview::{Change, Class, Finding, Forecast, Supplied};
 
 use crate::{
     cluster::{Cluster, decode},
+    consent::Place,
     exit::{Exit, Failure},
     flags::{Access, Format},
     manifest::{Declared, Files, Manifests},
@@ -32,6 +35,8 @@ pub struct Flags {
 #[derive(Serialize)]
 struct Plans {
     tenants: Vec<Plan>,
+    claims: Vec<ObjectPlan>,
+    accesses: Vec<ObjectPlan>,
 }
 
 #[derive(Default, Serialize)]
@@ -45,6 +50,12 @@ struct Plan {
     forecast: Forecast,
     /// The changes inside MinIO.
     minio: Vec<Change>,
+    /// What happens to the claims and accesses that the Tenant serves.
+    #[serde(rename = "selfService")]
+    self_service: Vec<Change>,
+    /// As it would be stored.
+    #[serde(skip)]
+    tenant: Tenant,
 }
 
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
@@ -54,54 +65,85 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     if manifests.has_errors() {
         return Ok(Exit::Problem);
     }
-    let operator = flags.files.operator.clone().or(Overrides::in_force(&cluster).await);
+    check_namespaces(&manifests, access)?;
     let mut tenants = Vec::new();
-    for declared in &manifests.tenants {
-        let (name, namespace) = (declared.tenant.name(), declared.tenant.namespace());
-        if let Some(asked) = access.namespace.as_ref().filter(|asked| *asked != namespace) {
-            return Err(Failure::Usage(format!(
-                "Tenant {name} is in namespace {namespace}, not {asked}; drop --namespace"
-            )));
+    if !manifests.tenants.is_empty() {
+        let operator = flags.files.operator.clone().or(Overrides::in_force(&cluster).await);
+        for declared in &manifests.tenants {
+            tenants.push(plan(&cluster, declared, &manifests, &operator).await?);
         }
-        tenants.push(plan(&cluster, declared, &manifests.supplied(&declared.tenant), &operator).await?);
     }
-    let exit = match Exit::problem_if(tenants.iter().any(|plan| !plan.forecast.problems.is_empty())) {
-        Exit::Fine if flags.exit_code && tenants.iter().any(Plan::changes_anything) => Exit::Changes,
+    let planner =
+        Planner { cluster: &cluster, manifests: &manifests, tenants: tenants.iter().map(|it| &it.tenant).collect() };
+    let (mut claims, mut accesses) = (Vec::new(), Vec::new());
+    for written in &manifests.claims {
+        claims.push(planner.claim(written).await?);
+    }
+    for written in &manifests.accesses {
+        accesses.push(planner.access(written).await?);
+    }
+
+    let others = || claims.iter().chain(&accesses);
+    let is_refused =
+        tenants.iter().any(|it| !it.forecast.problems.is_empty()) || others().any(|it| !it.problems.is_empty());
+    let changes_anything = tenants.iter().any(Plan::changes_anything) || others().any(ObjectPlan::changes_anything);
+    let exit = match Exit::problem_if(is_refused) {
+        Exit::Fine if flags.exit_code && changes_anything => Exit::Changes,
         other => other,
     };
-    output::report(&Plans { tenants }, format).map(|()| exit)
+    output::report(&Plans { tenants, claims, accesses }, format).map(|()| exit)
+}
+
+/// Like kubectl, refuses a manifest for another namespace than the one that was asked for.
+fn check_namespaces(manifests: &Manifests, access: &Access) -> Result<(), Failure> {
+    let Some(asked) = &access.namespace else { return Ok(()) };
+    let mut all = (manifests.tenants.iter().map(|it| ("Tenant", Place::of(&it.tenant))))
+        .chain(manifests.claims.iter().map(|it| ("BucketClaim", Place::of(&it.object))))
+        .chain(manifests.accesses.iter().map(|it| ("BucketAccess", Place::of(&it.object))));
+    all.find(|(_, place)| place.namespace != *asked).map_or(Ok(()), |(kind, Place { namespace, name })| {
+        Err(Failure::Usage(format!("{kind} {name} is in namespace {namespace}, not {asked}; drop --namespace")))
+    })
 }
 
 async fn plan(
     cluster: &Cluster,
     declared: &Declared,
-    supplied: &Supplied,
+    manifests: &Manifests,
     operator: &Overrides,
 ) -> Result<Plan, Failure> {
     let (name, namespace) = (declared.tenant.name(), declared.tenant.namespace());
     let mut plan = Plan { namespace: namespace.into(), name: name.into(), ..Plan::default() };
-    let (mut tenant, mut operator) = (declared.tenant.clone(), operator.clone());
+    let (supplied, mut operator) = (&manifests.supplied(&declared.tenant), operator.clone());
+    plan.tenant = declared.tenant.clone();
     if let Some(stored) = cluster.find(namespace, name).await?.map(|stored| json!(stored)) {
         let applied = edit::applied(&stored, &declared.written);
         (plan.exists, plan.fields) = (true, edit::changed_fields(&stored, &applied));
         let live = decode(stored)?;
-        tenant = decode(applied)?;
-        plan.forecast.problems = edit::refusals(&live, &tenant);
+        plan.tenant = decode(applied)?;
+        plan.forecast.problems = edit::refusals(&live, &plan.tenant);
         if !plan.forecast.problems.is_empty() {
             return Ok(plan);
         }
         operator = operator.with_domain_of(cluster, &live).await?;
+        match claims::affected(cluster, manifests, [&live, &plan.tenant]).await? {
+            Some(changes) => plan.self_service = changes,
+            None => {
+                let message = "you may not list Namespaces, BucketClaims and BucketAccesses in the whole cluster, so \
+                               those that would lose access are not shown";
+                plan.forecast.warnings.push(Finding { reason: "NotChecked".into(), message: message.into() });
+            }
+        }
     }
-    if tenant.is_paused() {
+    if plan.tenant.is_paused() {
         let message = format!("nothing of this happens until annotation {} is removed", names::PAUSED);
         plan.forecast.warnings.push(Finding { reason: "Paused".into(), message });
     }
 
-    let context = cluster.context(&tenant, Owner::Tenant)?;
+    let context = cluster.context(&plan.tenant, Owner::Tenant)?;
     let mut forecast = tenantry_tenant::preview::forecast(&context, &operator.options(), supplied).await?;
     forecast.warnings.append(&mut plan.forecast.warnings);
     plan.forecast = forecast;
-    plan.plan_iam(&cluster.context(&tenant, Owner::Iam)?, supplied).await?;
+    plan.plan_iam(&cluster.context(&plan.tenant, Owner::Iam)?, supplied).await?;
     Ok(plan)
 }
 

@@ -5,29 +5,31 @@ use std::fmt;
 use tenantry_runtime::text::some_of;
 use tenantry_tenant::preview::{Change, Class, Restart};
 
-use super::{Plan, Plans};
+use super::{ObjectPlan, Plan, Plans};
 use crate::output::{count, findings, table};
+
+/// The most claims and accesses that a Tenant's plan has a line for.
+const CLAIMS_LISTED: usize = 50;
 
 impl fmt::Display for Plans {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.tenants.iter().map(Plan::to_string)).join("\n"))
+        let others = self.claims.iter().chain(&self.accesses).map(ObjectPlan::to_string);
+        f.write_str(&Vec::from_iter(self.tenants.iter().map(Plan::to_string).chain(others)).join("\n"))
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { namespace, name, exists, fields, forecast, minio } = self;
-        let summary = match (exists, &fields[..]) {
-            (false, _) => "is created".into(),
-            _ if !self.changes_anything() => "nothing changes".into(),
-            (_, []) => "its spec stays the same".into(),
-            _ => format!("changes {}", some_of(fields, 6)),
-        };
-        writeln!(f, "Tenant {namespace}/{name}: {summary}")?;
-        for (title, changes) in [("In Kubernetes", &forecast.changes), ("In MinIO", minio)] {
+        let Self { namespace, name, exists, fields, forecast, minio, self_service, .. } = self;
+        writeln!(f, "Tenant {namespace}/{name}: {}", summary(*exists, self.changes_anything(), fields))?;
+        let (listed, rest) = self_service.split_at(self_service.len().min(CLAIMS_LISTED));
+        for (title, changes) in [("In Kubernetes", &forecast.changes[..]), ("In MinIO", minio), ("For teams", listed)] {
             if !changes.is_empty() {
                 write!(f, "\n{title}\n{}", table("  ", &Vec::from_iter(changes.iter().map(row))))?;
             }
+        }
+        if !rest.is_empty() {
+            writeln!(f, "  and {} more, which --output json lists", rest.len())?;
         }
         if !forecast.restarts.is_empty() {
             writeln!(f, "\nRestarts")?;
@@ -37,6 +39,30 @@ impl fmt::Display for Plan {
         }
         findings(f, "Warnings", &forecast.warnings)?;
         findings(f, "Problems", &forecast.problems)
+    }
+}
+
+impl fmt::Display for ObjectPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, namespace, name, exists, fields, changes, problems, warnings } = self;
+        writeln!(f, "{kind} {namespace}/{name}: {}", summary(*exists, self.changes_anything(), fields))?;
+        if !changes.is_empty() {
+            let title =
+                if problems.is_empty() { "The operator would" } else { "Without the problems, the operator would" };
+            let whole = |it: &Change| [it.action.clone(), it.kind.clone(), it.name.clone(), it.details.join(", ")];
+            write!(f, "\n{title}\n{}", table("  ", &Vec::from_iter(changes.iter().map(whole))))?;
+        }
+        findings(f, "Warnings", warnings)?;
+        findings(f, "Problems", problems)
+    }
+}
+
+fn summary(exists: bool, changes_anything: bool, fields: &[String]) -> String {
+    match fields {
+        _ if !exists => "is created".into(),
+        _ if !changes_anything => "nothing changes".into(),
+        [] => "its spec stays the same".into(),
+        _ => format!("changes {}", some_of(fields, 6)),
     }
 }
 

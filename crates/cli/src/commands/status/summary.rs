@@ -178,8 +178,10 @@ fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
 fn warnings(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
     let paused = format!("the operator leaves this Tenant and its status alone; remove annotation {}", names::PAUSED);
     let notes = status.condition(READY).into_iter().flat_map(|ready| ready.message.split(". Note: ").skip(1));
+    let unserved = status.iam.as_ref().and_then(|iam| iam.self_service.as_ref()?.message.as_ref());
     (tenant.is_paused().then(|| finding("Paused", paused)).into_iter())
         .chain(notes.map(|note| finding("Note", note)))
+        .chain(unserved.map(|why| finding("SelfService", why)))
         .chain(status.iam.iter().flat_map(|iam| iam.warnings.iter().flatten()).map(item))
         .collect()
 }

@@ -4,10 +4,10 @@ use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tenantry_api::{CertificatesStatus, TenantStatus, Usage, iam::Count};
+use tenantry_api::{CertificatesStatus, TenantStatus, Usage, iam::Count, self_service::SelfServiceStatus};
 
 use super::{
-    Summaries,
+    Summaries, claims_text,
     summary::{Pool, Server, Summary},
 };
 use crate::output::{findings, table};
@@ -17,7 +17,9 @@ const SERVERS_LISTED: usize = 8;
 
 impl fmt::Display for Summaries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.tenants.iter().map(Summary::to_string)).join("\n"))
+        let others = [claims_text::claims(&self.claims), claims_text::accesses(&self.accesses)];
+        let sections = self.tenants.iter().map(Summary::to_string).chain(others.into_iter().flatten());
+        f.write_str(&Vec::from_iter(sections).join("\n"))
     }
 }
 
@@ -35,6 +37,7 @@ impl fmt::Display for Summary {
             ("Space", status.usage.as_ref().and_then(space)),
             ("Certificates", status.certificates.as_ref().and_then(|it| certificates(it, Timestamp::now()))),
             ("In sync", Some(items(status))),
+            ("Self-service", status.iam.as_ref().and_then(|it| it.self_service.as_ref()).map(self_service)),
             ("Heal", status.heal.clone()),
         ];
         let fact = |(name, text): (&str, Option<String>)| Some([name.into(), text.filter(|it| !it.is_empty())?]);
@@ -84,12 +87,18 @@ fn certificates(status: &CertificatesStatus, now: Timestamp) -> Option<String> {
 /// Every count in `status.iam`, so that a kind that a newer operator adds shows too.
 fn items(status: &TenantStatus) -> String {
     let iam = json!(status.iam);
-    let counts =
-        iam.as_object().into_iter().flatten().filter(|(_, value)| value.is_object()).filter_map(|(kind, value)| {
+    let counts = iam.as_object().into_iter().flatten().filter(|(_, value)| value.get("declared").is_some()).filter_map(
+        |(kind, value)| {
             let Count { declared, synced } = serde_json::from_value(value.clone()).ok()?;
             Some(format!("{kind} {synced}/{declared}"))
-        });
+        },
+    );
     Vec::from_iter(counts).join(", ")
+}
+
+fn self_service(SelfServiceStatus { claims, accesses, retained_buckets, .. }: &SelfServiceStatus) -> String {
+    let [claims, accesses] = [claims, accesses].map(|it| format!("{}/{}", it.synced, it.declared));
+    format!("claims {claims} ready, accesses {accesses} ready, retained buckets {retained_buckets}")
 }
 
 fn pool(pool: &Pool) -> [String; 4] {
