@@ -31,6 +31,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
 pub struct Cluster {
     pub kubeconfig: PathBuf,
     pub client: kube::Client,
+    config: Config,
     /// The runtime has one thread, which all tests share.
     pub runtime: Handle,
 }
@@ -43,14 +44,24 @@ impl Cluster {
             let kubeconfig = std::env::var_os("TENANTRY_E2E_KUBECONFIG").expect("run these tests with `make e2e`");
             drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let client = runtime.block_on(async {
+            let (client, config) = runtime.block_on(async {
                 let file = Kubeconfig::read_from(&kubeconfig).unwrap();
-                Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap().try_into().unwrap()
+                let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+                (config.clone().try_into().unwrap(), config)
             });
             let handle = runtime.handle().clone();
             std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
-            Self { kubeconfig: kubeconfig.into(), client, runtime: handle }
+            Self { kubeconfig: kubeconfig.into(), client, config, runtime: handle }
         })
+    }
+
+    /// The same cluster, as a user who has only the rights that are bound to that name.
+    pub(crate) fn impersonating(&self, user: &str) -> Self {
+        let mut config = self.config.clone();
+        config.auth_info.impersonate = Some(user.into());
+        let _context = self.runtime.enter();
+        let client = config.clone().try_into().unwrap();
+        Self { kubeconfig: self.kubeconfig.clone(), client, config, runtime: self.runtime.clone() }
     }
 
     pub fn kubectl(&self, arguments: &[&str], input: &[u8]) -> Output {
@@ -59,7 +70,8 @@ impl Cluster {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("kubectl");
-        command.arg("--kubeconfig").arg(&self.kubeconfig).args(arguments);
+        command.arg("--kubeconfig").arg(&self.kubeconfig);
+        command.args(self.config.auth_info.impersonate.iter().flat_map(|user| ["--as", user])).args(arguments);
         command
     }
 
@@ -120,6 +132,7 @@ fn refusal(error: kube::Error) -> String {
 fn resource(kind: &str) -> ApiResource {
     let (group, version) = match kind {
         "Tenant" => ("minio.min.io", "v2"),
+        "BucketClaim" | "BucketAccess" => ("tenantry.dev", "v1"),
         "PolicyBinding" => ("sts.min.io", "v1beta1"),
         "StatefulSet" | "Deployment" => ("apps", "v1"),
         "Role" | "RoleBinding" => ("rbac.authorization.k8s.io", "v1"),

@@ -19,6 +19,7 @@ mod s3;
 mod sftp;
 mod story;
 pub mod sts;
+mod team;
 mod tenant;
 mod wait;
 
@@ -31,4 +32,5 @@ pub use process::Process;
 pub use s3::S3;
 pub use serde_json::{Value, json};
 pub use story::Story;
+pub use team::Team;
 pub use wait::{holds_for, patience, wait, wait_up_to};

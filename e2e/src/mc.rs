@@ -79,7 +79,13 @@ impl Story {
     /// As the user whose Secret has the `AWS_*` keys.
     #[track_caller]
     pub fn user(&self, secret: &str) -> Mc {
-        let secret = self.secret(secret);
+        self.user_from(self, secret)
+    }
+
+    /// The same, with a Secret in another namespace.
+    #[track_caller]
+    pub fn user_from(&self, home: &Story, secret: &str) -> Mc {
+        let secret = home.secret(secret);
         self.mc(&secret["AWS_ACCESS_KEY_ID"], &secret["AWS_SECRET_ACCESS_KEY"])
     }
 }
@@ -113,6 +119,32 @@ impl Mc {
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(self.sh(&format!("mc --json {arguments}")).lines().last().unwrap()).unwrap()
+    }
+
+    /// Whether MinIO knows this identity, and denies it what the script does.
+    pub fn is_denied(&self, script: &str) -> bool {
+        self.fails_with(script, &["Access Denied", "Insufficient permissions"])
+    }
+
+    /// Whether MinIO has this identity as a disabled user.
+    pub fn is_disabled(&self) -> bool {
+        self.fails_with("mc ls s3", &["account is disabled"])
+    }
+
+    /// Whether MinIO does not know this identity.
+    pub fn is_unknown(&self) -> bool {
+        self.fails_with("mc ls s3", &["Access Key Id you provided does not exist"])
+    }
+
+    fn fails_with(&self, script: &str, texts: &[&str]) -> bool {
+        self.try_sh(script).is_err_and(|error| texts.iter().any(|text| error.contains(text)))
+    }
+
+    /// The names of the buckets that this identity is shown, in order.
+    #[track_caller]
+    pub fn buckets(&self) -> Vec<String> {
+        let name = |line: &str| line.rsplit(' ').next().unwrap().trim_end_matches('/').into();
+        self.sh("mc ls s3").lines().map(name).collect()
     }
 
     /// Whether this identity can store an object in `bucket` and read it back.

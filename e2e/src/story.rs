@@ -42,7 +42,11 @@ impl Story {
         static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..).into());
         let test = std::thread::current().name().unwrap_or_default().rsplit("::").next().unwrap().replace('_', "-");
         let words: String = test.chars().take(24).collect();
-        let namespace = format!("e2e-{words}{:06x}", NEXT.fetch_add(1, Ordering::Relaxed) & 0xff_ffff);
+        Self::begin_in(format!("e2e-{words}{:06x}", NEXT.fetch_add(1, Ordering::Relaxed) & 0xff_ffff))
+    }
+
+    /// The same, for a test that depends on the namespace's name.
+    pub fn begin_in(namespace: String) -> Self {
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         Cluster::get()
             .apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}))

@@ -18,6 +18,7 @@ mod released;
 mod restarts;
 mod roles;
 mod safety;
+mod self_service;
 mod sites;
 mod start;
 mod storage;

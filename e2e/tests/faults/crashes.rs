@@ -9,7 +9,7 @@ use crate::{
 
 scenarios!(create create_with_tls iam_removal upgrade root_rotation volume_growth ca_change decommission);
 
-fn crash(prepare: fn(&mut Run), change: fn(&Story)) -> Scenario {
+pub fn crash(prepare: fn(&mut Run), change: fn(&Story)) -> Scenario {
     Scenario { prepare, change, is_made: |_| true, disruption: |run| run.operator.crash(), ignored: None }
 }
 

@@ -11,8 +11,10 @@ use tenantry_minio::Error;
 
 use crate::gate::generic;
 
-const KINDS: [&str; 9] = [
+const KINDS: [&str; 11] = [
     "Tenant",
+    "BucketClaim",
+    "BucketAccess",
     "StatefulSet",
     "Service",
     "ServiceAccount",
@@ -28,7 +30,7 @@ static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     let fields = [
         "uid|resourceVersion|generation|observedGeneration|creationTimestamp|managedFields|lastTransitionTime",
         "clusterIPs?|nodePort|volumeName|volume.kubernetes.io/selected-node|controller-revision-hash",
-        "usage|notAfter|salt|deploymentId|tenantUid|applied",
+        "usage|notAfter|salt|deploymentId|tenantUid|applied|createdAt",
     ];
     Regex::new(&format!("^({})$", fields.join("|"))).unwrap()
 });

@@ -13,4 +13,5 @@ mod outages;
 mod predecessor;
 mod pruning;
 mod scope;
+mod self_service;
 mod sts;
