@@ -90,7 +90,7 @@ fn sync(story: &Story, lists: &Value) -> f64 {
 }
 
 /// The requests that the operator sends MinIO while `watch` runs, as `mc admin trace` shows their methods.
-fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (T, Vec<String>) {
+pub fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (T, Vec<String>) {
     let (home, host) = (tempfile::tempdir().unwrap(), &root.endpoint().host);
     let (output, alias) =
         (home.path().join("trace"), format!("http://{}:{}@{host}", secret.access_key, secret.secret_key.expose()));

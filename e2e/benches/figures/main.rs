@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a benchmark")]
 
 mod bare;
+mod claims;
 mod failover;
 mod fleet;
 mod gaps;
@@ -20,7 +21,7 @@ use table::Table;
 
 type Case = fn(&mut Table);
 
-const CASES: [(&str, Case); 10] = [
+const CASES: [(&str, Case); 11] = [
     ("start", start::first_write),
     ("secret", iam::late_secret),
     ("memory", rest::memory),
@@ -31,6 +32,7 @@ const CASES: [(&str, Case); 10] = [
     ("image", rest::image),
     ("limit-largest", iam::largest),
     ("limit-fleet", fleet::thousand_tenants),
+    ("claims", claims::many_claims),
 ];
 
 fn main() {
