@@ -114,7 +114,7 @@ impl<'a> Declarations<'a> {
         *held = if [*held, policy].contains(&retain) { retain } else { policy.min(*held) };
     }
 
-    fn refer<'a>(&mut self, kind: Kind, names: impl IntoIterator<Item = &'a String>) {
+    fn refer<'n>(&mut self, kind: Kind, names: impl IntoIterator<Item = &'n String>) {
         self.references.entry(kind).or_default().extend(names.into_iter().cloned());
     }
 }

@@ -102,7 +102,7 @@ pub(crate) struct Entry {
 /// A short digest of a declaration. Should another build compute it differently, the only cost is that a repair is
 /// reported as an update, and a disabled user's password and the credentials for other sites are written again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Fingerprint(u64);
+pub struct Fingerprint(u64);
 
 impl Fingerprint {
     pub fn of(value: &impl Hash) -> Self {

@@ -52,7 +52,9 @@ struct Timers {
 impl Timers {
     fn set(&mut self, key: Key, Again { after, has_failed, .. }: Again) {
         let before = self.by_key.remove(&key);
-        before.iter().for_each(|(at, _)| drop(self.by_time.remove(&(*at, key.clone()))));
+        if let Some((at, _)) = before {
+            self.by_time.remove(&(at, key.clone()));
+        }
         let failures = if has_failed { before.map_or(0, |it| it.1).saturating_add(1) } else { 0 };
         let wait = after.into_iter().chain(has_failed.then(|| backoff(RETRY, failures))).min();
         if let Some(at) = wait.and_then(|wait| Instant::now().checked_add(wait)) {

@@ -68,7 +68,7 @@ pub fn validate(
     let logins = credentials::resolve(entries, sources, server, record);
     let valid = logins.iter().filter_map(|it| Some((it.label.clone(), it.wanted.as_ref().ok()?.credentials.clone())));
     let (valid, mut logins) = (valid.collect(), logins.into_iter());
-    let users: Vec<_> = spec
+    let users: Vec<_> = entries
         .users
         .iter()
         .zip(&mut logins)

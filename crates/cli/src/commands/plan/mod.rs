@@ -181,7 +181,7 @@ impl Plan {
             let action = match change.verb {
                 Verb::Adopted => "adopt",
                 Verb::Created => "create",
-                Verb::Updated => "update",
+                Verb::Updated | Verb::Rotated => "update",
                 Verb::Repaired => "repair",
                 Verb::Revoked => "revoke",
                 Verb::Removed => "delete",

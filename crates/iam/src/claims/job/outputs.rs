@@ -53,9 +53,8 @@ impl Job<'_> {
                 config_map.map(|it| (SourceKind::ConfigMap, it)).into_iter().chain([(SourceKind::Secret, secret)])
             {
                 let is_new = key.output.is_none() && key.serial == 1;
-                if !(is_unchanged && self.is_verified(kind))
-                    && !self.write(object, kind, &wanted.name, data, is_new).await?
-                {
+                let is_current = is_unchanged && self.is_verified(kind);
+                if !is_current && !self.write(object, kind, &wanted.name, data, is_new).await? {
                     return Ok(Some(Reason::SecretTaken.because(format!(
                         "{kind:?} {} was not made for this {:?}, and is left alone; delete it, or choose another secretName",
                         wanted.name, self.key.kind
