@@ -19,13 +19,10 @@ use crate::{
     validate::{Binding, Group, Key, Policy, Replication, Tier, User, appended},
 };
 
-/// A listing costs as much as the server has buckets, so it pays only where many are declared.
-const MAX_BUCKETS_ASKED_FOR: usize = 16;
-
 /// Reads from one server. Data that many items share is fetched once, when the first of them needs it.
 pub struct Observer<'a> {
     client: &'a Client,
-    /// Whether all buckets are listed once, rather than each one asked for.
+    /// Whether all buckets are listed once, which costs as much as the server has buckets, or each one is asked for.
     lists_buckets: bool,
     export: OnceCell<Result<Export, Error>>,
     buckets: OnceCell<Result<BTreeSet<String>, Error>>,
@@ -39,8 +36,7 @@ struct Export {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(client: &'a Client, declared_buckets: usize) -> Self {
-        let lists_buckets = declared_buckets > MAX_BUCKETS_ASKED_FOR;
+    pub fn new(client: &'a Client, lists_buckets: bool) -> Self {
         Self { client, lists_buckets, export: OnceCell::new(), buckets: OnceCell::new(), tiers: OnceCell::new() }
     }
 

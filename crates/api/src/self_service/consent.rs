@@ -76,7 +76,7 @@ pub struct BucketSettings {
     #[schemars(length(max = 1000))]
     pub lifecycle: Option<Vec<LifecycleRule>>,
     /// The bucket has these tags, and two that name its claim.
-    #[schemars(extend("maxProperties" = 48))]
+    #[schemars(extend("maxProperties" = 47))]
     pub tags: Option<BTreeMap<String, String>>,
     /// What anyone may do without credentials: None, or Download to list and read every object.
     pub anonymous: Option<Anonymous>,

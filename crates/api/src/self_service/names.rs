@@ -13,6 +13,8 @@ pub const MADE_FOR: &str = "tenantry.dev/made-for";
 pub const NAMESPACE_TAG: &str = "tenantry.dev/namespace";
 /// Tag on a claimed bucket: its claim's name.
 pub const CLAIM_TAG: &str = "tenantry.dev/claim";
+/// Tag on a claimed bucket: when its claim was deleted under `Delete`. The bucket is deleted only while it has this tag.
+pub const DELETED_TAG: &str = "tenantry.dev/claim-deleted";
 
 const MAX_BUCKET_NAME: usize = 63;
 const BUCKET_HASH_DIGITS: usize = 12;

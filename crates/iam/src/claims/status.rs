@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use tenantry_api::{
     conditions::READY,
-    self_service::{BucketClaimStatus, BucketQuota, BucketUsage, TenantRef},
+    self_service::{BucketClaimStatus, BucketQuota, BucketUsage, CredentialsStatus, TenantRef},
 };
 use tenantry_minio::bucket::Usage;
 use tenantry_runtime::text::clip;
@@ -48,6 +48,12 @@ impl Status {
     /// The number of the last key that was reported, or 0.
     pub fn serial(&self) -> u32 {
         self.fields.credentials.as_ref().map_or(0, |it| it.serial)
+    }
+
+    /// Keeps only the serial, so that no later key has the name of one whose sessions MinIO still stores.
+    pub fn end_credentials(&mut self) {
+        let ended = |it: CredentialsStatus| CredentialsStatus { serial: it.serial, ..CredentialsStatus::default() };
+        self.fields.credentials = self.fields.credentials.take().map(ended);
     }
 
     /// Sets the condition, and dates it from when its status last changed.

@@ -37,12 +37,13 @@ impl Shared {
             cached
         };
         let (object, mut status) = (&cached.object, (*cached.status).clone());
-        let was_served = status.fields.observed_generation == object.generation
-            && status.tenant().is_some()
-            && status.reason() != Reason::NotAdmitted.to_string();
+        let is_routed_anew =
+            [Reason::NotAdmitted, Reason::AmbiguousTenant].iter().any(|it| it.to_string() == status.reason());
+        let was_served =
+            status.fields.observed_generation == object.generation && (status.tenant().is_some() || !is_routed_anew);
         let problem = match &cached.route {
             Err(problem) => object.fault.clone().unwrap_or_else(|| problem.clone()),
-            // Its credentials work again as soon as the servers do.
+            // What its Tenant last said still holds, and its credentials work again as soon as the servers do.
             Ok(_) if was_served => return key,
             Ok(_) => tenant_not_ready(),
         };

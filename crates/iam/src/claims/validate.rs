@@ -7,12 +7,14 @@ use tenantry_api::{
     non_empty,
     self_service::{
         BucketAccessSpec, BucketClaimSpec, BucketSettings, MAX_SPEC_BYTES, Permission, SelfService,
-        names::{self, CLAIM_TAG, NAMESPACE_TAG},
+        names::{self, CLAIM_TAG, DELETED_TAG, NAMESPACE_TAG},
     },
 };
 use tenantry_minio::bucket::Tags;
 
 use crate::{Problem, Reason, formats, item::require};
+
+const RESERVED_TAGS: [&str; 3] = [NAMESPACE_TAG, CLAIM_TAG, DELETED_TAG];
 
 /// A claim's namespace and name.
 pub type Claimant<'a> = (&'a str, &'a str);
@@ -111,11 +113,13 @@ pub fn bucket_entry(
     } else if entry.object_lock.or(is_locked) == Some(true) {
         entry.retention.get_or_insert_default();
     }
-    if own.tags.iter().any(|tags| tags.contains_key(NAMESPACE_TAG) || tags.contains_key(CLAIM_TAG)) {
-        let message = format!("the operator sets tags {NAMESPACE_TAG} and {CLAIM_TAG}; remove them");
+    if own.tags.iter().any(|tags| RESERVED_TAGS.iter().any(|key| tags.contains_key(*key))) {
+        let message = format!("only the operator sets the tags {}; remove them", RESERVED_TAGS.join(", "));
         fault.get_or_insert(Reason::InvalidSetting.because(message));
     }
-    entry.tags.get_or_insert_default().extend(owner_tags(claimant));
+    let tags = entry.tags.get_or_insert_default();
+    tags.remove(DELETED_TAG);
+    tags.extend(owner_tags(claimant));
     (entry, fault)
 }
 

@@ -92,7 +92,7 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     fn observer(&self) -> Observer<'a> {
-        Observer::new(self.client, self.declarations.entries.buckets.len())
+        Observer::new(self.client, self.declarations.origin == Origin::Administrator)
     }
 
     fn server(&self) -> Server {

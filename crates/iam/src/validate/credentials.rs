@@ -220,7 +220,8 @@ mod tests {
         let mut sources = Sources::default();
         sources.add_secret("new", alice());
         let reasons = |sources: &Sources| {
-            let logins = resolve(&spec("users: [{name: new}, {name: old}]"), sources, &Server::default(), &record);
+            let logins =
+                resolve(Entries::of(&spec("users: [{name: new}, {name: old}]")), sources, &Server::default(), &record);
             logins.into_iter().map(|it| it.wanted.err().map(|problem| problem.reason)).collect::<Vec<_>>()
         };
         assert_eq!(reasons(&sources), [Some(Reason::Duplicate), Some(Reason::SecretNotFound)]);

@@ -37,7 +37,7 @@ impl Job<'_> {
     ) -> Result<Option<Problem>, Interrupted> {
         let (object, written) = (&cached.object, self.record().key.filter(|key| key.uid == cached.object.uid));
         let spec = object.access(self.key);
-        let (mut grants, mut faults) = (Grants::default(), Vec::new());
+        let (mut grants, mut faults, mut can_deliver) = (Grants::default(), Vec::new(), false);
         if let Some(spec) = &spec {
             grants = match self.grants(spec) {
                 Ok(grants) => grants,
@@ -45,8 +45,10 @@ impl Job<'_> {
             };
             faults.extend([object.fault.clone(), check_delivery(spec).err()].into_iter().flatten());
             let is_sound = faults.is_empty() && grants.problem.is_none();
-            faults.extend(self.keep_key(cached, spec, consent, is_sound).await);
+            can_deliver = faults.is_empty() && !grants.granted.is_empty() && !object.is_deleting;
+            faults.extend(self.keep_key(cached, spec, consent, (can_deliver, is_sound)).await);
         } else {
+            self.list_forgotten_key();
             self.update(|record| record.key = None);
         }
         let rotation = spec.as_ref().and_then(|spec| spec.rotation.as_ref());
@@ -55,19 +57,18 @@ impl Job<'_> {
 
         let Some((spec, key)) = spec.as_ref().zip(self.record().key) else {
             self.remove_outputs(object, written.and_then(|key| key.output).as_ref(), None).await?;
-            // The serial stays, so that no later key has the name of one whose sessions MinIO still stores.
-            let serial = status.fields.credentials.take().map(|it| it.serial);
-            status.fields.credentials = serial.map(|serial| CredentialsStatus { serial, ..Default::default() });
+            status.end_credentials();
             status.bucket_names = None;
             return Ok(faults.into_iter().chain(grants.problem).chain(problem).next());
         };
-        let may_write = check_delivery(spec).is_ok() && object.fault.is_none() && !object.is_deleting;
-        if user_works && may_write && !grants.granted.is_empty() {
+        if user_works && can_deliver {
             let refusal = self.deliver(object, spec, &key, &grants).await?;
             if refusal.is_none() && !key.delivered {
                 self.start_overlap(&key, overlap).await;
             }
             problem = problem.or(refusal);
+            // A rotation that waited for room goes ahead once an earlier key has ended.
+            self.again.has_failed |= self.is_rotation_due(spec);
         }
         self.describe_access(spec, overlap, status);
         status.bucket_names =
@@ -207,11 +208,6 @@ impl Job<'_> {
         for at in ends.iter().copied().chain(next_rotation).filter(|at| *at > self.now).collect::<Vec<_>>() {
             self.again_at(at);
         }
-        // A rotation that waited for room can go ahead once an earlier key has ended.
-        let request = self.cached.as_ref().and_then(|it| it.object.rotate.as_deref());
-        let has_room = record.items.iter().filter(|it| it.0 == Kind::User).count() < rotation::MAX_KEYS;
-        self.again.has_failed |=
-            key.delivered && has_room && key.issue.is_due(spec.rotation.as_ref(), request, self.now);
         if key.delivered {
             status.fields.credentials = Some(CredentialsStatus {
                 serial: key.serial,

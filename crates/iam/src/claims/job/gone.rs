@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenantry_api::self_service::Permission;
+use tenantry_api::self_service::{Permission, names::DELETED_TAG};
 use tenantry_runtime::Severity;
 
 use super::context::{Fresh, Job};
@@ -25,7 +25,7 @@ impl Job<'_> {
     pub async fn confirm_gone(&mut self) -> Result<(), Interrupted> {
         let (record, shared) = (self.record(), &self.site.shared);
         let mut deletion = None;
-        if record.bucket.is_some() || record.key.is_some() {
+        if record.bucket.is_some() || record.key.is_some() || self.forgotten_key(None).is_some() {
             let fresh = match self.read_fresh().await {
                 Err(error) if error.needs_a_person() => Fresh::NotServed,
                 fresh => fresh?,
@@ -46,6 +46,7 @@ impl Job<'_> {
                 (Fresh::Exists(..) | Fresh::NotServed, _) => return self.keep_unseen().await,
             }
         }
+        self.list_forgotten_key();
         self.release(deletion).await?;
         let mut cache = shared.cache.lock();
         if cache.objects.get(self.key).is_some_and(|it| it.is_for(&self.site.tenant)) {
@@ -68,8 +69,25 @@ impl Job<'_> {
 
     /// Ends the object's keys, and lets go of its bucket.
     pub async fn release(&mut self, deletion: Option<Deletion>) -> Result<(), Interrupted> {
+        self.end_access().await?;
+        let may_destroy = self.terms.consent().is_some_and(|it| it.allows(Permission::Delete));
+        let deletion = deletion.filter(|it| *it == Deletion::DeleteIfEmpty || (*it == Deletion::Delete && may_destroy));
+        if let Some(bucket) = self.record().bucket.filter(|it| !it.lent && deletion == Some(Deletion::Delete))
+            && let Err(error) = self.mark_for_deletion(&bucket.name).await
+            && error.is_outage()
+        {
+            return Err(Interrupted::Server(error));
+        }
         self.release_bucket_unless("", deletion).await;
-        self.end_access().await
+        Ok(())
+    }
+
+    /// States the intent on the bucket itself. A claim that returns removes the tag, so that no record from a backup can
+    /// delete a bucket which was taken into use again.
+    async fn mark_for_deletion(&self, bucket: &str) -> Result<(), tenantry_minio::Error> {
+        let mut tags = self.client().bucket_tags(bucket).await?;
+        tags.insert(DELETED_TAG.into(), whole_seconds(self.now).to_string());
+        self.client().set_bucket_tags(bucket, &tags).await
     }
 
     /// Retains the bound bucket, unless it is bound to the object with this UID.
@@ -77,8 +95,6 @@ impl Job<'_> {
         let Some(BoundBucket { name, lent, quota, entry, .. }) = self.record().bucket.filter(|it| it.uid != uid) else {
             return;
         };
-        let may_destroy = self.terms.consent().is_some_and(|it| it.allows(Permission::Delete));
-        let deletion = deletion.filter(|it| *it == Deletion::DeleteIfEmpty || (*it == Deletion::Delete && may_destroy));
         let (removed_at, public) = (whole_seconds(self.now), entry.is_some_and(|it| it.public));
         let retained = RetainedBucket { name: name.clone(), quota, holds_data: true, deletion, removed_at, public };
         self.update(|record| {

@@ -18,14 +18,14 @@ use crate::{
 const SECRET_KEY_LENGTH: usize = 40;
 
 impl Job<'_> {
-    /// Issues a key if one is due. `is_sound` says that the spec may have all that it asks for. Returns why a key that
-    /// is due could not be issued.
+    /// Issues a key if one is due. A key is rotated only if the application can get the next, and a first key needs a
+    /// sound spec, which may have all that it asks for. Returns why a key that is due could not be issued.
     pub async fn keep_key(
         &self,
         Cached { object, status, .. }: &Cached,
         spec: &BucketAccessSpec,
         consent: &SelfService,
-        is_sound: bool,
+        (can_deliver, is_sound): (bool, bool),
     ) -> Option<Problem> {
         let (account, request) = (non_empty(&spec.service_account_name), object.rotate.as_deref());
         // The key of an earlier object, or for another holder, ends now, whether or not a new one follows.
@@ -35,22 +35,11 @@ impl Job<'_> {
         });
         let (before, earlier) = (self.record(), earlier.filter(|key| key.uid == object.uid));
         let last = before.key.as_ref().or(earlier.as_ref());
-        // The status knows of a later key than the record does, if the record was lost or comes from a backup.
-        let reported = status.fields.credentials.as_ref().filter(|it| it.serial > last.map_or(0, |key| key.serial));
-        let forgotten =
-            reported.filter(|it| it.secret_name.is_some() || it.service_account_name.is_some()).map(|it| IssuedKey {
-                uid: object.uid.clone(),
-                serial: it.serial,
-                service_account: it.service_account_name.clone(),
-                ..IssuedKey::default()
-            });
+        let forgotten = self.forgotten_key(last);
         let is_due = match &before.key {
             _ if forgotten.is_some() => true,
             None => is_sound,
-            Some(key) => {
-                let has_room = before.items.iter().filter(|it| it.0 == Kind::User).count() < MAX_KEYS;
-                key.delivered && has_room && key.issue.is_due(spec.rotation.as_ref(), request, self.now)
-            }
+            Some(_) => can_deliver && self.is_rotation_due(spec),
         };
         if !is_due {
             return None;
@@ -78,6 +67,33 @@ impl Job<'_> {
             self.save_or_restore(before.clone()).await
         };
         issued.await.err().map(|error: Error| unreadable(error))
+    }
+
+    /// The key that the status reports, if it is later than the `last` one in the record. That happens if the record was
+    /// lost, or comes from a backup.
+    pub fn forgotten_key(&self, last: Option<&IssuedKey>) -> Option<IssuedKey> {
+        let Cached { object, status, .. } = self.cached.as_ref()?;
+        let reported = status.fields.credentials.as_ref()?;
+        let is_forgotten = status.tenant().as_ref() == Some(&self.site.tenant)
+            && reported.serial > last.map_or(0, |key| key.serial)
+            && (reported.secret_name.is_some() || reported.service_account_name.is_some());
+        let (uid, service_account) = (object.uid.clone(), reported.service_account_name.clone());
+        is_forgotten.then(|| IssuedKey { uid, serial: reported.serial, service_account, ..IssuedKey::default() })
+    }
+
+    /// Records a forgotten key's user, so that it ends too. Returns whether there is one.
+    pub fn list_forgotten_key(&self) -> bool {
+        let forgotten = self.forgotten_key(self.record().key.as_ref());
+        forgotten.inspect(|key| self.update(|record| record.list(key))).is_some()
+    }
+
+    /// Whether the present key is to be replaced now.
+    pub fn is_rotation_due(&self, spec: &BucketAccessSpec) -> bool {
+        let (record, request) = (self.record(), self.cached.as_ref().and_then(|it| it.object.rotate.as_deref()));
+        let has_room = record.items.iter().filter(|it| it.0 == Kind::User).count() < MAX_KEYS;
+        record
+            .key
+            .is_some_and(|key| key.delivered && has_room && key.issue.is_due(spec.rotation.as_ref(), request, self.now))
     }
 
     /// Checks that the namespace may have one more access.

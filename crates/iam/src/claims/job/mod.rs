@@ -89,7 +89,11 @@ impl Job<'_> {
             Ok(consent) if object.spec != Spec::Undecodable => consent,
             Ok(_) => return Ok(object.fault.clone()),
             Err(problem) => {
+                let was_forgotten = self.list_forgotten_key();
                 self.withdraw(Some(&object.uid)).await?;
+                if was_forgotten && self.record().key.is_none() {
+                    status.end_credentials();
+                }
                 status.bucket_names = None;
                 return Ok(Some(problem));
             }

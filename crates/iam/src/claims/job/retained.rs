@@ -1,6 +1,6 @@
 //! The buckets that deleted claims have left behind.
 
-use tenantry_api::self_service::Permission;
+use tenantry_api::self_service::{Permission, names::DELETED_TAG};
 use tenantry_runtime::Severity;
 
 use super::{bucket::Found, context::Job};
@@ -51,6 +51,13 @@ impl Job<'_> {
         match self.find(&bucket.name).await {
             Ok(Found::Own) => {}
             other => return Ok(other.map(|_| None)),
+        }
+        if bucket.deletion == Some(Deletion::Delete) {
+            match self.client().bucket_tags(&bucket.name).await {
+                Ok(tags) if tags.get(DELETED_TAG) == Some(&bucket.removed_at.to_string()) => {}
+                Ok(_) => bucket.deletion = None,
+                Err(error) => return Ok(Err(error)),
+            }
         }
         if bucket.deletion.is_some() && self.delete(&bucket).await? {
             return Ok(Ok(None));
