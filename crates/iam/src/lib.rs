@@ -34,7 +34,7 @@ pub use claims::SelfService;
 pub use declarations::Declarations;
 pub use inherited::Difference;
 pub use item::{Kind, Problem, Reason};
-pub use pass::{Depth, Inputs, Interrupted, Store, await_iam, sync};
+pub use pass::{Depth, Inputs, Interrupted, Store, await_iam, dry_run::dry_run, sync};
 pub use policy::{Document, Scope};
 pub use record::Record;
 pub use report::{Change, Event, Outcome, Report, Verb};

@@ -1,7 +1,7 @@
 //! One pass over the declarations of one source, against one server. It knows of that source only through [`Store`].
 
 mod converge;
-pub(crate) mod dry_run;
+pub mod dry_run;
 mod remove;
 mod revoke;
 mod undeclared;

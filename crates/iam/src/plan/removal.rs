@@ -144,6 +144,24 @@ mod tests {
     const REMOVE: Option<Removal> = Some(Removal::Remove(Contents::Destroy));
 
     #[test]
+    fn a_replaced_user_stays_for_its_overlap_whatever_becomes_of_the_next() {
+        let spec = spec("users: [{name: app}]");
+        let mut declarations = Declarations::of(&spec);
+        declarations.overlaps.insert("app".into(), Duration::from_secs(60));
+        let is_removed = |replaced_at: Option<i64>, is_in_sync| {
+            let replaced_at = replaced_at.map(|second| Timestamp::from_second(second).unwrap());
+            let entry = Entry { secret: Some("app".into()), replaced_at, ..Entry::default() };
+            let record = Record::with_items("d", [(Kind::User, "old".into(), entry)]);
+            let next = NameClaim { label: "app", name: Some("next"), is_in_sync };
+            !dropped(Kind::User, &record, &declarations, &[next], AT).is_empty()
+        };
+        assert_eq!(
+            [is_removed(None, true), is_removed(Some(-59), true), is_removed(Some(-60), false)],
+            [false, false, true]
+        );
+    }
+
+    #[test]
     fn only_what_was_made_is_deleted_by_default_and_never_a_bucket() {
         let made = Entry::default;
         assert_eq!(removal(Kind::User, made(), "{}", &[]), REMOVE);

@@ -186,3 +186,19 @@ async fn deleting_a_bucket_spares_its_copy_and_a_locked_one_keeps_replicating() 
     assert_eq!(Vec::from_iter(Minio::client(minio.address).buckets().await.unwrap()), ["logs"]);
     assert_eq!((far.root().list("copy"), stored(&minio).await), (vec!["a".into()], vec!["dr vault alice".into()]));
 }
+
+#[tokio::test]
+async fn a_dry_run_reports_what_the_pass_then_does() {
+    let (minio, (far, _)) = (Minio::start().await, target().await);
+    let mut tenant = Tenant::new(&minio);
+    minio.root().run("mb m/old");
+    let replicated =
+        |name| format!("{{name: {name}, versioning: Enabled, replication: [{}]}}", rule("r", &far, "copy", "alice"));
+    let access = "policies: [{name: p, buckets: [{name: new, access: Append}]}]\nusers: [{name: bob, policies: [p]}]";
+    for edit in [format!("{access}\nbuckets: [{}, {}]", replicated("new"), replicated("old")), "{}".into()] {
+        tenant.edit(&edit);
+        let foreseen = synced(tenant.preview().await);
+        assert!(!foreseen.is_empty());
+        assert_eq!(foreseen, synced(tenant.sweep().await));
+    }
+}

@@ -1,6 +1,9 @@
 //! Bindings, with OpenLDAP and real logins.
 
-use tenantry_e2e::{Story, images, json};
+use tenantry_e2e::{
+    Story, images, json,
+    sts::{AUDIENCE, form},
+};
 
 use super::{await_event, await_pending, declare, environment, serve};
 
@@ -114,6 +117,21 @@ fn directory_users_and_groups_have_exactly_their_policies() {
     await_event(&story, "DriftRepaired: Bucket logs");
     story.synced();
     assert!(!can(&story, "Cy", "mb s3/again"));
+    a_team_gets_a_bucket_and_is_told_to_use_sts(&story);
+}
+
+fn a_team_gets_a_bucket_and_is_told_to_use_sts(story: &Story) {
+    story.edit(|spec| spec["selfService"] = story.self_service(json!({})));
+    let team = story.team();
+    team.claim("data", json!({"secretName": "data"}));
+    let bucket = team.reports("BucketClaim", "data", "LDAPEnabled")["bucketName"].take();
+    assert_eq!(team.find("Secret", "data"), None);
+    team.granted("app", json!({"buckets": [{"claim": "data", "access": "ReadWrite"}], "serviceAccountName": "app"}));
+    team.apply(json!({"kind": "ServiceAccount", "metadata": {"name": "app"}}));
+    let (form, target) = (form(&team.token("app", AUDIENCE)), format!("/sts/{}", story.namespace));
+    let session = story.sts_replicas()[0].post(&target, &form).unwrap();
+    story.as_session(&session, &format!("echo hi | mc pipe s3/{}/note", bucket.as_str().unwrap())).unwrap();
+    assert!(story.as_session(&session, "mc ls s3/logs").is_err());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod consent;
 mod deletion;
 mod isolation;
 mod limits;
+mod record;
 mod rotation;
 mod secrets;
 mod settings;
@@ -109,5 +110,7 @@ fn data_outlives_its_claim_unless_the_claim_says_otherwise() {
     settings::some_requests_need_the_administrators_permission(&story, &team);
     deletion::a_bucket_follows_its_policy_after_the_grace_period(&story, &team);
     binding::a_claim_stays_with_its_tenant_and_its_bucket(&story, &team);
+    record::a_record_from_a_backup_deletes_no_bucket_that_was_claimed_again(&story, &team);
     deletion::a_claim_finds_its_objects_after_its_namespace_was_deleted(&story, &team);
+    record::a_lost_record_loses_no_bucket_and_leaves_no_key_behind(&story, &story.team());
 }

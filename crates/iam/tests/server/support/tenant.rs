@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use tenantry_api::{TenantSpec, iam::IamStatus};
-use tenantry_iam::{Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, await_iam, sync};
+use tenantry_iam::{
+    Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, await_iam, dry_run, sync,
+};
 use tenantry_runtime::Error;
 use tokio::sync::Notify;
 
@@ -139,6 +141,17 @@ impl Tenant {
 
     fn record(&self) -> Record {
         self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default()
+    }
+
+    /// What the next sweep would report.
+    pub async fn preview(&self) -> Report {
+        let (declarations, mut record) = (&Declarations::of(&self.spec), self.record());
+        record.declare(self.uid, self.generation, declarations, Timestamp::now());
+        let client = &Minio::client(self.address);
+        let info = &client.info().await.unwrap();
+        dry_run(Inputs { declarations, sources: &self.sources, client, info, depth: Depth::Sweep }, record)
+            .await
+            .unwrap()
     }
 
     pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
