@@ -209,3 +209,22 @@ fn a_tenants_plan_names_who_loses_access() {
     let confined = plan(&ApiServer::for_team("storage", objects), &[acme(|it| it["selfService"] = Value::Null)]).1;
     assert!(reasons(&confined["warnings"]).contains(&"NotChecked"), "{confined}");
 }
+
+#[test]
+fn a_borrower_shares_only_with_namespaces_that_the_bucket_is_lent_to() {
+    let lending = |to: Value| acme(|it| it["buckets"][0]["claimableBy"] = to);
+    let shares = json!([{"namespace": "shop", "access": "Read"}]);
+    let reader =
+        access("shop/reader", json!({"buckets": [{"claim": "old", "namespace": "logging", "access": "Read"}]}));
+    let others = [
+        namespace("logging", "acme"),
+        namespace("shop", "acme"),
+        served(claim("logging/old", json!({"existingBucket": "old", "sharedWith": shares}))),
+        served(reader.clone()),
+    ];
+    let cluster = |to| ApiServer::for_administrator(others.iter().cloned().chain([lending(to)]).collect());
+
+    let recalled = plan(&cluster(json!(["logging", "shop"])), &[lending(json!(["logging"]))]).1;
+    assert_eq!(lines(&recalled["selfService"]), ["revoke | BucketAccess | shop/reader | the bucket of logging/old"]);
+    assert_refused(&cluster(json!(["logging"])), &[reader], "NotShared");
+}

@@ -144,7 +144,9 @@ fn made_for(access: &BucketAccess) -> Vec<Output> {
         return vec![("ServiceAccount", account.into())];
     }
     let name = non_empty(&access.spec.secret_name).map_or_else(|| access.name_any(), String::from);
-    let config_map = (access.spec.format == Some(Format::ObjectBucketClaim)).then(|| ("ConfigMap", name.clone()));
+    // Loki's holds the CA, which a Tenant has unless TLS is off or its certificate is a public one.
+    let config_map = matches!(access.spec.format, Some(Format::ObjectBucketClaim | Format::Loki))
+        .then(|| ("ConfigMap", name.clone()));
     [("Secret", name)].into_iter().chain(config_map).collect()
 }
 

@@ -3,14 +3,14 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use serde_json::Value;
 use tenantry_api::{
-    StringMap, Tenant,
+    StringMap, Tenant, non_empty,
     self_service::{BucketAccess, BucketClaim, names::MADE_FOR},
 };
 use tenantry_iam::preview::{Remark, check_access, check_claim};
 
 use super::{ObjectPlan, Planner};
 use crate::{
-    consent::{Place, admits, binding, named_tenant, shares},
+    consent::{Place, admits, binding, lends, named_tenant, shares},
     exit::Failure,
     lookup::{Seen, leniently},
 };
@@ -40,7 +40,7 @@ impl Planner<'_> {
 
     pub(super) async fn check_access(&self, access: &BucketAccess, plan: &mut ObjectPlan) -> Result<(), Failure> {
         note(check_access(access), plan);
-        let (namespace, mut foreign_tenant) = (plan.namespace.clone(), None);
+        let (namespace, mut foreign) = (plan.namespace.clone(), Vec::new());
         for grant in &access.spec.buckets {
             let place = Place::of_claim(grant, &namespace);
             let written = self.manifests.claims.iter().map(|it| &it.object).rfind(|it| Place::of(*it) == place);
@@ -73,13 +73,18 @@ impl Planner<'_> {
                 Some(claim) if written.is_none() && binding(&claim).is_none() => {
                     plan.warn("ClaimNotBound", format!("BucketClaim {place} is not bound at present; read its status"));
                 }
-                Some(claim) if place.namespace != namespace => foreign_tenant = named_tenant(&claim),
+                Some(claim) if place.namespace != namespace => foreign.push(claim),
                 Some(_) => {}
             }
         }
         // A claim in the same namespace is itself refused if the namespace is not admitted.
-        if foreign_tenant.is_some() {
-            self.admitting(foreign_tenant, plan).await?;
+        let Some(named) = foreign.iter().find_map(named_tenant) else { return Ok(()) };
+        let Some(tenant) = self.admitting(Some(named), plan).await? else { return Ok(()) };
+        // A borrower cannot lend on what the Tenant does not.
+        let borrowed = foreign.iter().filter_map(|it| non_empty(&it.spec.existing_bucket));
+        for bucket in borrowed.filter(|it| !lends(&tenant.spec, it, &namespace)) {
+            let remedy = "ask the administrator to add it to claimableBy";
+            plan.refuse("NotShared", format!("bucket {bucket} is not lent to namespace {namespace}; {remedy}"));
         }
         Ok(())
     }

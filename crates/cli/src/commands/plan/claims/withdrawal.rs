@@ -63,15 +63,21 @@ pub async fn affected(
         changes.extend((!details.is_empty()).then(|| change(action, "BucketClaim", place.to_string(), details)));
         revoked.extend((action == "revoke").then_some(place));
     }
+    // An access to a lent bucket needs the loan too, whichever namespace the claim is in.
+    let borrowed: BTreeMap<_, _> =
+        claims.iter().filter_map(|it| Some((Place::of(it), non_empty(&it.spec.existing_bucket)?))).collect();
     for access in &accesses {
         let place = Place::of(access);
         let served_by = access.status.as_ref().and_then(|it| it.tenant_ref.as_ref());
         let is_served = served_by.is_some_and(|it| Place::of_tenant(it, &place.namespace) == tenant);
         let claims = access.spec.buckets.iter().map(|it| Place::of_claim(it, &place.namespace));
+        let is_recalled =
+            |bucket: &&str| [old, new].map(|by| lends(&by.spec, bucket, &place.namespace)) == [true, false];
+        let is_lost = |claim: &Place| revoked.contains(claim) || borrowed.get(claim).is_some_and(is_recalled);
         let details = match admitted.get(&place.namespace).filter(|_| is_served) {
             None => continue,
             Some(false) => not_admitted(),
-            Some(true) => claims.filter(|it| revoked.contains(it)).map(|it| format!("the bucket of {it}")).collect(),
+            Some(true) => claims.filter(is_lost).map(|it| format!("the bucket of {it}")).collect(),
         };
         changes.extend((!details.is_empty()).then(|| change("revoke", "BucketAccess", place.to_string(), details)));
     }
