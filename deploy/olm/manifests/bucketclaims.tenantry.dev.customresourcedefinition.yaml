@@ -250,7 +250,7 @@ spec:
                 additionalProperties:
                   type: string
                 description: The bucket has these tags, and two that name its claim.
-                maxProperties: 48
+                maxProperties: 47
                 type: object
               tenantRef:
                 description: >-

@@ -4870,7 +4870,7 @@ spec:
                         additionalProperties:
                           type: string
                         description: The bucket has these tags, and two that name its claim.
-                        maxProperties: 48
+                        maxProperties: 47
                         type: object
                       versioning:
                         description: Whether objects keep their earlier versions.
