@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use kube::core::{Selector, SelectorExt};
 use tenantry_api::{
-    StringMap, Tenant, TenantSpec,
-    iam::Access,
-    non_empty,
+    StringMap, non_empty,
     self_service::{BucketClaim, ClaimGrant, TenantRef},
 };
+pub use tenantry_iam::preview::{admits, lends, shares};
 
 /// The label that Kubernetes gives every Namespace.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -61,24 +59,4 @@ pub fn named_tenant(claim: &BucketClaim) -> Option<Place> {
 /// The labels of a Namespace that has no others.
 pub fn own_labels(namespace: &str) -> StringMap {
     [(NAME_LABEL.into(), namespace.into())].into()
-}
-
-/// A selector that Kubernetes would refuse admits nobody.
-pub fn admits(tenant: &Tenant, labels: &StringMap) -> bool {
-    let selector = tenant.spec.self_service.as_ref().map(|it| Selector::try_from(it.namespace_selector.clone()));
-    selector.is_some_and(|it| it.is_ok_and(|it| it.matches(labels)))
-}
-
-pub fn lends(tenant: &TenantSpec, bucket: &str, namespace: &str) -> bool {
-    let mut borrowers =
-        tenant.buckets.iter().filter(|it| it.name == bucket).flat_map(|it| it.claimable_by.iter().flatten());
-    borrowers.any(|it| it == namespace)
-}
-
-/// Whether a BucketAccess in `namespace` may have this much of the claim's bucket.
-pub fn shares(claim: &BucketClaim, namespace: &str, wanted: Access) -> bool {
-    let covers =
-        |most| most == wanted || most == Access::ReadWrite || (most, wanted) == (Access::Write, Access::Append);
-    Place::of(claim).namespace == namespace
-        || claim.spec.shared_with.iter().flatten().any(|it| it.namespace == namespace && covers(it.access))
 }

@@ -29,10 +29,7 @@ impl Grants {
             self.problem.get_or_insert(Reason::InvalidPolicy.because(fault));
             return;
         }
-        let shared = |offer: &Offer<'_>| {
-            let shares = offer.shared_with.iter().filter(|share| share.namespace == asker.namespace);
-            shares.filter_map(|share| within(wanted.access, share.access)).max_by_key(|it| *it == wanted.access)
-        };
+        let shared = |offer: &Offer<'_>| shared(offer.shared_with, &asker.namespace, wanted.access);
         let access =
             if claim.namespace == asker.namespace { Some(wanted.access) } else { offer.as_ref().and_then(shared) };
         let grant = offer.zip(access).map(|(offer, access)| BucketGrant {
@@ -53,6 +50,12 @@ impl Grants {
         }
         names
     }
+}
+
+/// As much of `wanted` as is shared with a namespace.
+pub fn shared(shares: &[Share], namespace: &str, wanted: Access) -> Option<Access> {
+    let own = shares.iter().filter(|share| share.namespace == namespace);
+    own.filter_map(|share| within(wanted, share.access)).max_by_key(|it| *it == wanted)
 }
 
 /// What both allow.

@@ -19,7 +19,8 @@ pub fn describe(registry: &Registry, cache: &Cache) -> prometheus::Result<()> {
     let access_ready = gauge("tenantry_bucket_access_ready", "1 if the BucketAccess is Ready.", "access")?;
 
     for (key, cached) in cache.objects.iter().filter(|(_, it)| it.presence == Presence::Live) {
-        let (status, (tenant_namespace, tenant)) = (&cached.status, cached.status.tenant().unwrap_or_default());
+        let status = &cached.status;
+        let (tenant_namespace, tenant) = cached.route.clone().ok().or_else(|| status.tenant()).unwrap_or_default();
         let labels = [&key.namespace, &key.name, &tenant_namespace, &tenant];
         let set = |gauge: &IntGaugeVec, value: Option<i64>| {
             value.into_iter().for_each(|value| gauge.with_label_values(&labels).set(value));

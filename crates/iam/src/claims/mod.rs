@@ -4,7 +4,7 @@
 //! Tenant. That Tenant's [`TenantClaims`] gives each one a `job`, which is a small pass over that object's own items.
 
 mod cache;
-mod grants;
+pub mod grants;
 mod job;
 pub mod limits;
 mod metrics;
@@ -12,7 +12,7 @@ mod object;
 mod parts;
 mod queue;
 mod record;
-mod route;
+pub mod route;
 mod service;
 mod shared;
 mod status;

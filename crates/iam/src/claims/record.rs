@@ -72,8 +72,8 @@ pub struct RetainedBucket {
     pub holds_data: bool,
     pub deletion: Option<Deletion>,
     pub removed_at: Timestamp,
-    #[serde(skip_serializing_if = "Not::not")]
-    pub public: bool,
+    /// Its policy has been removed, since no claim vouches for public access any more.
+    pub closed: bool,
 }
 
 #[skip_serializing_none]
@@ -306,7 +306,7 @@ mod tests {
         json!({"version": 5, "origin": {"namespace": "a", "kind": "BucketClaim", "name": "c"}, "deploymentId": "d",
             "bucket": {"name": "b", "uid": "u", "lent": true, "made": true, "locked": true, "quota": 1, "entry": {}},
             "retained": [{"name": "old", "quota": 2, "holdsData": true, "deletion": "Delete",
-                "removedAt": "2030-01-01T00:00:00Z", "public": true}],
+                "removedAt": "2030-01-01T00:00:00Z", "closed": true}],
             "key": {"uid": "u", "serial": 2, "secretKey": "s", "serviceAccount": "app", "delivered": false,
                 "issue": {"createdAt": "2030-01-01T00:00:00Z", "request": "r"},
                 "output": {"name": "s3", "configMap": true, "buckets": ["b"], "digest": "0"}},

@@ -72,7 +72,8 @@ pub fn dropped(
         let label = entry.label(name);
         // An entry that now has another access key keeps the old one until the new one works, or for its overlap.
         let replaced = declarations.declares(kind, label);
-        let is_kept = match declarations.overlaps.get(label).filter(|_| kind == Kind::User) {
+        let overlap = declarations.overlaps.get(label).filter(|_| kind == Kind::User);
+        let is_kept = match overlap {
             Some(overlap) => entry.overlap_end(*overlap).is_none_or(|end| end > now),
             None => !in_sync.contains(label),
         };
@@ -90,7 +91,9 @@ pub fn dropped(
             Kind::LdapBinding => entry.adopted || entry.administrator,
             _ => entry.adopted || (entry.administrator && !replaced),
         };
-        let removal = match entry.deletion.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
+        // A rotation asks for the end of the old key, whatever removing the entry would do.
+        let stated = overlap.map(|_| Deletion::Delete).or(entry.deletion);
+        let removal = match stated.unwrap_or(if stays { Deletion::Retain } else { Deletion::Delete }) {
             Deletion::Retain => Removal::Retain,
             _ if declarations.refers_to(kind, name) => Removal::Wait(still_named(kind)),
             // With LDAP on, MinIO says that a local user is gone, and brings it back once LDAP is off.
@@ -150,10 +153,11 @@ mod tests {
         declarations.overlaps.insert("app".into(), Duration::from_secs(60));
         let is_removed = |replaced_at: Option<i64>, is_in_sync| {
             let replaced_at = replaced_at.map(|second| Timestamp::from_second(second).unwrap());
-            let entry = Entry { secret: Some("app".into()), replaced_at, ..Entry::default() };
+            let entry =
+                Entry { secret: Some("app".into()), deletion: Some(Deletion::Retain), replaced_at, ..Entry::default() };
             let record = Record::with_items("d", [(Kind::User, "old".into(), entry)]);
             let next = NameClaim { label: "app", name: Some("next"), is_in_sync };
-            !dropped(Kind::User, &record, &declarations, &[next], AT).is_empty()
+            dropped(Kind::User, &record, &declarations, &[next], AT).pop().map(|it| it.removal) == REMOVE
         };
         assert_eq!(
             [is_removed(None, true), is_removed(Some(-59), true), is_removed(Some(-60), false)],

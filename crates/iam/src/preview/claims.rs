@@ -1,14 +1,16 @@
 //! What can be said of a BucketClaim or a BucketAccess with no server to ask.
 
 use tenantry_api::{
-    TenantSpec, non_empty,
+    StringMap, Tenant, TenantSpec,
+    iam::Access,
+    non_empty,
     self_service::{BucketAccess, BucketAccessSpec, BucketClaim, NamespaceLimits, Permission, SelfService},
 };
 
 use super::Remark;
 use crate::{
     Problem, Reason, buckets,
-    claims::{limits, validate},
+    claims::{grants, limits, route, validate},
     policy::check_prefix,
     server::Server,
 };
@@ -29,15 +31,18 @@ pub fn check_claim(claim: &BucketClaim, tenant: Option<&TenantSpec>) -> Vec<Rema
         [&claim.metadata.namespace, &claim.metadata.name].map(|it| it.as_deref().unwrap_or_default());
     let secret = BucketAccessSpec { secret_name: spec.secret_name.clone(), ..BucketAccessSpec::default() };
     let mut checks = vec![("spec", validate::check_size(spec)), ("spec.secretName", validate::check_delivery(&secret))];
+    checks.extend(spec.tenant_ref.iter().map(|it| ("spec.tenantRef.kind", route::named(it, namespace).map(drop))));
     match tenant.map_or(Some(&open), |tenant| tenant.self_service.as_ref()) {
         None => {
             let problem = Reason::NotAdmitted.because("the Tenant has no selfService; ask the administrator to add it");
             checks.push(("spec.tenantRef", Err(problem)));
         }
         Some(_) if non_empty(&spec.existing_bucket).is_some() => {
-            let lends =
-                |it: &TenantSpec| validate::is_lent(it.buckets.iter().filter(|it| it.name == bucket), namespace);
-            let lent = if tenant.is_none_or(lends) { Ok(()) } else { Err(validate::not_lent(&bucket, namespace)) };
+            let lent = if tenant.is_none_or(|it| lends(it, &bucket, namespace)) {
+                Ok(())
+            } else {
+                Err(validate::not_lent(&bucket, namespace))
+            };
             checks.extend([("spec", validate::check_borrower(spec)), ("spec.existingBucket", lent)]);
         }
         Some(consent) => {
@@ -63,4 +68,20 @@ pub fn check_access(BucketAccess { spec, .. }: &BucketAccess) -> Vec<Remark> {
     });
     let whole = [validate::check_size(spec), validate::check_delivery(spec)].map(|check| ("spec".into(), check));
     errors(whole.into_iter().chain(prefixes))
+}
+
+/// Whether a Tenant admits a namespace with these labels.
+pub fn admits(tenant: &Tenant, labels: &StringMap) -> bool {
+    let namespace = route::Namespace { name: "", labels: Some(labels) };
+    tenant.spec.self_service.iter().any(|it| namespace.is_admitted_by(&it.namespace_selector) == Ok(true))
+}
+
+pub fn lends(tenant: &TenantSpec, bucket: &str, namespace: &str) -> bool {
+    validate::is_lent(tenant.buckets.iter().filter(|it| it.name == bucket), namespace)
+}
+
+/// Whether a BucketAccess in `namespace` may have this much of the claim's bucket.
+pub fn shares(claim: &BucketClaim, namespace: &str, wanted: Access) -> bool {
+    claim.metadata.namespace.as_deref() == Some(namespace)
+        || grants::shared(claim.spec.shared_with.as_deref().unwrap_or_default(), namespace, wanted) == Some(wanted)
 }

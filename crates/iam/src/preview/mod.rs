@@ -5,7 +5,7 @@ mod forecast;
 mod import;
 mod offline;
 
-pub use claims::{check_access, check_claim};
+pub use claims::{admits, check_access, check_claim, lends, shares};
 pub use forecast::{Forecast, forecast};
 pub use import::{Import, import};
 pub use offline::{Remark, check};

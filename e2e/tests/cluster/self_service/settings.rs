@@ -61,9 +61,16 @@ pub fn some_requests_need_the_administrators_permission(story: &Story, team: &Te
     amend(story, |spec| spec["selfService"]["allow"] = json!(["Delete", "Anonymous", "ObjectLock", "ChosenNames"]));
     let [_, public, _, named] = ["delete", "public", "locked", "named"].map(|name| team.reports(CLAIM, name, "Ready"));
     assert_eq!(named["bucketName"], "of-my-choice");
-    story.mc("", "").sh(&format!("mc ls s3/{}", public["bucketName"].as_str().unwrap()));
+    let is_public = || story.mc("", "").try_sh(&format!("mc ls s3/{}", public["bucketName"].as_str().unwrap())).is_ok();
+    assert!(is_public());
+    for is_allowed in [false, true] {
+        amend(story, |spec| spec["selfService"]["allow"][1] = if is_allowed { "Anonymous" } else { "Delete" }.into());
+        team.reports(CLAIM, "public", if is_allowed { "Ready" } else { "NotAllowed" });
+        assert_eq!(is_public(), is_allowed);
+    }
     team.reports(CLAIM, "notifying", "NotAllowed");
 
     requests.iter().for_each(|(name, _)| team.delete(CLAIM, name));
+    wait("the retained bucket to be private", || !is_public());
     amend(story, |spec| spec["selfService"]["allow"] = json!(["Delete"]));
 }

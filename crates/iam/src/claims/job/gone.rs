@@ -92,11 +92,12 @@ impl Job<'_> {
 
     /// Retains the bound bucket, unless it is bound to the object with this UID.
     pub async fn release_bucket_unless(&mut self, uid: &str, deletion: Option<Deletion>) {
-        let Some(BoundBucket { name, lent, quota, entry, .. }) = self.record().bucket.filter(|it| it.uid != uid) else {
+        let Some(BoundBucket { name, lent, quota, .. }) = self.record().bucket.filter(|it| it.uid != uid) else {
             return;
         };
-        let (removed_at, public) = (whole_seconds(self.now), entry.is_some_and(|it| it.public));
-        let retained = RetainedBucket { name: name.clone(), quota, holds_data: true, deletion, removed_at, public };
+        let removed_at = whole_seconds(self.now);
+        let retained =
+            RetainedBucket { name: name.clone(), quota, holds_data: true, deletion, removed_at, closed: false };
         self.update(|record| {
             record.bucket = None;
             record.retained.extend((!lent).then_some(retained));

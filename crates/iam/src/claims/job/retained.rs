@@ -45,12 +45,18 @@ impl Job<'_> {
         let is_wanted =
             live.is_some_and(|spec| bucket_name((&self.key.namespace, &self.key.name), spec) == bucket.name);
         bucket.deletion.take_if(|it| is_wanted || (*it == Deletion::Delete && !may_destroy));
-        if self.check == Check::Changes && bucket.deletion.is_none() {
+        if self.check == Check::Changes && bucket.closed && bucket.deletion.is_none() {
             return Ok(Ok(Some(bucket)));
         }
         match self.find(&bucket.name).await {
             Ok(Found::Own) => {}
             other => return Ok(other.map(|_| None)),
+        }
+        if !bucket.closed {
+            match self.client().set_bucket_policy(&bucket.name, None).await {
+                Ok(()) => bucket.closed = true,
+                Err(error) => return Ok(Err(error)),
+            }
         }
         if bucket.deletion == Some(Deletion::Delete) {
             match self.client().bucket_tags(&bucket.name).await {
@@ -73,9 +79,9 @@ impl Job<'_> {
     /// Returns whether the bucket is gone.
     async fn delete(
         &mut self,
-        RetainedBucket { name, deletion, removed_at, public, .. }: &RetainedBucket,
+        RetainedBucket { name, deletion, removed_at, .. }: &RetainedBucket,
     ) -> Result<bool, Interrupted> {
-        let entry = Entry { deletion: *deletion, removed_at: Some(*removed_at), public: *public, ..Entry::default() };
+        let entry = Entry { deletion: *deletion, removed_at: Some(*removed_at), ..Entry::default() };
         let mut items = self.items([(Kind::Bucket, name.clone(), entry)]);
         let report = self.sync(&self.declarations(Entries::default()), &Sources::default(), &mut items).await?;
         report.deletions.iter().for_each(|(at, _)| self.again_at(*at));
