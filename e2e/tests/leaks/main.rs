@@ -70,7 +70,8 @@ fn plant_canary(seen: &Mutex<Seen>) -> Story {
     pod["spec"]["restartPolicy"] = "Never".into();
     story.apply(pod);
     wait("the canary's pod", || story.get("Pod", "canary")["status"]["phase"] == "Succeeded");
-    wait("the canary's Event", || search(&seen.lock().unwrap()).iter().any(|(_, at)| at.starts_with("Event")));
+    let is_own_event = |at: &str| at.starts_with("Event") && at.contains(&story.namespace);
+    wait("the canary's Event", || search(&seen.lock().unwrap()).iter().any(|(_, at)| is_own_event(at)));
     story
 }
 
@@ -102,7 +103,9 @@ fn main() -> ExitCode {
     let summary = format!("{} logs, and {objects} Events and statuses", logs.len());
     seen.texts.extend(logs);
 
-    let (planted, leaks): (Vec<_>, Vec<_>) = search(&seen).into_iter().partition(|(kept, _)| kept.contains(&namespace));
+    // A cluster that is kept may still have the canary of the last run.
+    let (mut planted, leaks): (Vec<_>, Vec<_>) = search(&seen).into_iter().partition(|it| it.0.ends_with("/canary"));
+    planted.retain(|(_, found)| found.contains(&namespace));
     assert_eq!(planted.len(), 2, "the canary is in an Event and a log: {planted:?}");
     for (kept, found) in &leaks {
         eprintln!("{kept} appears in {found}");
