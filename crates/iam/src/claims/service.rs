@@ -16,7 +16,7 @@ use tokio::time::{self, Instant};
 
 use super::{
     cache::oldest_first,
-    job::{self, Again, Site},
+    job::{self, Again, TenantState},
     object::Key,
     queue::{Check, Queue},
     terms::Terms,
@@ -31,7 +31,7 @@ const GATHER_COUNTS: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 /// Takes the Tenant's queue away when it is dropped, so that its objects are told that they wait.
-struct Registration<'a>(&'a Site);
+struct Registration<'a>(&'a TenantState);
 
 impl Drop for Registration<'_> {
     fn drop(&mut self) {
@@ -90,29 +90,29 @@ impl Round {
     }
 }
 
-pub async fn run(site: Arc<Site>) {
-    site.shared.listed().await;
+pub async fn run(state: Arc<TenantState>) {
+    state.shared.listed().await;
     let mut round = Round {
-        left: site.keys(),
+        left: state.keys(),
         size: 0,
         visiting: None,
         visited_at: Instant::now(),
         is_first: true,
         is_starting: false,
     };
-    let mut terms = site.terms.subscribe();
+    let mut terms = state.terms.subscribe();
     while terms.wait_for(Option::is_some).await.is_ok() {
-        serve(&site, &mut round).await;
+        serve(&state, &mut round).await;
         time::sleep(RECONNECT_PAUSE).await;
     }
 }
 
 /// Runs jobs until the servers are away. A job that has started always finishes.
-async fn serve(site: &Site, round: &mut Round) {
-    let (queue, mut handed) = (Queue::default(), site.terms.subscribe());
+async fn serve(state: &TenantState, round: &mut Round) {
+    let (queue, mut handed) = (Queue::default(), state.terms.subscribe());
     let pushed = queue.pushed.clone();
-    site.shared.cache.lock().queues.insert(site.tenant.clone(), queue);
-    let _registration = Registration(site);
+    state.shared.cache.lock().queues.insert(state.tenant.clone(), queue);
+    let _registration = Registration(state);
     let (mut running, mut timers, mut digest) = (FuturesUnordered::new(), Timers::default(), String::new());
     let (mut saving, mut measuring) = (None::<BoxFuture<'_, bool>>, None::<BoxFuture<'_, ()>>);
     let (mut saved_at, mut save_has_failed, mut count_at) = (Instant::now(), false, None);
@@ -120,21 +120,21 @@ async fn serve(site: &Site, round: &mut Round) {
         let Some(terms) = handed.borrow_and_update().clone() else { break };
         if digest != terms.digest {
             digest.clone_from(&terms.digest);
-            let keys = site.keys();
-            site.with_queue(|queue| keys.iter().for_each(|key| queue.push(key, Check::Changes)));
+            let keys = state.keys();
+            state.with_queue(|queue| keys.iter().for_each(|key| queue.push(key, Check::Changes)));
         }
         if measuring.is_none() && round.next_visit(terms.interval) <= Instant::now() {
-            measuring = visit(site, round).then(|| site.measure(terms.clone()).boxed());
+            measuring = visit(state, round).then(|| state.measure(terms.clone()).boxed());
         }
-        site.with_queue(|queue| {
+        state.with_queue(|queue| {
             std::iter::from_fn(|| timers.pop()).for_each(|key| queue.push(&key, Check::Changes));
-            let start = |(key, check)| job::run(site, terms.clone(), key, check).boxed();
+            let start = |(key, check)| job::run(state, terms.clone(), key, check).boxed();
             running.extend(std::iter::from_fn(|| queue.pop()).map(start));
         });
-        let is_unsaved = saving.is_none() && site.parts.records.lock().has_unsaved();
+        let is_unsaved = saving.is_none() && state.parts.records.lock().has_unsaved();
         let save_at = if running.is_empty() && !save_has_failed { saved_at } else { saved_at + SAVE_EVERY };
         if is_unsaved && save_at <= Instant::now() {
-            saving = Some(save(site, terms.clone()).boxed());
+            saving = Some(save(state, terms.clone()).boxed());
         }
         if count_at.take_if(|at| *at <= Instant::now()).is_some() {
             terms.cx.waker()();
@@ -147,9 +147,9 @@ async fn serve(site: &Site, round: &mut Round) {
         ];
         tokio::select! {
             Some((key, again)) = running.next() => {
-                site.with_queue(|queue| queue.finish(&key));
+                state.with_queue(|queue| queue.finish(&key));
                 if again.is_disconnected {
-                    site.terms.send_if_modified(|now| now.take_if(|now| Arc::ptr_eq(now, &terms)).is_some());
+                    state.terms.send_if_modified(|now| now.take_if(|now| Arc::ptr_eq(now, &terms)).is_some());
                     terms.cx.waker()();
                 }
                 count_at = count_at.or(again.concerns_tenant.then(|| Instant::now() + GATHER_COUNTS));
@@ -168,16 +168,16 @@ async fn serve(site: &Site, round: &mut Round) {
 }
 
 /// Queues the next object of the round. Returns true if it starts a new round instead.
-fn visit(site: &Site, round: &mut Round) -> bool {
+fn visit(state: &TenantState, round: &mut Round) -> bool {
     round.visited_at = Instant::now();
     if round.left.is_empty() {
-        round.left = site.keys();
+        round.left = state.keys();
         (round.size, round.is_first) = (round.left.len().try_into().unwrap_or(u32::MAX), false);
         round.is_starting = round.size > 0;
         return round.is_starting;
     }
     round.is_starting = false;
-    site.with_queue(|queue| {
+    state.with_queue(|queue| {
         if !round.visiting.iter().any(|key| queue.is_due(key)) {
             round.visiting = round.left.pop();
             round.visiting.iter().for_each(|key| queue.push(key, Check::All));
@@ -186,6 +186,6 @@ fn visit(site: &Site, round: &mut Round) -> bool {
     false
 }
 
-async fn save(site: &Site, terms: Arc<Terms>) -> bool {
-    site.parts.save_all(&terms.cx).await.inspect_err(|error| tracing::warn!("{error}")).is_ok()
+async fn save(state: &TenantState, terms: Arc<Terms>) -> bool {
+    state.parts.save_all(&terms.cx).await.inspect_err(|error| tracing::warn!("{error}")).is_ok()
 }

@@ -267,8 +267,7 @@ impl<S: Store> Pass<'_, S> {
         Ok(progress)
     }
 
-    /// Blames an error on one item, unless the server is down. A timeout alone may be the fault of a directory or a
-    /// KMS.
+    /// Blames an error on one item, unless the server is down.
     async fn classify<T>(
         &self,
         kind: Kind,
@@ -280,13 +279,17 @@ impl<S: Store> Pass<'_, S> {
             Ok(value) => return Ok(Ok(value)),
             Err(error) => error,
         };
-        let is_down = error.is_outage() && !self.inputs.client.health(Probe::Write).await.is_ok_and(|it| it.ok);
-        // These codes mean that the root credentials changed during this pass.
-        let is_unauthenticated = matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"));
-        if is_down || is_unauthenticated {
-            Err(Interrupted::Server(error))
-        } else {
-            Ok(Err(explain(kind, name, step, &error)))
+        match is_down(self.inputs.client, &error).await {
+            true => Err(Interrupted::Server(error)),
+            false => Ok(Err(explain(kind, name, step, &error))),
         }
     }
+}
+
+/// Whether an error means that no other call would work. A timeout alone may be the fault of a directory, of a KMS or
+/// of one large bucket.
+pub(crate) async fn is_down(client: &Client, error: &tenantry_minio::Error) -> bool {
+    // These codes mean that the root credentials changed during this pass.
+    matches!(error.code(), Some("InvalidAccessKeyId" | "SignatureDoesNotMatch"))
+        || (error.is_outage() && !client.health(Probe::Write).await.is_ok_and(|it| it.ok))
 }

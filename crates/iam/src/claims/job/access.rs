@@ -94,7 +94,7 @@ impl Job<'_> {
 
     /// Fails if the labels of a claim's namespace are unknown, and with them the Tenant's consent.
     fn grants(&self, spec: &BucketAccessSpec) -> Result<Grants, Problem> {
-        let (cache, records) = (self.site.shared.cache.lock(), self.site.parts.records.lock());
+        let (cache, records) = (self.state.shared.cache.lock(), self.state.parts.records.lock());
         let mut grants = Grants::default();
         for wanted in &spec.buckets {
             let key = self.key.granted(wanted);

@@ -97,7 +97,7 @@ impl Job<'_> {
 
     fn check_loan(&self, bucket: &str) -> Result<(), Problem> {
         let is_lent = validate::is_lent(self.terms.entries(bucket), &self.key.namespace)
-            && self.site.parts.records.lock().holder(bucket).is_none();
+            && self.state.parts.records.lock().holder(bucket).is_none();
         if is_lent { Ok(()) } else { Err(validate::not_lent(bucket, &self.key.namespace)) }
     }
 
@@ -117,7 +117,7 @@ impl Job<'_> {
                 self.again.has_failed = true;
                 return Ok(Some(tenant_not_ready()));
             }
-            Err(error) => return self.blame(error).map(Some),
+            Err(error) => return self.blame(error).await.map(Some),
         }
         let bucket =
             BoundBucket { name: name.into(), uid: object.uid.clone(), lent: true, made: true, ..Default::default() };
@@ -139,7 +139,7 @@ impl Job<'_> {
         let is_valid = validate::check_chosen_name(self.claimant(), name, consent)
             .and(fault.map_or(Ok(()), Err))
             .and_then(|()| buckets::validate(&entry, &server, false, false).map(drop));
-        let turn = OptionFuture::from(consent.limits.as_ref().map(|_| self.site.binding.lock())).await;
+        let turn = OptionFuture::from(consent.limits.as_ref().map(|_| self.state.binding.lock())).await;
         if let Err(problem) = is_valid.and_then(|()| self.check_room(name, quota, consent)) {
             return Ok(Some(problem));
         }
@@ -151,12 +151,12 @@ impl Job<'_> {
         let (found, is_locked) = match found.await {
             Ok((Found::Foreign, _)) => return Ok(Some(taken(name))),
             Ok(found) => found,
-            Err(error) => return self.blame(error).map(Some),
+            Err(error) => return self.blame(error).await.map(Some),
         };
         // Credentials for an earlier bucket of a chosen name must not reach this one.
         if found == Found::Nothing
             && non_empty(&spec.bucket_name).is_some()
-            && self.site.parts.records.lock().is_granted(name)
+            && self.state.parts.records.lock().is_granted(name)
         {
             return Ok(Some(taken(name)));
         }
@@ -186,8 +186,8 @@ impl Job<'_> {
 
     /// Checks that a name is free, and that the namespace has room for one more bucket.
     fn check_room(&self, name: &str, quota: u64, consent: &SelfService) -> Result<(), Problem> {
-        let records = self.site.parts.records.lock();
-        let is_declared = self.site.terms.borrow().as_deref().unwrap_or(self.terms).declares(name);
+        let records = self.state.parts.records.lock();
+        let is_declared = self.state.terms.borrow().as_deref().unwrap_or(self.terms).declares(name);
         if is_declared || records.owner(name).is_some_and(|owner| owner != self.key) {
             return Err(taken(name));
         }
@@ -221,7 +221,7 @@ impl Job<'_> {
         let set_quota =
             |job: &Self, quota| job.update(|record| record.bucket.iter_mut().for_each(|it| it.quota = quota));
         if let Some(quota) = quota_of(&entry).filter(|quota| is_raised(bound.quota, *quota)) {
-            let used = || self.site.parts.records.lock().used(&self.key.namespace);
+            let used = || self.state.parts.records.lock().used(&self.key.namespace);
             match consent.limits.iter().try_for_each(|limits| check_bucket(limits, used(), Some(bound.quota), quota)) {
                 Ok(()) => set_quota(self, quota),
                 Err(problem) => {
@@ -244,8 +244,8 @@ impl Job<'_> {
             };
             match exists {
                 Ok(true) => self.update(|record| record.bucket.iter_mut().for_each(|it| it.made = true)),
-                Ok(false) => self.site.parts.records.lock().update(self.key, |record| record.bucket = None),
-                Err(error) => return self.blame(error).map(Some),
+                Ok(false) => self.state.parts.records.lock().update(self.key, |record| record.bucket = None),
+                Err(error) => return self.blame(error).await.map(Some),
             }
         }
         Ok(fault.or(problem))
@@ -265,7 +265,7 @@ impl Job<'_> {
         match self.client().has_bucket(&entry.name).await {
             Ok(true) => self.sync_bucket(&entry).await,
             Ok(false) => Ok(None),
-            Err(error) => self.blame(error).map(Some),
+            Err(error) => self.blame(error).await.map(Some),
         }
     }
 
@@ -279,7 +279,7 @@ impl Job<'_> {
         let report = outcome?;
         // An `Append` grant depends on the bucket's versioning.
         if report.changes.iter().any(|it| it.parts.contains("versioning")) {
-            self.site.shared.cache.lock().push_dependents(self.key, Check::All);
+            self.state.shared.cache.lock().push_dependents(self.key, Check::All);
         }
         Ok(cause(&report))
     }
@@ -290,7 +290,7 @@ impl Job<'_> {
             (fields.usage, fields.quota) = (None, None);
             return;
         }
-        let measured = self.site.usage.lock().get(&name).copied().map(status::usage);
+        let measured = self.state.usage.lock().get(&name).copied().map(status::usage);
         fields.usage = measured.or(fields.usage.take()).or_else(|| Some(status::usage(Usage::default())));
         fields.quota =
             status::quota(if lent { self.terms.entries(&name).find_map(quota_of).unwrap_or_default() } else { quota });

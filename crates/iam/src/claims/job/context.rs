@@ -8,7 +8,7 @@ use tenantry_api::self_service::SelfService;
 use tenantry_minio::Client;
 use tenantry_runtime::{Doing, Error, Severity};
 
-use super::site::Site;
+use super::state::TenantState;
 use crate::{
     Declarations, Depth, Inputs, Interrupted, Kind, Problem, Reason, Record, Report, Sources, Store, Verb,
     claims::{
@@ -19,6 +19,7 @@ use crate::{
         terms::Terms,
     },
     declarations::{Entries, Origin},
+    pass::is_down,
     record::Entry,
     sync,
 };
@@ -35,7 +36,7 @@ pub struct Again {
 }
 
 pub struct Job<'a> {
-    pub site: &'a Site,
+    pub state: &'a TenantState,
     pub terms: &'a Terms,
     pub key: &'a Key,
     /// The object as it was when the job started.
@@ -62,11 +63,11 @@ impl<'a> Job<'a> {
 
     /// The Tenant's consent for the object's namespace. The outer error says that it cannot be known.
     pub fn consent(&self) -> Result<Result<&'a SelfService, Problem>, Problem> {
-        self.terms.consent_for(self.site.shared.cache.lock().namespace(&self.key.namespace))
+        self.terms.consent_for(self.state.shared.cache.lock().namespace(&self.key.namespace))
     }
 
     pub fn record(&self) -> ObjectRecord {
-        self.site.parts.records.lock().copy(self.key)
+        self.state.parts.records.lock().copy(self.key)
     }
 
     /// Changes the object's record in memory, and calls for the jobs of the objects that waited for that.
@@ -76,9 +77,9 @@ impl<'a> Job<'a> {
             (it.used(), account, it.bucket.filter(|it| it.made).map(|it| it.name))
         };
         let (used, account, bucket) = summary(self.record());
-        self.site.parts.records.lock().update(self.key, change);
+        self.state.parts.records.lock().update(self.key, change);
         let after = summary(self.record());
-        let mut cache = self.site.shared.cache.lock();
+        let mut cache = self.state.shared.cache.lock();
         let has_limits = self.terms.consent().is_some_and(|it| it.limits.is_some());
         if (has_limits && after.0.is_below(used)) || (account.is_some() && account != after.1) {
             cache.push_waiting(&self.key.namespace);
@@ -90,8 +91,8 @@ impl<'a> Job<'a> {
 
     /// Stores a change to the record that must come before the next step. If that fails, it goes back to `before`.
     pub async fn save_or_restore(&self, before: ObjectRecord) -> Result<(), Error> {
-        let saved = self.site.parts.save(&self.terms.cx, self.key).await;
-        saved.inspect_err(|_| self.site.parts.records.lock().update(self.key, |record| *record = before))
+        let saved = self.state.parts.save(&self.terms.cx, self.key).await;
+        saved.inspect_err(|_| self.state.parts.records.lock().update(self.key, |record| *record = before))
     }
 
     pub fn again_at(&mut self, at: Timestamp) {
@@ -136,8 +137,8 @@ impl<'a> Job<'a> {
     }
 
     /// Blames the error of a call on this object, unless the server is away.
-    pub fn blame(&self, error: tenantry_minio::Error) -> Result<Problem, Interrupted> {
-        match error.is_outage() {
+    pub async fn blame(&self, error: tenantry_minio::Error) -> Result<Problem, Interrupted> {
+        match is_down(self.client(), &error).await {
             true => Err(Interrupted::Server(error)),
             false => Ok(Reason::ServerError.because(format!("cannot read the bucket: {error}"))),
         }
@@ -145,12 +146,12 @@ impl<'a> Job<'a> {
 
     pub async fn event(&self, severity: Severity, reason: &str, message: &str) {
         if let Some(cached) = self.cached.as_ref().filter(|it| it.presence == Presence::Live) {
-            self.site.shared.event(self.key, &cached.object.uid, severity, reason, message).await;
+            self.state.shared.event(self.key, &cached.object.uid, severity, reason, message).await;
         }
     }
 
     pub async fn read_fresh(&self) -> Result<Fresh, Error> {
-        let (client, key) = (&self.site.shared.client, self.key);
+        let (client, key) = (&self.state.shared.client, self.key);
         if let Some(found) = key.api(client).get_metadata_opt(&key.name).await.doing(|| format!("read {key}"))? {
             return Ok(Fresh::Exists(found.uid(), found.metadata.generation));
         }

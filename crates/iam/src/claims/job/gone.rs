@@ -23,7 +23,7 @@ const SETTLE: Duration = Duration::from_secs(1);
 impl Job<'_> {
     /// Releases what the object had, if the API server confirms that it is gone.
     pub async fn confirm_gone(&mut self) -> Result<(), Interrupted> {
-        let (record, shared) = (self.record(), &self.site.shared);
+        let (record, shared) = (self.record(), &self.state.shared);
         let mut deletion = None;
         if record.bucket.is_some() || record.key.is_some() || self.forgotten_key(None).is_some() {
             let fresh = match self.read_fresh().await {
@@ -49,7 +49,7 @@ impl Job<'_> {
         self.list_forgotten_key();
         self.release(deletion).await?;
         let mut cache = shared.cache.lock();
-        if cache.objects.get(self.key).is_some_and(|it| it.is_for(&self.site.tenant)) {
+        if cache.objects.get(self.key).is_some_and(|it| it.is_for(&self.state.tenant)) {
             cache.forget(self.key);
         }
         Ok(())
@@ -57,7 +57,7 @@ impl Job<'_> {
 
     /// Leaves everything as it is, unless the Tenant's consent is withdrawn.
     async fn keep_unseen(&mut self) -> Result<(), Interrupted> {
-        let (shared, namespace) = (&self.site.shared, &self.key.namespace);
+        let (shared, namespace) = (&self.state.shared, &self.key.namespace);
         if let Some(cached) = shared.cache.lock().objects.get_mut(self.key).filter(|it| it.presence != Presence::Live) {
             cached.presence = Presence::Missing;
         }
@@ -74,9 +74,9 @@ impl Job<'_> {
         let deletion = deletion.filter(|it| *it == Deletion::DeleteIfEmpty || (*it == Deletion::Delete && may_destroy));
         if let Some(bucket) = self.record().bucket.filter(|it| !it.lent && deletion == Some(Deletion::Delete))
             && let Err(error) = self.mark_for_deletion(&bucket.name).await
-            && error.is_outage()
         {
-            return Err(Interrupted::Server(error));
+            // With no tag, the bucket is retained.
+            self.blame(error).await?;
         }
         self.release_bucket_unless("", deletion).await;
         Ok(())

@@ -74,7 +74,7 @@ impl Job<'_> {
     pub fn forgotten_key(&self, last: Option<&IssuedKey>) -> Option<IssuedKey> {
         let Cached { object, status, .. } = self.cached.as_ref()?;
         let reported = status.fields.credentials.as_ref()?;
-        let is_forgotten = status.tenant().as_ref() == Some(&self.site.tenant)
+        let is_forgotten = status.tenant().as_ref() == Some(&self.state.tenant)
             && reported.serial > last.map_or(0, |key| key.serial)
             && (reported.secret_name.is_some() || reported.service_account_name.is_some());
         let (uid, service_account) = (object.uid.clone(), reported.service_account_name.clone());
@@ -101,7 +101,7 @@ impl Job<'_> {
         let message = "MinIO has no local users while LDAP is configured, so it makes no Secret; use a BucketAccess with \
                        serviceAccountName";
         require(account.is_some() || !self.terms.connection.info.services.has_ldap(), Reason::LdapEnabled, message)?;
-        let (records, namespace) = (self.site.parts.records.lock(), &self.key.namespace);
+        let (records, namespace) = (self.state.parts.records.lock(), &self.key.namespace);
         let has = |account| {
             records
                 .within(namespace)

@@ -8,14 +8,14 @@ mod gone;
 mod key;
 mod outputs;
 mod retained;
-mod site;
+mod state;
 
 use std::sync::Arc;
 
 pub use context::Again;
 use context::Job;
 use jiff::Timestamp;
-pub use site::Site;
+pub use state::TenantState;
 use tenantry_runtime::Error;
 use tracing::Instrument;
 
@@ -29,14 +29,14 @@ use super::{
 };
 use crate::{Interrupted, Problem, Reason, item::require, sources::unreadable};
 
-pub async fn run(site: &Site, terms: Arc<Terms>, key: Key, check: Check) -> (Key, Again) {
+pub async fn run(state: &TenantState, terms: Arc<Terms>, key: Key, check: Check) -> (Key, Again) {
     // Thousands of jobs may find nothing to do, and must not keep the Lease from being renewed.
     tokio::task::yield_now().await;
-    let cached = site.shared.cache.lock().objects.get(&key).map(|it| (**it).clone());
+    let cached = state.shared.cache.lock().objects.get(&key).map(|it| (**it).clone());
     let is_settled = cached.as_ref().is_none_or(|it| it.status.is_ready());
     let check = if is_settled { check } else { Check::All };
     let (now, again) = (Timestamp::now(), Again::default());
-    let mut job = Job { site, terms: &terms, key: &key, cached, check, now, again };
+    let mut job = Job { state, terms: &terms, key: &key, cached, check, now, again };
     let retained = job.record().retained;
     let span = tracing::info_span!("claim", object = %key);
     if let Err(cause) = job.work().instrument(span).await {
@@ -45,10 +45,11 @@ pub async fn run(site: &Site, terms: Arc<Terms>, key: Key, check: Check) -> (Key
         job.again.is_disconnected = matches!(cause, Interrupted::Server(_) | Interrupted::Loading(_));
     }
     // A new object has no status, and one that has left has none here.
-    let counted =
-        |it: &Cached| (it.presence == Presence::Live && it.is_for(&site.tenant)).then(|| it.status.reason().to_owned());
+    let counted = |it: &Cached| {
+        (it.presence == Presence::Live && it.is_for(&state.tenant)).then(|| it.status.reason().to_owned())
+    };
     let before = job.cached.as_ref().and_then(counted);
-    let after = site.shared.cache.lock().objects.get(&key).and_then(|it| counted(it));
+    let after = state.shared.cache.lock().objects.get(&key).and_then(|it| counted(it));
     let has_left = job.cached.is_some() && before.is_none();
     let again =
         Again { concerns_tenant: before != after || has_left || job.record().retained != retained, ..job.again };
@@ -61,7 +62,7 @@ impl Job<'_> {
             self.confirm_gone().await?;
             return self.keep_retained().await;
         };
-        if !cached.is_for(&self.site.tenant) {
+        if !cached.is_for(&self.state.tenant) {
             self.release(None).await?;
             return self.keep_retained().await;
         }
@@ -71,8 +72,12 @@ impl Job<'_> {
             outcome => outcome?,
         };
         self.again.has_failed |= problem.as_ref().is_some_and(|it| it.reason.is_transient());
+        let record = self.record();
+        if record.key.is_some() || record.bucket.is_some_and(|it| it.made) {
+            status.fields.tenant_ref = Some(status::tenant_ref(&self.state.tenant));
+        }
         status.conclude(cached.object.generation, problem.as_ref(), self.now);
-        self.site.shared.report(self.key, &cached, status).await?;
+        self.state.shared.report(self.key, &cached, status).await?;
         self.keep_retained().await
     }
 
@@ -103,7 +108,7 @@ impl Job<'_> {
             let is_same = spec
                 .tenant_ref
                 .iter()
-                .all(|it| route::named(it, &self.key.namespace).as_ref() == Ok(&self.site.tenant));
+                .all(|it| route::named(it, &self.key.namespace).as_ref() == Ok(&self.state.tenant));
             let message =
                 "tenantRef is fixed once the claim is bound; change it back, or delete the claim and make it again";
             problems.push(require(is_same, Reason::TenantChanged, message).err());
@@ -115,10 +120,6 @@ impl Job<'_> {
             self.describe_bucket(status);
         }
         problems.push(self.keep_access(cached, consent, status).await?);
-        let record = self.record();
-        if record.key.is_some() || record.bucket.is_some_and(|it| it.made) {
-            status.fields.tenant_ref = Some(status::tenant_ref(&self.site.tenant));
-        }
         interruption.map_or(Ok(problems.into_iter().flatten().next()), Err)
     }
 }

@@ -105,7 +105,7 @@ impl Job<'_> {
     /// Whether the watch has reported no other version. One that was written before the operator started is read once,
     /// by the drift check.
     fn is_verified(&self, kind: SourceKind) -> bool {
-        let mut cache = self.site.shared.cache.lock();
+        let mut cache = self.state.shared.cache.lock();
         cache.objects.get_mut(self.key).map(|it| it.versions(kind)).is_some_and(|it| match &it.seen {
             Some(_) => it.seen == it.verified,
             None => it.verified.is_some() || self.check == Check::Changes,
@@ -113,7 +113,7 @@ impl Job<'_> {
     }
 
     fn api(&self, kind: SourceKind) -> Api<DynamicObject> {
-        Api::namespaced_with(self.site.shared.client.clone(), &self.key.namespace, &resource(kind))
+        Api::namespaced_with(self.state.shared.client.clone(), &self.key.namespace, &resource(kind))
     }
 
     fn made_for(&self) -> String {
@@ -186,7 +186,7 @@ impl Job<'_> {
                 (PatchParams { field_manager, ..PatchParams::default() }, json!({"metadata": metadata, "data": data}));
             found = api.patch(name, &params, &Patch::Merge(patch)).await.doing(|| format!("write {kind:?} {name}"))?;
         }
-        if let Some(cached) = self.site.shared.cache.lock().objects.get_mut(self.key) {
+        if let Some(cached) = self.state.shared.cache.lock().objects.get_mut(self.key) {
             cached.versions(kind).verified = found.resource_version();
         }
         Ok(true)

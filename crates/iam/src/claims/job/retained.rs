@@ -18,7 +18,7 @@ impl Job<'_> {
             let after = match self.review(before.clone()).await? {
                 Ok(after) => after,
                 Err(error) => {
-                    self.blame(error)?;
+                    self.blame(error).await?;
                     self.again.has_failed = true;
                     continue;
                 }
@@ -69,7 +69,7 @@ impl Job<'_> {
             return Ok(Ok(None));
         }
         // Only once no credentials reach it does an empty bucket stay empty.
-        let is_granted = self.site.parts.records.lock().is_granted(&bucket.name);
+        let is_granted = self.state.parts.records.lock().is_granted(&bucket.name);
         Ok(self.client().is_bucket_empty(&bucket.name).await.map(|is_empty| {
             bucket.holds_data = !is_empty;
             (bucket.holds_data || is_granted || bucket.deletion.is_some()).then_some(bucket)

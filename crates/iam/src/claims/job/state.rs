@@ -15,7 +15,7 @@ use crate::claims::{
     terms::Terms,
 };
 
-pub struct Site {
+pub struct TenantState {
     pub shared: Arc<Shared>,
     pub tenant: TenantKey,
     pub parts: Parts,
@@ -26,7 +26,7 @@ pub struct Site {
     pub binding: tokio::sync::Mutex<()>,
 }
 
-impl Site {
+impl TenantState {
     pub fn new(shared: Arc<Shared>, tenant: TenantKey, parts: Parts) -> Self {
         let (terms, usage, binding) = Default::default();
         Self { shared, tenant, parts, terms, usage, binding }
