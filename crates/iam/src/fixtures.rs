@@ -60,6 +60,7 @@ impl Fixture {
             entry: self.entry.as_ref(),
             predecessor: self.predecessor.as_ref().map(|entry| ("old", entry)),
             unchanged: false,
+            is_new: false,
             references: &References(
                 [
                     ((Kind::Policy, "known".into()), Ok(None)),

@@ -187,10 +187,10 @@ impl Observe for Replication {
 }
 
 impl Observe for Bucket {
-    async fn observe(&self, name: &str, from: &Observer<'_>, _: &Situation<'_>) -> Observed<Self> {
+    async fn observe(&self, name: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
         if !from.has_bucket(name).await? {
             return Ok(None);
         }
-        buckets::read(from.client, name, self).await.map(Some)
+        buckets::read(from.client, name, self, at.is_new).await.map(Some)
     }
 }

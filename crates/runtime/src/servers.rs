@@ -40,6 +40,8 @@ pub struct Connection {
     pub info: Info,
     /// The S3 URL for applications inside the cluster.
     pub url: String,
+    /// The name of that server's pod.
+    pub pod: String,
 }
 
 /// Whether a pod is in its Services, and is staying there.
@@ -112,7 +114,7 @@ impl Context {
         let url = Names::of(&self.tenant).url(self.tenant.spec.service_name(), cluster_domain(pod), has_tls(pod));
         let client =
             if info.offline_servers().next().is_some() { client.with_deadline(WITH_A_HUNG_PEER) } else { client };
-        Ok(Connection { client: client.in_region(&info.region), info, url })
+        Ok(Connection { client: client.in_region(&info.region), info, url, pod: pod.name_any() })
     }
 
     async fn access(&self, pod: &Pod) -> Result<(Credentials, Option<Trust>), Error> {

@@ -71,7 +71,16 @@ async fn serve_directly(root: &Client, team: &Team, name: &str) {
     let metadata = json!({"name": name, "ownerReferences": [owner]});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": values});
     api("Secret").create(&PostParams::default(), &serde_json::from_value(secret).unwrap()).await.unwrap();
-    let status = Patch::Merge(json!({"status": {"observedGeneration": 1, "bucketName": bucket}}));
+    let time = "2030-01-01T00:00:00Z";
+    let status = Patch::Merge(json!({"status": {
+        "observedGeneration": 1,
+        "conditions": [{"type": "Ready", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": time}],
+        "tenantRef": team.tenant,
+        "bucketName": bucket,
+        "usage": {"bytes": 0, "objects": 0, "size": "0"},
+        "quota": {"bytes": 1 << 30, "size": "1Gi"},
+        "credentials": {"serial": 1, "secretName": name, "createdAt": time},
+    }}));
     api(CLAIM).patch_status(name, &PatchParams::default(), &status).await.unwrap();
 }
 

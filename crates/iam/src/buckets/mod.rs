@@ -160,14 +160,17 @@ pub fn validate(entry: &iam::Bucket, server: &Server, is_appended: bool, is_clos
     Ok(Bucket { object_lock: entry.object_lock, settings: settings.into_iter().flatten().collect::<Result<_, _>>()? })
 }
 
-/// Reads the settings that are `wanted`, and no others. Object lock is read if it is declared, or retention is.
-pub async fn read(client: &Client, name: &str, wanted: &Bucket) -> Result<StoredBucket, Error> {
+/// Reads the settings that are `wanted`, and no others. Object lock is read if it is declared, or retention is. Of a
+/// bucket that `is_new`, only what was written is read.
+pub async fn read(client: &Client, name: &str, wanted: &Bucket, is_new: bool) -> Result<StoredBucket, Error> {
     let retains = wanted.settings.iter().any(|it| matches!(it, Setting::Retention(_)));
     let needs_lock = retains || wanted.object_lock.is_some();
     let lock = if needs_lock { client.bucket_object_lock(name).await? } else { ObjectLock::default() };
     let mut bucket = StoredBucket { object_lock: lock.enabled, ..StoredBucket::default() };
     for setting in &wanted.settings {
         bucket.settings.push(match setting {
+            Setting::Policy(None) if is_new => continue,
+            _ if is_new && setting.is_cleared() => setting.clone(),
             Setting::Encryption(_) => Setting::Encryption(client.bucket_encryption(name).await?),
             Setting::Versioning(_) => Setting::Versioning(client.bucket_versioning(name).await?),
             Setting::Retention(_) => Setting::Retention(lock.retention),

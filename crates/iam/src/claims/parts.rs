@@ -1,7 +1,10 @@
 //! Stores the records of a Tenant's claims in Secrets `<tenant>-iam-record-<n>`. Each object has a key of its own
 //! there, so a write sends only what changed, and no record spans two writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
@@ -20,6 +23,7 @@ use super::{
 
 /// A page then holds 5 MiB at most.
 const PAGE: u32 = 5;
+const GATHER_PER_JOB: Duration = Duration::from_millis(6);
 
 pub struct Parts {
     pub records: Mutex<Records>,
@@ -53,14 +57,14 @@ impl Parts {
         faults.into_iter().next().map_or(Ok(Self { records: Mutex::new(records), writing: Default::default() }), Err)
     }
 
-    /// Returns once an object's record would survive a crash.
-    pub async fn save(&self, cx: &Context, key: &Key) -> Result<(), Error> {
+    /// Returns once an object's record would survive a crash. The write waits a little for each of the `other_jobs`,
+    /// since it costs the API server as much for one record as for all of theirs.
+    pub async fn save(&self, cx: &Context, key: &Key, other_jobs: usize) -> Result<(), Error> {
         let mut own = self.writing.lock().await;
         let part = self.records.lock().unsaved_part(key);
-        match part {
-            Some(part) => self.write(cx, part, &mut own).await,
-            None => Ok(()),
-        }
+        let Some(part) = part else { return Ok(()) };
+        tokio::time::sleep(GATHER_PER_JOB.saturating_mul(other_jobs.try_into().unwrap_or_default())).await;
+        self.write(cx, part, &mut own).await
     }
 
     /// Stores every change. A Secret that cannot be written holds up no other.

@@ -9,9 +9,9 @@ use tokio::sync::Notify;
 
 use super::object::Key;
 
-const AT_ONCE: usize = 32;
-/// Half of all, so that a team whose jobs are slow leaves room for the others.
-const AT_ONCE_PER_NAMESPACE: usize = 16;
+const AT_ONCE: usize = 16;
+/// Further places, each for a namespace that has no other job, so that teams whose jobs are slow cannot take them all.
+const RESERVED: usize = 16;
 
 /// Which of an object's items its job reads from MinIO.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,13 +47,18 @@ impl Queue {
         self.due.contains_key(key)
     }
 
+    pub fn running(&self) -> usize {
+        self.running.len()
+    }
+
     /// The next object, unless too many jobs run. Call [`Self::finish`] after its job.
     pub fn pop(&mut self) -> Option<(Key, Check)> {
-        if self.running.len() >= AT_ONCE {
-            return None;
-        }
-        let running = |namespace: &String| self.running.iter().filter(|it| it.namespace == *namespace).count();
-        let turn = self.turns.iter().position(|namespace| running(namespace) < AT_ONCE_PER_NAMESPACE)?;
+        let is_idle = |namespace: &String| self.running.iter().all(|it| it.namespace != *namespace);
+        let turn = match self.running.len() {
+            ..AT_ONCE => 0,
+            running if running < AT_ONCE + RESERVED => self.turns.iter().position(is_idle)?,
+            _ => return None,
+        };
         let namespace = self.turns.remove(turn)?;
         let line = self.waiting.get_mut(&namespace)?;
         let key = line.pop_front()?;
@@ -88,7 +93,7 @@ mod tests {
     fn a_flood_leaves_room_for_another_team() {
         let mut queue = Queue::default();
         (0..1000).for_each(|n| queue.push(&Key::claim("flood", &n.to_string()), Check::Changes));
-        assert_eq!(std::iter::from_fn(|| queue.pop()).count(), AT_ONCE_PER_NAMESPACE);
+        assert_eq!(std::iter::from_fn(|| queue.pop()).count(), AT_ONCE);
         queue.push(&Key::claim("quiet", "one"), Check::Changes);
         assert_eq!(queue.pop().unwrap().0.namespace, "quiet");
     }

@@ -26,7 +26,8 @@ use super::{
 const SHORTEST_PACE: Duration = Duration::from_millis(50);
 /// While jobs keep coming, what they have recorded is stored this often.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
-/// The changes of this long share one pass of the Tenant, which counts them in its status.
+/// The changes of this long share one pass of the Tenant, which counts them in its status. While jobs keep coming,
+/// its regular passes do.
 const GATHER_COUNTS: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -136,11 +137,11 @@ async fn serve(state: &TenantState, round: &mut Round) {
         if is_unsaved && save_at <= Instant::now() {
             saving = Some(save(state, terms.clone()).boxed());
         }
-        if count_at.take_if(|at| *at <= Instant::now()).is_some() {
+        if count_at.take_if(|at| running.is_empty() && *at <= Instant::now()).is_some() {
             terms.cx.waker()();
         }
         let due = [
-            count_at,
+            count_at.filter(|_| running.is_empty()),
             measuring.is_none().then(|| round.next_visit(terms.interval)),
             timers.by_time.first().map(|(at, _)| *at),
             (is_unsaved && saving.is_none()).then_some(save_at),

@@ -40,7 +40,7 @@ impl Terms {
         for (index, bucket) in cx.tenant.spec.buckets.iter().enumerate() {
             declared.entry(bucket.name.clone()).or_default().push(index);
         }
-        let Connection { client, info, url } = connection;
+        let Connection { client, info, url, .. } = connection;
         let server = (&info.deployment_id, &info.region, info.services.has_ldap(), info.services.has_kms());
         let root = client.credentials().secret_key.expose();
         let digest = digest(&(cx.tenant.metadata.generation, server, url, ca.as_ref().ok(), root));

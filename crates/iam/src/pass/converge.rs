@@ -56,7 +56,7 @@ impl<S: Store> Pass<'_, S> {
     ) -> Result<(), Interrupted> {
         let jobs = self.jobs(declared, &chosen);
         self.look_up_references(&jobs).await?;
-        let decisions = each(&jobs, |job| self.decide(job, self.record.get(T::KIND, job.name))).await?;
+        let decisions = each(&jobs, |job| self.decide(job, self.record.get(T::KIND, job.name), false)).await?;
 
         let mut problems = BTreeMap::new();
         let mut work = Vec::new();
@@ -112,7 +112,7 @@ impl<S: Store> Pass<'_, S> {
     /// end.
     pub(super) async fn check_tiers(&mut self, tiers: &[Declared<Tier>]) -> Result<(), Interrupted> {
         let jobs = self.jobs(tiers, &|_| true);
-        let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name))).await?;
+        let decisions = each(&jobs, |job| self.decide(job, self.record.get(Kind::Tier, job.name), false)).await?;
         let is_in_place = |it: &Decision| it.plan.steps.is_empty() && it.plan.obstacle.is_none();
         let unready = jobs.iter().zip(decisions).filter(|(_, decision)| !decision.as_ref().is_ok_and(is_in_place));
         let unready = BTreeSet::from_iter(unready.map(|(job, _)| job.index));
@@ -138,7 +138,7 @@ impl<S: Store> Pass<'_, S> {
             }
         }
         let work: Vec<_> = work.iter().zip(progress).collect();
-        let checked = each(&work, |((job, it), progress)| self.read_back(job, &it.plan, progress)).await?;
+        let checked = each(&work, |((job, it), progress)| self.read_back(job, it, progress)).await?;
 
         let mut problems = Vec::new();
         for (((job, decision), Progress { done, failure }), checked) in work.into_iter().zip(checked) {
@@ -187,12 +187,13 @@ impl<S: Store> Pass<'_, S> {
         Ok(found.and_then(|found| found.ok_or_else(|| References::unknown(kind, name))))
     }
 
-    async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>) -> Attempt<Decision> {
+    async fn decide<T: Observe>(&self, job: &Job<'_, T>, entry: Option<&Entry>, is_new: bool) -> Attempt<Decision> {
         let situation = Situation {
             label: job.label,
             entry,
             predecessor: job.predecessor.as_deref().and_then(|name| Some((name, self.record.get(T::KIND, name)?))),
             unchanged: entry.is_some_and(|entry| entry.applied == Some(job.fingerprint)),
+            is_new,
             references: &self.references,
             record: self.record,
             now: self.now,
@@ -242,7 +243,12 @@ impl<S: Store> Pass<'_, S> {
     }
 
     /// Plans again after the steps, and reports a problem if anything is left to do.
-    async fn read_back<T: Observe>(&self, job: &Job<'_, T>, plan: &Plan, progress: &Progress<'_>) -> Attempt<Plan> {
+    async fn read_back<T: Observe>(
+        &self,
+        job: &Job<'_, T>,
+        Decision { plan, exists }: &Decision,
+        progress: &Progress<'_>,
+    ) -> Attempt<Plan> {
         if let Some(problem) = &progress.failure {
             return Ok(Err(problem.clone()));
         }
@@ -250,7 +256,7 @@ impl<S: Store> Pass<'_, S> {
         if !S::WRITES {
             return Ok(Ok(Plan { entry, steps: Vec::new(), obstacle: plan.obstacle.clone() }));
         }
-        let decision = self.decide(job, Some(&Entry { applied: Some(job.fingerprint), ..entry })).await?;
+        let decision = self.decide(job, Some(&Entry { applied: Some(job.fingerprint), ..entry }), !exists).await?;
         Ok(decision.and_then(|Decision { plan, .. }| match plan.steps.first() {
             None => Ok(plan),
             Some(step) => Err(Reason::NotApplied.because(format!(

@@ -92,6 +92,7 @@ mod tests {
             assert!(desired.users.is_empty());
             let (entry, references) = (entry.as_ref(), &References::default());
             let situation = Situation {
+                is_new: false,
                 label: "ada",
                 entry,
                 predecessor: None,

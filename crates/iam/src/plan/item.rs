@@ -43,6 +43,8 @@ pub struct Situation<'a> {
     pub predecessor: Option<(&'a str, &'a Entry)>,
     /// Whether the same declaration was carried out before.
     pub unchanged: bool,
+    /// Whether this pass has just made the item.
+    pub is_new: bool,
     pub references: &'a References,
     pub record: &'a Record,
     pub now: Timestamp,

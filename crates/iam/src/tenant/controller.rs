@@ -36,6 +36,8 @@ pub struct IamController {
     claims: TenantClaims,
     schedule: Schedule,
     gauges: Gauges,
+    /// The pod that was last seen to have loaded its users and policies, and when.
+    loaded: Option<(String, Instant)>,
     /// Passes in a row that were interrupted.
     interruptions: u32,
 }
@@ -58,7 +60,7 @@ impl Controller for IamController {
 impl IamController {
     pub fn new(self_service: &SelfService) -> Self {
         let (schedule, gauges) = Default::default();
-        Self { claims: TenantClaims::new(self_service), schedule, gauges, interruptions: 0 }
+        Self { claims: TenantClaims::new(self_service), schedule, gauges, loaded: None, interruptions: 0 }
     }
 
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
@@ -125,7 +127,7 @@ impl IamController {
             note_takeover(cx, &mut record).await?;
         }
         let (client, info) = (&connection.client, &connection.info);
-        await_iam(client, info).await?;
+        self.await_iam(&connection).await?;
         let interval = sync_interval(spec);
         declarations.taken = self.claims.serve(cx, &connection, interval, declarations.grace_period).await;
         let mut sources = read_sources(cx, &connection, &record).await;
@@ -147,6 +149,21 @@ impl IamController {
             }
         }
         Ok(Next::After(self.schedule.finished(report, metadata.generation, interval, began)))
+    }
+
+    /// Asks a server once after each start, because MinIO then reads all of its IAM data while every other IAM call
+    /// waits.
+    async fn await_iam(&mut self, Connection { client, info, pod, .. }: &Connection) -> Result<(), Interrupted> {
+        let has_run_since = |at: &Instant| {
+            let mut online = info.servers.iter().filter(|server| server.state == "online");
+            online.all(|server| server.uptime.unsigned_abs() >= at.elapsed().as_secs())
+        };
+        if !self.loaded.as_ref().is_some_and(|(asked, at)| asked == pod && has_run_since(at)) {
+            let at = Instant::now();
+            await_iam(client, info).await?;
+            self.loaded = Some((pod.clone(), at));
+        }
+        Ok(())
     }
 
     fn interrupted(&mut self, cx: &Context, cause: &Interrupted) -> TenantStatus {

@@ -14,7 +14,7 @@ use crate::{
     claims::{
         cache::{Cached, Presence},
         object::Key,
-        queue::Check,
+        queue::{Check, Queue},
         record::ObjectRecord,
         terms::Terms,
     },
@@ -91,7 +91,8 @@ impl<'a> Job<'a> {
 
     /// Stores a change to the record that must come before the next step. If that fails, it goes back to `before`.
     pub async fn save_or_restore(&self, before: ObjectRecord) -> Result<(), Error> {
-        let saved = self.state.parts.save(&self.terms.cx, self.key).await;
+        let running = self.state.shared.cache.lock().queues.get(&self.state.tenant).map_or(0, Queue::running);
+        let saved = self.state.parts.save(&self.terms.cx, self.key, running.saturating_sub(1)).await;
         saved.inspect_err(|_| self.state.parts.records.lock().update(self.key, |record| *record = before))
     }
 

@@ -10,6 +10,7 @@ use crate::{
     Kind, Reason,
     buckets::{Bucket, anonymous_access, lifecycle_rules},
     concurrent::each_read,
+    declarations::Origin,
     pass::{Interrupted, Pass, Store, remove::unsynced_claims},
     plan::{
         Removal, Step,
@@ -102,8 +103,12 @@ impl<S: Store> Pass<'_, S> {
         was_tried: bool,
     ) -> Result<Vec<Step>, Error> {
         let (client, name) = (self.inputs.client, &entry.name);
-        // A bucket that is not managed yet is changed only if its entry expressly makes it private.
-        let is_managed = is_pending && self.record.get(Kind::Bucket, name).is_some();
+        // A bucket that is not managed yet is changed only if an administrator's entry expressly makes it private.
+        let is_recorded = self.record.get(Kind::Bucket, name).is_some();
+        if !is_recorded && self.inputs.declarations.origin == Origin::Team {
+            return Ok(Vec::new());
+        }
+        let is_managed = is_pending && is_recorded;
         let policy = if is_closed { Some(None) } else { anonymous_access(entry).ok().flatten() };
         let policy = policy.filter(|policy| is_managed || policy.is_none());
         let rules = entry.lifecycle.as_deref().filter(|_| is_managed);
