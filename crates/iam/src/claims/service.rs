@@ -118,6 +118,9 @@ async fn serve(state: &TenantState, round: &mut Round) {
     let (mut saving, mut measuring) = (None::<BoxFuture<'_, bool>>, None::<BoxFuture<'_, ()>>);
     let (mut saved_at, mut save_has_failed, mut count_at) = (Instant::now(), false, None);
     loop {
+        // After an edit of the Tenant, thousands of jobs find nothing to do. Only one starts in each turn of the
+        // runtime, so that they slow no other job's calls, and no other Tenant's.
+        tokio::task::yield_now().await;
         let Some(terms) = handed.borrow_and_update().clone() else { break };
         if digest != terms.digest {
             digest.clone_from(&terms.digest);
@@ -127,11 +130,13 @@ async fn serve(state: &TenantState, round: &mut Round) {
         if measuring.is_none() && round.next_visit(terms.interval) <= Instant::now() {
             measuring = visit(state, round).then(|| state.measure(terms.clone()).boxed());
         }
+        let mut next = None;
         state.with_queue(|queue| {
             std::iter::from_fn(|| timers.pop()).for_each(|key| queue.push(&key, Check::Changes));
-            let start = |(key, check)| job::run(state, terms.clone(), key, check).boxed();
-            running.extend(std::iter::from_fn(|| queue.pop()).map(start));
+            next = queue.pop();
         });
+        let has_started = next.is_some();
+        running.extend(next.map(|(key, check)| job::run(state, terms.clone(), key, check).boxed()));
         let is_unsaved = saving.is_none() && state.parts.records.lock().has_unsaved();
         let save_at = if running.is_empty() && !save_has_failed { saved_at } else { saved_at + SAVE_EVERY };
         if is_unsaved && save_at <= Instant::now() {
@@ -147,6 +152,11 @@ async fn serve(state: &TenantState, round: &mut Round) {
             (is_unsaved && saving.is_none()).then_some(save_at),
         ];
         tokio::select! {
+            biased;
+            Some(has_worked) = OptionFuture::from(saving.as_mut()) => {
+                (saving, saved_at, save_has_failed) = (None, Instant::now(), !has_worked);
+            }
+            Some(()) = OptionFuture::from(measuring.as_mut()) => measuring = None,
             Some((key, again)) = running.next() => {
                 state.with_queue(|queue| queue.finish(&key));
                 if again.is_disconnected {
@@ -156,10 +166,7 @@ async fn serve(state: &TenantState, round: &mut Round) {
                 count_at = count_at.or(again.concerns_tenant.then(|| Instant::now() + GATHER_COUNTS));
                 timers.set(key, again);
             }
-            Some(has_worked) = OptionFuture::from(saving.as_mut()) => {
-                (saving, saved_at, save_has_failed) = (None, Instant::now(), !has_worked);
-            }
-            Some(()) = OptionFuture::from(measuring.as_mut()) => measuring = None,
+            () = std::future::ready(()), if has_started => {}
             Some(()) = OptionFuture::from(due.into_iter().flatten().min().map(time::sleep_until)) => {}
             () = pushed.notified() => {}
             _ = handed.changed() => {}

@@ -30,8 +30,6 @@ use super::{
 use crate::{Interrupted, Problem, Reason, item::require, sources::unreadable};
 
 pub async fn run(state: &TenantState, terms: Arc<Terms>, key: Key, check: Check) -> (Key, Again) {
-    // Thousands of jobs may find nothing to do, and must not keep the Lease from being renewed.
-    tokio::task::yield_now().await;
     let cached = state.shared.cache.lock().objects.get(&key).map(|it| (**it).clone());
     let is_settled = cached.as_ref().is_none_or(|it| it.status.is_ready());
     let check = if is_settled { check } else { Check::All };
