@@ -13,6 +13,7 @@ pub mod quantity;
 pub mod self_service;
 pub mod validate;
 
+mod existing_claims;
 mod fields;
 mod invalid;
 mod kes;

@@ -38,6 +38,8 @@ pub const ACCEPT_SPEC: &str = "tenantry.dev/accept-spec";
 pub const RESTART: &str = "tenantry.dev/restart";
 /// Annotation on a Tenant: `true` says that MinIO's operator no longer runs it.
 pub const TAKE_OVER: &str = "tenantry.dev/take-over";
+/// Annotation on a claim: `true` says that it holds a drive of a pool with `existingClaims`, whatever its name.
+pub const EXISTING_CLAIM: &str = "tenantry.dev/existing-claim";
 /// Annotation on a server pod: the Secret that it read its environment from.
 pub const ENVIRONMENT: &str = "tenantry.dev/environment";
 /// Annotation on a server pod: the Secret with its certificates. Absent with TLS off.
@@ -105,12 +107,12 @@ impl<'a> Names<'a> {
         format!("{}://{}", scheme(tls), self.service_host(service, cluster_domain))
     }
 
-    /// A pool's StatefulSet and PodDisruptionBudget.
+    /// A pool's StatefulSet and PodDisruptionBudget, unless it has a `statefulSetName`.
     pub fn pool(self, pool: &str) -> String {
         self.child(pool)
     }
 
-    /// The Service that gives each server its host name.
+    /// The Service that gives each server its host name, unless the spec has a `headlessServiceName`.
     pub fn headless_service(self) -> String {
         self.child("hl")
     }

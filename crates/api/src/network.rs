@@ -36,6 +36,10 @@ pub struct ServiceOptions {
     /// The port on every node, for NodePort and LoadBalancer. Kubernetes picks one by default.
     #[schemars(range(min = 0, max = 65535))]
     pub node_port: Option<i32>,
+    /// Ports that take the place of the default one, for clients that know the servers by other ports.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub ports: Vec<ServicePortOptions>,
     /// The implementation of a LoadBalancer.
     pub load_balancer_class: Option<String>,
     /// The CIDR ranges that may reach a LoadBalancer.
@@ -49,6 +53,32 @@ pub struct ServiceOptions {
     /// Whether the Service has one address or two. The headless Service follows the S3 Service.
     #[schemars(extend("enum" = ["", "SingleStack", "PreferDualStack", "RequireDualStack"]))]
     pub ip_family_policy: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServicePortOptions {
+    /// The port's name. Only a Service with one port may leave it out.
+    #[serde(default)]
+    #[schemars(length(max = 63))]
+    pub name: String,
+    /// The port's number.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: u16,
+    /// The port on every node, for NodePort and LoadBalancer. Kubernetes picks one by default.
+    #[schemars(range(min = 0, max = 65535))]
+    pub node_port: Option<i32>,
+    /// What the port leads to. Defaults to S3 on the S3 Service, and to Console on the console's.
+    pub target: Option<PortTarget>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum PortTarget {
+    /// The S3 and admin APIs.
+    S3,
+    /// The console.
+    Console,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{StringMap, rules};
+use crate::{
+    StringMap,
+    names::{Names, is_dns_label},
+    non_empty, rules,
+};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +21,7 @@ use crate::{StringMap, rules};
 #[schemars(extend("required" = ["name", "servers", "volumesPerServer", "volumeClaimTemplate"]))]
 #[schemars(extend("x-kubernetes-validations" = rules::pool()))]
 pub struct Pool {
-    /// The pool's name. Its StatefulSet is `<tenant>-<name>`.
+    /// The pool's name. Its StatefulSet is `<tenant>-<name>` by default.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
     /// The number of servers. Immutable.
@@ -28,6 +32,14 @@ pub struct Pool {
     pub volumes_per_server: i32,
     /// The claim for each drive. Raising its size grows the volumes. Its name is immutable.
     pub volume_claim_template: ClaimTemplate,
+    /// Claims that hold the drives of a MinIO that ran without the operator: server by server, and each server's drives
+    /// in order. With several servers, each name is `<prefix>-<statefulSetName>-<server>`. Immutable.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1024), inner(length(max = 253)))]
+    pub existing_claims: Vec<String>,
+    /// The name of the StatefulSet of a pool with `existingClaims`. Defaults to `<tenant>-<name>`. Immutable.
+    #[schemars(length(max = 63))]
+    pub stateful_set_name: Option<String>,
     /// Moves the pool's objects to the other pools, then stops its servers. After that, remove the entry.
     /// Setting it back before the end cancels.
     pub decommission: Option<bool>,
@@ -66,6 +78,24 @@ impl Pool {
     /// Whether the pool should be drained and stopped.
     pub fn decommissions(&self) -> bool {
         self.decommission == Some(true)
+    }
+
+    /// The name of the pool's StatefulSet and PodDisruptionBudget.
+    pub fn stateful_set(&self, names: Names<'_>) -> String {
+        non_empty(&self.stateful_set_name).map_or_else(|| names.pool(&self.name), Into::into)
+    }
+
+    /// The name of each drive's claim template. `None` if no templates lead the StatefulSet to the existing claims.
+    pub fn claim_templates(&self, names: Names<'_>) -> Option<Vec<String>> {
+        let (set, drives) = (self.stateful_set(names), usize::try_from(self.volumes_per_server).ok()?);
+        if self.existing_claims.is_empty() {
+            return Some((0..drives).map(|drive| format!("{}{drive}", self.volume_claim_template.name())).collect());
+        }
+        let template = |claim: &String| claim.strip_suffix(&format!("-{set}-0")).map(String::from);
+        let templates: Vec<_> = self.existing_claims.iter().take(drives).map(template).collect::<Option<_>>()?;
+        let of_server = |server| templates.iter().map(|it| format!("{it}-{set}-{server}")).collect::<Vec<_>>();
+        let fits = (0..self.servers).flat_map(of_server).eq(self.existing_claims.iter().cloned());
+        (fits && templates.iter().all(|it| is_dns_label(it))).then_some(templates)
     }
 }
 

@@ -53,6 +53,10 @@ pub(crate) fn spec() -> Vec<Value> {
             |it| format!("has({it}.subPath) ? {it}.subPath : ''"),
             "subPath cannot change, because the servers would start on empty directories: restore it",
         ),
+        immutable(
+            |it| format!("has({it}.headlessServiceName) ? {it}.headlessServiceName : ''"),
+            "headlessServiceName cannot change, because the servers find each other by it: restore it",
+        ),
     ]
 }
 
@@ -91,6 +95,14 @@ pub(crate) fn pool() -> Vec<Value> {
         immutable(
             |it| format!("has({it}.selectorLabels) ? {it}.selectorLabels : {{}}"),
             "selectorLabels cannot change, because a StatefulSet's selector is fixed: restore them and use labels",
+        ),
+        immutable(
+            |it| format!("has({it}.existingClaims) ? {it}.existingClaims : []"),
+            "existingClaims cannot change, because the servers would start on other volumes: restore them",
+        ),
+        immutable(
+            |it| format!("has({it}.statefulSetName) ? {it}.statefulSetName : ''"),
+            "statefulSetName cannot change, because the pool's claims are named after it: restore it",
         ),
         // The same test as `erasure::Geometry::of`.
         rule(

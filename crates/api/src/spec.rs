@@ -7,7 +7,8 @@ use serde_with::skip_serializing_none;
 
 use crate::{
     CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, NameRef, Pool,
-    ServiceMetadata, Services, StringMap, duration, iam, non_empty, rules, self_service::SelfService,
+    PortTarget, ServiceMetadata, Services, StringMap, duration, iam, names, non_empty, rules,
+    self_service::SelfService,
 };
 
 #[skip_serializing_none]
@@ -97,6 +98,9 @@ pub struct TenantSpec {
     /// The name of the S3 Service. Defaults to minio; a second Tenant in the namespace picks another.
     #[schemars(length(max = 63), pattern(r"^([a-z]([-a-z0-9]*[a-z0-9])?)?$"))]
     pub service_name: Option<String>,
+    /// The name of the headless Service, which is part of each server's host name. Defaults to `<tenant>-hl`. Immutable.
+    #[schemars(length(max = 63), pattern(r"^([a-z]([-a-z0-9]*[a-z0-9])?)?$"))]
+    pub headless_service_name: Option<String>,
     /// The cluster's DNS domain. Defaults to the one that the operator finds.
     #[schemars(length(max = 128), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]
     pub cluster_domain: Option<String>,
@@ -160,6 +164,12 @@ impl TenantSpec {
     /// The name of the S3 Service.
     pub fn service_name(&self) -> &str {
         non_empty(&self.service_name).unwrap_or("minio")
+    }
+
+    /// The port of the S3 Service that leads to the S3 API.
+    pub fn service_port(&self, tls: bool) -> u16 {
+        let mut listed = self.services.iter().flat_map(|services| &services.s3.ports);
+        listed.find(|it| it.target != Some(PortTarget::Console)).map_or(names::service_port(tls), |it| it.port)
     }
 
     /// Where drives are mounted.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{TenantSpec, TenantStatus, names, rules};
+use crate::{TenantSpec, TenantStatus, names, non_empty, rules};
 
 /// A MinIO cluster with its users, policies and buckets.
 #[skip_serializing_none]
@@ -51,6 +51,21 @@ impl Tenant {
     /// The value of one of the Tenant's annotations.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The name of the Service that gives each server its host name.
+    pub fn headless_service(&self) -> String {
+        non_empty(&self.spec.headless_service_name)
+            .map_or_else(|| names::Names::of(self).headless_service(), Into::into)
+    }
+
+    /// The S3 URL inside the cluster.
+    pub fn url(&self, cluster_domain: &str, tls: bool) -> String {
+        let url = names::Names::of(self).url(self.spec.service_name(), cluster_domain, tls);
+        match self.spec.service_port(tls) {
+            port if port == names::service_port(tls) => url,
+            port => format!("{url}:{port}"),
+        }
     }
 
     /// The reference by which the Tenant's deletion collects an object.

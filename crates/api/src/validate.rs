@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, net::IpAddr, ops::Deref, time::Duration};
 
 pub use crate::invalid::Invalid;
 use crate::{
-    Issuer, Pool, Tenant, TenantSpec, duration,
+    Issuer, Pool, PortTarget, Tenant, TenantSpec, duration,
     erasure::Geometry,
+    existing_claims,
     invalid::require,
     limits,
     names::{self, is_dns_label},
@@ -43,9 +44,16 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
     )?;
     let derived = names::Names::of(tenant);
     require(
-        ![derived.headless_service(), derived.console_service()].iter().any(|name| name == spec.service_name()),
+        ![tenant.headless_service(), derived.console_service()].iter().any(|name| name == spec.service_name()),
         "spec.serviceName",
         "the tenant's headless or console Service has that name; choose another",
+    )?;
+    require(
+        non_empty(&spec.headless_service_name).is_none_or(|name| {
+            names::is_service_name(name) && name != derived.console_service() && name != derived.kes_service()
+        }),
+        "spec.headlessServiceName",
+        "start it with a letter, use only a-z, 0-9 and '-', and choose a name that no other Service of the tenant has",
     )?;
     require(
         spec.mount_path().starts_with('/') && spec.mount_path() != "/" && is_plain_path(spec.mount_path()),
@@ -69,11 +77,13 @@ pub fn validate(tenant: &Tenant) -> Result<Valid<'_>, Invalid> {
         require(seen.insert(&pool.name), format!("{path}.name"), "another pool has this name; rename one")?;
         check_pool(tenant, pool, &path)?;
     }
+    existing_claims::check(tenant)?;
     for (index, claim) in spec.side_cars.iter().flat_map(|side_cars| &side_cars.volume_claim_templates).enumerate() {
         let path = format!("spec.sideCars.volumeClaimTemplates[{index}].metadata.name");
         require(is_dns_label(claim.name()), path, "containers mount the claim by this name; use a-z, 0-9 and '-'")?;
     }
     check_network(spec)?;
+    check_ports(spec)?;
     check_bucket_dns(tenant)?;
     check_kes(tenant)?;
     Ok(Valid { tenant, heal_after: heal_after(spec)?, certificate_lifetime: check_issuer(spec)? })
@@ -87,7 +97,7 @@ fn check_pool(tenant: &Tenant, pool: &Pool, path: &str) -> Result<(), Invalid> {
     )?;
     let set = names::Names::of(tenant).pool(&pool.name);
     require(
-        set.len() <= names::MAX_STATEFULSET_NAME,
+        non_empty(&pool.stateful_set_name).is_some() || set.len() <= names::MAX_STATEFULSET_NAME,
         format!("{path}.name"),
         format!("StatefulSet name {set} has over {} characters; shorten the pool's name", names::MAX_STATEFULSET_NAME),
     )?;
@@ -164,6 +174,37 @@ fn check_network(spec: &TenantSpec) -> Result<(), Invalid> {
         spec.prometheus_operator_scrape_metrics_paths.iter().all(|path| path.starts_with('/')),
         "spec.prometheusOperatorScrapeMetricsPaths",
         "start each path with '/', as in /minio/v2/metrics/cluster",
+    )
+}
+
+fn check_ports(spec: &TenantSpec) -> Result<(), Invalid> {
+    let Some(services) = &spec.services else { return Ok(()) };
+    for (service, options) in [("s3", &services.s3), ("console", &services.console.options)] {
+        let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
+        for (index, port) in options.ports.iter().enumerate() {
+            let path = format!("spec.services.{service}.ports[{index}]");
+            let is_named = is_dns_label(&port.name) || (port.name.is_empty() && options.ports.len() == 1);
+            require(
+                is_named && names.insert(&port.name),
+                format!("{path}.name"),
+                "give each port a name of its own, of a-z, 0-9 and '-'",
+            )?;
+            require(
+                port.port > 0 && numbers.insert(port.port),
+                format!("{path}.port"),
+                "give each port a number of its own, from 1 to 65535",
+            )?;
+        }
+        require(
+            options.ports.is_empty() || options.node_port.is_none_or(|port| port == 0),
+            format!("spec.services.{service}.nodePort"),
+            "it belongs to the default port, which `ports` replaces; move it into an entry of `ports`",
+        )?;
+    }
+    require(
+        services.s3.ports.is_empty() || services.s3.ports.iter().any(|it| it.target != Some(PortTarget::Console)),
+        "spec.services.s3.ports",
+        "no port leads to the S3 API; add one with target S3",
     )
 }
 
@@ -300,6 +341,15 @@ mod tests {
                 "spec.features.domains.minio:",
             ),
             ("features", json!({"domains": {"console": "a b"}}), "spec.features.domains.console:"),
+            ("headlessServiceName", json!("acme-console"), "spec.headlessServiceName:"),
+            ("services", json!({"s3": {"ports": [{"port": 1}, {"port": 2}]}}), "spec.services.s3.ports[0].name:"),
+            ("services", json!({"s3": {"ports": [{"port": 1, "target": "Console"}]}}), "spec.services.s3.ports:"),
+            ("services", json!({"s3": {"ports": [{"port": 1}], "nodePort": 30000}}), "spec.services.s3.nodePort:"),
+            (
+                "services",
+                json!({"console": {"ports": [{"name": "a", "port": 1}, {"name": "b", "port": 1}]}}),
+                "spec.services.console.ports[1].port:",
+            ),
             ("kes", json!({"kesSecret": {}}), "spec.kes.kesSecret.name:"),
             ("kes", json!({"kesSecret": {"name": "k"}, "gcpCredentialSecretName": "g"}), "spec.kes.gcpWorkload"),
         ] {

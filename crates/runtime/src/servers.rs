@@ -103,7 +103,7 @@ impl Context {
     /// A root client that goes through the S3 Service at `address`, to servers that run as `pod` does.
     pub async fn service(&self, address: IpAddr, pod: &Pod) -> Result<Client, Error> {
         let (credentials, trust) = self.access(pod).await?;
-        self.dial(pod, SocketAddr::new(address, names::service_port(has_tls(pod))), credentials, trust).await
+        self.dial(pod, SocketAddr::new(address, self.tenant.spec.service_port(has_tls(pod))), credentials, trust).await
     }
 
     async fn check_online(&self, pod: &Pod, client: Client) -> Result<Connection, Error> {
@@ -111,7 +111,7 @@ impl Context {
         if info.mode != "online" || info.deployment_id.is_empty() {
             return Err(unusable(pod, "it is still starting"));
         }
-        let url = Names::of(&self.tenant).url(self.tenant.spec.service_name(), cluster_domain(pod), has_tls(pod));
+        let url = self.tenant.url(cluster_domain(pod), has_tls(pod));
         let client =
             if info.offline_servers().next().is_some() { client.with_deadline(WITH_A_HUNG_PEER) } else { client };
         Ok(Connection { client: client.in_region(&info.region), info, url, pod: pod.name_any() })

@@ -1,8 +1,11 @@
 //! What can be read off a PersistentVolumeClaim.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use kube::ResourceExt;
-use tenantry_api::names::{self, Names};
+use kube::{ResourceExt, api::ObjectMeta};
+use tenantry_api::{
+    Pool,
+    names::{self, Names},
+};
 
 pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
     claim.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Bound")
@@ -20,10 +23,22 @@ pub fn was_used(claim: &PersistentVolumeClaim) -> bool {
     !is_deleted(claim) && (is_filled || (is_bound(claim) && names::made_for(&claim.metadata).is_some()))
 }
 
-/// The pool whose StatefulSet made the claim.
+/// The annotation for the claims of a pool with `existingClaims`, whose names do not tell their pool.
+pub fn existing_mark(pool: &Pool) -> Option<(String, String)> {
+    (!pool.existing_claims.is_empty()).then(|| (names::EXISTING_CLAIM.into(), "true".into()))
+}
+
+pub fn has_existing_mark(claim: &ObjectMeta) -> bool {
+    claim.annotations.as_ref().is_some_and(|annotations| annotations.contains_key(names::EXISTING_CLAIM))
+}
+
+/// The pool whose StatefulSet made the claim, or that has taken it as one of its `existingClaims`.
 pub fn pool<'a>(names: Names<'_>, claim: &'a PersistentVolumeClaim) -> Option<&'a str> {
     let labels = claim.labels();
     let pool = labels.get(names::POOL).filter(|_| labels.get(names::TENANT).is_some_and(|it| it == names.tenant))?;
+    if has_existing_mark(&claim.metadata) {
+        return Some(pool);
+    }
     let (rest, ordinal) = claim.metadata.name.as_ref()?.rsplit_once('-')?;
     (ordinal.parse::<u32>().is_ok() && rest.ends_with(&format!("-{}", names.pool(pool)))).then_some(pool)
 }

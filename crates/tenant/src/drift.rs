@@ -70,8 +70,12 @@ fn restored_ports(live: &Value, wanted: &Value) -> Option<Value> {
     if live.iter().map(|it| it.get("port")).eq(wanted.iter().map(|it| it.get("port"))) {
         return None;
     }
-    if let Some(node_port) = live.first().and_then(|port| port.get("nodePort")) {
-        wanted.first_mut()?.as_object_mut()?.entry("nodePort").or_insert_with(|| node_port.clone());
+    let is_alone = wanted.len() == 1;
+    for port in &mut wanted {
+        let before = live.iter().find(|it| it.get("name") == port.get("name")).or(live.first().filter(|_| is_alone));
+        if let Some(node_port) = before.and_then(|it| it.get("nodePort")) {
+            port.as_object_mut()?.entry("nodePort").or_insert_with(|| node_port.clone());
+        }
     }
     Some(json!({"op": "replace", "path": "/spec/ports", "value": wanted}))
 }

@@ -9,9 +9,13 @@ use tenantry_api::{
 
 use crate::record::Settings;
 
+pub fn headless_service(names: Names<'_>, settings: &Settings) -> String {
+    settings.headless_service.clone().unwrap_or_else(|| names.headless_service())
+}
+
 /// What follows a pod's name in its host name.
 pub fn peer_domain(names: Names<'_>, settings: &Settings) -> String {
-    let headless = || names.service_host(&names.headless_service(), &settings.cluster_domain);
+    let headless = || names.service_host(&headless_service(names, settings), &settings.cluster_domain);
     settings.peer_domain.clone().unwrap_or_else(headless)
 }
 
@@ -21,16 +25,15 @@ pub fn sub_path(spec: &TenantSpec) -> Option<String> {
 }
 
 pub fn pods(names: Names<'_>, pool: &Pool) -> impl Iterator<Item = String> + use<> {
-    let set = names.pool(&pool.name);
+    let set = pool.stateful_set(names);
     (0..pool.servers).map(move |ordinal| format!("{set}-{ordinal}"))
 }
 
-/// Each drive's claim template name and mount point.
-pub fn drives(pool: &Pool, mount_path: &str) -> Vec<(String, String)> {
-    let point = |index: i32| drive_path(pool, mount_path, &index.to_string());
-    (0..pool.volumes_per_server)
-        .map(|index| (format!("{}{index}", pool.volume_claim_template.name()), point(index)))
-        .collect()
+/// Each drive's volume name and mount point. A volume is named after its claim template, if it has one.
+pub fn drives(names: Names<'_>, pool: &Pool, mount_path: &str) -> Vec<(String, String)> {
+    let numbered = || (0..pool.volumes_per_server).map(|index| format!("tenantry-drive-{index}")).collect();
+    let volumes = pool.claim_templates(names).unwrap_or_else(numbered).into_iter().enumerate();
+    volumes.map(|(index, volume)| (volume, drive_path(pool, mount_path, &index.to_string()))).collect()
 }
 
 /// MinIO's operator keeps a slash at the end of `mountPath` only where an index follows it.
@@ -40,7 +43,10 @@ fn drive_path(pool: &Pool, mount_path: &str, index: &str) -> String {
 
 /// The claims of all the pool's drives.
 pub fn claims(names: Names<'_>, pool: &Pool) -> Vec<String> {
-    let drives = drives(pool, "");
+    if !pool.existing_claims.is_empty() {
+        return pool.existing_claims.clone();
+    }
+    let drives = drives(names, pool, "");
     pods(names, pool).flat_map(|pod| drives.iter().map(move |(template, _)| format!("{template}-{pod}"))).collect()
 }
 
@@ -69,7 +75,7 @@ pub fn arguments(names: Names<'_>, settings: &Settings, pools: &[&Pool]) -> Vec<
         format!(
             "{}://{}-{servers}.{}{path}",
             names::scheme(settings.tls),
-            names.pool(&pool.name),
+            pool.stateful_set(names),
             peer_domain(names, settings)
         )
     };

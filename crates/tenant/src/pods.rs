@@ -89,6 +89,20 @@ pub fn claims(pod: &Pod) -> impl Iterator<Item = &str> {
     volumes.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str()))
 }
 
+/// The claims that the pod may still write to.
+pub fn writable_claims(pod: &Pod) -> impl Iterator<Item = &str> {
+    let spec = pod.spec.iter().filter(|_| !matches!(phase(pod), "Succeeded" | "Failed"));
+    spec.flat_map(|spec| {
+        let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+        let mounts = containers.flat_map(|it| it.volume_mounts.iter().flatten());
+        spec.volumes.iter().flatten().filter_map(move |volume| {
+            let source = volume.persistent_volume_claim.as_ref().filter(|it| it.read_only != Some(true))?;
+            let is_written = mounts.clone().any(|it| it.name == volume.name && it.read_only != Some(true));
+            is_written.then_some(source.claim_name.as_str())
+        })
+    })
+}
+
 /// The name of a server's pod, which is the first label of its host name.
 pub fn of_server(server: &tenantry_minio::Server) -> &str {
     server.endpoint.split(['.', ':']).next().unwrap_or_default()

@@ -44,7 +44,8 @@ reasons! {
         DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued,
         TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone, SourcesTooLarge;
     Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
-        ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified;
+        ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified, ClaimsMissing,
+        ClaimsInUse;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
         Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver;
     Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService,

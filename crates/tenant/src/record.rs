@@ -96,7 +96,7 @@ impl Record {
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 }
 
 /// What all servers must agree on. Every StatefulSet's template holds the settings in force.
@@ -109,6 +109,9 @@ pub struct Settings {
     pub tls: bool,
     pub cluster_domain: String,
     pub peer_domain: Option<String>,
+    /// Set if the headless Service has another name than the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headless_service: Option<String>,
     pub mount_path: String,
     pub sub_path: Option<String>,
     /// The pools that joined, in MinIO's order.
@@ -201,7 +204,11 @@ mod tests {
     /// Each file is what a release stored. It never changes; a new format adds a file.
     #[test]
     fn a_record_of_each_version_opens_whole() {
-        for file in [include_str!("../fixtures/record-v1.json"), include_str!("../fixtures/record-v2.json")] {
+        for file in [
+            include_str!("../fixtures/record-v1.json"),
+            include_str!("../fixtures/record-v2.json"),
+            include_str!("../fixtures/record-v3.json"),
+        ] {
             let mut stored: serde_json::Value = serde_json::from_str(file).unwrap();
             stored.as_object_mut().unwrap().remove("version");
             let record: Record = serde_json::from_value(stored.clone()).unwrap();

@@ -169,7 +169,7 @@ spec:
           on one, and remove it when it is drained.
         displayName: Pools
         path: pools
-      - description: The pool's name. Its StatefulSet is `<tenant>-<name>`.
+      - description: The pool's name. Its StatefulSet is `<tenant>-<name>` by default.
         displayName: Name
         path: pools[0].name
         x-descriptors:

@@ -42,8 +42,8 @@ pub async fn list(context: &Context) -> Result<Children, Error> {
 /// Fills in [`Children::taken`].
 pub async fn find_taken(context: &Context, children: &mut Children) -> Result<(), Error> {
     let names = Names::of(&context.tenant);
-    let sets = context.tenant.spec.pools.iter().map(|pool| (Kind::STATEFUL_SET, names.pool(&pool.name)));
-    for (kind, name) in sets.chain([(Kind::SERVICE, names.headless_service())]) {
+    let sets = context.tenant.spec.pools.iter().map(|pool| (Kind::STATEFUL_SET, pool.stateful_set(names)));
+    for (kind, name) in sets.chain([(Kind::SERVICE, context.tenant.headless_service())]) {
         if children.get(kind, &name).is_none()
             && !children.forbidden_kinds.contains(&kind)
             && names::is_object_name(&name)

@@ -21,6 +21,7 @@ use tenantry_runtime::{Context, Doing, Error, Stored, csr, pages};
 use tokio::sync::Semaphore;
 
 use crate::{
+    claims,
     environment::{self, kms},
     keys::PRIVATE_KEY,
     kinds::Kind,
@@ -69,6 +70,7 @@ async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
         observed.sources.read_secrets(context, Vec::from_iter(secrets)).await?;
     }
     legacy::find(context, &mut observed).await?;
+    observed.claims_in_use = claims_in_use(context, observed.record.as_ref()).await?;
     if observed.children.get(Kind::STATEFUL_SET, &names.kes()).is_some() {
         observed.kes_pods = labelled_pods(context, names::KES, &names.kes()).await?;
     }
@@ -103,8 +105,25 @@ fn concerns(tenant: &Tenant, claim: &ObjectMeta) -> bool {
     let (spec, name) = (&tenant.spec, claim.name.as_deref().unwrap_or_default());
     let volumes = spec.additional_volumes.iter().chain(spec.side_cars.iter().flat_map(|it| &it.volumes));
     name.contains(&format!("-{}-", tenant.name()))
+        || spec.pools.iter().any(|pool| pool.existing_claims.iter().any(|it| it == name))
+        || (claims::has_existing_mark(claim) && names::made_for(claim) == Some(tenant.name()))
         || claim.owner_references.iter().flatten().any(|owner| owner.name == tenant.name())
         || volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()).any(|it| it.claim_name == name)
+}
+
+/// Fills in [`Observed::claims_in_use`]. No watch reports the pods of others, so only a pass finds them.
+async fn claims_in_use(context: &Context, record: Option<&Record>) -> Result<Vec<(String, String)>, Error> {
+    let pools = context.tenant.spec.pools.iter().chain(record.into_iter().flat_map(|it| it.pools.values()));
+    let existing: BTreeSet<_> = pools.flat_map(|pool| &pool.existing_claims).map(String::as_str).collect();
+    if existing.is_empty() {
+        return Ok(Vec::new());
+    }
+    let keep = |pod: Pod| {
+        let is_ours = names::made_for(&pod.metadata) == Some(context.tenant.name());
+        let claim = pods::writable_claims(&pod).find(|claim| !is_ours && existing.contains(claim))?;
+        Some((pods::name(&pod).to_owned(), claim.to_owned()))
+    };
+    pages::list(&context.api(), &ListParams::default(), keep).await.doing(|| "list pods".into())
 }
 
 /// Some causes are recorded nowhere but in Events.

@@ -36,6 +36,8 @@ pub struct Observed {
     pub legacy: Legacy,
     /// The claims that may be the Tenant's, or that its pods mount.
     pub claims: Vec<PersistentVolumeClaim>,
+    /// Each pod of someone else's that may write to one of the pools' `existingClaims`, and that claim.
+    pub claims_in_use: Vec<(String, String)>,
     /// Events about claims, pods and StatefulSets, while one of them is stuck.
     pub events: Vec<Event>,
     /// Whether they were needed, and the operator may not list them.

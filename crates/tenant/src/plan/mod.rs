@@ -54,6 +54,9 @@ fn run_stages(inputs: &Inputs<'_>, salt: &str) -> Result<Plan, Problem> {
     let certificates = tls::gather(inputs, &pools.record, &mut out);
     let environment = environment::resolve(inputs, &pools.record, &mut out);
     let (in_force, rollout) = restarts::choose_settings(inputs, pools, environment, certificates, &mut out);
+    if let Some(obstacle) = storage::check_existing_claims(inputs, &in_force.record, &mut out) {
+        return Ok(storage::wait_for_claims(out, obstacle));
+    }
 
     // These bring the cluster in line with that.
     children::plan(inputs, &in_force, &mut out);

@@ -84,7 +84,7 @@ fn scrub(value: &mut Value, digests: &[&str]) {
 fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed) -> Tenant {
     let (spec, names) = (&tenant.spec, Names::of(&tenant));
     let domain = non_empty(&spec.cluster_domain).unwrap_or(&options.cluster_domain);
-    let headless = names.service_host(&names.headless_service(), domain);
+    let headless = names.service_host(&tenant.headless_service(), domain);
     let hosts = vec![format!("*.{}", non_empty(&spec.peer_domain).unwrap_or(&headless))];
     let lists = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
     let mut missing = Vec::new();
@@ -111,6 +111,7 @@ fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed)
     if let Some(name) = spec.creds_secret.as_ref().and_then(NameRef::get) {
         missing.push((name.into(), placeholder::source(&[("accesskey", TEXT), ("secretkey", TEXT)])));
     }
+    seen.claims.extend(spec.pools.iter().flat_map(|pool| &pool.existing_claims).map(|name| placeholder::claim(name)));
     // One Secret may serve several fields.
     let supplied: Vec<_> = seen.sources.secrets.keys().cloned().collect();
     for (name, source) in missing.into_iter().filter(|(name, _)| !supplied.contains(name)) {

@@ -3,6 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimStatus};
+use kube::api::ObjectMeta;
 use serde_json::from_value;
 use tenantry_api::{
     StringMap, Tenant,
@@ -25,6 +27,13 @@ const AUTHORITY: &str = "(stand-in)";
 
 pub fn source(pairs: &[(&str, &str)]) -> Arc<Source> {
     Arc::new(pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect::<StringMap>().into())
+}
+
+/// A claim that has a volume.
+pub fn claim(name: &str) -> PersistentVolumeClaim {
+    let status = PersistentVolumeClaimStatus { phase: Some("Bound".into()), ..Default::default() };
+    let metadata = ObjectMeta { name: Some(name.into()), ..Default::default() };
+    PersistentVolumeClaim { metadata, spec: None, status: Some(status) }
 }
 
 /// A `kubernetes.io/tls` Secret. All of them are from one CA.

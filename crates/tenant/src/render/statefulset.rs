@@ -4,7 +4,7 @@ use k8s_openapi::api::{
     apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy},
     core::v1::PersistentVolumeClaim,
 };
-use kube::api::ObjectMeta;
+use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 use tenantry_api::{ClaimTemplate, names::Names};
 use tenantry_runtime::digest;
@@ -15,6 +15,7 @@ use super::{
     server::Server,
 };
 use crate::{
+    claims,
     json::merge_at,
     layout,
     pods::{SETTINGS, SHAPE},
@@ -22,12 +23,16 @@ use crate::{
 
 pub fn of_pool(server: &Server<'_>) -> Manifest {
     let (spec, pool, names) = (&server.tenant.spec, server.pool, Names::of(server.tenant));
-    let drives = layout::drives(pool, "").into_iter().map(|(name, _)| claim(names, &name, &pool.volume_claim_template));
+    let drives = pool.claim_templates(names).into_iter().flatten().map(|name| {
+        let mut claim = claim(names, &name, &pool.volume_claim_template);
+        claim.annotations_mut().extend(claims::existing_mark(pool));
+        claim
+    });
     let side_car_claims = spec.side_cars.iter().flat_map(|it| &it.volume_claim_templates);
     let labels = union([server.user_labels(), server.pool_labels()]);
     let annotations = union([server.user_annotations(), map([(SETTINGS, &json!(server.settings).to_string())])]);
     let spec = StatefulSetSpec {
-        service_name: Some(names.headless_service()),
+        service_name: Some(layout::headless_service(names, server.settings)),
         selector: selector(server.selector()),
         pod_management_policy: Some(if server.is_ordered() { "OrderedReady" } else { "Parallel" }.into()),
         volume_claim_templates: Some(drives.chain(side_car_claims.map(|it| claim(names, it.name(), it))).collect()),
@@ -35,7 +40,7 @@ pub fn of_pool(server: &Server<'_>) -> Manifest {
         template: pod::template(server),
         ..Default::default()
     };
-    statefulset(annotated(names.pool(&pool.name), labels, annotations), spec)
+    statefulset(annotated(pool.stateful_set(names), labels, annotations), spec)
 }
 
 /// A StatefulSet whose pods the controller replaces itself. Its [`SHAPE`] annotation shows when it has to be made anew.

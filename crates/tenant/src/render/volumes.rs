@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapProjection, Container, KeyToPath, ProjectedVolumeSource, SecretProjection, Volume, VolumeMount,
-    VolumeProjection,
+    ConfigMapProjection, Container, KeyToPath, PersistentVolumeClaimVolumeSource, ProjectedVolumeSource,
+    SecretProjection, Volume, VolumeMount, VolumeProjection,
 };
 use tenantry_api::{
     NameRef, TenantSpec,
@@ -37,6 +37,7 @@ pub fn of_pod(server: &Server<'_>) -> Vec<Volume> {
     let spec = &server.tenant.spec;
     let scratch = Volume { name: SCRATCH.into(), empty_dir: Some(Default::default()), ..Default::default() };
     let mut volumes = vec![scratch, projected(CERTIFICATES, certificates(server))];
+    volumes.extend(existing_claims(server));
     volumes.extend(spec.side_cars.iter().flat_map(|it| &it.volumes).chain(&spec.additional_volumes).cloned());
 
     // Containers that were written for MinIO's operator mount the volumes that its pods have.
@@ -49,6 +50,19 @@ pub fn of_pod(server: &Server<'_>) -> Vec<Volume> {
         }
     }
     volumes
+}
+
+/// The drives of a lone server whose claims no template leads to.
+fn existing_claims(server: &Server<'_>) -> Vec<Volume> {
+    let (names, pool) = (Names::of(server.tenant), server.pool);
+    if pool.claim_templates(names).is_some() {
+        return Vec::new();
+    }
+    let volume = |((name, _), claim): (_, &String)| {
+        let source = PersistentVolumeClaimVolumeSource { claim_name: claim.clone(), read_only: None };
+        Volume { name, persistent_volume_claim: Some(source), ..Default::default() }
+    };
+    layout::drives(names, pool, "").into_iter().zip(&pool.existing_claims).map(volume).collect()
 }
 
 fn certificates(server: &Server<'_>) -> Vec<VolumeProjection> {
@@ -73,7 +87,7 @@ pub fn server_mounts(server: &Server<'_>) -> Vec<VolumeMount> {
     let scratch = is_free("/tmp").then(|| mount(SCRATCH, "/tmp"));
     let certificates = (has_certificates || is_free(CERTIFICATES_DIRECTORY))
         .then(|| VolumeMount { read_only: Some(true), ..mount(CERTIFICATES, CERTIFICATES_DIRECTORY) });
-    let drives = layout::drives(server.pool, &server.settings.mount_path);
+    let drives = layout::drives(Names::of(server.tenant), server.pool, &server.settings.mount_path);
     scratch.into_iter().chain(certificates).chain(drives.iter().map(|(name, path)| mount(name, path))).collect()
 }
 

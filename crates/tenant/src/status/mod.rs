@@ -5,7 +5,7 @@ mod health;
 
 pub use conditions::{Condition, conditions};
 pub use health::with_health;
-use tenantry_api::{Tenant, TenantStatus, conditions::READY, names::Names};
+use tenantry_api::{Tenant, TenantStatus, conditions::READY};
 
 use crate::{
     observed::Observed,
@@ -32,7 +32,7 @@ pub fn fields(
     let since = || jiff::Timestamp::from_second(observed.now.as_second()).unwrap_or(observed.now);
     let status = TenantStatus {
         observed_generation: tenant.metadata.generation,
-        endpoint: settings.map(|it| Names::of(tenant).url(tenant.spec.service_name(), &it.cluster_domain, it.tls)),
+        endpoint: settings.map(|it| tenant.url(&it.cluster_domain, it.tls)),
         current_state: Some(not_ready.map_or("Initialized", |condition| condition.reason).into()),
         waiting_on_ready: not_ready.map(|_| previous.waiting_on_ready.clone().unwrap_or_else(|| since().into())),
         servers: Some(format!("{ready}/{all}")),

@@ -1577,6 +1577,13 @@ spec:
                   type: object
                 maxItems: 2000
                 type: array
+              headlessServiceName:
+                description: >-
+                  The name of the headless Service, which is part of each server's host name.
+                  Defaults to `<tenant>-hl`. Immutable.
+                maxLength: 63
+                pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)?$
+                type: string
               healing:
                 description: Repair of the objects that a server missed while it was away.
                 properties:
@@ -4069,13 +4076,20 @@ spec:
                         Moves the pool's objects to the other pools, then stops its servers. After
                         that, remove the entry. Setting it back before the end cancels.
                       type: boolean
+                    existingClaims:
+                      description: "Claims that hold the drives of a MinIO that ran without the operator: server by server, and each server's drives in order. With several servers, each name is `<prefix>-<statefulSetName>-<server>`. Immutable."
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 1024
+                      type: array
                     labels:
                       additionalProperties:
                         type: string
                       description: Labels for the StatefulSet and its pods.
                       type: object
                     name:
-                      description: The pool's name. Its StatefulSet is `<tenant>-<name>`.
+                      description: The pool's name. Its StatefulSet is `<tenant>-<name>` by default.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -4220,6 +4234,12 @@ spec:
                       maximum: 4096
                       minimum: 1
                       type: integer
+                    statefulSetName:
+                      description: >-
+                        The name of the StatefulSet of a pool with `existingClaims`. Defaults to
+                        `<tenant>-<name>`. Immutable.
+                      maxLength: 63
+                      type: string
                     terminationGracePeriodSeconds:
                       description: How long a pod may take to stop.
                       format: int64
@@ -4525,6 +4545,10 @@ spec:
                     rule: "(has(self.volumeClaimTemplate.metadata) && has(self.volumeClaimTemplate.metadata.name) ? self.volumeClaimTemplate.metadata.name : '') == (has(oldSelf.volumeClaimTemplate.metadata) && has(oldSelf.volumeClaimTemplate.metadata.name) ? oldSelf.volumeClaimTemplate.metadata.name : '')"
                   - message: "selectorLabels cannot change, because a StatefulSet's selector is fixed: restore them and use labels"
                     rule: "(has(self.selectorLabels) ? self.selectorLabels : {}) == (has(oldSelf.selectorLabels) ? oldSelf.selectorLabels : {})"
+                  - message: "existingClaims cannot change, because the servers would start on other volumes: restore them"
+                    rule: "(has(self.existingClaims) ? self.existingClaims : []) == (has(oldSelf.existingClaims) ? oldSelf.existingClaims : [])"
+                  - message: "statefulSetName cannot change, because the pool's claims are named after it: restore it"
+                    rule: "(has(self.statefulSetName) ? self.statefulSetName : '') == (has(oldSelf.statefulSetName) ? oldSelf.statefulSetName : '')"
                   - message: "no erasure set fits these drives: a set has 2 to 16 drives, must divide servers x volumesPerServer, and must spread evenly over the servers. Choose other counts, such as a multiple of 4 servers"
                     rule: >-
                       self.servers * self.volumesPerServer == 1 ||
@@ -5027,6 +5051,43 @@ spec:
                         maximum: 65535
                         minimum: 0
                         type: integer
+                      ports:
+                        description: >-
+                          Ports that take the place of the default one, for clients that know the servers
+                          by other ports.
+                        items:
+                          properties:
+                            name:
+                              description: The port's name. Only a Service with one port may leave it out.
+                              maxLength: 63
+                              type: string
+                            nodePort:
+                              description: >-
+                                The port on every node, for NodePort and LoadBalancer. Kubernetes picks one by
+                                default.
+                              format: int32
+                              maximum: 65535
+                              minimum: 0
+                              type: integer
+                            port:
+                              description: The port's number.
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            target:
+                              description: |-
+                                What the port leads to. Defaults to S3 on the S3 Service, and to Console on the console's.
+                                - S3: The S3 and admin APIs.
+                                - Console: The console.
+                              enum:
+                              - S3
+                              - Console
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        maxItems: 16
+                        type: array
                       type:
                         description: The Service's type. It overrides `exposeServices`, and defaults to ClusterIP.
                         enum:
@@ -5081,6 +5142,43 @@ spec:
                         maximum: 65535
                         minimum: 0
                         type: integer
+                      ports:
+                        description: >-
+                          Ports that take the place of the default one, for clients that know the servers
+                          by other ports.
+                        items:
+                          properties:
+                            name:
+                              description: The port's name. Only a Service with one port may leave it out.
+                              maxLength: 63
+                              type: string
+                            nodePort:
+                              description: >-
+                                The port on every node, for NodePort and LoadBalancer. Kubernetes picks one by
+                                default.
+                              format: int32
+                              maximum: 65535
+                              minimum: 0
+                              type: integer
+                            port:
+                              description: The port's number.
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            target:
+                              description: |-
+                                What the port leads to. Defaults to S3 on the S3 Service, and to Console on the console's.
+                                - S3: The S3 and admin APIs.
+                                - Console: The console.
+                              enum:
+                              - S3
+                              - Console
+                              type: string
+                          required:
+                          - port
+                          type: object
+                        maxItems: 16
+                        type: array
                       type:
                         description: The Service's type. It overrides `exposeServices`, and defaults to ClusterIP.
                         enum:
@@ -7326,6 +7424,8 @@ spec:
               rule: "(has(self.mountPath) && self.mountPath != '' ? self.mountPath : '/export') == (has(oldSelf.mountPath) && oldSelf.mountPath != '' ? oldSelf.mountPath : '/export')"
             - message: "subPath cannot change, because the servers would start on empty directories: restore it"
               rule: "(has(self.subPath) ? self.subPath : '') == (has(oldSelf.subPath) ? oldSelf.subPath : '')"
+            - message: "headlessServiceName cannot change, because the servers find each other by it: restore it"
+              rule: "(has(self.headlessServiceName) ? self.headlessServiceName : '') == (has(oldSelf.headlessServiceName) ? oldSelf.headlessServiceName : '')"
           status:
             description: "What the operator last saw. Output only: a Tenant with no status converges the same."
             properties:

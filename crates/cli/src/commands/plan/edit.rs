@@ -67,6 +67,10 @@ pub fn refusals(old: &Tenant, new: &Tenant) -> Vec<Finding> {
     let mut fixed = vec![
         ("spec.mountPath".to_owned(), old.spec.mount_path() == new.spec.mount_path()),
         ("spec.subPath".to_owned(), non_empty(&old.spec.sub_path) == non_empty(&new.spec.sub_path)),
+        (
+            "spec.headlessServiceName".to_owned(),
+            non_empty(&old.spec.headless_service_name) == non_empty(&new.spec.headless_service_name),
+        ),
     ];
     for (index, new) in new.spec.pools.iter().enumerate() {
         let Some(old) = old.spec.pools.iter().find(|old| old.name == new.name) else { continue };
@@ -75,6 +79,8 @@ pub fn refusals(old: &Tenant, new: &Tenant) -> Vec<Finding> {
             ("volumesPerServer", old.volumes_per_server == new.volumes_per_server),
             ("volumeClaimTemplate.metadata.name", old.volume_claim_template.name() == new.volume_claim_template.name()),
             ("selectorLabels", old.selector_labels == new.selector_labels),
+            ("existingClaims", old.existing_claims == new.existing_claims),
+            ("statefulSetName", non_empty(&old.stateful_set_name) == non_empty(&new.stateful_set_name)),
         ];
         fixed.extend(fields.map(|(field, is_same)| (format!("spec.pools[{index}].{field}"), is_same)));
     }

@@ -59,7 +59,7 @@ impl Summary {
         let mut servers: Vec<_> = pods.iter().filter_map(|pod| Server::of(pod, claims)).collect();
         servers.sort_by_key(|server| (server.pool.clone(), server.name.len(), server.name.clone()));
         let pool = |pool: &tenantry_api::Pool| {
-            let set = Names::of(tenant).pool(&pool.name);
+            let set = pool.stateful_set(Names::of(tenant));
             let reported = status.pools.iter().flatten().find(|it| it.ss_name.as_ref() == Some(&set));
             Pool {
                 name: pool.name.clone(),

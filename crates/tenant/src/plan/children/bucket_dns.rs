@@ -7,6 +7,7 @@ use tenantry_api::names;
 
 use crate::{
     kinds::Kind,
+    layout,
     plan::{
         stage::{Inputs, Output},
         workload::InForce,
@@ -33,7 +34,8 @@ pub fn plan(inputs: &Inputs<'_>, InForce { workload, .. }: &InForce, out: &mut O
         Vec::from_iter(listed.unwrap_or(&existing).iter().chain(declared).cloned().collect::<BTreeSet<_>>());
     buckets.sort_by_key(|bucket| !existing.contains(bucket));
 
-    let own = [inputs.names.headless_service(), inputs.names.console_service(), inputs.names.kes_service()];
+    let own =
+        [layout::headless_service(inputs.names, settings), inputs.names.console_service(), inputs.names.kes_service()];
     let is_free = |name: &String| {
         names::is_service_name(name)
             && name != spec.service_name()

@@ -24,6 +24,10 @@ pub fn plan(inputs: &Inputs<'_>, InForce { record, workload, .. }: &InForce, out
         let labels = pool_labels(inputs.names, pool);
         let (max_unavailable, selector) = (Some(IntOrString::Int(spare)), Some(selector(labels.clone())));
         let spec = Some(PodDisruptionBudgetSpec { max_unavailable, selector, ..Default::default() });
-        out.want(PodDisruptionBudget { metadata: labelled(inputs.names.pool(&pool.name), labels), spec, status: None });
+        out.want(PodDisruptionBudget {
+            metadata: labelled(pool.stateful_set(inputs.names), labels),
+            spec,
+            status: None,
+        });
     }
 }

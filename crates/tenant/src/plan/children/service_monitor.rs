@@ -103,7 +103,7 @@ fn service_monitor(tenant: &Tenant, server_name: Option<&str>) -> Manifest {
     let options = spec.monitoring.clone().unwrap_or_default().service_monitor;
     let scheme = names::scheme(server_name.is_some());
     let service =
-        format!("{}.{}.svc:{}", spec.service_name(), names.namespace, names::service_port(server_name.is_some()));
+        format!("{}.{}.svc:{}", spec.service_name(), names.namespace, spec.service_port(server_name.is_some()));
     let mut paths: BTreeSet<_> = spec.prometheus_operator_scrape_metrics_paths.iter().map(String::as_str).collect();
     if paths.is_empty() {
         paths = [BUCKET_PATH, CLUSTER_PATH, NODE_PATH].into();

@@ -115,6 +115,14 @@ fn wanted_settings(
             old.sub_path.as_deref().unwrap_or_default()
         )));
     }
+    if let Some(old) = old.filter(|old| old.headless_service != settings.headless_service) {
+        settings.headless_service.clone_from(&old.headless_service);
+        out.report(Reason::PoolChanged.because(format!(
+            "the servers find each other through Service {}, which stays in force; \
+             with volumeDeletionPolicy Retain, delete the Tenant and apply it with that headlessServiceName",
+            layout::headless_service(inputs.names, old)
+        )));
+    }
 
     let arguments = layout::arguments(inputs.names, &settings, pools);
     settings.generated = map(GENERATED);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use tenantry_api::{
     Pool, StringMap, Tenant, TenantSpec,
-    names::Names,
+    names::{Names, POOL},
     non_empty,
     validate::{Valid, validate},
 };
@@ -56,7 +56,8 @@ impl<'a> Inputs<'a> {
 
     /// The pool's live StatefulSet.
     pub fn set_of(&self, pool: &str) -> Option<&'a Child> {
-        self.seen.children.get(Kind::STATEFUL_SET, &self.names.pool(pool))
+        let labelled = self.seen.children.pool_sets().find(|set| set.label(POOL) == Some(pool));
+        labelled.or_else(|| self.seen.children.get(Kind::STATEFUL_SET, &self.names.pool(pool)))
     }
 
     /// The content of a Secret that is one of the Tenant's children. It is empty if there is no such child.
@@ -69,6 +70,7 @@ impl<'a> Inputs<'a> {
         Settings {
             cluster_domain: non_empty(&self.spec.cluster_domain).unwrap_or(&self.options.cluster_domain).into(),
             peer_domain: non_empty(&self.spec.peer_domain).map(Into::into),
+            headless_service: Some(self.tenant.headless_service()).filter(|it| *it != self.names.headless_service()),
             ..Settings::default()
         }
     }

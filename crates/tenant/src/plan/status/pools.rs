@@ -19,9 +19,10 @@ pub fn pools(inputs: &Inputs<'_>, record: &Record) -> Vec<PoolStatus> {
             Some(_) if serving.contains(name) && record.deployment_id.is_some() => "PoolInitialized",
             Some(_) => "PoolCreated",
         };
+        let described = record.pools.get(name).or(inputs.listed_pool(name));
         let complete = || DecommissionStatus { state: Some("Complete".into()), ..DecommissionStatus::default() };
         PoolStatus {
-            ss_name: Some(inputs.names.pool(name)),
+            ss_name: Some(described.map_or_else(|| inputs.names.pool(name), |pool| pool.stateful_set(inputs.names))),
             state: Some(state.into()),
             legacy_security_context: Some(false),
             decommission: drain_status(inputs, record, name).or_else(|| drained.then(complete)),

@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use serde_json::json;
 use tenantry_api::{Pool, StringMap, names, quantity, requested_size};
 
+use super::existing;
 use crate::{
     claims::{self, is_bound, is_deleted},
     json::{is_empty, trimmed},
@@ -86,6 +87,7 @@ pub fn maintain_claims(inputs: &Inputs<'_>, InForce { record, workload, .. }: &I
         }
     }
     workload.pools.iter().for_each(|it| copy_labels(inputs, &it.pool, out));
+    workload.serving().for_each(|it| existing::label(inputs, &it.pool, out));
 
     // A record that is older than the volumes, or that describes others, may call a pool drained that holds objects.
     let mut running = inputs.seen.servers.cluster.iter().map(|cluster| &cluster.info.deployment_id);

@@ -2,6 +2,7 @@
 
 mod claims;
 mod decommission;
+mod existing;
 mod healing;
 mod ownership;
 mod parity;
@@ -11,6 +12,7 @@ mod unknown_claims;
 
 pub use claims::maintain_claims;
 pub use decommission::{drain_of, drain_pools, may_leave};
+pub use existing::{check_existing_claims, wait_for_claims};
 pub use healing::{Healing, heal};
 pub use ownership::{set_owner, set_owners};
 pub use parity::{PARITY, check_parity, fit_to_join};

@@ -9,6 +9,7 @@ use tenantry_minio::Info;
 use super::{
     claims::grow,
     decommission::is_drained,
+    existing,
     recovery::{Recovered, note_deployment, require_kept_secrets},
     unknown_claims::{has_claims, refuse_others_claims, refuse_unlisted_claims, review_left_out},
 };
@@ -16,7 +17,7 @@ use crate::{
     claims::is_bound,
     layout,
     plan::stage::{Inputs, Output},
-    problem::{Problem, Reason},
+    problem::{Problem, Reason, some_of},
     record::Record,
 };
 
@@ -53,6 +54,7 @@ pub fn review_pools(inputs: &Inputs<'_>, recovered: Recovered, out: &mut Output)
     let joining = if let Some(serving) = serving.filter(|_| record.formatted) {
         review_serving(inputs, &mut record, &serving, out)?
     } else {
+        existing::require_first(inputs)?;
         // While nothing can have been written, the pools are whatever the spec says.
         let may_hold_data = |pool: &Pool| has_claims(inputs, &pool.name) && record.settings.is_none();
         let pools = inputs.spec.pools.iter().filter(|pool| !pool.decommissions() || may_hold_data(pool));
@@ -106,7 +108,8 @@ fn review_serving(
     record.drained.retain(|name| stays_out(inputs, name, out));
 
     let is_new = |pool: &&Pool| !serving.contains(&pool.name) && !record.drained.contains(&pool.name);
-    let joining: Vec<_> = inputs.spec.pools.iter().filter(is_new).filter(|it| !it.decommissions()).cloned().collect();
+    let new = inputs.spec.pools.iter().filter(is_new).filter(|it| !it.decommissions());
+    let joining: Vec<_> = new.filter(|pool| existing::may_join(inputs, pool, out)).cloned().collect();
     // A missing pool and a new one may be one pool that was renamed by mistake, and joining could not be undone.
     if is_one_missing || joining.is_empty() {
         return Ok(Vec::new());
@@ -123,15 +126,21 @@ fn review_serving(
 
 /// The spec that a serving pool runs with. An edit of a field that says where its data is does not count.
 fn accept_edit(inputs: &Inputs<'_>, listed: &Pool, recorded: &Pool, out: &mut Output) -> Pool {
-    fn fixed(pool: &Pool) -> (i32, i32, &str, &tenantry_api::StringMap) {
-        (pool.servers, pool.volumes_per_server, pool.volume_claim_template.name(), &pool.selector_labels)
+    fn fixed(pool: &Pool) -> (i32, i32, &str, &tenantry_api::StringMap, &[String]) {
+        let claims = (pool.volume_claim_template.name(), &pool.existing_claims);
+        (pool.servers, pool.volumes_per_server, claims.0, &pool.selector_labels, claims.1)
     }
-    if fixed(listed) == fixed(recorded) {
+    let set = recorded.stateful_set(inputs.names);
+    if fixed(listed) == fixed(recorded) && listed.stateful_set(inputs.names) == set {
         return grow(inputs, listed.clone(), recorded, out);
     }
-    let (name, (servers, drives, claim, labels)) = (&listed.name, fixed(recorded));
+    let (name, (servers, drives, claim, labels, existing)) = (&listed.name, fixed(recorded));
+    let existing = match existing {
+        [] => String::new(),
+        claims => format!(", statefulSetName {set}, existingClaims {}", some_of(claims)),
+    };
     out.report(Reason::PoolChanged.because(format!(
-        "pool {name} holds data as {servers} servers with {drives} drives each, claim template name {claim:?} \
+        "pool {name} holds data as {servers} servers with {drives} drives each, claim template name {claim:?}{existing} \
          and selectorLabels {labels:?}, and keeps serving so; remove the entry and add it back with those values"
     )));
     recorded.clone()

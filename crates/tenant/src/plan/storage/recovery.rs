@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use serde::Serialize;
 use tenantry_api::{Issuer, Pool, names};
 use tenantry_runtime::digest;
@@ -10,6 +11,7 @@ use tenantry_runtime::digest;
 use crate::{
     claims::was_used,
     environment::root,
+    kinds::Kind,
     layout,
     plan::stage::{Inputs, Output},
     pods::{self, SETTINGS},
@@ -34,7 +36,12 @@ impl Recovered {
 }
 
 pub fn refuse_taken_names(inputs: &Inputs<'_>) -> Result<(), Problem> {
-    let Some((kind, name)) = inputs.seen.children.taken.first() else { return Ok(()) };
+    // While the old servers run, their StatefulSet has the name that a pool is going to take.
+    let is_old_set = |(kind, name): &(Kind, String)| {
+        let mut named = inputs.spec.pools.iter().filter_map(|pool| pool.stateful_set_name.as_ref());
+        *kind == Kind::STATEFUL_SET && !inputs.seen.claims_in_use.is_empty() && named.any(|set| set == name)
+    };
+    let Some((kind, name)) = inputs.seen.children.taken.iter().find(|it| !is_old_set(it)) else { return Ok(()) };
     Err(Reason::NameTaken.because(format!(
         "{kind:?} {name} was not made by Tenantry for this Tenant, so the Tenant is left untouched; \
              remove it, or give the Tenant or its pool another name"
@@ -98,10 +105,15 @@ pub(super) fn require_kept_secrets(inputs: &Inputs<'_>, record: &mut Record) -> 
     let Inputs { names, seen, .. } = *inputs;
     let (present, absent): (BTreeSet<_>, BTreeSet<_>) =
         generated_secrets(inputs).into_iter().partition(|name| seen.sources.secret(name).is_some());
+    // Existing claims hold data by design, and had kept Secrets only if a Tenant has run on them before.
+    let had_secrets = |pool: &Pool| {
+        let is_new = |claim: &PersistentVolumeClaim| {
+            !pool.existing_claims.is_empty() && names::made_for(&claim.metadata).is_none()
+        };
+        inputs.claims_of(pool).into_iter().any(|claim| was_used(claim) && !is_new(claim))
+    };
     let missing: Vec<_> = match record.settings {
-        None if record.pools.values().flat_map(|pool| inputs.claims_of(pool)).any(was_used) => {
-            [names.record("tenant")].into_iter().chain(absent).collect()
-        }
+        None if record.pools.values().any(had_secrets) => [names.record("tenant")].into_iter().chain(absent).collect(),
         Some(_) if seen.starts_anew() => absent.intersection(&record.kept).cloned().collect(),
         _ => Vec::new(),
     };

@@ -33,6 +33,16 @@ pub fn refuse_others_claims(inputs: &Inputs<'_>) -> Result<(), Problem> {
 
 /// With no record, every pool that has volumes must be in the spec.
 pub fn refuse_unlisted_claims(inputs: &Inputs<'_>) -> Result<(), Problem> {
+    for claim in inputs.seen.claims.iter().filter(|it| claims::has_existing_mark(&it.metadata) && !is_deleted(it)) {
+        let (name, pool) = (claim.name_any(), claims::pool(inputs.names, claim).and_then(|it| inputs.listed_pool(it)));
+        if let Some(pool) = pool.filter(|pool| !pool.existing_claims.contains(&name)) {
+            return Err(Reason::UnknownVolumes.because(format!(
+                "claim {name} holds a drive of pool {}, whose existingClaims lack it; delete the Tenant and apply it \
+                 with the pool's existingClaims, or delete that claim",
+                pool.name
+            )));
+        }
+    }
     let unknown = pools_with_volumes(inputs).into_iter().find(|pool| inputs.listed_pool(pool).is_none());
     unknown.map_or(Ok(()), |pool| Err(Reason::UnknownVolumes.because(describe(inputs, &pool))))
 }

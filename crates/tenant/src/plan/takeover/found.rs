@@ -129,7 +129,8 @@ fn check_sets(inputs: &Inputs<'_>, settings: &Settings) -> Result<(), Problem> {
         let Some(set) = inputs.set_of(&pool.name) else {
             return Err(mismatch(format!("pool {} has no StatefulSet", pool.name), "add that pool after the takeover"));
         };
-        let (server, drives) = (json!(set.container(names::CONTAINER)), layout::drives(pool, &settings.mount_path));
+        let (server, drives) =
+            (json!(set.container(names::CONTAINER)), layout::drives(inputs.names, pool, &settings.mount_path));
         let claims: Value = drives.iter().map(|(name, _)| json!({"metadata": {"name": name}})).collect();
         let mounts: Value = drives.iter().map(|(name, path)| json!({"name": name, "mountPath": path})).collect();
         let console = json!({"args": [format!(":{}", names::console_port(settings.tls))]});

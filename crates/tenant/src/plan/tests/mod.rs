@@ -1,6 +1,7 @@
 //! The planner's promises.
 
 mod certificates;
+mod existing_claims;
 mod features;
 mod kes;
 mod kms;

@@ -19,7 +19,7 @@ pub fn of_servers(inputs: &Inputs<'_>, settings: &Settings, pools: &[&Pool]) -> 
 pub fn of_services(&Inputs { spec, names, .. }: &Inputs<'_>, settings: &Settings) -> Vec<String> {
     let forms =
         |it: String| [names.service_host(&it, &settings.cluster_domain), format!("{it}.{}.svc", names.namespace)];
-    [spec.service_name().into(), names.console_service(), names.headless_service()]
+    [spec.service_name().into(), names.console_service(), layout::headless_service(names, settings)]
         .into_iter()
         .flat_map(forms)
         .collect()
