@@ -41,6 +41,7 @@ async fn run(Flags { command, access, output }: Flags) -> Result<Exit, Failure> 
         Command::Plan(flags) => commands::plan::run(&flags, &access, output).await,
         Command::Import(flags) => commands::import::run(&flags, &access, output).await,
         Command::Migrate(flags) => commands::migrate::run(&flags, &access, output).await,
+        Command::Adopt(flags) => commands::adopt::run(&flags, &access, output).await,
         Command::Restart(flags) => commands::restart::run(&flags, &access, output).await,
         Command::Heal(flags) => commands::heal::run(&flags, &access, output).await,
         Command::Completion { shell } => complete::script(shell),

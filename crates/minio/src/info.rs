@@ -6,6 +6,8 @@ use serde::{Deserialize, Deserializer};
 use crate::{Client, Error, request::null_as_default};
 
 const DEADLINE: Duration = Duration::from_secs(60);
+/// The day of the oldest release of MinIO that is supported.
+pub const OLDEST_RELEASE: &str = "2024-04-18";
 
 /// One server's view of its cluster. A server that is still booting leaves most of it empty.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -79,6 +81,9 @@ impl Services {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Backend {
+    /// `Erasure`, or `FS` for the format that MinIO dropped in 2022.
+    #[serde(rename = "backendType")]
+    pub kind: String,
     #[serde(rename = "onlineDisks")]
     pub online_drives: u32,
     #[serde(rename = "offlineDisks")]
@@ -131,6 +136,8 @@ pub struct Drive {
     pub pool_index: i32,
     /// Negative while the drive's place is unknown.
     pub set_index: i32,
+    /// The drive's position in its set.
+    pub disk_index: i32,
 }
 
 #[derive(Default, Deserialize)]

@@ -23,7 +23,7 @@ pub use credentials::{Credentials, Secret};
 pub use error::Error;
 pub use heal::HealProgress;
 pub use health::{Health, Probe};
-pub use info::{Backend, Drive, Info, Server, Services};
+pub use info::{Backend, Drive, Info, OLDEST_RELEASE, Server, Services};
 pub use pools::{DrainState, PoolDrain};
 pub use remote::Remote;
 pub use sts::Session;

@@ -56,7 +56,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
 }
 
 /// Returns each list that gains entries in full, because Kubernetes replaces a list and a dropped entry gets deleted.
-fn fields(spec: &Value, imported: &TenantSpec) -> Map<String, Value> {
+pub(super) fn fields(spec: &Value, imported: &TenantSpec) -> Map<String, Value> {
     let imported = json!(imported);
     let entries = |spec: &Value, list: &str| spec.get(list).and_then(Value::as_array).cloned().unwrap_or_default();
     let grown = LISTS.into_iter().filter(|list| !entries(&imported, list).is_empty());

@@ -1,5 +1,6 @@
 //! The commands, and the command line that chooses one. Doc comments here are its help.
 
+pub mod adopt;
 pub mod heal;
 pub mod import;
 pub mod migrate;
@@ -46,6 +47,8 @@ pub enum Command {
     Import(import::Flags),
     /// Report what taking over from MinIO's operator would find, and the safe steps. Writes nothing
     Migrate(migrate::Flags),
+    /// Turn a StatefulSet or Deployment that runs MinIO into a Tenant, on the same drives
+    Adopt(adopt::Flags),
     /// Approve a pending restart, or else replace the servers one at a time
     Restart(restart::Flags),
     /// Check every object, and repair those that a drive lacks

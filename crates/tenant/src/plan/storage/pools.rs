@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use tenantry_api::Pool;
-use tenantry_minio::Info;
+use tenantry_minio::{Info, OLDEST_RELEASE};
 
 use super::{
     claims::grow,
@@ -20,9 +20,6 @@ use crate::{
     problem::{Problem, Reason, some_of},
     record::Record,
 };
-
-/// The day of the oldest release of MinIO that is supported.
-const OLDEST_RELEASE: &str = "2024-04-18";
 
 pub struct Pools {
     /// Its pools are up to date, and its settings are still those that were stored.

@@ -1,0 +1,196 @@
+//! The way back, from wherever a switch has got to.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, DynamicObject},
+};
+use serde_json::{Value, json};
+use tenantry_api::{Tenant, names};
+use tenantry_runtime::is_ready;
+
+use super::{
+    Switch,
+    wait::{Poll, until},
+};
+use crate::{
+    commands::adopt::{
+        object::Kind,
+        record::{self, Phase, Record, settings},
+        workload::{Workload, has_ended, writes_to},
+    },
+    exit::Failure,
+    output,
+};
+
+/// Giving up on the way back would leave no servers at all, so a short `--timeout` does not apply to it.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(300);
+
+impl Switch<'_> {
+    pub async fn undo(&self, mut record: Record) -> Result<(), Failure> {
+        let limit = if self.timeout.is_zero() { self.timeout } else { self.timeout.max(LEAST_TIMEOUT) };
+        let tenant: Option<Tenant> = record.tenant().get(self.cluster).await?;
+        match &tenant {
+            Some(tenant) => obstacle(&record, tenant).map_or(Ok(()), |why| Err(Failure::Problem(why)))?,
+            None if record.phase == Phase::Adopted => return Err(tenant_is_gone(&record)),
+            None => {}
+        }
+        for claim in record.claims.iter().map(|name| Kind::PersistentVolumeClaim.named(name)) {
+            let Some(live) = claim.get::<PersistentVolumeClaim>(self.cluster).await? else {
+                return Err(Failure::Problem(format!("{claim} is gone, so {} cannot come back", record.workload)));
+            };
+            if live.owner_references().iter().any(|owner| owner.kind == "Tenant") {
+                let message =
+                    format!("{claim} would go with the Tenant; set volumeDeletionPolicy to Retain, and wait a moment");
+                return Err(Failure::Problem(message));
+            }
+        }
+        record.enter(self.cluster, Phase::Undoing).await?;
+
+        if let Some(tenant) = tenant {
+            output::tell(format_args!("deleting {}", record.tenant()));
+            record.tenant().patch(self.cluster, &json!({"metadata": {"annotations": {names::PAUSED: "true"}}})).await?;
+            self.restore_services(&record, limit).await?;
+            record.tenant().delete(self.cluster, tenant.uid(), DeleteParams::background()).await?;
+        }
+        until(limit, async || self.check_drives_are_free(&record).await).await?;
+        // A pass that was under way when the Tenant was paused may have taken the Services again.
+        self.restore_services(&record, limit).await?;
+        self.remove_traces(&record).await?;
+
+        if record.workload.get::<Value>(self.cluster).await?.is_none() {
+            output::tell(format_args!("creating {}", record.workload));
+            record.workload.create(self.cluster, &record.manifest, false).await?;
+        }
+        for (object, patch) in &record.edits {
+            object.patch(self.cluster, patch).await?;
+        }
+        for edit in &record.releases {
+            edit.revert(self.cluster).await?;
+        }
+        until(limit, async || self.check_old_servers(&record).await).await?;
+        record.remove(self.cluster).await
+    }
+
+    /// A Service without an owner outlives the Tenant, and so keeps its address.
+    async fn restore_services(&self, record: &Record, limit: Duration) -> Result<(), Failure> {
+        for (name, saved) in &record.services {
+            let service = Kind::Service.named(name);
+            until(limit, async || {
+                match service.get::<DynamicObject>(self.cluster).await? {
+                    Some(live) if live.metadata.deletion_timestamp.is_some() => {
+                        return Ok(Poll::Waiting(format!("{service} is being deleted")));
+                    }
+                    Some(live) => service.replace(self.cluster, &restored(live, saved)).await?,
+                    None => drop(service.create(self.cluster, saved, false).await?),
+                }
+                Ok(Poll::Done(()))
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn check_drives_are_free(&self, record: &Record) -> Result<Poll<()>, Failure> {
+        let workload: Option<Workload> = record.workload.get(self.cluster).await?;
+        if workload
+            .as_ref()
+            .is_some_and(|it| names::made_for(&it.metadata).is_some() || it.metadata.deletion_timestamp.is_some())
+        {
+            return Ok(Poll::Waiting(format!("the name of {} is not free yet", record.workload)));
+        }
+        // A StatefulSet that is left would start its pods again.
+        let own = names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector();
+        if let Some(set) = Kind::StatefulSet.list::<Workload>(self.cluster, &own).await?.first() {
+            return Ok(Poll::Waiting(format!("the Tenant's {set} is still there")));
+        }
+        let pods: Vec<Pod> = Kind::Pod.list(self.cluster, "").await?;
+        let is_in_the_way = |pod: &&Pod| writes_to(pod, &record.claims) && !workload.iter().any(|it| it.runs(pod));
+        let waiting = pods.iter().find(is_in_the_way).map(|pod| format!("pod {} has not stopped", pod.name_any()));
+        Ok(waiting.map_or(Poll::Done(()), Poll::Waiting))
+    }
+
+    async fn remove_traces(&self, record: &Record) -> Result<(), Failure> {
+        for claim in record.claims.iter().map(|name| Kind::PersistentVolumeClaim.named(name)) {
+            let Some(live) = claim.get::<PersistentVolumeClaim>(self.cluster).await? else { continue };
+            if live.labels().get(names::TENANT) == Some(&record.tenant) {
+                let labels = json!({names::TENANT: null, names::POOL: null, names::MANAGED_BY: null});
+                let own = live.annotations().keys().filter(|key| key.starts_with("tenantry.dev/"));
+                let annotations = Value::from_iter(own.map(|key| (key.clone(), Value::Null)));
+                claim.patch(self.cluster, &json!({"metadata": {"labels": labels, "annotations": annotations}})).await?;
+            }
+        }
+        let selector = format!("{}={}", names::KEPT_WITH_VOLUMES, record.tenant);
+        let kept: Vec<Secret> = Kind::Secret.list(self.cluster, &selector).await?;
+        for name in kept.iter().map(ResourceExt::name_any).chain(record.secrets.iter().cloned()) {
+            Kind::Secret.named(name).delete(self.cluster, None, DeleteParams::default()).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_old_servers(&self, record: &Record) -> Result<Poll<()>, Failure> {
+        let workload: Option<Workload> = record.workload.get(self.cluster).await?;
+        let workload =
+            workload.ok_or_else(|| Failure::Problem(format!("{} has been deleted again", record.workload)))?;
+        let pods: Vec<Pod> = Kind::Pod.list(self.cluster, "").await?;
+        let ready = pods.iter().filter(|pod| workload.runs(pod) && !has_ended(pod) && is_ready(pod)).count();
+        let wanted = workload.spec.replicas as usize;
+        Ok(if ready >= wanted {
+            Poll::Done(())
+        } else {
+            Poll::Waiting(format!("{workload} has {ready} of {wanted} pods ready"))
+        })
+    }
+}
+
+/// Why the old workload could not serve what the Tenant has stored since.
+fn obstacle(record: &Record, tenant: &Tenant) -> Option<String> {
+    let (name, workload) = (tenant.name(), &record.workload);
+    if !matches!(tenant.spec.pools.as_slice(), [only] if only.existing_claims == record.claims) {
+        return Some(format!(
+            "Tenant {name} has other pools by now, whose objects {workload} would not see; there is no way back"
+        ));
+    }
+    if tenant.spec.deletes_volumes() {
+        return Some(format!(
+            "deleting Tenant {name} would delete the claims; set volumeDeletionPolicy to Retain first"
+        ));
+    }
+    let now = settings(tenant);
+    let changed = now.as_object()?.iter().filter(|(field, value)| record.settings.get(field) != Some(value));
+    let changed = Vec::from_iter(changed.map(|(field, _)| format!("spec.{field}")));
+    (!changed.is_empty()).then(|| {
+        format!(
+            "Tenant {name} has changed in {}, so {workload} may not read what is stored; set that back first",
+            changed.join(", ")
+        )
+    })
+}
+
+pub fn tenant_is_gone(record: &Record) -> Failure {
+    Failure::Problem(format!(
+        "{} was adopted as Tenant {}, which is gone; apply that Tenant again, or delete {} to forget the adoption",
+        record.workload,
+        record.tenant,
+        record::secret(&record.workload)
+    ))
+}
+
+/// The live Service with the labels, annotations and spec that it had, and no Tenant as its owner.
+fn restored(mut live: DynamicObject, saved: &Value) -> Value {
+    let map = |field: &str| {
+        saved.pointer(&format!("/metadata/{field}")).and_then(|it| serde_json::from_value(it.clone()).ok())
+    };
+    (live.metadata.labels, live.metadata.annotations) = (map("labels"), map("annotations"));
+    live.owner_references_mut().retain(|owner| owner.kind != "Tenant");
+    let mut spec = saved.get("spec").cloned().unwrap_or_default();
+    // These cannot change, and differ only if the Service was made anew.
+    for field in ["clusterIP", "clusterIPs"] {
+        let present = live.data.pointer(&format!("/spec/{field}")).cloned();
+        spec.get_mut(field).into_iter().zip(present).for_each(|(value, present)| *value = present);
+    }
+    live.data = json!({"spec": spec});
+    json!(live)
+}
