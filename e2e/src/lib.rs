@@ -15,6 +15,7 @@ pub mod operator;
 pub mod predecessor;
 mod process;
 mod relay;
+pub mod release;
 mod s3;
 mod sftp;
 mod story;

@@ -50,7 +50,9 @@ impl Story {
 impl S3 {
     pub fn new(endpoint: Endpoint, credentials: Credentials) -> Self {
         let trusted = endpoint.trust.as_deref().map(|pem| Certificate::parse_all(pem).unwrap());
-        let url = format!("{}://{}", if trusted.is_some() { "https" } else { "http" }, endpoint.host);
+        let (scheme, default) = if trusted.is_some() { ("https", 443) } else { ("http", 80) };
+        let port = if endpoint.port == default { String::new() } else { format!(":{}", endpoint.port) };
+        let url = format!("{scheme}://{}{port}", endpoint.host);
         let http = reqwest::Client::builder()
             .no_proxy()
             .pool_max_idle_per_host(0)

@@ -82,7 +82,7 @@ impl Story {
         if self.find("Pod", &self.client_pod()).is_some() {
             let endpoint = self.status()["endpoint"].take();
             let (scheme, host) = endpoint.as_str().unwrap().split_once("://").unwrap();
-            let port = if scheme == "https" { 443 } else { 80 };
+            let (host, port) = host.split_once(':').unwrap_or((host, if scheme == "https" { "443" } else { "80" }));
             wait("the client to reach the Service", || self.try_sh(&format!("nc -w 2 {host} {port} -e true")).is_ok());
         }
     }

@@ -29,8 +29,17 @@ impl Drop for Stop<'_> {
 
 /// The most seconds between two writes that succeeded, from before `change` until every server has been replaced.
 fn longest_gap(story: &Story, client: &S3, change: impl FnOnce()) -> f64 {
+    let before = story.processes();
+    longest_gap_during(client, || {
+        change();
+        story.restarted(&before);
+    })
+}
+
+/// The most seconds between two writes to bucket `first` that succeeded, during `work` and its aftermath.
+pub fn longest_gap_during(client: &S3, work: impl FnOnce()) -> f64 {
     wait_for_quiet();
-    let (before, is_over) = (story.processes(), AtomicBool::new(false));
+    let is_over = AtomicBool::new(false);
     let write = || {
         let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
         while !is_over.load(Ordering::Relaxed) {
@@ -43,8 +52,7 @@ fn longest_gap(story: &Story, client: &S3, change: impl FnOnce()) -> f64 {
     };
     thread::scope(|scope| {
         let (writer, stop) = (scope.spawn(write), Stop(&is_over));
-        change();
-        story.restarted(&before);
+        work();
         wait("a write", || client.put("first/last", b"hello").is_ok());
         thread::sleep(AFTERMATH);
         drop(stop);

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a benchmark")]
 
+mod adoption;
 mod bare;
 mod claims;
 mod failover;
@@ -21,13 +22,14 @@ use table::Table;
 
 type Case = fn(&mut Table);
 
-const CASES: [(&str, Case); 11] = [
+const CASES: [(&str, Case); 12] = [
     ("start", start::first_write),
     ("secret", iam::late_secret),
     ("memory", rest::memory),
     ("users", iam::many_users),
     ("tenants", fleet::many_tenants),
     ("gaps", gaps::changes),
+    ("adoption", adoption::gaps),
     ("failover", failover::leader),
     ("image", rest::image),
     ("limit-largest", iam::largest),

@@ -1,5 +1,6 @@
 //! The kubectl plugin, run by kubectl. `crates/cli/tests` holds the cases that need no cluster.
 
+mod adopt;
 mod claims;
 mod import;
 mod migrate;
@@ -47,12 +48,17 @@ fn directory() -> &'static Path {
     })
 }
 
-/// Runs `kubectl tenantry` in the story's namespace. The arguments are split at spaces.
-fn plugin(story: &Story, arguments: &str, input: &str) -> Ran {
+/// `kubectl tenantry` in the story's namespace. The arguments are split at spaces.
+fn command(story: &Story, arguments: &str) -> Command {
     let mut command = Command::new("kubectl");
     command.env("PATH", format!("{}:{}", directory().display(), std::env::var("PATH").unwrap()));
     command.arg("tenantry").arg("--kubeconfig").arg(&Cluster::get().kubeconfig);
     command.args(["--namespace", &story.namespace]).args(arguments.split(' '));
+    command
+}
+
+fn plugin(story: &Story, arguments: &str, input: &str) -> Ran {
+    let mut command = command(story, arguments);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     drop(child.stdin.take().unwrap().write_all(input.as_bytes()));
     let output = child.wait_with_output().unwrap();
