@@ -5,6 +5,7 @@ pub mod conditions;
 pub mod crd;
 pub mod duration;
 pub mod erasure;
+pub mod external;
 pub mod iam;
 pub mod installed;
 pub mod limits;

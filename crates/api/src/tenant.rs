@@ -55,9 +55,10 @@ impl Tenant {
 
     /// The reference by which the Tenant's deletion collects an object.
     pub fn owner_reference(&self) -> OwnerReference {
+        let stated = |value: &Option<String>| value.clone().filter(|_| self.is_external());
         OwnerReference {
-            api_version: Self::api_version(&()).into(),
-            kind: Self::kind(&()).into(),
+            api_version: stated(&self.api_version).unwrap_or_else(|| Self::api_version(&()).into()),
+            kind: stated(&self.kind).unwrap_or_else(|| Self::kind(&()).into()),
             name: self.name().into(),
             uid: self.metadata.uid.clone().unwrap_or_default(),
             ..OwnerReference::default()

@@ -41,7 +41,7 @@ pub struct BucketClaimSpec {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TenantRef {
-    /// Defaults to Tenant.
+    /// Tenant, the default, or ExternalTenant.
     #[schemars(length(max = 63))]
     pub kind: Option<String>,
     /// The Tenant's namespace. Defaults to this object's.

@@ -28,7 +28,7 @@ pub fn bucket_access() -> Value {
     crd::<BucketAccess, BucketAccessSpec, BucketAccessStatus>("Credentials for the buckets of some claims.", &columns)
 }
 
-fn crd<K: Resource<DynamicType = ()>, Spec: JsonSchema, Status: JsonSchema>(
+pub(crate) fn crd<K: Resource<DynamicType = ()>, Spec: JsonSchema, Status: JsonSchema>(
     description: &str,
     columns: &[(&str, &str)],
 ) -> Value {
