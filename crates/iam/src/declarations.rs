@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tenantry_api::iam::{self, BucketDeletionPolicy, DeletionPolicy, User};
 
-use crate::{Kind, Problem, dn};
+use crate::{Kind, OwnAccount, Problem, dn};
 
 /// Whose declarations these are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Declarations<'a> {
     pub(crate) overlaps: BTreeMap<String, Duration>,
     /// The declared buckets that belong to another source, with the problem of each.
     pub(crate) taken: BTreeMap<String, Problem>,
+    /// What no entry may manage, where the operator does not sign as root.
+    pub own_account: OwnAccount,
     /// Each entry's deletion policy, by its label.
     deletions: BTreeMap<Kind, BTreeMap<String, Option<Deletion>>>,
     /// The policies, groups and tiers that entries refer to.

@@ -91,6 +91,7 @@ pub enum Reason {
     ClaimNotBound,
     NotShared,
     ServiceAccountTaken,
+    OwnAccount,
 }
 
 impl Reason {

@@ -36,6 +36,7 @@ pub struct Client {
     pub(crate) signer: Arc<Signer>,
     /// The deadline for a call that has none of its own.
     pub(crate) deadline: Duration,
+    pub(crate) expects_only_minio: bool,
 }
 
 pub(crate) struct Signer {
@@ -52,25 +53,38 @@ impl Signer {
 
 impl Client {
     pub fn new(endpoint: &Endpoint, credentials: Credentials) -> Result<Self, Error> {
-        let Endpoint { host, port, address, trust } = endpoint;
-        let trusted = trust.as_deref().map_or(Ok(Vec::new()), tenantry_pki::Certificate::parse_all);
+        let trusted = endpoint.trust.as_deref().map_or(Ok(Vec::new()), tenantry_pki::Certificate::parse_all);
         let tls = trusted
             .and_then(tenantry_pki::client_config)
             .map_err(|error| Error::Request(format!("the trusted roots are unusable: {error}")))?;
-        let mut builder = reqwest::Client::builder()
+        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls);
+        Self::build(builder, endpoint, endpoint.trust.is_some(), credentials)
+    }
+
+    /// A client that speaks TLS and trusts the system's roots, whatever `endpoint.trust` says.
+    pub fn with_system_roots(endpoint: &Endpoint, credentials: Credentials) -> Result<Self, Error> {
+        Self::build(reqwest::Client::builder(), endpoint, true, credentials)
+    }
+
+    fn build(
+        builder: reqwest::ClientBuilder,
+        Endpoint { host, port, address, .. }: &Endpoint,
+        tls: bool,
+        credentials: Credentials,
+    ) -> Result<Self, Error> {
+        let mut builder = builder
             .user_agent(concat!("tenantry/", env!("CARGO_PKG_VERSION")))
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .tls_info(true)
-            .tls_backend_preconfigured(tls);
+            .tls_info(true);
         if let Some(address) = address {
             builder = builder.resolve(host, SocketAddr::new(*address, *port));
         }
         let http = builder.build().map_err(|error| Error::Request(root_cause(&error)))?;
 
-        let scheme = if trust.is_some() { "https" } else { "http" };
+        let scheme = if tls { "https" } else { "http" };
         let origin = match host.parse::<Ipv6Addr>() {
             Ok(_) => format!("{scheme}://[{host}]:{port}"),
             Err(_) => format!("{scheme}://{host}:{port}"),
@@ -81,6 +95,7 @@ impl Client {
             region: DEFAULT_REGION.into(),
             signer: Signer::new(credentials),
             deadline: DEADLINE,
+            expects_only_minio: false,
         })
     }
 

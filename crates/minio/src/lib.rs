@@ -14,6 +14,7 @@ mod metrics;
 mod pools;
 mod remote;
 mod request;
+mod stranger;
 mod sts;
 mod tiers;
 mod xml;

@@ -122,7 +122,7 @@ impl Request<'_> {
 
     /// Reads a streamed answer, for `timeout` and about `limit` bytes at most. Also returns whether it was cut short.
     pub(crate) async fn sample(self, timeout: Duration, limit: usize) -> Result<(Vec<u8>, bool), Error> {
-        let mut response = self.client.http.execute(self.build_signed()?).await.map_err(Error::transport)?;
+        let mut response = start(self.client, self.build_signed()?).await?;
         let mut body = Vec::new();
         let read = async {
             while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
@@ -214,8 +214,14 @@ fn add_signature(client: &Client, service: &str, request: &mut reqwest::Request)
     Ok(())
 }
 
+/// Sends a request, and waits for the head of its answer.
+async fn start(client: &Client, request: reqwest::Request) -> Result<reqwest::Response, Error> {
+    let response = client.http.execute(request).await.map_err(|error| client.transport_error(error))?;
+    client.check_origin(response.status(), response.headers()).map(|()| response)
+}
+
 async fn exchange(client: &Client, request: reqwest::Request) -> Result<Response, Error> {
-    let mut response = client.http.execute(request).await.map_err(Error::transport)?;
+    let mut response = start(client, request).await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
         if body.len() + chunk.len() > MAX_RESPONSE_BYTES {

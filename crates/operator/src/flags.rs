@@ -1,6 +1,7 @@
 use std::{net::SocketAddr, time::Duration};
 
 use clap::{ArgAction, Parser, ValueEnum};
+use tenantry_api::external::AllowedHosts;
 use tenantry_runtime::Scope;
 
 /// A Kubernetes operator for MinIO tenants.
@@ -34,6 +35,10 @@ pub struct Flags {
     /// Where to look for MinIO's own operator. A Tenant is not touched while that runs with rights to it [default: all namespaces]
     #[arg(long, env = "TENANTRY_MINIO_OPERATOR_NAMESPACE")]
     pub minio_operator_namespace: Option<String>,
+
+    /// The hosts that ExternalTenants may name, as host, host:port or *.example.com, with commas between them. Empty means none
+    #[arg(long, env = "TENANTRY_EXTERNAL_ENDPOINTS", default_value = "")]
+    pub external_endpoints: AllowedHosts,
 
     /// Whether ServiceAccount tokens are exchanged for temporary credentials
     #[arg(long, env = "TENANTRY_STS", default_value_t = true, action = ArgAction::Set)]

@@ -4,7 +4,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
 use futures::future;
 use kube::{Client, Config};
-use tenantry_iam::{IamController, SelfService};
+use tenantry_iam::{IamController, SelfService, external::Deployments};
 use tenantry_runtime::{Elector, Leadership, Manager, Metrics, MinioOperator, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
 use tenantry_tenant::{Options, TenantController};
@@ -67,7 +67,16 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     let mut elector = Elector::new(cluster::connect(&config)?, namespace, identity);
 
     let minio_operator = Arc::new(MinioOperator::new(flags.minio_operator_namespace.clone()));
-    let work = LeaderWork { client: &client, metrics: &metrics, scope, options, minio_operator, sts: sts.as_ref() };
+    let deployments = Arc::new(Deployments::new(flags.external_endpoints.clone(), scope));
+    let work = LeaderWork {
+        client: &client,
+        metrics: &metrics,
+        scope,
+        options,
+        minio_operator,
+        deployments,
+        sts: sts.as_ref(),
+    };
     let lead = async {
         if flags.install_crds {
             crds::install(&client).await;
@@ -99,21 +108,24 @@ struct LeaderWork<'a> {
     scope: &'a Scope,
     options: Arc<Options>,
     minio_operator: Arc<MinioOperator>,
+    deployments: Arc<Deployments>,
     sts: Option<&'a Sts>,
 }
 
 impl LeaderWork<'_> {
     async fn run(self, leadership: Leadership) {
-        let Self { client, metrics, scope, options, minio_operator, sts } = self;
+        let Self { client, metrics, scope, options, minio_operator, deployments, sts } = self;
         let shared = minio_operator.clone();
         let servers = move || TenantController::new(options.clone()).taking_over_from(shared.clone());
         metrics.set_leader(true);
         let self_service = SelfService::new(client.clone(), scope.clone(), metrics);
         let claims = self_service.clone();
-        let iam = move || IamController::new(&claims);
-        let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership, self_service.listener())
+        let listeners = vec![self_service.listener(), deployments.clone()];
+        let iam = move || IamController::new(&claims, deployments.clone());
+        let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership, listeners)
             .with(minio_operator.guard(unless_pruned(servers)))
-            .with(minio_operator.guard(unless_pruned(iam)));
+            .with(minio_operator.guard(unless_pruned(iam.clone())))
+            .with_external(iam);
         tokio::join!(
             manager.run(tenantry_tenant::watched_kinds()),
             self_service.run(),

@@ -11,12 +11,17 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{Api, Resource, api::PostParams, core::DeserializeGuard};
-use tenantry_api::{StringMap, Tenant, names};
+use tenantry_api::{
+    StringMap, Tenant,
+    external::{ExternalServer, ExternalTenant},
+    names::{self, Names},
+};
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::{
     Doing, Error, Metrics, Owner, Source,
+    external::External,
     sources::{Key, Kind},
     worker::{CachedTenant, Worker},
 };
@@ -27,8 +32,9 @@ pub type Relay = Arc<dyn Fn(String) -> BoxFuture<'static, Result<SocketAddr, Str
 /// One controller's view of one Tenant, for one pass.
 #[derive(Clone)]
 pub struct Context {
-    /// The Tenant, as last seen by the watch.
+    /// The Tenant, or the view of an ExternalTenant as one, as last seen by the watch.
     pub tenant: Arc<Tenant>,
+    pub(crate) external: Option<Arc<External>>,
     /// Whether only the clock started this pass: nothing that the controller watches has changed since the last.
     pub is_tick: bool,
     pub(crate) worker: Arc<Worker>,
@@ -55,8 +61,23 @@ impl Drop for Task {
 impl Context {
     /// A view of `tenant` outside any controller's loop. No watch updates its cache, so use it once and drop it.
     pub fn detached(client: kube::Client, tenant: Arc<Tenant>, owner: Owner, metrics: Metrics) -> Self {
-        let worker = Arc::new(Worker::new(owner, client, CachedTenant { tenant: tenant.clone(), undecodable: None }));
-        Self { tenant, is_tick: false, worker, metrics, relay: None }
+        Self::around(client, CachedTenant { tenant, external: None, undecodable: None }, owner, metrics)
+    }
+
+    /// [`Self::detached`], for the IAM controller's view of an ExternalTenant.
+    pub fn detached_external(client: kube::Client, object: &ExternalTenant, metrics: Metrics) -> Self {
+        Self::around(client, CachedTenant::of_external(DeserializeGuard(Ok(object.clone()))), Owner::Iam, metrics)
+    }
+
+    fn around(client: kube::Client, cached: CachedTenant, owner: Owner, metrics: Metrics) -> Self {
+        let CachedTenant { tenant, external, .. } = cached.clone();
+        let worker = Arc::new(Worker::new(owner, client, cached));
+        Self { tenant, external, is_tick: false, worker, metrics, relay: None }
+    }
+
+    /// How an ExternalTenant's server is reached. A Tenant has none.
+    pub fn external_server(&self) -> Option<&ExternalServer> {
+        self.external.as_ref().map(|it| &it.server)
     }
 
     /// Reaches the servers through `relay`, from outside the cluster's network.
@@ -77,10 +98,15 @@ impl Context {
     /// Reads the Tenant from the API server, and fails with [`Error::Outdated`] unless it still asks for what this pass
     /// started from. Call it right before a step that cannot be undone.
     pub async fn confirm(&self) -> Result<(), Error> {
-        let api = self.api::<DeserializeGuard<Tenant>>();
-        let fresh = api.get_opt(self.tenant.name()).await.doing(|| "read the Tenant again".into())?;
-        let holds = fresh.and_then(|it| it.0.ok()).is_some_and(|fresh| {
+        let name = self.tenant.name();
+        let fresh = match self.external {
+            Some(_) => self.api().get_opt(name).await.map(|it| it.map(CachedTenant::of_external)),
+            None => self.api().get_opt(name).await.map(|it| it.map(CachedTenant::of_tenant)),
+        };
+        let fresh = fresh.doing(|| "read the Tenant again".into())?.filter(|it| it.undecodable.is_none());
+        let holds = fresh.is_some_and(|CachedTenant { tenant: fresh, external, .. }| {
             fresh.metadata.uid == self.tenant.metadata.uid
+                && external.as_ref().map(|it| &it.server) == self.external_server()
                 && fresh.spec == self.tenant.spec
                 && fresh.metadata.deletion_timestamp.is_none()
                 && !fresh.is_paused()
@@ -108,7 +134,7 @@ impl Context {
             Err(ticket) => ticket,
         };
         let value = self.fetch(&key).await.doing(|| format!("read {:?} {}", key.kind, key.name))?.map(Arc::new);
-        let is_own = |source: &Source| source.made_for.as_deref() == Some(self.tenant.name());
+        let is_own = |source: &Source| source.made_for == Some(self.tenant.qualified_name());
         if value.as_ref().is_some_and(|source| !is_own(source) && !self.worker.sources.has_room_for(source)) {
             return Err(Error::TooLarge(format!("{:?} {}", key.kind, key.name)));
         }
@@ -143,7 +169,7 @@ impl Context {
     ) -> Result<ObjectMeta, Error> {
         let mut labels = self.labels();
         labels.insert(names::ROLE.into(), role.into());
-        labels.insert(names::KEPT_WITH_VOLUMES.into(), self.tenant.name().into());
+        labels.insert(names::KEPT_WITH_VOLUMES.into(), self.tenant.qualified_name());
         let secret = Secret {
             metadata: ObjectMeta {
                 name: Some(name.into()),
@@ -173,7 +199,7 @@ impl Context {
 
     /// The labels of everything that the operator makes for this Tenant.
     pub fn labels(&self) -> StringMap {
-        names::Names::of(&self.tenant).labels()
+        Names { tenant: &self.tenant.qualified_name(), ..Names::of(&self.tenant) }.labels()
     }
 
     /// The reference by which the Tenant's deletion collects an object.

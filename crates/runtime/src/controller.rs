@@ -48,8 +48,9 @@ impl Worker {
         let mut is_tick = false;
         loop {
             let started = Instant::now();
-            let CachedTenant { tenant, undecodable } = self.cached.lock().clone();
-            let context = Context { tenant, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
+            let CachedTenant { tenant, external, undecodable } = self.cached.lock().clone();
+            let context =
+                Context { tenant, external, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
             // The pass is boxed, so that an idle Tenant does not hold its memory.
             let pass = match &undecodable {
                 None => controller.reconcile(&context).boxed(),

@@ -42,6 +42,16 @@ pub enum Error {
     /// None of the Tenant's servers can be called.
     #[error("{0}")]
     NoServer(String),
+    /// An ExternalTenant's server cannot, or may not, be used.
+    #[error("{message}")]
+    External {
+        /// The condition reason.
+        reason: &'static str,
+        /// The cause and the remedy.
+        message: String,
+        /// Whether the cause may soon pass with nobody's help.
+        is_transient: bool,
+    },
     /// The system has no source of randomness.
     #[error("cannot get random bytes from the operating system")]
     Random,
@@ -57,6 +67,7 @@ impl Error {
             Self::Record { .. } => "RecordUnreadable",
             Self::TooLarge(_) => "SourcesTooLarge",
             Self::NoServer(_) => "ServersNotReady",
+            Self::External { reason, .. } => reason,
         }
     }
 
@@ -65,7 +76,7 @@ impl Error {
         match self {
             Self::Kube { .. } => matches!(self.code(), Some(400 | 403 | 413 | 422)),
             Self::Foreign { .. } | Self::Record { .. } | Self::TooLarge(_) => true,
-            Self::NoServer(_) | Self::Random | Self::Outdated => false,
+            Self::NoServer(_) | Self::External { .. } | Self::Random | Self::Outdated => false,
         }
     }
 

@@ -3,7 +3,7 @@
 
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
 };
 use kube::{Api, Resource, api::PostParams};
 use tenantry_api::names;
@@ -24,8 +24,10 @@ pub enum Severity {
 impl Context {
     /// Logs a change and records it as an Event. Call it when something happens, not on every pass.
     pub async fn event(&self, severity: Severity, reason: &str, message: &str) {
-        let recorded =
-            record_event(self.client(), self.tenant.object_ref(&()), self.worker.owner, severity, reason, message);
+        let OwnerReference { api_version, kind, .. } = self.owner_reference();
+        let object =
+            ObjectReference { api_version: Some(api_version), kind: Some(kind), ..self.tenant.object_ref(&()) };
+        let recorded = record_event(self.client(), object, self.worker.owner, severity, reason, message);
         if let Err(error) = self.note_terminating(recorded.await) {
             tracing::warn!("{error}");
         }

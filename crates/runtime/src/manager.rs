@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
     pin::pin,
     sync::Arc,
 };
@@ -11,20 +12,20 @@ use futures::{
     future::{self, BoxFuture},
 };
 use k8s_openapi::{
-    Resource,
+    NamespaceResourceScope, Resource,
     api::{
         certificates::v1::CertificateSigningRequest,
         core::v1::{ConfigMap, Secret},
     },
 };
 use kube::{
-    ResourceExt,
     api::ApiResource,
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
 };
 use parking_lot::Mutex;
-use tenantry_api::{Tenant, names};
+use serde::de::DeserializeOwned;
+use tenantry_api::{Tenant, external, names};
 use tracing::Instrument;
 
 use crate::{
@@ -33,6 +34,9 @@ use crate::{
     triggers::{self, Change, OnForbidden},
     worker::{CachedTenant, Worker},
 };
+
+/// The kinds that the manager runs controllers for.
+pub const TENANT_KINDS: [&str; 2] = ["Tenant", external::KIND];
 
 type Start = Box<dyn Fn(CachedTenant) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
 
@@ -44,12 +48,13 @@ struct Running {
 
 /// Learns what the manager's watches report, so that it needs none of its own for these kinds.
 pub trait Listener: Send + Sync {
-    /// A Tenant was written. One that does not decode has an empty spec.
+    /// A Tenant or an ExternalTenant was written. One that does not decode has an empty spec.
     fn tenant_written(&self, tenant: &Tenant);
-    /// These Tenants, by namespace and name, are gone.
+    /// These Tenants, by namespace and qualified name, are gone.
     fn tenants_deleted(&self, is_gone: &dyn Fn(&(String, String)) -> bool);
-    /// The Tenants that `target` covers have all been reported, or the operator has no right to them.
-    fn tenants_listed(&self, target: WatchTarget<'_>);
+    /// The objects of one of [`TENANT_KINDS`] that `target` covers have all been reported, or the operator cannot have
+    /// them.
+    fn tenants_listed(&self, kind: &str, target: WatchTarget<'_>);
     /// A Secret or a ConfigMap has changed.
     fn source_changed(&self, kind: Kind, change: &Change<'_>);
 }
@@ -61,8 +66,9 @@ pub struct Manager {
     scope: Scope,
     leadership: Leadership,
     controllers: Vec<Start>,
-    listener: Arc<dyn Listener>,
-    /// The workers, by their Tenant's namespace and name.
+    external_controllers: Vec<Start>,
+    listeners: Vec<Arc<dyn Listener>>,
+    /// The workers, by their Tenant's namespace and qualified name.
     tenants: Mutex<BTreeMap<(String, String), Vec<Running>>>,
 }
 
@@ -73,25 +79,36 @@ impl Manager {
         metrics: Metrics,
         scope: Scope,
         leadership: Leadership,
-        listener: Arc<dyn Listener>,
+        listeners: Vec<Arc<dyn Listener>>,
     ) -> Self {
-        Self { client, metrics, scope, leadership, listener, controllers: Vec::new(), tenants: Mutex::default() }
+        let (controllers, external_controllers, tenants) = Default::default();
+        Self { client, metrics, scope, leadership, listeners, controllers, external_controllers, tenants }
     }
 
     /// Adds a controller. `make` is called once for each Tenant.
     pub fn with<C: Controller>(mut self, make: impl Fn() -> C + Send + Sync + 'static) -> Self {
+        self.controllers.push(self.starter(make));
+        self
+    }
+
+    /// Adds a controller for each ExternalTenant.
+    pub fn with_external<C: Controller>(mut self, make: impl Fn() -> C + Send + Sync + 'static) -> Self {
+        self.external_controllers.push(self.starter(make));
+        self
+    }
+
+    fn starter<C: Controller>(&self, make: impl Fn() -> C + Send + Sync + 'static) -> Start {
         let (client, metrics, make) = (self.client.clone(), self.metrics.clone(), Arc::new(make));
         let leadership = self.leadership.clone();
-        self.controllers.push(Box::new(move |cached| {
-            let (namespace, tenant) = (cached.tenant.as_ref().namespace(), cached.tenant.name());
+        Box::new(move |cached| {
+            let (namespace, tenant) = key(&cached.tenant);
             let span = tracing::info_span!("reconcile", controller = C::OWNER.name(), namespace, tenant);
             let worker = Arc::new(Worker {
                 leadership: Some(leadership.clone()),
                 ..Worker::new(C::OWNER, client.clone(), cached)
             });
             (worker.clone(), worker.run(make.clone(), metrics.clone()).instrument(span).boxed())
-        }));
-        self
+        })
     }
 
     /// Runs until it is dropped. A change to one of `children` that the operator made starts a pass of the tenant
@@ -115,71 +132,83 @@ impl Manager {
                 triggers::follow(api, selector, forbidden, move |change| manager.notify(target, kind, &change)).boxed()
             }));
         }
-        watches.extend(self.scope.watch_targets().into_iter().map(|target| self.follow_tenants(target).boxed()));
+        for target in self.scope.watch_targets() {
+            watches.push(self.follow(target, CachedTenant::of_tenant).boxed());
+            watches.push(self.follow(target, CachedTenant::of_external).boxed());
+        }
         future::join_all(watches).await;
     }
 
-    async fn follow_tenants(&self, target: WatchTarget<'_>) {
-        let api = target.api::<DeserializeGuard<Tenant>>(&self.client);
+    async fn follow<K>(&self, target: WatchTarget<'_>, read: fn(DeserializeGuard<K>) -> CachedTenant)
+    where
+        K: kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+        K: Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        let (api, kind) = (target.api::<DeserializeGuard<K>>(&self.client), K::kind(&()));
+        let is_external = kind == external::KIND;
         let mut events = pin!(watcher(api, watcher::Config::default().page_size(20)).default_backoff());
-        let mut listed = BTreeSet::new();
+        let note_listed = || self.listeners.iter().for_each(|it| it.tenants_listed(&kind, target));
+        let (mut listed, mut has_warned) = (BTreeSet::new(), false);
         while let Some(event) = events.next().await {
             match event {
-                Ok(watcher::Event::Apply(tenant)) => self.update(tenant),
-                Ok(watcher::Event::Delete(tenant)) => {
-                    self.tenants.lock().remove(&key(&tenant));
-                    self.metrics.forget(&key(&tenant));
-                    let deleted = key(&tenant);
-                    self.listener.tenants_deleted(&|key| *key == deleted);
+                Ok(watcher::Event::Apply(object)) => self.update(read(object)),
+                Ok(watcher::Event::Delete(object)) => {
+                    let deleted = key(&read(object).tenant);
+                    self.remove(|key| *key == deleted);
                 }
                 Ok(watcher::Event::Init) => listed.clear(),
-                Ok(watcher::Event::InitApply(tenant)) => {
-                    listed.insert(key(&tenant));
-                    self.update(tenant);
+                Ok(watcher::Event::InitApply(object)) => {
+                    let cached = read(object);
+                    listed.insert(key(&cached.tenant));
+                    self.update(cached);
                 }
                 Ok(watcher::Event::InitDone) => {
-                    let exists = |key: &(String, String)| !target.covers(&key.0) || listed.contains(key);
-                    self.tenants.lock().retain(|key, _| exists(key));
-                    self.metrics.retain(exists);
-                    self.listener.tenants_deleted(&|key| !exists(key));
-                    self.listener.tenants_listed(target);
-                    tracing::debug!("listed the Tenants");
+                    let is_of_kind = |name: &str| external::unqualify(name).is_some() == is_external;
+                    self.remove(|key| target.covers(&key.0) && is_of_kind(&key.1) && !listed.contains(key));
+                    note_listed();
+                    tracing::debug!("listed the {kind}s");
                 }
                 Err(error) => {
-                    if matches!(&error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 403)
-                    {
-                        self.listener.tenants_listed(target);
+                    let code = match &error {
+                        watcher::Error::InitialListFailed(kube::Error::Api(status)) => Some(status.code),
+                        _ => None,
+                    };
+                    // The operator runs without the CRD of ExternalTenant, and without the right to it.
+                    let is_optional = is_external && matches!(code, Some(403 | 404));
+                    if is_optional || code == Some(403) {
+                        note_listed();
                     }
-                    let namespace = target.0;
-                    tracing::warn!(%error, namespace, "cannot watch Tenants; check that the CRD and the RBAC are installed")
+                    if !is_optional || (code == Some(403) && !std::mem::replace(&mut has_warned, true)) {
+                        let namespace = target.0;
+                        tracing::warn!(%error, namespace, "cannot watch {kind}s; check that the CRD and the RBAC are installed")
+                    }
                 }
             }
         }
     }
 
-    fn update(&self, object: DeserializeGuard<Tenant>) {
-        let key = key(&object);
-        let (mut tenant, undecodable) = match object.0 {
-            Ok(tenant) => (tenant, None),
-            Err(invalid) => (Tenant { metadata: invalid.metadata, ..Tenant::default() }, Some(invalid.error)),
-        };
-        tenant.metadata.managed_fields = None;
-        tenant.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
-        let tenant = Arc::new(tenant);
+    fn remove(&self, is_gone: impl Fn(&(String, String)) -> bool) {
+        self.tenants.lock().retain(|key, _| !is_gone(key));
+        self.metrics.retain(|key| !is_gone(key));
+        self.listeners.iter().for_each(|it| it.tenants_deleted(&is_gone));
+    }
+
+    fn update(&self, cached: CachedTenant) {
+        let (tenant, key) = (&cached.tenant, key(&cached.tenant));
         self.metrics.update(tenant.clone());
-        self.listener.tenant_written(&tenant);
+        self.listeners.iter().for_each(|it| it.tenant_written(tenant));
 
         let mut tenants = self.tenants.lock();
         let running = tenants.remove(&key).unwrap_or_default();
         if tenant.is_paused() || tenant.metadata.deletion_timestamp.is_some() {
             return;
         }
-        let cached = CachedTenant { tenant, undecodable };
         if running.first().is_some_and(|it| it.worker.tenant().metadata.uid == cached.tenant.metadata.uid) {
             running.iter().for_each(|it| it.worker.update(cached.clone()));
             tenants.insert(key, running);
         } else {
-            tenants.insert(key, self.controllers.iter().map(|start| self.spawn(start, cached.clone())).collect());
+            let controllers = if tenant.is_external() { &self.external_controllers } else { &self.controllers };
+            tenants.insert(key, controllers.iter().map(|start| self.spawn(start, cached.clone())).collect());
         }
     }
 
@@ -191,7 +220,7 @@ impl Manager {
     }
 
     fn notify(&self, target: WatchTarget<'_>, kind: Option<Kind>, change: &Change<'_>) {
-        kind.into_iter().for_each(|kind| self.listener.source_changed(kind, change));
+        kind.into_iter().for_each(|kind| self.listeners.iter().for_each(|it| it.source_changed(kind, change)));
         let tenants = self.tenants.lock();
         let (metadata, version) = match change {
             Change::Written(metadata) => (metadata, metadata.resource_version.as_deref()),
@@ -230,6 +259,6 @@ impl Manager {
     }
 }
 
-fn key(tenant: &DeserializeGuard<Tenant>) -> (String, String) {
-    (tenant.namespace().unwrap_or_default(), tenant.name_any())
+fn key(tenant: &Tenant) -> (String, String) {
+    (tenant.namespace().into(), tenant.qualified_name())
 }

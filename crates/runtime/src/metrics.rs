@@ -13,7 +13,7 @@ const SUCCESS: &str = "success";
 const ERROR: &str = "error";
 const RULE: &[&str] = &["bucket", "rule"];
 
-/// A Tenant's namespace and name.
+/// A Tenant's namespace and qualified name.
 type Key = (String, String);
 
 /// Counts passes, and describes each Tenant. Clones share their counts.
@@ -100,10 +100,6 @@ impl Metrics {
         self.tenants.lock().entry(key).or_default().tenant = tenant;
     }
 
-    pub(crate) fn forget(&self, key: &Key) {
-        self.tenants.lock().remove(key);
-    }
-
     pub(crate) fn retain(&self, exists: impl Fn(&Key) -> bool) {
         self.tenants.lock().retain(|key, _| exists(key));
     }
@@ -122,7 +118,7 @@ impl Metrics {
 }
 
 fn key(tenant: &Tenant) -> Key {
-    (tenant.namespace().into(), tenant.name().into())
+    (tenant.namespace().into(), tenant.qualified_name())
 }
 
 /// Registers the series of each Tenant. A value that is missing from status has no series. Every label comes from a
@@ -164,7 +160,8 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
     let rule_failures = gauge("tenantry_replication_failed_versions", "Versions that failed in the last hour.", RULE)?;
 
     for Watched { tenant, repairs, is_pruned } in tenants {
-        let identity = [tenant.namespace(), tenant.name()];
+        let name = tenant.qualified_name();
+        let identity = [tenant.namespace(), &name];
         let set = |gauge: &IntGaugeVec, more: &[&str], value: Option<i64>| {
             value.into_iter().for_each(|value| gauge.with_label_values(&[&identity, more].concat()).set(value));
         };
@@ -173,11 +170,13 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
         set(&pruned, &[], Some((*is_pruned).into()));
         for controller in OWNERS.map(Owner::name) {
             let count = repairs.get(controller).copied().unwrap_or_default();
-            repaired.with_label_values(&[tenant.namespace(), tenant.name(), controller]).inc_by(count);
+            repaired.with_label_values(&[tenant.namespace(), &name, controller]).inc_by(count);
         }
 
         let Some(status) = &tenant.status else { continue };
-        for kind in conditions::OF_SERVERS.into_iter().chain([conditions::IAM_SYNCED]) {
+        // An ExternalTenant's Ready only repeats IAMSynced, and must not raise the alert for servers that are down.
+        for kind in conditions::OF_SERVERS.into_iter().filter(|_| !tenant.is_external()).chain([conditions::IAM_SYNCED])
+        {
             set(&condition, &[kind], status.condition(kind).map(|it| (it.status == "True").into()));
         }
         for health in ["green", "yellow", "red"] {
@@ -272,9 +271,23 @@ mod tests {
 
         metrics.update(tenant(Value::Null));
         assert!(!about_acme(&metrics).iter().any(|line| line.contains("health") || line.contains("certificate")));
-        metrics.forget(&key(&acme));
+        metrics.retain(|it| *it != key(&acme));
         metrics.count_repairs(&acme, Owner::Iam, 1);
         assert_eq!(about_acme(&metrics), [""; 0]);
+    }
+
+    #[test]
+    fn an_external_tenant_of_the_same_name_has_series_of_its_own() {
+        let (metrics, at) = (Metrics::new().unwrap(), "2026-01-01T00:00:00Z");
+        let conditions =
+            ["Ready", "IAMSynced"].map(|it| json!({"type": it, "status": "True", "lastTransitionTime": at}));
+        let acme = tenant(json!({"conditions": conditions}));
+        metrics.update(Arc::new(Tenant { kind: Some("ExternalTenant".into()), ..(*acme).clone() }));
+        metrics.update(acme.clone());
+        metrics.retain(|it| *it != key(&acme));
+        let mut lines = about_acme(&metrics);
+        lines.retain(|line| line.contains("condition"));
+        assert_eq!(lines, [r#"tenantry_tenant_condition{condition="IAMSynced",tenant="acme.external"} 1"#]);
     }
 
     #[test]

@@ -10,7 +10,8 @@ use crate::{Context, Doing, Error};
 
 /// The [`names::ROLE`] of the further Secrets of a record that one Secret cannot hold.
 pub const RECORD_PART: &str = "record-part";
-pub(crate) const KEY: &str = "record.json";
+/// The key under which a Secret holds a record.
+pub const KEY: &str = "record.json";
 
 /// A controller's record. It is stored as one JSON object: its own fields, and `version`.
 pub trait Record: Serialize + DeserializeOwned + Clone + PartialEq {
@@ -39,7 +40,7 @@ impl Context {
         let Some(secret) = self.api::<Secret>().get_opt(&name).await.doing(|| format!("read Secret {name}"))? else {
             return Ok(Stored { value: None, resource_version: None });
         };
-        if names::made_for(&secret.metadata) != Some(self.tenant.name()) {
+        if names::made_for(&secret.metadata) != Some(&self.tenant.qualified_name()) {
             return Err(Error::Foreign { kind: "Secret".into(), name });
         }
         let bytes = secret.data.and_then(|mut data| data.remove(KEY)).unwrap_or_default().0;
@@ -67,8 +68,9 @@ impl Context {
         Ok(())
     }
 
-    fn record_name(&self) -> String {
-        Names::of(&self.tenant).record(self.worker.owner.name())
+    /// The name of the Secret with this controller's record.
+    pub fn record_name(&self) -> String {
+        Names { tenant: &self.tenant.qualified_name(), ..Names::of(&self.tenant) }.record(self.worker.owner.name())
     }
 }
 

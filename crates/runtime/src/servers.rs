@@ -34,14 +34,24 @@ pub struct Trust {
 /// A server that has finished booting.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    /// Calls that one server as root, in its region.
+    /// Calls that one server as root, or as an ExternalTenant's account, in its region.
     pub client: Client,
     /// What the server said of its cluster just now.
     pub info: Info,
     /// The S3 URL for applications inside the cluster.
     pub url: String,
-    /// The name of that server's pod.
+    /// The name of that server's pod, or an ExternalTenant's host and port.
     pub pod: String,
+}
+
+impl Connection {
+    /// Fits `client` to the cluster that `info` describes.
+    pub fn new(client: &Client, info: Info, url: String, pod: String) -> Self {
+        let client = client.in_region(&info.region);
+        let client =
+            if info.offline_servers().next().is_some() { client.with_deadline(WITH_A_HUNG_PEER) } else { client };
+        Self { client, info, url, pod }
+    }
 }
 
 /// Whether a pod is in its Services, and is staying there.
@@ -112,9 +122,7 @@ impl Context {
             return Err(unusable(pod, "it is still starting"));
         }
         let url = Names::of(&self.tenant).url(self.tenant.spec.service_name(), cluster_domain(pod), has_tls(pod));
-        let client =
-            if info.offline_servers().next().is_some() { client.with_deadline(WITH_A_HUNG_PEER) } else { client };
-        Ok(Connection { client: client.in_region(&info.region), info, url, pod: pod.name_any() })
+        Ok(Connection::new(&client, info, url, pod.name_any()))
     }
 
     async fn access(&self, pod: &Pod) -> Result<(Credentials, Option<Trust>), Error> {

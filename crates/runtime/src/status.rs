@@ -1,11 +1,12 @@
 //! Each controller's part of the Tenant's status.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::api::{Patch, PatchParams};
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use serde_json::json;
-use tenantry_api::{Tenant, TenantStatus};
+use tenantry_api::{Tenant, TenantStatus, external::ExternalTenant};
 
-use crate::{Context, Doing, Error, Owner, text::clip};
+use crate::{Context, Doing, Error, Owner, external, text::clip};
 
 const MAX_MESSAGE_BYTES: usize = 2048;
 
@@ -27,22 +28,43 @@ impl Context {
         }
     }
 
+    /// The deployment that an ExternalTenant's status names.
+    pub fn deployment_id(&self) -> Option<String> {
+        self.worker.deployment_id.lock().clone()
+    }
+
+    /// Has the next report name this deployment.
+    pub fn set_deployment_id(&self, id: &str) {
+        *self.worker.deployment_id.lock() = Some(id.into());
+    }
+
     /// Replaces this controller's part of the status, unless it is the same already.
     pub async fn report(&self, mut status: TenantStatus) -> Result<(), Error> {
         let previous = self.status();
         stamp(&mut status, &previous, jiff::Timestamp::now());
         // The watch may lag behind our last write, and someone may have changed the status since.
-        if same(&status, &previous) && same(&status, &self.worker.owner.part(&self.worker.tenant())) {
+        let seen = self.worker.cached.lock().clone();
+        if same(&status, &previous)
+            && same(&status, &self.worker.owner.part(&seen.tenant))
+            && seen.external.is_none_or(|it| it.deployment_id == self.deployment_id())
+        {
             return Ok(());
         }
+        let (resource, written) = match self.external {
+            Some(_) => (
+                ApiResource::erase::<ExternalTenant>(&()),
+                json!(external::status(status.clone(), self.deployment_id())),
+            ),
+            None => (ApiResource::erase::<Tenant>(&()), json!(status)),
+        };
         let patch = json!({
-            "apiVersion": "minio.min.io/v2",
-            "kind": "Tenant",
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
             "metadata": {"uid": self.tenant.metadata.uid},
-            "status": status,
+            "status": written,
         });
         let params = PatchParams::apply(self.field_manager()).force();
-        let api = self.api::<kube::core::DeserializeGuard<Tenant>>();
+        let api = Api::<DynamicObject>::namespaced_with(self.client(), self.tenant.namespace(), &resource);
         api.patch_status(self.tenant.name(), &params, &Patch::Apply(patch)).await.doing(|| "write status".into())?;
         *self.worker.written.lock() = Some(status);
         Ok(())

@@ -2,21 +2,46 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
+use kube::{ResourceExt, core::DeserializeGuard};
 use parking_lot::Mutex;
-use tenantry_api::{Tenant, TenantStatus};
+use tenantry_api::{Tenant, TenantStatus, external::ExternalTenant};
 use tokio::sync::Notify;
 
-use crate::{Leadership, Owner, sources::Sources};
+use crate::{Leadership, Owner, external::External, sources::Sources};
 
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
 
-/// A Tenant as the watch delivered it.
+/// A Tenant or an ExternalTenant, as the watch delivered it.
 #[derive(Clone)]
 pub(crate) struct CachedTenant {
     /// The Tenant. It has only its metadata if the rest did not decode.
     pub(crate) tenant: Arc<Tenant>,
+    pub(crate) external: Option<Arc<External>>,
     pub(crate) undecodable: Option<String>,
+}
+
+impl CachedTenant {
+    pub(crate) fn of_tenant(object: DeserializeGuard<Tenant>) -> Self {
+        match object.0 {
+            Ok(tenant) => Self::new(tenant, None, None),
+            Err(it) => Self::new(Tenant { metadata: it.metadata, ..Tenant::default() }, None, Some(it.error)),
+        }
+    }
+
+    pub(crate) fn of_external(object: DeserializeGuard<ExternalTenant>) -> Self {
+        let (object, undecodable) = match object.0 {
+            Ok(object) => (object, None),
+            Err(it) => (ExternalTenant { metadata: it.metadata, ..ExternalTenant::default() }, Some(it.error)),
+        };
+        Self::new(object.as_tenant(), Some(External::of(&object)), undecodable)
+    }
+
+    fn new(mut tenant: Tenant, external: Option<Arc<External>>, undecodable: Option<String>) -> Self {
+        tenant.metadata.managed_fields = None;
+        tenant.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        Self { tenant: Arc::new(tenant), external, undecodable }
+    }
 }
 
 pub(crate) struct Worker {
@@ -26,6 +51,8 @@ pub(crate) struct Worker {
     pub(crate) leadership: Option<Leadership>,
     pub(crate) sources: Sources,
     pub(crate) written: Mutex<Option<TenantStatus>>,
+    /// The deployment that an ExternalTenant's status is to name.
+    pub(crate) deployment_id: Mutex<Option<String>>,
     /// The Tenant as it was before each recent edit, oldest first.
     pub(crate) superseded: Mutex<Vec<Arc<Tenant>>>,
     pub(crate) terminating: AtomicBool,
@@ -42,6 +69,7 @@ impl Worker {
             leadership: None,
             sources,
             written,
+            deployment_id: Mutex::new(cached.external.as_ref().and_then(|it| it.deployment_id.clone())),
             superseded,
             terminating,
             changed,

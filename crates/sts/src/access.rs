@@ -6,6 +6,7 @@ use kube::{Api, api::ListParams, core::DeserializeGuard};
 use serde_json::json;
 use tenantry_api::{
     binding::Application,
+    external,
     self_service::{BucketAccess, names},
 };
 use tenantry_minio::Session;
@@ -36,6 +37,7 @@ fn granted(access: BucketAccess, account: &str, namespace: &str) -> Option<Grant
     let is_granted = [&access.spec.service_account_name, &credentials.service_account_name].map(Option::as_deref)
         == [Some(account); 2]
         && tenant.namespace.as_deref() == Some(namespace)
+        && tenant.kind.as_deref() != Some(external::KIND)
         && status.bucket_names.is_some();
     is_granted.then(|| Granted {
         tenant: tenant.name,

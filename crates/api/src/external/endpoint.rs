@@ -56,6 +56,26 @@ impl fmt::Display for Endpoint {
     }
 }
 
+/// The value of `--external-endpoints`. It is empty by default, which allows nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AllowedHosts(Vec<AllowedHost>);
+
+impl AllowedHosts {
+    /// Whether some entry lets the operator call `endpoint`.
+    pub fn allow(&self, endpoint: &Endpoint) -> bool {
+        self.0.iter().any(|entry| entry.allows(endpoint))
+    }
+}
+
+impl FromStr for AllowedHosts {
+    type Err = &'static str;
+
+    /// Reads entries with commas between them.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.split(',').filter(|entry| !entry.trim().is_empty()).map(str::parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 /// One entry of `--external-endpoints`: `host`, `host:port`, or either with `*.` for every name below a domain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllowedHost {

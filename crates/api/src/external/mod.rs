@@ -3,7 +3,7 @@
 mod endpoint;
 mod object;
 
-pub use endpoint::{AllowedHost, Endpoint};
+pub use endpoint::{AllowedHost, AllowedHosts, Endpoint};
 pub use object::{ExternalServer, ExternalTenant, ExternalTenantSpec, ExternalTenantStatus, SecretRef};
 use serde_json::{Value, json};
 

@@ -19,7 +19,7 @@ use tenantry_runtime::digest;
 use super::{status::Status, validate::check_size};
 use crate::{Problem, Reason};
 
-/// A Tenant's namespace and name.
+/// A Tenant's namespace and qualified name, which tells an ExternalTenant from it.
 pub type TenantKey = (String, String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::json;
 use tenantry_api::names::{self, Names};
-use tenantry_runtime::{Context, Doing, Error, Owner, RECORD_PART, decode_record, digest, encode_record, pages};
+use tenantry_runtime::{Context, Doing, Error, RECORD_PART, decode_record, digest, encode_record, pages};
 
 use super::{
     object::Key,
@@ -33,7 +33,7 @@ pub struct Parts {
 }
 
 fn prefix(cx: &Context) -> String {
-    format!("{}-", Names::of(&cx.tenant).record(Owner::Iam.name()))
+    format!("{}-", cx.record_name())
 }
 
 /// Two digests, since a team chooses the names that go into them.
@@ -43,7 +43,8 @@ fn data_key(key: &Key) -> String {
 
 impl Parts {
     pub async fn load(cx: &Context) -> Result<Self, Error> {
-        let selector = format!("{},{}={RECORD_PART}", Names::of(&cx.tenant).own_selector(), names::ROLE);
+        let own = Names { tenant: &cx.tenant.qualified_name(), ..Names::of(&cx.tenant) }.own_selector();
+        let selector = format!("{own},{}={RECORD_PART}", names::ROLE);
         let (prefix, mut records) = (prefix(cx), Records::default());
         let read = |secret: Secret| {
             let name = secret.name_any();
@@ -89,7 +90,7 @@ impl Parts {
         if !own.contains(&part) {
             let found = api.get_metadata_opt(&name).await.doing(|| format!("read Secret {name}"))?;
             match found {
-                Some(found) if names::made_for(&found.metadata) != Some(cx.tenant.name()) => {
+                Some(found) if names::made_for(&found.metadata) != Some(&cx.tenant.qualified_name()) => {
                     return Err(Error::Foreign { kind: "Secret".into(), name });
                 }
                 Some(_) => own.insert(part),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use tenantry_api::{
-    StringMap, non_empty,
+    StringMap, external, non_empty,
     self_service::{BucketClaimSpec, TenantRef},
 };
 
@@ -69,9 +69,16 @@ impl Tenants {
 }
 
 pub fn named(reference: &TenantRef, own_namespace: &str) -> Route {
-    let is_tenant = non_empty(&reference.kind).is_none_or(|kind| kind == "Tenant");
-    require(is_tenant, Reason::InvalidSetting, "tenantRef.kind can only be Tenant; remove it")?;
-    Ok((non_empty(&reference.namespace).unwrap_or(own_namespace).into(), reference.name.clone()))
+    let name = match non_empty(&reference.kind) {
+        Some(external::KIND) => external::qualify(&reference.name),
+        None | Some("Tenant") => {
+            let message = "no Tenant can have that name; for an ExternalTenant, give its name and set tenantRef.kind";
+            require(external::unqualify(&reference.name).is_none(), Reason::InvalidSetting, message)?;
+            reference.name.clone()
+        }
+        Some(_) => return Err(Reason::InvalidSetting.because("tenantRef.kind can only be Tenant or ExternalTenant")),
+    };
+    Ok((non_empty(&reference.namespace).unwrap_or(own_namespace).into(), name))
 }
 
 /// The same words whether or not the Tenant exists, so that status tells a team nothing about other namespaces.
@@ -118,6 +125,18 @@ mod tests {
         assert_eq!(route(&tenants(&[a, ("c", None)]), "{}", None).unwrap(), "a");
         assert_eq!(route(&tenants(&[a, b]), "{}", None).unwrap_err().reason, Reason::AmbiguousTenant);
         assert_eq!(route(&tenants(&[b, ("c", None)]), "{}", Some("c")).unwrap(), "c");
+    }
+
+    #[test]
+    fn the_kind_tells_a_tenant_from_an_external_one_of_the_same_name() {
+        let all = tenants(&[("nas", Some("{}")), ("nas.external", Some("{}"))]);
+        let to =
+            |fields| route(&all, &format!("tenantRef: {{namespace: storage, {fields}}}"), None).map_err(|it| it.reason);
+        assert_eq!(["name: nas", "name: nas, kind: ExternalTenant"].map(|it| to(it).unwrap()), ["nas", "nas.external"]);
+        assert!(
+            ["name: nas.external", "name: nas, kind: Other"].iter().all(|it| to(it) == Err(Reason::InvalidSetting))
+        );
+        assert_eq!(route(&all, "{}", None).unwrap_err().reason, Reason::AmbiguousTenant);
     }
 
     #[test]

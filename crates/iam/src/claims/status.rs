@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use tenantry_api::{
     conditions::READY,
+    external,
     self_service::{BucketClaimStatus, BucketQuota, BucketUsage, CredentialsStatus, TenantRef},
 };
 use tenantry_minio::bucket::Usage;
@@ -41,8 +42,8 @@ impl Status {
 
     /// The Tenant that the object is bound to.
     pub fn tenant(&self) -> Option<TenantKey> {
-        let TenantRef { namespace, name, .. } = self.fields.tenant_ref.clone()?;
-        Some((namespace?, name))
+        let TenantRef { kind, namespace, name } = self.fields.tenant_ref.clone()?;
+        Some((namespace?, if kind.as_deref() == Some(external::KIND) { external::qualify(&name) } else { name }))
     }
 
     /// The number of the last key that was reported, or 0.
@@ -80,7 +81,8 @@ pub fn time(at: Timestamp) -> Time {
 }
 
 pub fn tenant_ref((namespace, name): &TenantKey) -> TenantRef {
-    TenantRef { kind: Some("Tenant".into()), namespace: Some(namespace.clone()), name: name.clone() }
+    let (kind, name) = external::unqualify(name).map_or(("Tenant", name.as_str()), |name| (external::KIND, name));
+    TenantRef { kind: Some(kind.into()), namespace: Some(namespace.clone()), name: name.into() }
 }
 
 pub fn usage(Usage { bytes, objects }: Usage) -> BucketUsage {
@@ -106,6 +108,15 @@ pub fn size(bytes: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn status_keeps_the_kind_of_its_tenant() {
+        for name in ["nas", "nas.external"] {
+            let (key, mut status) = (("storage".into(), name.into()), Status::default());
+            status.fields.tenant_ref = Some(tenant_ref(&key));
+            assert_eq!((tenant_ref(&key).name.as_str(), status.tenant()), ("nas", Some(key)));
+        }
+    }
 
     #[test]
     fn sizes_read_as_quantities() {

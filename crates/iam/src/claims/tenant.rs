@@ -22,7 +22,7 @@ use super::{
     shared::Shared,
     terms::{Terms, tenant_key},
 };
-use crate::{Interrupted, Problem, Reason, Report, declarations::Deletion, sources::unreadable};
+use crate::{Interrupted, Problem, Reason, Report, declarations::Deletion, external, sources::unreadable};
 
 pub struct TenantClaims {
     shared: Arc<Shared>,
@@ -74,9 +74,7 @@ impl TenantClaims {
         grace_period: Duration,
     ) -> BTreeMap<String, Problem> {
         let Phase::Running(state, _) = &self.phase else { return BTreeMap::new() };
-        let ca = cx.config_map(&Names::of(&cx.tenant).ca_config_map()).await.map_err(unreadable);
-        let is_own = |made_for: &Option<String>| made_for.as_deref() == Some(cx.tenant.name());
-        let ca = ca.map(|map| map.filter(|it| is_own(&it.made_for)).and_then(|it| it.text(CA_KEY).map(String::from)));
+        let ca = ca(cx).await.map_err(unreadable);
         let mut records = state.parts.records.lock();
         records.bind(&connection.info.deployment_id);
         state.terms.send_replace(Some(Arc::new(Terms::new(cx, connection, ca, interval, grace_period))));
@@ -86,7 +84,7 @@ impl TenantClaims {
     /// Stops the jobs if the servers are away, or if the pass could not hand them an edit of the Tenant.
     pub fn interrupted(&self, cx: &Context, cause: &Interrupted) {
         if let Phase::Running(state, _) = &self.phase {
-            let is_away = matches!(cause, Interrupted::Kubernetes(Error::NoServer(_)));
+            let is_away = matches!(cause, Interrupted::Kubernetes(Error::NoServer(_) | Error::External { .. }));
             let is_stale =
                 |terms: &mut Arc<Terms>| terms.cx.tenant.metadata.generation != cx.tenant.metadata.generation;
             state.terms.send_if_modified(|terms| terms.take_if(|terms| is_away || is_stale(terms)).is_some());
@@ -120,6 +118,16 @@ impl TenantClaims {
         }
         Some(status)
     }
+}
+
+/// The CA that applications trust.
+async fn ca(cx: &Context) -> Result<Option<String>, Error> {
+    if cx.tenant.is_external() {
+        return external::ca(cx).await;
+    }
+    let map = cx.config_map(&Names::of(&cx.tenant).ca_config_map()).await?;
+    let own = map.filter(|it| it.made_for.as_deref() == Some(cx.tenant.name()));
+    Ok(own.and_then(|it| it.text(CA_KEY).map(String::from)))
 }
 
 /// The buckets that `spec` declares and that claims have, by the stored records.

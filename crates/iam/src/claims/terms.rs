@@ -1,15 +1,21 @@
 //! What the jobs know of their Tenant, as of its last pass.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use tenantry_api::{iam, self_service::SelfService};
-use tenantry_runtime::{Connection, Context, digest};
+use tenantry_runtime::{Connection, Context, Error, digest};
 
 use super::{
     object::TenantKey,
     route::{Namespace, not_admitted},
 };
-use crate::Problem;
+use crate::{Problem, external};
+
+/// How long jobs take it that an ExternalTenant's endpoint still leads to the same deployment.
+const IDENTITY_LASTS: Duration = Duration::from_secs(1);
 
 pub struct Terms {
     pub cx: Context,
@@ -22,10 +28,11 @@ pub struct Terms {
     declared: BTreeMap<String, Vec<usize>>,
     /// Changes whenever a job could decide differently.
     pub digest: String,
+    identified_at: tokio::sync::Mutex<Instant>,
 }
 
 pub fn tenant_key(cx: &Context) -> TenantKey {
-    (cx.tenant.namespace().into(), cx.tenant.name().into())
+    (cx.tenant.namespace().into(), cx.tenant.qualified_name())
 }
 
 impl Terms {
@@ -44,7 +51,27 @@ impl Terms {
         let server = (&info.deployment_id, &info.region, info.services.has_ldap(), info.services.has_kms());
         let root = client.credentials().secret_key.expose();
         let digest = digest(&(cx.tenant.metadata.generation, server, url, ca.as_ref().ok(), root));
-        Self { cx: cx.clone(), connection: connection.clone(), ca, interval, grace_period, declared, digest }
+        let identified_at = Instant::now().into();
+        Self {
+            cx: cx.clone(),
+            connection: connection.clone(),
+            ca,
+            interval,
+            grace_period,
+            declared,
+            digest,
+            identified_at,
+        }
+    }
+
+    /// Fails if the server is no longer the deployment that the last pass found.
+    pub async fn confirm_deployment(&self) -> Result<(), Error> {
+        let mut at = self.identified_at.lock().await;
+        if at.elapsed() > IDENTITY_LASTS {
+            external::confirm_deployment(&self.cx, &self.connection).await?;
+            *at = Instant::now();
+        }
+        Ok(())
     }
 
     pub fn consent(&self) -> Option<&SelfService> {

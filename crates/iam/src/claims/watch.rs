@@ -16,7 +16,7 @@ use kube::{
 };
 use tenantry_api::Tenant;
 use tenantry_runtime::{
-    Listener, Metrics, RETRY, Scope, SourceKind, WatchTarget, backoff,
+    Listener, Metrics, RETRY, Scope, SourceKind, TENANT_KINDS, WatchTarget, backoff,
     triggers::{self, Change, OnForbidden},
 };
 use tokio::time;
@@ -32,7 +32,6 @@ use super::{
 const POLL_EVERY: Duration = Duration::from_secs(10);
 /// Pages are small, because each object may be as large as the API server allows until it is cut down.
 const PAGE: u32 = 50;
-const TENANT: &str = "Tenant";
 
 /// Every BucketClaim and BucketAccess in the operator's scope. Clones are the same.
 #[derive(Clone)]
@@ -44,7 +43,7 @@ pub struct SelfService {
 impl SelfService {
     /// It knows of no object until it runs.
     pub fn new(client: Client, scope: Scope, metrics: &Metrics) -> Self {
-        let kinds = ObjectKind::ALL.map(|kind| kind.resource().kind).into_iter().chain([TENANT.into()]);
+        let kinds = ObjectKind::ALL.map(|kind| kind.resource().kind).into_iter().chain(TENANT_KINDS.map(String::from));
         let targets = scope.watch_targets();
         let unlisted = kinds.flat_map(|kind| targets.iter().map(move |it| (kind.clone(), it.0.map(String::from))));
         let unlisted = tokio::sync::watch::Sender::new(unlisted.collect());
@@ -179,15 +178,15 @@ fn code(error: &watcher::Error) -> Option<u16> {
 impl Listener for Shared {
     fn tenant_written(&self, tenant: &Tenant) {
         let selector = tenant.spec.self_service.as_ref().map(|it| &it.namespace_selector);
-        self.cache.lock().set_tenant((tenant.namespace().into(), tenant.name().into()), selector);
+        self.cache.lock().set_tenant((tenant.namespace().into(), tenant.qualified_name()), selector);
     }
 
     fn tenants_deleted(&self, is_gone: &dyn Fn(&TenantKey) -> bool) {
         self.cache.lock().remove_tenants(is_gone);
     }
 
-    fn tenants_listed(&self, target: WatchTarget<'_>) {
-        self.note_listed(TENANT, target.0);
+    fn tenants_listed(&self, kind: &str, target: WatchTarget<'_>) {
+        self.note_listed(kind, target.0);
     }
 
     fn source_changed(&self, kind: SourceKind, change: &Change<'_>) {

@@ -16,14 +16,27 @@ pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Pr
     {
         text = text.replace(access_key, "***");
     }
+    // Root is denied nothing, so this is the account of an ExternalTenant, unless another site has answered.
+    if error.code() == Some("AccessDenied") && step.and_then(Step::remote_access_key).is_none() {
+        let remedy = "give the account in credentialsSecret the policy that the manual lists";
+        return Reason::Refused.because(format!("cannot {}: {text}; {remedy}", action(step)));
+    }
     let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {text}")) };
     if let Some(problem) = obstacle(step, error.code().unwrap_or_default()).or_else(|| sites::explain(step, error)) {
         return problem;
     }
-    let action = step.part().map_or_else(|| "create or remove it".into(), |part| format!("set its {part}"));
+    let action = action(Some(step));
     match remedy(step, error) {
         Some((reason, remedy)) => reason.because(format!("cannot {action}: {text}; {remedy}")),
         None => Reason::ServerError.because(format!("cannot {action}: {text}")),
+    }
+}
+
+fn action(step: Option<&Step>) -> String {
+    match step.map(Step::part) {
+        None => "read it".into(),
+        Some(None) => "create or remove it".into(),
+        Some(Some(part)) => format!("set its {part}"),
     }
 }
 

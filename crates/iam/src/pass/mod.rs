@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use tenantry_minio::{Client, Info, Probe};
 
 use crate::{
-    Change, Declarations, Kind, Outcome, Problem, Record, Report, Sources,
+    Change, Declarations, Kind, Outcome, Problem, Record, Report, Sources, Verb,
     apply::apply,
     buckets::Bucket,
     declarations::Origin,
@@ -84,7 +84,7 @@ pub trait Store: Send + Sync {
 pub struct Inputs<'a> {
     pub declarations: &'a Declarations<'a>,
     pub sources: &'a Sources,
-    /// A client that signs as root.
+    /// A client that signs as root, or as the declarations' own account.
     pub client: &'a Client,
     pub info: &'a Info,
     pub depth: Depth<'a>,
@@ -129,6 +129,7 @@ pub async fn sync(
 ) -> Result<(), Interrupted> {
     let Inputs { declarations, sources, info, .. } = inputs;
     record.bind(&info.deployment_id);
+    release_own_account(declarations, record, report);
     if let Some(inherited) = &mut record.inherited {
         inherited.follow(declarations.entries, |secret| console_credentials(secret, sources));
     }
@@ -144,6 +145,17 @@ pub async fn sync(
         REPORTED.iter().filter_map(|kind| outcomes.remove(kind)).flat_map(BTreeMap::into_values).collect();
     report.merge_changes(revocations);
     result
+}
+
+/// Stops managing what has come to give the operator its rights. What the record lacks is neither revoked nor removed.
+fn release_own_account(declarations: &Declarations<'_>, record: &mut Record, report: &mut Report) {
+    for (kind, name) in declarations.own_account.items() {
+        if let Some(entry) = record.get(kind, name) {
+            let parts = ["the operator's own account"].into();
+            report.changes.push(Change { parts, ..Change::whole(Verb::Retained, kind, entry.label(name)) });
+            record.forget(kind, name);
+        }
+    }
 }
 
 struct Pass<'a, S> {

@@ -48,13 +48,14 @@ pub async fn load_record(cx: &Context, connection: &Connection) -> Result<Record
 
 pub async fn dry_run_spec(
     cx: &Context,
-    Connection { client, info, .. }: &Connection,
+    connection @ Connection { client, info, .. }: &Connection,
     spec: &TenantSpec,
     sources: &Sources,
     mut record: Record,
 ) -> Result<Report, Interrupted> {
     let mut declarations = Declarations::of(spec);
     declarations.taken = claims::taken(cx, info, spec).await?;
+    declarations.own_account = crate::external::own_account(cx, connection).await?;
     declarations.overlaps = rotation::overlaps(declarations.entries, sources);
     let declarations = &declarations;
     let next = record.generation().unwrap_or_default() + 1;

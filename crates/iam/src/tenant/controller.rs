@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -16,6 +17,7 @@ use crate::{
     claims::{SelfService, TenantClaims},
     concurrent::all,
     declarations::Entries,
+    external::{self, Deployments, Refusal},
     report::Verb,
     rotation::whole_seconds,
     sources::unreadable,
@@ -31,9 +33,13 @@ const TOLERATED_INTERRUPTIONS: u32 = 2;
 /// How long calls to other sites may go on while an edit waits. A call that works has finished by then.
 const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
+/// No watch tells of an ExternalTenant's server, so it is asked at least this often who it is.
+const EXTERNAL_POLL: Duration = Duration::from_secs(30);
+
 /// The one writer of a Tenant's policies, users and buckets, whether the Tenant or a claim declares them.
 pub struct IamController {
     claims: TenantClaims,
+    deployments: Arc<Deployments>,
     schedule: Schedule,
     gauges: Gauges,
     /// The pod that was last seen to have loaded its users and policies, and when.
@@ -48,7 +54,10 @@ impl Controller for IamController {
     async fn reconcile(&mut self, cx: &Context) -> Next {
         let (status, next) = self.pass(cx).await;
         match cx.report(status).await {
-            Ok(()) => next,
+            Ok(()) => match next {
+                Next::After(wait) if cx.tenant.is_external() => Next::After(wait.min(EXTERNAL_POLL)),
+                next => next,
+            },
             Err(error) => {
                 tracing::warn!(%error, "cannot report");
                 Next::Retry
@@ -58,9 +67,9 @@ impl Controller for IamController {
 }
 
 impl IamController {
-    pub fn new(self_service: &SelfService) -> Self {
+    pub fn new(self_service: &SelfService, deployments: Arc<Deployments>) -> Self {
         let (schedule, gauges) = Default::default();
-        Self { claims: TenantClaims::new(self_service), schedule, gauges, loaded: None, interruptions: 0 }
+        Self { claims: TenantClaims::new(self_service), deployments, schedule, gauges, loaded: None, interruptions: 0 }
     }
 
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
@@ -92,6 +101,13 @@ impl IamController {
                 self.schedule.interrupted();
                 (cx.status(), Next::After(Duration::from_secs(1)))
             }
+            Err(Interrupted::Kubernetes(Error::External { reason, message, is_transient: false })) => {
+                self.schedule.interrupted();
+                if cx.status().conditions.iter().all(|it| it.reason != reason) {
+                    cx.event(Severity::Warning, reason, &message).await;
+                }
+                (unknown(cx, reason, &message), IDLE)
+            }
             Err(cause) => (self.interrupted(cx, &cause), Next::Retry),
         }
     }
@@ -100,11 +116,11 @@ impl IamController {
         let (began, started) = (Instant::now(), Timestamp::now());
         let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
         let mut declarations = Declarations::of(spec);
-        let mut store = SecretStore { cx, stored: cx.load_record().await? };
+        let mut store = SecretStore { cx, stored: cx.load_record().await?, connection: None };
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
         let has_claims = self.claims.load(cx).await?;
-        if declarations.is_empty() && record.is_empty() && !has_claims {
+        if declarations.is_empty() && record.is_empty() && !has_claims && !cx.tenant.is_external() {
             // The record must remember that the takeover brought no user, so that the first one added is ordinary.
             if record.inherited.is_some() {
                 store.save(&record).await?;
@@ -113,21 +129,28 @@ impl IamController {
             return Ok(IDLE);
         }
         declare(cx, &declarations, &mut record);
-        match store.save(&record).await {
-            // The pass still revokes access, and its last write of the record reports the refusal.
-            Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
-            outcome => outcome?,
+        // An ExternalTenant that has never had a server leaves nothing behind.
+        if !(cx.tenant.is_external() && record.deployment_id().is_empty()) {
+            store.save_if_allowed(&record).await?;
         }
 
-        let connection = cx.connect().await?;
+        let connection = self.deployments.connect(cx, record.deployment_id()).await?;
+        store.connection = Some(&connection);
         if !record.is_bound_to(&connection.info.deployment_id) {
             // The takeover Secret is written before the servers can be found, but the watch may not have shown it yet.
             cx.forget_secret(&Names::of(&cx.tenant).takeover_secret());
             record.bind(&connection.info.deployment_id);
             note_takeover(cx, &mut record).await?;
+            // The record decides who has the deployment after a restart.
+            if cx.tenant.is_external() {
+                store.save_if_allowed(&record).await?;
+            }
         }
         let (client, info) = (&connection.client, &connection.info);
         self.await_iam(&connection).await?;
+        if !(declarations.is_empty() && record.is_empty()) {
+            declarations.own_account = external::own_account(cx, &connection).await?;
+        }
         let interval = sync_interval(spec);
         declarations.taken = self.claims.serve(cx, &connection, interval, declarations.grace_period).await;
         let mut sources = read_sources(cx, &connection, &record).await;
@@ -174,6 +197,13 @@ impl IamController {
         let is_current = before.conditions.iter().any(|it| it.observed_generation == cx.tenant.metadata.generation);
         match cause {
             _ if is_current && self.interruptions <= TOLERATED_INTERRUPTIONS => before,
+            Interrupted::Server(error) | Interrupted::Loading(error) if cx.tenant.is_external() => match error.code() {
+                Some("AccessDenied") => {
+                    let message = "the account in credentialsSecret may not list groups; allow it admin:ListGroups";
+                    unknown(cx, Refusal::CredentialsRefused.reason(), message)
+                }
+                _ => unknown(cx, Refusal::EndpointUnreachable.reason(), &cause.to_string()),
+            },
             Interrupted::Server(_) | Interrupted::Loading(_) => unknown(cx, "ServersNotReady", &cause.to_string()),
             Interrupted::Kubernetes(error) => unknown(cx, error.reason(), &cause.to_string()),
         }
@@ -260,6 +290,18 @@ fn unknown(cx: &Context, reason: &str, message: &str) -> TenantStatus {
 struct SecretStore<'a> {
     cx: &'a Context,
     stored: Stored<Record>,
+    connection: Option<&'a Connection>,
+}
+
+impl SecretStore<'_> {
+    /// After a refusal the pass still revokes access, and its last write of the record reports the refusal.
+    async fn save_if_allowed(&mut self, record: &Record) -> Result<(), Error> {
+        match self.save(record).await {
+            Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
 }
 
 impl Store for SecretStore<'_> {
@@ -268,6 +310,9 @@ impl Store for SecretStore<'_> {
     }
 
     async fn confirm(&self) -> Result<(), Error> {
+        if let Some(connection) = self.connection {
+            external::confirm_deployment(self.cx, connection).await?;
+        }
         self.cx.confirm().await
     }
 

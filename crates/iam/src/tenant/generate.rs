@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::core::v1::{Secret, Service};
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tenantry_api::{StringMap, names};
+use tenantry_api::{StringMap, external, names};
 use tenantry_minio::Credentials;
 use tenantry_runtime::{Connection, Context, Doing, Error, Source, digest, random_text};
 
@@ -53,16 +53,20 @@ pub async fn secret(
 
 /// Refuses a Secret that was generated for another Tenant. One credential opens two Tenants only if a user asks for it.
 pub fn check_owner(cx: &Context, name: &str, secret: &Source) -> Result<(), Problem> {
-    secret.made_for.iter().filter(|other| *other != cx.tenant.name()).try_for_each(|other| {
+    secret.made_for.iter().filter(|other| **other != cx.tenant.qualified_name()).try_for_each(|other| {
         Err(Reason::SecretTaken.because(format!(
-            "Secret {name} was generated for Tenant {other}; choose another name, or remove generate to give its \
-             credentials access to both Tenants"
+            "Secret {name} was generated for {}; choose another name, or remove generate to give its \
+             credentials access to both Tenants",
+            external::describe(other)
         )))
     })
 }
 
 /// Fails if the S3 Service belongs to someone else, because the Secret's endpoint would lead to their servers.
 async fn check_service(cx: &Context) -> Result<(), Problem> {
+    if cx.tenant.is_external() {
+        return Ok(());
+    }
     let name = cx.tenant.spec.service_name();
     let service = cx.api::<Service>().get_metadata_opt(name).await.doing(|| format!("read Service {name}"));
     let is_own = service.map_err(unreadable)?.is_none_or(|it| names::made_for(&it.metadata) == Some(cx.tenant.name()));
@@ -113,12 +117,13 @@ fn location(connection: &Connection) -> BTreeMap<&str, &str> {
     [(ENDPOINT, connection.url.as_str()), (REGION, connection.client.region())].into()
 }
 
-/// Whether a generated Secret has an old endpoint or region. An endpoint outside the cluster was set by hand, and
-/// stays.
+/// Whether a generated Secret has an old endpoint or region. In a Tenant's, an endpoint outside the cluster was set
+/// by hand, and stays.
 fn is_outdated(cx: &Context, secret: &Source, connection: &Connection) -> bool {
-    secret.made_for.as_deref() == Some(cx.tenant.name())
+    let is_inside = |url: &str| url.contains(&format!(".{}.svc.", cx.tenant.namespace()));
+    secret.made_for == Some(cx.tenant.qualified_name())
         && location(connection).iter().any(|(key, value)| secret.text(key) != Some(value))
-        && secret.text(ENDPOINT).is_some_and(|url| url.contains(&format!(".{}.svc.", cx.tenant.namespace())))
+        && (cx.tenant.is_external() || secret.text(ENDPOINT).is_some_and(is_inside))
 }
 
 async fn redirect(cx: &Context, name: &str, secret: &Source, connection: &Connection) -> Result<(), Error> {

@@ -36,7 +36,7 @@ pub async fn differing_users_in(
 
 /// Notes in the record that the Tenant was taken over, if it was.
 pub async fn note_takeover(cx: &Context, record: &mut Record) -> Result<(), Error> {
-    if cx.secret(&Names::of(&cx.tenant).takeover_secret()).await?.is_some() {
+    if !cx.tenant.is_external() && cx.secret(&Names::of(&cx.tenant).takeover_secret()).await?.is_some() {
         record.inherit(&Declarations::of(&cx.tenant.spec));
     }
     Ok(())

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_api::iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys};
+use tenantry_api::{
+    iam::{MAX_ACCESS_KEYS, RemoteCredentials, SecretKeys},
+    names,
+};
 use tenantry_minio::Credentials;
 use tenantry_runtime::{Source, text::trim};
 
@@ -17,6 +20,9 @@ use crate::{
 
 pub const AWS_KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const CONSOLE_KEYS: [&str; 2] = ["CONSOLE_ACCESS_KEY", "CONSOLE_SECRET_KEY"];
+/// Root's keys in the Secrets of MinIO's chart, of Bitnami's, and of a container's environment.
+const ROOT_KEYS: [[&str; 2]; 3] =
+    [["rootUser", "rootPassword"], ["root-user", "root-password"], [names::ROOT_USER, names::ROOT_PASSWORD]];
 /// Many entries can name one Secret, and each holds a copy.
 const MAX_VALUE_BYTES: usize = 2048;
 /// MinIO names a file after the access key, and adds `.json`.
@@ -71,10 +77,31 @@ pub fn remote_secret<'a>(name: &str, sources: &'a Sources) -> Result<&'a Source,
 /// Reads the credentials for another site. They are barely checked, because that site has its own rules for keys.
 pub fn remote_credentials(entry: &RemoteCredentials, sources: &Sources) -> Result<Credentials, Problem> {
     let Login { credentials, .. } = read(&remote_reference(Kind::Tier, entry), remote_secret(&entry.name, sources)?)?;
+    usable(&entry.name, credentials)
+}
+
+fn usable(name: &str, credentials: Credentials) -> Result<Credentials, Problem> {
     let is_usable = |key: &str| !key.is_empty() && !key.contains(char::is_control);
-    let message = format!("a key in Secret {} is empty or holds a control character; correct it", entry.name);
+    let message = format!("a key in Secret {name} is empty or holds a control character; correct it");
     let usable = is_usable(&credentials.access_key) && is_usable(credentials.secret_key.expose());
     require(usable, Reason::InvalidCredentials, message).map(|()| credentials)
+}
+
+/// Reads the account that the operator signs as on an ExternalTenant's server. A chart's Secret for root will do.
+pub fn account_credentials(name: &str, secret: &Source) -> Result<Credentials, Problem> {
+    let is_there = |pair: &[&str; 2]| pair.iter().all(|key| secret.data.contains_key(*key));
+    let keys = ROOT_KEYS.into_iter().find(is_there);
+    let keys = keys.map(|[user, password]| SecretKeys { access_key: user.into(), secret_key: password.into() });
+    let [access_key, secret_key] = AWS_KEYS;
+    let Login { credentials, .. } = read_pair(
+        &Reference { kind: Kind::User, name, keys: keys.as_ref(), generate: false },
+        secret,
+    )
+    .ok_or_else(|| {
+        let keys = list_keys(secret);
+        Reason::InvalidSecret.because(format!("Secret {name} has {keys}; it needs {access_key} and {secret_key}"))
+    })??;
+    usable(name, credentials)
 }
 
 /// One result for each of [`secret_references`].
@@ -134,18 +161,27 @@ pub fn looks_generated(access_key: &str) -> bool {
 }
 
 fn read(reference: &Reference<'_>, secret: &Source) -> Result<Login, Problem> {
-    let name = reference.name;
+    read_pair(reference, secret).ok_or_else(|| {
+        let [access, secret_key] = reference.keys.map_or(AWS_KEYS, |it| [&it.access_key, &it.secret_key]);
+        Reason::InvalidSecret.because(format!(
+            "Secret {} has {}; it needs {access} and {secret_key}, or name the pair that it uses under keys",
+            reference.name,
+            list_keys(secret)
+        ))
+    })?
+}
+
+/// `None` if the Secret has no pair of keys that is known.
+fn read_pair(reference: &Reference<'_>, secret: &Source) -> Option<Result<Login, Problem>> {
     let any_case = |wanted| secret.data.keys().find(|key| key.eq_ignore_ascii_case(wanted)).map_or("", String::as_str);
     let custom = reference.keys.map(|keys| [keys.access_key.as_str(), keys.secret_key.as_str()]);
     let usual = [CONSOLE_KEYS, AWS_KEYS, ["accessKey", "secretKey"].map(any_case), ["username", "password"]];
     let pair = custom.into_iter().chain(usual).find(|pair| pair.iter().all(|key| secret.data.contains_key(*key)));
-    let pair = pair.ok_or_else(|| {
-        let [access, secret_key] = custom.unwrap_or(AWS_KEYS);
-        Reason::InvalidSecret.because(format!(
-            "Secret {name} has {}; it needs {access} and {secret_key}, or name the pair that it uses under keys",
-            list_keys(secret)
-        ))
-    })?;
+    Some(read_values(reference, secret, pair?))
+}
+
+fn read_values(reference: &Reference<'_>, secret: &Source, pair: [&str; 2]) -> Result<Login, Problem> {
+    let name = reference.name;
     let [access_key, secret_key] = pair.map(|key| {
         let text = secret.text(key).map(trim);
         let fault = match text {
@@ -210,6 +246,16 @@ mod tests {
             assert_eq!(login.credentials, Credentials::new(*expected, "a b"));
             assert_eq!(login.under_console_keys, skipped == 1);
         }
+    }
+
+    #[test]
+    fn the_operators_account_comes_from_a_users_secret_or_a_charts() {
+        for [user, password] in ROOT_KEYS.into_iter().chain([AWS_KEYS, CONSOLE_KEYS]) {
+            let read = account_credentials("s", &source(&[(user, "a\n"), (password, "b")]));
+            assert_eq!(read, Ok(Credentials::new("a", "b")));
+        }
+        assert!(account_credentials("s", &source(&[("rootUser", "a")])).is_err());
+        assert!(account_credentials("s", &source(&[("rootUser", "a"), ("rootPassword", "")])).is_err());
     }
 
     #[test]

@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use access::{Binding, Group, Key, User, directory_login, expiry};
 pub use credentials::{
-    ACCESS_KEY_LENGTH, AWS_KEYS, Reference, console_credentials, looks_generated, remote_references, secret_references,
-    stored_credentials,
+    ACCESS_KEY_LENGTH, AWS_KEYS, Reference, account_credentials, console_credentials, looks_generated,
+    remote_references, secret_references, stored_credentials,
 };
 pub use declared::Declared;
 use declared::named;
@@ -63,9 +63,11 @@ pub fn validate(
     let policies = named(Kind::Policy, entries.policies, |it| {
         (it.name.clone(), policies::policy(it, origin, sources, &mut bytes_read))
     });
+    let own = &declarations.own_account;
+    let policies = own.refuse(Kind::Policy, policies);
     let (disabled, closed) = (disabled_users(entries), closed_buckets(entries));
     let appended = BTreeSet::from_iter(appended(entries.policies.iter().flat_map(|it| it.buckets.iter().flatten())));
-    let logins = credentials::resolve(entries, sources, server, record);
+    let logins = own.refuse(Kind::User, credentials::resolve(entries, sources, server, record));
     let valid = logins.iter().filter_map(|it| Some((it.label.clone(), it.wanted.as_ref().ok()?.credentials.clone())));
     let (valid, mut logins) = (valid.collect(), logins.into_iter());
     let users: Vec<_> = entries
@@ -107,9 +109,10 @@ pub fn validate(
             Some(Declared { label: name.clone(), name: Some(name), wanted })
         })
         .collect();
+    let groups = named(Kind::Group, entries.groups, |it| (it.name.clone(), access::group(it, server)));
     Desired {
-        groups: named(Kind::Group, entries.groups, |it| (it.name.clone(), access::group(it, server))),
-        bindings,
+        groups: own.refuse(Kind::Group, groups),
+        bindings: own.refuse(Kind::LdapBinding, bindings),
         tiers: named(Kind::Tier, entries.tiers, |it| (it.name.clone(), tiers::tier(it, sources))),
         buckets,
         replication,

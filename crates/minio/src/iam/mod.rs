@@ -1,5 +1,6 @@
 //! Policies, users, groups, access keys and LDAP mappings. Removing what is already gone succeeds.
 
+mod account;
 mod archive;
 mod fields;
 mod groups;
@@ -9,6 +10,7 @@ mod mappings;
 mod policies;
 mod users;
 
+pub use account::Account;
 pub use archive::Export;
 pub use fields::Names;
 pub use groups::Group;

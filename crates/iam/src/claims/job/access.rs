@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tenantry_api::{
     StringMap,
     iam::{self, BucketGrant, DeletionPolicy},
+    non_empty,
     self_service::{BucketAccessSpec, CredentialsStatus, SelfService, names},
 };
 use tenantry_minio::Credentials;
@@ -44,6 +45,12 @@ impl Job<'_> {
                 Err(unknown) => return Ok(Some(unknown)),
             };
             faults.extend([object.fault.clone(), check_delivery(spec).err()].into_iter().flatten());
+            if self.terms.cx.tenant.is_external() && non_empty(&spec.service_account_name).is_some() {
+                faults.push(Reason::InvalidSetting.because(
+                    "STS serves only Tenants, and these claims are on an ExternalTenant; replace serviceAccountName \
+                     with secretName",
+                ));
+            }
             let is_sound = faults.is_empty() && grants.problem.is_none();
             can_deliver = faults.is_empty() && !grants.granted.is_empty() && !object.is_deleting;
             faults.extend(self.keep_key(cached, spec, consent, (can_deliver, is_sound)).await);

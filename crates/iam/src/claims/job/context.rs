@@ -183,6 +183,7 @@ impl Store for JobStore<'_> {
         if !self.has_bucket {
             return Ok(());
         }
+        self.job.terms.confirm_deployment().await?;
         let live = self.job.cached.as_ref().filter(|it| it.presence == Presence::Live).map(|it| &it.object);
         let expected = live.map_or(Fresh::Gone, |it| Fresh::Exists(Some(it.uid.clone()), it.generation));
         if self.job.read_fresh().await? == expected { self.job.terms.cx.confirm().await } else { Err(Error::Outdated) }

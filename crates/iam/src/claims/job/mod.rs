@@ -37,7 +37,10 @@ pub async fn run(state: &TenantState, terms: Arc<Terms>, key: Key, check: Check)
     let mut job = Job { state, terms: &terms, key: &key, cached, check, now, again };
     let retained = job.record().retained;
     let span = tracing::info_span!("claim", object = %key);
-    if let Err(cause) = job.work().instrument(span).await {
+    if let Err(cause) = terms.confirm_deployment().await {
+        tracing::debug!(%cause, object = %key, "the job did not start");
+        (job.again.has_failed, job.again.is_disconnected) = (true, true);
+    } else if let Err(cause) = job.work().instrument(span).await {
         tracing::debug!(%cause, object = %key, "the job was interrupted");
         job.again.has_failed = true;
         job.again.is_disconnected = matches!(cause, Interrupted::Server(_) | Interrupted::Loading(_));

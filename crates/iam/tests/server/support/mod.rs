@@ -6,7 +6,7 @@ mod tenant;
 pub use minio::{Minio, eventually};
 pub use proxy::Proxy;
 pub use s3::S3;
-pub use tenant::{PASSWORD, Tenant, messages, pending, synced};
+pub use tenant::{PASSWORD, Tenant, messages, pending, synced, target};
 
 /// An entry of every kind that needs no LDAP, with every bucket setting. It needs [`Minio::equipped`].
 pub const EVERYTHING: &str = r#"

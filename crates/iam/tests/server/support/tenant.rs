@@ -4,11 +4,13 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc};
 
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
-use tenantry_api::{TenantSpec, iam::IamStatus};
+use tenantry_api::{TenantSpec, external::Endpoint, iam::IamStatus};
 use tenantry_iam::{
-    Declarations, Depth, Gauges, Inputs, Interrupted, Record, Report, Sources, Store, await_iam, dry_run, sync,
+    Declarations, Depth, Gauges, Inputs, Interrupted, OwnAccount, Record, Report, Sources, Store, await_iam, dry_run,
+    external::Target, sync,
 };
-use tenantry_runtime::Error;
+use tenantry_minio::{Client, Credentials, Info};
+use tenantry_runtime::{Connection, Error};
 use tokio::sync::Notify;
 
 use super::Minio;
@@ -19,6 +21,8 @@ pub const PASSWORD: &str = "first-password";
 pub struct Tenant {
     /// Where passes find the server.
     pub address: SocketAddr,
+    /// The account that passes sign as, if they are those of an ExternalTenant.
+    pub account: Option<Credentials>,
     pub uid: &'static str,
     pub generation: i64,
     pub spec: TenantSpec,
@@ -82,6 +86,7 @@ impl Tenant {
         let (spec, sources, store, gauges, figures) = Default::default();
         let mut tenant = Self {
             address: minio.address,
+            account: None,
             uid: "first",
             generation: 1,
             spec,
@@ -123,7 +128,11 @@ impl Tenant {
 
     /// What status would say of tiers and replication now.
     pub async fn measure(&mut self) -> IamStatus {
-        self.gauges.read(&self.spec, &self.record(), &Minio::client(self.address), &mut self.figures).await;
+        let client = match self.account {
+            Some(_) => self.connect().await.unwrap().0,
+            None => Minio::client(self.address),
+        };
+        self.gauges.read(&self.spec, &self.record(), &client, &mut self.figures).await;
         self.figures.clone()
     }
 
@@ -154,8 +163,19 @@ impl Tenant {
             .unwrap()
     }
 
+    pub async fn connect(&self) -> Result<(Client, Info), Interrupted> {
+        if let Some(account) = self.account.clone() {
+            let Connection { client, info, .. } =
+                target(&format!("http://{}", self.address), account).connect().await?;
+            return Ok((client, info));
+        }
+        let client = Minio::client(self.address);
+        let info = client.info().await.map_err(Interrupted::Server)?;
+        Ok((client.in_region(&info.region), info))
+    }
+
     pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
-        let declarations = Declarations::of(&self.spec);
+        let mut declarations = Declarations::of(&self.spec);
         let mut record = self.record();
         if self.taken_over {
             record.inherit(&declarations);
@@ -164,14 +184,20 @@ impl Tenant {
         if !self.store.is_refusing {
             self.store.save(&record).await?;
         }
-        let client = Minio::client(self.address);
-        let info = &client.info().await.map_err(Interrupted::Server)?;
-        let client = &client.in_region(&info.region);
+        let (client, info) = &self.connect().await?;
+        if self.account.is_some() {
+            declarations.own_account = OwnAccount::find(client, info).await.map_err(Interrupted::Server)?;
+        }
         let inputs = Inputs { declarations: &declarations, sources: &self.sources, client, info, depth };
         await_iam(client, info).await?;
         let mut report = Report::default();
         sync(inputs, &mut record, &mut self.store, &mut report).await.map(|()| report)
     }
+}
+
+/// An ExternalTenant's way to `url`.
+pub fn target(url: &str, credentials: Credentials) -> Target {
+    Target { endpoint: Endpoint::parse(url).unwrap(), credentials, ca: None, via: None }
 }
 
 /// Each pending item, as `Kind name: Reason`.
