@@ -25,7 +25,7 @@ fn measure(chart: Chart) -> (f64, f64) {
     });
     let mut adopt = Command::new(std::env::var("TENANTRY_TEST_PLUGIN").unwrap());
     adopt.arg("--kubeconfig").arg(&Cluster::get().kubeconfig).args(["--namespace", &story.namespace]);
-    adopt.args(["adopt", &release.workload(), "--apply", "--yes"]);
+    adopt.args(["adopt", &release.workload(), "--apply"]);
     (longest_gap_during(&client, || drop(run(&mut adopt, b"").unwrap())), floor)
 }
 

@@ -103,11 +103,17 @@ fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgrade
     );
     assert_eq!((story.find("Tenant", NAME), old.release.pods()), (None, pods));
 
-    let missing = format!("{}:{}", "localhost/missing", images::minio().rsplit(':').next().unwrap());
-    old.adopt(&format!("--apply --yes --image {missing} --timeout 10s")).exits(1);
+    // The quota admits the old Deployment, and no StatefulSet for the new server.
+    story.apply(json!({"kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"count/statefulsets.apps": "0"}}}));
+    wait("the quota to count", || story.get("ResourceQuota", "none")["status"]["used"].is_object());
+    let uid = || story.get("Deployment", NAME)["metadata"]["uid"].take();
+    let before = uid();
+    old.adopt("--apply --timeout 10s").exits(1);
     old.is_as_installed();
+    assert_ne!(uid(), before, "the old workload was stopped, and made again");
+    story.kubectl("delete resourcequota none");
 
-    old.adopt("--apply --yes").exits(0);
+    old.adopt("--apply").exits(0);
     old.is_adopted();
     story.synced();
     let port = story.get("Service", "store-console")["spec"]["ports"][0]["port"].take();
@@ -127,9 +133,9 @@ fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgrade
 #[test]
 fn one_server_with_tls_is_adopted_and_given_back() {
     let old = InUse::begin(Chart { layout: BITNAMI, servers: 1, drives: 1, tls: true });
-    old.adopt("--apply --yes").exits(0);
+    old.adopt("--apply").exits(0);
     old.is_adopted();
-    old.adopt("--undo --yes").exits(0);
+    old.adopt("--undo").exits(0);
     old.is_as_installed();
 }
 
@@ -142,12 +148,12 @@ fn four_servers_with_tls_are_adopted_though_the_command_is_interrupted() {
     let moments: [(&str, &dyn Fn() -> bool); 2] =
         [("the Tenant", &|| story.find("Tenant", NAME).is_some()), ("the old workload to go", &has_stopped)];
     for (what, has_come) in moments {
-        let mut adopt = command(story, "adopt statefulset/store --apply --yes").stdin(Stdio::null()).spawn().unwrap();
+        let mut adopt = command(story, "adopt statefulset/store --apply").stdin(Stdio::null()).spawn().unwrap();
         wait(what, has_come);
         adopt.kill().unwrap();
         adopt.wait().unwrap();
     }
-    old.adopt("--apply --yes").exits(0);
+    old.adopt("--apply").exits(0);
     old.is_adopted();
     old.outlasts_helm();
 }
@@ -156,7 +162,7 @@ fn four_servers_with_tls_are_adopted_though_the_command_is_interrupted() {
 fn servers_with_several_drives_are_adopted_and_drained_into_a_new_pool() {
     let old = InUse::begin(Chart { layout: BITNAMI, servers: 2, drives: 2, tls: false });
     let story = &old.release.story;
-    old.adopt("--apply --yes").exits(0);
+    old.adopt("--apply").exits(0);
     old.is_adopted();
     let refusal = story.try_edit(|spec| spec["pools"][0]["existingClaims"].as_array_mut().unwrap().reverse());
     assert!(refusal.unwrap_err().contains("existingClaims cannot change"));
