@@ -1,6 +1,6 @@
 //! The annotations that keep Helm, Argo CD and Flux from deleting an object.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tenantry_api::{StringMap, names};
 
 pub const HELM_POLICY: &str = "helm.sh/resource-policy";
@@ -16,10 +16,9 @@ pub fn wanted(present: &StringMap) -> StringMap {
     [(HELM_POLICY.into(), KEEP.into()), (ARGO_OPTIONS.into(), argo), (FLUX_PRUNE.into(), "disabled".into())].into()
 }
 
-/// The merge patch that takes an object's marks back to what they are now.
+/// The annotations of a merge patch that takes an object's marks back to what they are now.
 pub fn restoring(present: &StringMap) -> Value {
-    let annotations = Map::from_iter(wanted(present).into_keys().map(|key| (key.clone(), json!(present.get(&key)))));
-    json!({"metadata": {"annotations": annotations}})
+    wanted(present).into_keys().map(|key| (key.clone(), json!(present.get(&key)))).collect()
 }
 
 /// Whether a label or an annotation says who manages an object, and so has no place in a Tenant.
@@ -40,6 +39,6 @@ mod tests {
         assert_eq!(marked[ARGO_OPTIONS], "Replace=true,Prune=false,Delete=false");
         assert_eq!(wanted(&marked), marked);
         let annotations = json!({ARGO_OPTIONS: "Replace=true, Prune=confirm", HELM_POLICY: null, FLUX_PRUNE: null});
-        assert_eq!(restoring(&present), json!({"metadata": {"annotations": annotations}}));
+        assert_eq!(restoring(&present), annotations);
     }
 }

@@ -74,6 +74,12 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         return Err(Failure::Usage(message));
     }
 
+    if let Some(record) = record.as_ref().filter(|it| it.phase == Phase::Adopted)
+        && record.tenant().get::<Value>(&cluster).await?.is_none()
+    {
+        return Err(switch::tenant_is_gone(record));
+    }
+
     let workload: Option<Workload> = target.get(&cluster).await?;
     let is_old = |it: &Workload| names::made_for(&it.metadata).is_none() && it.metadata.deletion_timestamp.is_none();
     match (workload, record) {
@@ -92,9 +98,6 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
             }
             report.outcome = if record.phase == Phase::Adopted { Outcome::Adopted } else { Outcome::Interrupted };
             report.tenant = record.tenant().get::<Value>(&cluster).await?.as_ref().map(object::for_git);
-            if report.tenant.is_none() && record.phase == Phase::Adopted {
-                return Err(switch::tenant_is_gone(&record));
-            }
         }
         (None, None) => {
             return Err(Failure::NoAnswer(format!(
@@ -117,6 +120,9 @@ async fn begin(
     let name = earlier.as_ref().map(|it| &it.tenant).or(flags.name.as_ref()).unwrap_or(&flags.workload.0.name).clone();
     check_name("Tenant", &name)?;
     let mut remarks = Remarks::default();
+    if earlier.is_some() {
+        remarks.note("an earlier run was interrupted before it stopped the servers; --undo takes back what it did");
+    }
     if let Some(tool) = convert::synced_by(&workload).filter(|_| flags.apply && !flags.sync_suspended) {
         let message =
             format!("{tool} would bring {workload} back onto the drives; suspend it, and add --sync-suspended");

@@ -11,6 +11,8 @@ mod neighbours;
 mod pod;
 mod services;
 mod setup;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};

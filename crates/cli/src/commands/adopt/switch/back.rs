@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec, Secret};
 use kube::{
     ResourceExt,
     api::{DeleteParams, DynamicObject},
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tenantry_api::{Tenant, names};
 use tenantry_runtime::is_ready;
@@ -17,6 +18,7 @@ use super::{
 };
 use crate::{
     commands::adopt::{
+        found::named_by,
         object::Kind,
         record::{self, Phase, Record, settings},
         workload::{Workload, has_ended, writes_to},
@@ -47,6 +49,9 @@ impl Switch<'_> {
                 return Err(Failure::Problem(message));
             }
         }
+        if record.phase == Phase::Adopted {
+            self.check_old_servers_can_start(&record).await?;
+        }
         record.enter(self.cluster, Phase::Undoing).await?;
 
         if let Some(tenant) = tenant {
@@ -72,6 +77,28 @@ impl Switch<'_> {
         }
         until(limit, async || self.check_old_servers(&record).await).await?;
         record.remove(self.cluster).await
+    }
+
+    /// Time has passed since the switch, and servers that work are not stopped for ones that would not start.
+    async fn check_old_servers_can_start(&self, record: &Record) -> Result<(), Failure> {
+        let template = record.manifest.pointer("/spec/template/spec").and_then(|it| PodSpec::deserialize(it).ok());
+        let needed = named_by(&template.unwrap_or_default());
+        for (object, _) in record.edits.iter().filter(|(object, _)| needed.contains(object)) {
+            if object.get::<Value>(self.cluster).await?.is_none() {
+                return Err(Failure::Problem(format!(
+                    "{} needs {object}, which is gone; restore it first",
+                    record.workload
+                )));
+            }
+        }
+        let pods: Vec<Pod> = Kind::Pod.list(self.cluster, "").await?;
+        let is_foreign = |pod: &&Pod| names::made_for(&pod.metadata) != Some(&record.tenant);
+        match pods.iter().filter(is_foreign).find(|pod| writes_to(pod, &record.claims)) {
+            Some(pod) => {
+                Err(Failure::Problem(format!("pod {} can write to a drive's claim; stop it first", pod.name_any())))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A Service without an owner outlives the Tenant, and so keeps its address.
@@ -103,8 +130,8 @@ impl Switch<'_> {
         }
         // A StatefulSet that is left would start its pods again.
         let own = names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector();
-        if let Some(set) = Kind::StatefulSet.list::<Workload>(self.cluster, &own).await?.first() {
-            return Ok(Poll::Waiting(format!("the Tenant's {set} is still there")));
+        if let Some(set) = Kind::StatefulSet.list::<DynamicObject>(self.cluster, &own).await?.first() {
+            return Ok(Poll::Waiting(format!("the Tenant's StatefulSet {} is still there", set.name_any())));
         }
         let pods: Vec<Pod> = Kind::Pod.list(self.cluster, "").await?;
         let is_in_the_way = |pod: &&Pod| writes_to(pod, &record.claims) && !workload.iter().any(|it| it.runs(pod));
@@ -193,4 +220,48 @@ fn restored(mut live: DynamicObject, saved: &Value) -> Value {
     }
     live.data = json!({"spec": spec});
     json!(live)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn there_is_no_way_back_to_a_workload_that_would_miss_or_lose_objects() {
+        let spec = json!({"image": "old", "pools": [{"name": "pool-0", "existingClaims": ["store"]}]});
+        let adopted: Tenant = serde_json::from_value(json!({"metadata": {"name": "store"}, "spec": spec})).unwrap();
+        let record = json!({
+            "phase": "Adopted", "workload": {"kind": "Deployment", "name": "store"}, "manifest": {}, "tenant": "store",
+            "settings": settings(&adopted), "deploymentId": "id", "claims": ["store"], "services": {}, "edits": [],
+            "releases": [], "secrets": [],
+        });
+        let record = serde_json::from_value(record).unwrap();
+        let after = |edit: fn(&mut tenantry_api::TenantSpec)| {
+            let mut tenant = adopted.clone();
+            edit(&mut tenant.spec);
+            obstacle(&record, &tenant)
+        };
+        assert_eq!(after(|it| it.buckets.push(Default::default())), None);
+        assert!(after(|it| it.pools.push(Default::default())).unwrap().contains("other pools"));
+        assert!(after(|it| it.image = Some("new".into())).unwrap().contains("spec.image"));
+        assert!(after(|it| it.kes = Some(Default::default())).unwrap().contains("spec.kes"));
+        let deletes = after(|it| it.volume_deletion_policy = Some(tenantry_api::VolumeDeletionPolicy::Delete));
+        assert!(deletes.unwrap().contains("Retain"));
+    }
+
+    #[test]
+    fn a_service_loses_the_tenant_and_keeps_its_address() {
+        let owner = |kind: &str| json!({"apiVersion": "v1", "kind": kind, "name": "store", "uid": kind});
+        let metadata =
+            json!({"labels": {names::TENANT: "store"}, "ownerReferences": [owner("Tenant"), owner("Other")]});
+        let live =
+            json!({"metadata": metadata, "spec": {"clusterIP": "10.0.0.2", "selector": {names::TENANT: "store"}}});
+        let saved =
+            json!({"metadata": {"labels": {"a": "b"}}, "spec": {"clusterIP": "10.0.0.1", "selector": {"a": "b"}}});
+        let expected = json!({
+            "metadata": {"labels": {"a": "b"}, "ownerReferences": [owner("Other")]},
+            "spec": {"clusterIP": "10.0.0.2", "selector": {"a": "b"}},
+        });
+        assert_eq!(restored(serde_json::from_value(live).unwrap(), &saved), expected);
+    }
 }

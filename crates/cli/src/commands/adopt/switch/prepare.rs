@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
-use tenantry_api::{Tenant, conditions::READY};
+use tenantry_api::{Tenant, conditions::READY, names::MANAGED_BY};
 
 use super::{
     Switch,
@@ -55,7 +55,11 @@ impl Switch<'_> {
             if kept.kind == Kind::Service {
                 record.services.insert(kept.name.clone(), object::manifest(&json!(live)));
             } else {
-                record.edits.push((kept.clone(), marks::restoring(live.annotations())));
+                // The operator takes that label of a claim over, and Helm knows its objects by it.
+                let is_claim = kept.kind == Kind::PersistentVolumeClaim;
+                let labels = Value::from_iter(is_claim.then(|| (MANAGED_BY, live.labels().get(MANAGED_BY).cloned())));
+                let metadata = json!({"labels": labels, "annotations": marks::restoring(live.annotations())});
+                record.edits.push((kept.clone(), json!({"metadata": metadata})));
             }
         }
         for name in proposal.secrets.keys() {

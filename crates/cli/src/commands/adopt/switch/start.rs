@@ -107,3 +107,23 @@ fn state(tenant: &Tenant) -> String {
     let (reason, message) = readiness(tenant).unwrap_or(("Unknown", "the operator has not looked at it"));
     format!("the Tenant is at {reason}: {message}")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_pod_that_is_stopping_without_a_hook_is_hastened() {
+        let may = |grace: Option<u32>, lifecycle: Value| {
+            let spec = json!({"containers": [{"name": "minio", "lifecycle": lifecycle}]});
+            may_hasten(
+                &serde_json::from_value(json!({"metadata": {"deletionGracePeriodSeconds": grace}, "spec": spec}))
+                    .unwrap(),
+            )
+        };
+        assert!(may(Some(30), Value::Null));
+        assert!(!may(None, Value::Null) && !may(Some(5), Value::Null) && !may(Some(30), json!({"preStop": {}})));
+    }
+}

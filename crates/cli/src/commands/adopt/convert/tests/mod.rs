@@ -1,0 +1,4 @@
+mod charts;
+mod install;
+mod refusals;
+mod settings;
