@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::{Value, json};
 use tenantry_api::{
@@ -10,6 +10,7 @@ use tenantry_api::{
     iam::MAX_ITEMS,
     names::{self, Names},
 };
+use tenantry_minio::Client;
 use tenantry_runtime::{Connection, Context, Owner};
 
 use super::{
@@ -48,9 +49,7 @@ impl Survey {
         let found = Found::read(cluster, workload).await?;
         convert::check_controllers(&found, remarks);
         let Some(setup) = remarks.or_refuse(Setup::of(&found)) else { return Ok(None) };
-        let metadata =
-            ObjectMeta { name: Some(name.into()), namespace: Some(cluster.namespace.clone()), ..Default::default() };
-        let context = cluster.context(&Tenant { metadata, ..Tenant::default() }, Owner::Iam)?;
+        let context = context(cluster, name)?;
         let Some(connection) = log_in(&context, &found, &setup, remarks).await? else { return Ok(None) };
 
         let existing: Option<Value> = Kind::Tenant.named(name).get(cluster).await?;
@@ -75,6 +74,18 @@ impl Survey {
     }
 }
 
+/// The view of a Tenant that need not exist.
+pub fn context(cluster: &Cluster, name: &str) -> Result<Context, Failure> {
+    let metadata =
+        ObjectMeta { name: Some(name.into()), namespace: Some(cluster.namespace.clone()), ..Default::default() };
+    cluster.context(&Tenant { metadata, ..Tenant::default() }, Owner::Iam)
+}
+
+/// Root, at one of the old servers.
+pub async fn client(context: &Context, setup: &Setup, pod: &Pod) -> Result<Client, Failure> {
+    Ok(context.server_as(pod, setup.variables.root(), setup.certificates.trust()).await?)
+}
+
 async fn log_in(
     context: &Context,
     found: &Found,
@@ -82,7 +93,7 @@ async fn log_in(
     remarks: &mut Remarks,
 ) -> Result<Option<Connection>, Failure> {
     let Some(pod) = found.servers().into_iter().next() else { return Ok(None) };
-    let client = context.server_as(pod, setup.variables.root(), setup.certificates.trust()).await?;
+    let client = client(context, setup, pod).await?;
     match client.info().await {
         Ok(info) => Ok(Some(Connection {
             client: client.in_region(&info.region),
@@ -121,13 +132,9 @@ async fn import(
         return Ok(());
     }
     import.omissions.iter().for_each(|it| remarks.note(format!("stays in MinIO without an entry: {it}")));
-    proposal
-        .manifest
-        .get_mut("spec")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .zip([lists])
-        .for_each(|(spec, lists)| spec.extend(lists));
+    if let Some(Value::Object(spec)) = proposal.manifest.get_mut("spec") {
+        spec.extend(lists);
+    }
     proposal.secrets.extend(import.secrets);
     Ok(())
 }

@@ -73,7 +73,7 @@ impl Drives {
         }
 
         // MinIO expands `host{0...n}/path{0...m}` with the host changing fastest.
-        let mut places: Vec<Vec<Place>> = pods.iter().map(|_| Vec::new()).collect();
+        let mut places = Vec::new();
         for (drive, (server, pod)) in drives.iter().zip(pods.iter().enumerate().cycle()) {
             let host = host_of(&drive.endpoint).split('.').next().unwrap_or_default();
             if pods.len() > 1 && host != format!("{}-{server}", workload.name()) {
@@ -81,7 +81,7 @@ impl Drives {
                 return Err(differs(format!("{problem}, which is one drive of each pod in turn, from pod 0")));
             }
             let place = Place::of(pod, &setup.container.name, drive)?;
-            places.get_mut(server).into_iter().zip([place]).for_each(|(all, place)| all.push(place));
+            places.push((server, place));
         }
 
         let (servers, each) = (pods.len(), drives.len() / pods.len().max(1));
@@ -91,7 +91,8 @@ impl Drives {
         if size != Some(actual) || servers * each != drives.len() {
             return Err(differs(format!("a Tenant would not divide these drives into erasure sets of {actual}")));
         }
-        let places = Vec::from_iter(places.into_iter().flatten());
+        places.sort_by_key(|(server, _)| *server);
+        let places = Vec::from_iter(places.into_iter().map(|(_, place)| place));
         let sub_path = places.first().map(|it| it.below.clone()).unwrap_or_default();
         let claims = Vec::from_iter(places.iter().map(|it| it.claim.clone()));
         if BTreeSet::from_iter(&claims).len() < claims.len() || places.iter().any(|it| it.below != sub_path) {

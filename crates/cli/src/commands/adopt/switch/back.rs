@@ -10,6 +10,7 @@ use kube::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenantry_api::{Tenant, names};
+use tenantry_minio::Probe;
 use tenantry_runtime::is_ready;
 
 use super::{
@@ -18,9 +19,11 @@ use super::{
 };
 use crate::{
     commands::adopt::{
-        found::named_by,
+        convert::Setup,
+        found::{Found, named_by},
         object::Kind,
         record::{self, Phase, Record, settings},
+        survey::{client, context},
         workload::{Workload, has_ended, writes_to},
     },
     exit::Failure,
@@ -29,6 +32,7 @@ use crate::{
 
 /// Giving up on the way back would leave no servers at all, so a short `--timeout` does not apply to it.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(300);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Switch<'_> {
     pub async fn undo(&self, mut record: Record) -> Result<(), Failure> {
@@ -76,6 +80,10 @@ impl Switch<'_> {
             edit.revert(self.cluster).await?;
         }
         until(limit, async || self.check_old_servers(&record).await).await?;
+        // A pod without a probe is ready before its server listens.
+        if let Err(why) = until(ANSWER_TIMEOUT, async || self.check_old_servers_answer(&record).await).await {
+            output::tell(format_args!("warning: {} is ready, but {why}", record.workload));
+        }
         record.remove(self.cluster).await
     }
 
@@ -157,6 +165,15 @@ impl Switch<'_> {
         Ok(())
     }
 
+    async fn check_old_servers_answer(&self, record: &Record) -> Result<Poll<()>, Failure> {
+        let silent = Poll::Waiting("its servers do not take writes".into());
+        let Some(workload) = record.workload.get(self.cluster).await? else { return Ok(silent) };
+        let found = Found::read(self.cluster, workload).await?;
+        let (Ok(setup), Some(pod)) = (Setup::of(&found), found.servers().into_iter().next()) else { return Ok(silent) };
+        let client = client(&context(self.cluster, &record.tenant)?, &setup, pod).await?;
+        Ok(if client.health(Probe::Write).await.is_ok_and(|it| it.ok) { Poll::Done(()) } else { silent })
+    }
+
     async fn check_old_servers(&self, record: &Record) -> Result<Poll<()>, Failure> {
         let workload: Option<Workload> = record.workload.get(self.cluster).await?;
         let workload =
@@ -215,8 +232,9 @@ fn restored(mut live: DynamicObject, saved: &Value) -> Value {
     let mut spec = saved.get("spec").cloned().unwrap_or_default();
     // These cannot change, and differ only if the Service was made anew.
     for field in ["clusterIP", "clusterIPs"] {
-        let present = live.data.pointer(&format!("/spec/{field}")).cloned();
-        spec.get_mut(field).into_iter().zip(present).for_each(|(value, present)| *value = present);
+        if let Some((value, present)) = spec.get_mut(field).zip(live.data.pointer(&format!("/spec/{field}"))) {
+            value.clone_from(present);
+        }
     }
     live.data = json!({"spec": spec});
     json!(live)
