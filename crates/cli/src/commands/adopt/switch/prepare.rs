@@ -4,7 +4,11 @@ use std::time::{Duration, Instant};
 
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
-use tenantry_api::{Tenant, conditions::READY, names::MANAGED_BY};
+use tenantry_api::{
+    Tenant,
+    conditions::READY,
+    names::{MANAGED_BY, Names},
+};
 
 use super::{
     Switch,
@@ -25,7 +29,7 @@ use crate::{
 /// How long the operator may take to look at a new Tenant, a change of leader included.
 const OPERATOR_TIMEOUT: Duration = Duration::from_secs(90);
 /// Another reason counts only after this long, since the operator may not have seen a new Secret yet.
-const OBJECTION_TIMEOUT: Duration = Duration::from_secs(5);
+const OBJECTION_TIMEOUT: Duration = Duration::from_secs(15);
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
 const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 
@@ -91,10 +95,18 @@ impl Switch<'_> {
             self.nudge(&tenant).await?;
         }
         let mut objects_since = None;
+        let mut headless = Some(proposal.tenant.headless_service()).filter(|it| proposal.services.taken.contains(it));
         until(OPERATOR_TIMEOUT, async || {
             let live = self.tenant(&tenant).await?;
             match readiness(&live) {
                 Some(("ClaimsInUse", _)) => Ok(Poll::Done(())),
+                // Only now is the Service handed over, as an operator that knew no existingClaims would delete it.
+                Some(("NameTaken", message)) if let Some(name) = &headless => {
+                    self.hand_over(name, &live).await?;
+                    self.nudge(&tenant).await?;
+                    headless = None;
+                    Ok(Poll::Waiting(message.into()))
+                }
                 Some((reason, message))
                     if objects_since.get_or_insert(Instant::now()).elapsed() > OBJECTION_TIMEOUT =>
                 {
@@ -148,6 +160,14 @@ impl Switch<'_> {
 
     pub(super) async fn tenant(&self, tenant: &Object) -> Result<Tenant, Failure> {
         tenant.get(self.cluster).await?.ok_or_else(|| Failure::Problem(format!("{tenant} has been deleted")))
+    }
+
+    /// With these labels a Service is the operator's, which takes it over in place once the drives are free.
+    pub(super) async fn hand_over(&self, service: &str, tenant: &Tenant) -> Result<(), Failure> {
+        Kind::Service
+            .named(service)
+            .patch(self.cluster, &json!({"metadata": {"labels": Names::of(tenant).labels()}}))
+            .await
     }
 
     /// Starts a pass at once, since the operator watches no pods but its own.

@@ -3,7 +3,6 @@
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::DeleteParams;
 use serde_json::json;
-use tenantry_api::names::Names;
 
 use super::Switch;
 use crate::{
@@ -14,9 +13,8 @@ use crate::{
 
 impl Switch<'_> {
     pub(super) async fn stop(&self, Survey { found, proposal, .. }: &Survey) -> Result<(), Failure> {
-        let labels = json!({"metadata": {"labels": Names::of(&proposal.tenant).labels()}});
         for name in &proposal.services.taken {
-            Kind::Service.named(name).patch(self.cluster, &labels).await?;
+            self.hand_over(name, &proposal.tenant).await?;
         }
         for (name, ports) in &proposal.services.others {
             Kind::Service.named(name).patch(self.cluster, &json!({"spec": {"ports": ports}})).await?;
