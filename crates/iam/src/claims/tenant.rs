@@ -123,7 +123,7 @@ impl TenantClaims {
 /// The CA that applications trust.
 async fn ca(cx: &Context) -> Result<Option<String>, Error> {
     if cx.tenant.is_external() {
-        return external::ca(cx).await;
+        return external::ca(cx, &Default::default()).await;
     }
     let map = cx.config_map(&Names::of(&cx.tenant).ca_config_map()).await?;
     let own = map.filter(|it| it.made_for.as_deref() == Some(cx.tenant.name()));

@@ -11,7 +11,10 @@ use tenantry_pki::{Certificate, bundle};
 use tenantry_runtime::{Connection, Context, Error, Source};
 
 use super::refusal::Refusal;
-use crate::{sources::list_keys, validate::account_credentials};
+use crate::{
+    sources::{Supplied, list_keys},
+    validate::account_credentials,
+};
 
 /// All that it takes to call a server.
 pub struct Target {
@@ -19,23 +22,24 @@ pub struct Target {
     pub credentials: Credentials,
     /// The only authorities to trust, as PEM, in place of the system's.
     pub ca: Option<String>,
-    /// The address to dial in place of the endpoint's.
+    /// The address to dial in place of the endpoint's, whose host must then be a name.
     pub via: Option<SocketAddr>,
 }
 
 /// Connects to the context's server, whether or not the operator may. A Tenant's is found among its pods.
 pub async fn connect(cx: &Context) -> Result<Connection, Error> {
-    connect_via(cx, None).await
+    connect_via(cx, None, &Supplied::new()).await
 }
 
-/// [`connect`], through an address that leads to an ExternalTenant's endpoint.
-pub async fn connect_via(cx: &Context, via: Option<SocketAddr>) -> Result<Connection, Error> {
+/// [`connect`], through an address that leads to an ExternalTenant's endpoint, and with Secrets that take the place
+/// of the cluster's.
+pub async fn connect_via(cx: &Context, via: Option<SocketAddr>, secrets: &Supplied) -> Result<Connection, Error> {
     let Some(server) = cx.external_server() else { return cx.connect().await };
     let endpoint = endpoint(server)?;
     let name = &server.credentials_secret;
-    let credentials = account_credentials(name, &*secret(cx, "credentialsSecret", name).await?)
+    let credentials = account_credentials(name, &*secret(cx, secrets, "credentialsSecret", name).await?)
         .map_err(|problem| Refusal::InvalidSecret.because(problem.message))?;
-    Target { endpoint, credentials, ca: ca(cx).await?, via }.connect().await
+    Target { endpoint, credentials, ca: ca(cx, secrets).await?, via }.connect().await
 }
 
 pub(super) fn endpoint(server: &ExternalServer) -> Result<Endpoint, Error> {
@@ -49,9 +53,9 @@ pub(super) fn endpoint(server: &ExternalServer) -> Result<Endpoint, Error> {
 }
 
 /// The certificates in `caSecret`. Teams get them, so whatever else the key holds is left out.
-pub async fn ca(cx: &Context) -> Result<Option<String>, Error> {
+pub async fn ca(cx: &Context, secrets: &Supplied) -> Result<Option<String>, Error> {
     let Some(name) = cx.external_server().and_then(|it| it.ca_secret.as_ref()) else { return Ok(None) };
-    let secret = secret(cx, "caSecret", name).await?;
+    let secret = secret(cx, secrets, "caSecret", name).await?;
     let certificates = secret.data.get(CA_KEY).and_then(|pem| Certificate::parse_all(pem).ok()).ok_or_else(|| {
         let keys = list_keys(&secret);
         Refusal::InvalidSecret.because(format!("Secret {name} has {keys}; it needs certificates in PEM under {CA_KEY}"))
@@ -59,7 +63,10 @@ pub async fn ca(cx: &Context) -> Result<Option<String>, Error> {
     Ok(Some(bundle(&certificates)))
 }
 
-async fn secret(cx: &Context, field: &str, name: &str) -> Result<Arc<Source>, Error> {
+async fn secret(cx: &Context, secrets: &Supplied, field: &str, name: &str) -> Result<Arc<Source>, Error> {
+    if let Some(secret) = secrets.get(name) {
+        return Ok(Arc::new(secret.clone()));
+    }
     cx.secret(name).await?.ok_or_else(|| {
         Refusal::SecretNotFound
             .because(format!("Secret {name}, which {field} names, not found; create it in this namespace"))

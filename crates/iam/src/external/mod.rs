@@ -7,6 +7,7 @@ mod refusal;
 
 pub use connection::{Target, ca, confirm_deployment, connect, connect_via};
 pub use deployments::Deployments;
+pub use election::check_same;
 pub(crate) use refusal::Refusal;
 use tenantry_runtime::{Connection, Context};
 

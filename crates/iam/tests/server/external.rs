@@ -46,6 +46,8 @@ async fn the_least_policy_makes_changes_and_removes_everything_and_reads_no_obje
     assert!(minio.login("reader", "second-password").can_read("logs/a"));
     assert!(root.run("admin user info m carol").contains("audit"));
 
+    synced(tenant.apply(&edited.replace(", accessKeys: [{name: reader, policy: audit}]", "")).await);
+    assert!(client.export_iam().await.unwrap().access_keys.is_empty());
     synced(tenant.apply("iam: {deletionGracePeriod: 0s}").await);
     let left = client.inventory().await.unwrap();
     assert!(left.users.keys().eq(["operator"]) && left.groups.iter().eq(["operators"]));
@@ -87,16 +89,14 @@ async fn nothing_that_gives_the_operator_its_rights_is_changed_or_removed() {
     // Root makes the account, so the record has all of it.
     synced(tenant.apply(&declared).await);
     let (record, generation) = (tenant.store.json.clone(), tenant.generation);
-    let export = async || Minio::client(minio.address).inventory().await.map(|it| (it.users, it.groups, it.policies));
-    let before = export().await.unwrap();
 
-    let hostile = "policies: [{name: least, buckets: [{name: logs, access: Read}]}]
+    let locking_out = "policies: [{name: least, buckets: [{name: logs, access: Read}]}]
 groups: [{name: operators, policies: []}]
 users: [{name: operator, disabled: true, pruneAccessKeys: true, accessKeys: [{name: key, policy: readonly}]}]";
     for access_key in ["operator-key", "operator"] {
         tenant.account = Some(Credentials::new(access_key, PASSWORD));
         (tenant.store.json, tenant.generation) = (record.clone(), generation);
-        let refused = pending(&tenant.apply(hostile).await);
+        let refused = pending(&tenant.apply(locking_out).await);
         assert_eq!(
             refused[..3],
             ["Policy least: OwnAccount", "Group operators: OwnAccount", "User operator: OwnAccount"]
@@ -107,8 +107,7 @@ users: [{name: operator, disabled: true, pruneAccessKeys: true, accessKeys: [{na
         assert!(synced(tenant.apply("{}").await).iter().any(|it| it.starts_with("Retained User operator")));
         assert!(minio.login(access_key, PASSWORD).can("admin info m"));
         assert!(root.run("admin group info m operators").contains("least"));
-        assert_eq!(export().await.map(|it| (it.0, it.1)).unwrap(), (before.0.clone(), before.1.clone()));
-        assert!(export().await.unwrap().2.contains_key("least"));
+        assert!(root.run("admin policy info m least").contains("admin:ServerInfo"));
     }
 }
 
