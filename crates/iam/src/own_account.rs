@@ -3,11 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use tenantry_minio::{Client, Error, Info, iam::Holder};
+use tenantry_minio::{
+    Client, Error, Info,
+    iam::{Account, Export, Holder},
+};
 
 use crate::{Kind, Reason, dn, validate::Declared};
 
-/// The items, by their names in MinIO. Root has none.
+/// The items, by their names in MinIO.
 #[derive(Clone, Debug, Default)]
 pub struct OwnAccount(BTreeSet<(Kind, String)>);
 
@@ -15,17 +18,21 @@ impl OwnAccount {
     /// Asks the server about the account that `client` signs as.
     pub async fn find(client: &Client, info: &Info) -> Result<Self, Error> {
         let has_ldap = info.services.has_ldap();
-        let mut account = client.account(has_ldap).await?;
+        let account = client.account(has_ldap).await?;
+        let directory = if has_ldap { Some(client.export_iam().await?) } else { None };
+        Ok(Self::of(&client.credentials().access_key, account, directory))
+    }
+
+    /// With LDAP on, `directory` has the policies of distinguished names.
+    fn of(access_key: &str, mut account: Account, directory: Option<Export>) -> Self {
         let groups = account.groups.iter().map(|name| (Holder::Group, name));
         let labels = groups.chain([(Holder::User, &account.user)]).map(|(holder, name)| dn::label(holder, name));
-        let bindings = BTreeSet::from_iter(labels.filter(|_| has_ldap));
-        if has_ldap {
-            let mappings = client.export_iam().await?.mappings.into_iter();
-            let held = mappings.filter(|((holder, name), _)| bindings.contains(&dn::label(*holder, name)));
-            account.policies.extend(held.flat_map(|(_, policies)| policies));
-        }
+        let bindings = BTreeSet::from_iter(labels.filter(|_| directory.is_some()));
+        let mappings = directory.into_iter().flat_map(|it| it.mappings);
+        let held = mappings.filter(|((holder, name), _)| bindings.contains(&dn::label(*holder, name)));
+        account.policies.extend(held.flat_map(|(_, policies)| policies));
         // Users and access keys share their names.
-        let logins = BTreeSet::from([account.user, client.credentials().access_key.clone()]);
+        let logins = BTreeSet::from([account.user, access_key.into()]);
         let items = [
             (Kind::User, logins.clone()),
             (Kind::AccessKey, logins),
@@ -33,7 +40,7 @@ impl OwnAccount {
             (Kind::Policy, account.policies),
             (Kind::LdapBinding, bindings),
         ];
-        Ok(Self(items.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (kind, name))).collect()))
+        Self(items.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (kind, name))).collect())
     }
 
     pub(crate) fn items(&self) -> impl Iterator<Item = (Kind, &str)> {
@@ -51,5 +58,20 @@ impl OwnAccount {
             }
         }
         declared
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_directory_users_key_has_its_rights_from_the_bindings_of_its_name_and_groups() {
+        let account = Account { user: "cn=ben".into(), groups: ["cn=ops".into()].into(), ..Account::default() };
+        let bound = [(Holder::User, "CN=Ben", "a"), (Holder::Group, "CN=Ops", "b"), (Holder::User, "cn=ada", "c")];
+        let mappings = bound.map(|(holder, name, policy)| ((holder, name.into()), [policy.into()].into())).into();
+        let own = OwnAccount::of("key", account, Some(Export { mappings, ..Export::default() }));
+        let of = |kind| Vec::from_iter(own.items().filter(|it| it.0 == kind).map(|it| it.1));
+        assert_eq!([of(Kind::Policy), of(Kind::LdapBinding)], [["a", "b"], ["group:cn=ops", "user:cn=ben"]]);
     }
 }

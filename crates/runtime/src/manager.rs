@@ -169,10 +169,7 @@ impl Manager {
                     tracing::debug!("listed the {kind}s");
                 }
                 Err(error) => {
-                    let code = match &error {
-                        watcher::Error::InitialListFailed(kube::Error::Api(status)) => Some(status.code),
-                        _ => None,
-                    };
+                    let code = triggers::code(&error);
                     // The operator runs without the CRD of ExternalTenant, and without the right to it.
                     let is_optional = is_external && matches!(code, Some(403 | 404));
                     if is_optional || code == Some(403) {

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use kube::{
     Api,
     api::{DynamicObject, ListParams, ObjectMeta, WatchEvent, WatchParams},
+    runtime::watcher,
 };
 use tokio::time;
 
@@ -59,6 +60,18 @@ pub async fn follow(api: Api<DynamicObject>, selector: &str, forbidden: OnForbid
             }
         }
         time::sleep(backoff(RETRY, failures)).await;
+    }
+}
+
+/// The API server's HTTP status, if that is why one of kube's watchers failed.
+pub fn code(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status.code),
+        _ => None,
     }
 }
 

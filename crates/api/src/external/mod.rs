@@ -65,7 +65,7 @@ mod tests {
         serde_saphyr::from_str(
             "{apiVersion: tenantry.dev/v1, kind: ExternalTenant, metadata: {name: nas, uid: u}, spec: {
               endpoint: 'https://nas', credentialsSecret: {name: admin}, iam: {syncInterval: 1m},
-              policies: [{name: p}], groups: [{name: g}], users: [{name: u}], ldapBindings: [{user: 'cn=a'}],
+              policies: [{name: p}], groups: [{name: g}], users: [{name: u}], ldapBindings: [{user: a, policies: []}],
               buckets: [{name: b}], selfService: {namespaceSelector: {}}}}",
         )
         .unwrap()

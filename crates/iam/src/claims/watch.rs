@@ -101,7 +101,7 @@ impl Shared {
                     }
                     self.note_listed(&resource.kind, target.0);
                 }
-                Err(error) => match code(&error) {
+                Err(error) => match triggers::code(&error) {
                     // The CRD, or the right to it, is not installed, and may be later.
                     Some(code @ (403 | 404)) => {
                         if (code, failures) == (403, 1) {
@@ -161,17 +161,6 @@ impl Shared {
         };
         let watch = may_watch.then(|| triggers::follow(api, "", OnForbidden::Wait, notify));
         tokio::join!(future::OptionFuture::from(watch), poll);
-    }
-}
-
-fn code(error: &watcher::Error) -> Option<u16> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => Some(status.code),
-        _ => None,
     }
 }
 

@@ -19,7 +19,7 @@ pub fn explain(kind: Kind, name: &str, step: Option<&Step>, error: &Error) -> Pr
     // Root is denied nothing, so this is the account of an ExternalTenant, unless another site has answered.
     if error.code() == Some("AccessDenied") && step.and_then(Step::remote_access_key).is_none() {
         let remedy = "give the account in credentialsSecret the policy that the manual lists";
-        return Reason::Refused.because(format!("cannot {}: {text}; {remedy}", action(step)));
+        return Reason::Refused.because(format!("cannot {}: {}; {remedy}", action(step), text.trim_end_matches('.')));
     }
     let Some(step) = step else { return Reason::ServerError.because(format!("cannot read it: {text}")) };
     if let Some(problem) = obstacle(step, error.code().unwrap_or_default()).or_else(|| sites::explain(step, error)) {
