@@ -1,9 +1,11 @@
 //! Completion. For `kubectl tenantry`, kubectl runs `kubectl_complete-tenantry` with the words typed so far, and reads
 //! one candidate a line and then a directive.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use clap::{Arg, Command, CommandFactory};
+use kube::api::ObjectMeta;
+use tenantry_api::external::ExternalTenant;
 
 use crate::{
     cluster::Cluster,
@@ -43,6 +45,8 @@ enum Offer {
     Words(Vec<String>),
     Files,
     Tenants,
+    /// Tenants and ExternalTenants.
+    Targets,
     Namespaces,
 }
 
@@ -82,6 +86,7 @@ fn offer(before: &[String], current: &str) -> Offer {
         Some(arg) => match arg.get_id().as_str() {
             "filename" | "kubeconfig" | "certificate_authority" => Offer::Files,
             "namespace" => Offer::Namespaces,
+            "tenant" if ["status", "import"].contains(&command.get_name()) => Offer::Targets,
             "tenant" => Offer::Tenants,
             _ => Offer::Words(arg.get_possible_values().iter().map(|it| it.get_name().into()).collect()),
         },
@@ -100,14 +105,16 @@ async fn look_up(offer: &Offer, before: &[String]) -> Option<Vec<String>> {
     let words = std::iter::once("kubectl-tenantry").chain(before.iter().map(String::as_str));
     let typed = Flags::command().ignore_errors(true).try_get_matches_from(words).ok()?;
     let cluster = Cluster::connect(&Access::from_arg_matches(&typed).ok()?).await.ok()?;
-    let mut names: Vec<_> = match offer {
-        Offer::Namespaces => {
-            cluster.list(None).await.ok()?.into_iter().filter_map(|it| it.metadata.namespace).collect()
-        }
-        _ => cluster.list(Some(&cluster.namespace)).await.ok()?.into_iter().filter_map(|it| it.metadata.name).collect(),
-    };
-    names.dedup();
-    Some(names)
+    let namespace = (*offer != Offer::Namespaces).then_some(cluster.namespace.as_str());
+    let word = |it: ObjectMeta| if namespace.is_some() { it.name } else { it.namespace };
+    let tenants = cluster.list(namespace).await.unwrap_or_default();
+    let mut words = BTreeSet::from_iter(tenants.into_iter().filter_map(|it| word(it.metadata)));
+    if *offer != Offer::Tenants {
+        let externals = cluster.look_up_all::<ExternalTenant>(namespace).await.ok()?.found().unwrap_or_default();
+        let kind = if namespace.is_some() { "externaltenant/" } else { "" };
+        words.extend(externals.into_iter().filter_map(|it| Some(format!("{kind}{}", word(it.metadata)?))));
+    }
+    Some(words.into_iter().collect())
 }
 
 #[cfg(test)]
@@ -120,7 +127,8 @@ mod tests {
 
     #[test]
     fn what_is_offered_follows_from_the_words_so_far() {
-        assert_eq!(after("-n plan status", ""), Offer::Tenants);
+        assert_eq!(after("-n plan status", ""), Offer::Targets);
+        assert_eq!(after("heal", ""), Offer::Tenants);
         assert_eq!(after("status -n", ""), Offer::Namespaces);
         assert_eq!(after("plan -f", ""), Offer::Files);
         assert_eq!(after("status -o", ""), Offer::Words(vec!["json".into(), "yaml".into()]));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tenantry_api::{
-    StringMap, non_empty,
+    StringMap, Tenant, external, non_empty,
     self_service::{BucketClaim, ClaimGrant, TenantRef},
 };
 pub use tenantry_iam::preview::{admits, lends, shares};
@@ -27,11 +27,6 @@ impl Place {
         }
     }
 
-    /// The Tenant that an object in namespace `from` refers to.
-    pub fn of_tenant(reference: &TenantRef, from: &str) -> Self {
-        Self { namespace: non_empty(&reference.namespace).unwrap_or(from).into(), name: reference.name.clone() }
-    }
-
     /// The claim that an access in namespace `from` refers to.
     pub fn of_claim(grant: &ClaimGrant, from: &str) -> Self {
         Self { namespace: non_empty(&grant.namespace).unwrap_or(from).into(), name: grant.claim.clone() }
@@ -44,15 +39,48 @@ impl fmt::Display for Place {
     }
 }
 
+/// A Tenant or an ExternalTenant, which may have the same name. It is displayed with its kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TenantPlace {
+    pub is_external: bool,
+    pub place: Place,
+}
+
+impl TenantPlace {
+    pub fn of(tenant: &Tenant) -> Self {
+        Self { is_external: tenant.is_external(), place: Place::of(tenant) }
+    }
+
+    /// The one that an object in namespace `from` refers to.
+    pub fn named(reference: &TenantRef, from: &str) -> Self {
+        let namespace = non_empty(&reference.namespace).unwrap_or(from).into();
+        let is_external = reference.kind.as_deref() == Some(external::KIND);
+        Self { is_external, place: Place { namespace, name: reference.name.clone() } }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.is_external { external::KIND } else { "Tenant" }
+    }
+}
+
+impl fmt::Display for TenantPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind(), self.place)
+    }
+}
+
 /// The Tenant that a claim is bound to, and the bucket.
-pub fn binding(claim: &BucketClaim) -> Option<(Place, &str)> {
+pub fn binding(claim: &BucketClaim) -> Option<(TenantPlace, &str)> {
     let status = claim.status.as_ref()?;
-    Some((Place::of_tenant(status.tenant_ref.as_ref()?, &Place::of(claim).namespace), non_empty(&status.bucket_name)?))
+    Some((
+        TenantPlace::named(status.tenant_ref.as_ref()?, &Place::of(claim).namespace),
+        non_empty(&status.bucket_name)?,
+    ))
 }
 
 /// The Tenant that a claim names, or else is bound to.
-pub fn named_tenant(claim: &BucketClaim) -> Option<Place> {
-    let named = claim.spec.tenant_ref.as_ref().map(|it| Place::of_tenant(it, &Place::of(claim).namespace));
+pub fn named_tenant(claim: &BucketClaim) -> Option<TenantPlace> {
+    let named = claim.spec.tenant_ref.as_ref().map(|it| TenantPlace::named(it, &Place::of(claim).namespace));
     named.or_else(|| Some(binding(claim)?.0))
 }
 

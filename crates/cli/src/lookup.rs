@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use tenantry_api::names;
 use tenantry_runtime::{Doing, Error, WatchTarget, pages};
 
-use crate::{cluster::Cluster, exit::Failure};
+use crate::{
+    cluster::{Cluster, check_name},
+    exit::Failure,
+};
 
 pub enum Seen<T> {
     Found(T),
@@ -42,6 +45,13 @@ impl<T> Seen<T> {
 pub trait Kind: Resource<DynamicType = ()> {}
 impl<K: Resource<DynamicType = ()>> Kind for K {}
 
+/// The name in `given`, if that starts with this kind in one of the ways that kubectl takes or prints it.
+pub fn name_under<K: Kind>(given: &str) -> Option<&str> {
+    let (word, name) = given.split_once('/')?;
+    let word = word.strip_suffix(&format!(".{}", K::group(&()))).unwrap_or(word);
+    (word.eq_ignore_ascii_case(&K::kind(&())) || word.eq_ignore_ascii_case(&K::plural(&()))).then_some(name)
+}
+
 impl Cluster {
     pub fn objects<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
         WatchTarget(namespace).api_with(&self.client, &ApiResource::erase::<K>(&()))
@@ -54,6 +64,17 @@ impl Cluster {
         }
         let answer = self.objects::<K>(namespace).get(name).await.map(|it| json!(it));
         Seen::of(answer.doing(|| format!("read {} {name}", K::kind(&()))))
+    }
+
+    /// An object that the command line names.
+    pub async fn require<K: Kind>(&self, name: &str) -> Result<Value, Failure> {
+        let (kind, plural, namespace) = (K::kind(&()), K::plural(&()), &self.namespace);
+        check_name(&kind, name)?;
+        self.look_up::<K>(Some(namespace), name).await?.permitted()?.ok_or_else(|| {
+            Failure::NoAnswer(format!(
+                "namespace {namespace} has no {kind} {name}; `kubectl get {plural} -n {namespace}` lists those that it has"
+            ))
+        })
     }
 
     /// The objects of a namespace, or of all, with what this version can read of each.
@@ -73,7 +94,7 @@ pub fn leniently<K: Kind + DeserializeOwned + Default>(mut stored: Value) -> K {
         return whole;
     }
     if let Some(spec) = stored.get_mut("spec") {
-        *spec = json!({"buckets": []});
+        *spec = json!({"buckets": [], "endpoint": "", "credentialsSecret": {"name": ""}});
     }
     K::deserialize(&stored).unwrap_or_else(|_| {
         let mut bare = K::default();

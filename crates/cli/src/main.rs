@@ -5,12 +5,14 @@ mod commands;
 mod complete;
 mod consent;
 mod exit;
+mod external;
 mod flags;
 mod lookup;
 mod manifest;
 mod operator;
 mod output;
 mod relay;
+mod target;
 
 use std::process::ExitCode;
 

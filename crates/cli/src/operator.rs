@@ -3,7 +3,7 @@
 use clap::Args;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Container};
 use kube::{Api, ResourceExt, api::ListParams};
-use tenantry_api::{Tenant, names, non_empty};
+use tenantry_api::{Tenant, external::AllowedHosts, names, non_empty};
 use tenantry_runtime::{csr::signer_of, pages};
 use tenantry_tenant::Options;
 
@@ -26,6 +26,9 @@ pub struct Overrides {
     /// Names for which any Tenant's request is approved
     #[arg(long, value_name = "NAME,...")]
     pub csr_allowed_names: Option<String>,
+    /// The hosts that an ExternalTenant may name
+    #[arg(long, value_name = "HOST,...")]
+    pub external_endpoints: Option<AllowedHosts>,
 }
 
 impl Overrides {
@@ -46,6 +49,7 @@ impl Overrides {
             cluster_domain: self.cluster_domain.or(other.cluster_domain),
             csr_signer: self.csr_signer.or(other.csr_signer),
             csr_allowed_names: self.csr_allowed_names.or(other.csr_allowed_names),
+            external_endpoints: self.external_endpoints.or(other.external_endpoints),
         }
     }
 
@@ -84,11 +88,22 @@ impl Overrides {
             let set = || container.env.iter().flatten().find(|it| it.name == variable)?.value.clone();
             given.map(ToString::to_string).or_else(set)
         };
+        // With no such flag the operator allows no host, but a variable that comes from elsewhere cannot be seen.
+        let shows_all = !container.name.is_empty()
+            && container.env_from.is_none()
+            && container
+                .env
+                .iter()
+                .flatten()
+                .all(|it| it.name != "TENANTRY_EXTERNAL_ENDPOINTS" || it.value_from.is_none());
         Self {
             default_image: value("default-image"),
             cluster_domain: value("cluster-domain"),
             csr_signer: value("csr-signer"),
             csr_allowed_names: value("csr-allowed-names"),
+            external_endpoints: value("external-endpoints")
+                .or_else(|| shows_all.then(String::new))
+                .and_then(|it| it.parse().ok()),
         }
     }
 }
@@ -111,5 +126,20 @@ mod tests {
         let container = json!({"args": ["--csr-signer", "s", "--csr-allowed-names=a,b"], "env": env});
         let options = Overrides::of(&serde_json::from_value(container).unwrap()).options();
         assert_eq!([options.signer, options.default_image, options.allowed_names.join(" ")], ["s", "i", "a b"]);
+    }
+
+    #[test]
+    fn the_allowed_hosts_are_known_only_if_the_deployment_shows_them() {
+        let name = "TENANTRY_EXTERNAL_ENDPOINTS";
+        for (container, expected) in [
+            (json!({"name": "c", "env": [{"name": name, "value": "nas"}]}), Some("nas")),
+            (json!({"name": "c"}), Some("")),
+            (json!({"name": "c", "env": [{"name": name, "valueFrom": {}}]}), None),
+            (json!({"name": "c", "envFrom": [{}]}), None),
+            (json!({}), None),
+        ] {
+            let found = Overrides::of(&serde_json::from_value(container).unwrap()).external_endpoints;
+            assert_eq!(found, expected.map(|it| it.parse().unwrap()));
+        }
     }
 }

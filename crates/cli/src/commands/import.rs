@@ -3,32 +3,45 @@
 use clap::Args;
 use serde_json::{Map, Value, json};
 use tenantry_api::{StringMap, TenantSpec, iam::MAX_ITEMS};
-use tenantry_runtime::Owner;
+use tenantry_runtime::{Connection, Context, Owner};
 
 use crate::{
     cluster::{Cluster, decode},
     exit::{Exit, Failure},
+    external::{Permission, Route, permission},
     flags::{Access, Format},
+    operator::Overrides,
     output::{self, count},
+    target::{Target, decode_external},
 };
 
 const LISTS: [&str; 5] = ["policies", "groups", "users", "ldapBindings", "buckets"];
 
 #[derive(Args)]
 pub struct Flags {
-    /// The Tenant [default: the only one in the namespace]
+    /// The Tenant, or externaltenant/NAME [default: the only one in the namespace]
     tenant: Option<String>,
     /// Print the Secrets that the imported users need, with their passwords, in place of the fields
     #[arg(long)]
     secrets: bool,
+    #[command(flatten)]
+    route: Route,
 }
 
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let cluster = Cluster::connect(access).await?;
-    let stored = json!(cluster.choose(flags.tenant.as_deref()).await?);
-    let tenant = decode(stored.clone())?;
-    let context = cluster.context(&tenant, Owner::Iam)?;
-    let import = tenantry_iam::preview::import(&context, &context.connect().await?).await?;
+    let (stored, (context, connection)) = match cluster.target(flags.tenant.as_deref()).await? {
+        Target::Tenant(_) if flags.route.connect_to.is_some() => {
+            return Err(Failure::Usage("--connect-to is only for an ExternalTenant; drop it".into()));
+        }
+        Target::Tenant(stored) => {
+            let context = cluster.context(&decode(json!(stored))?, Owner::Iam)?;
+            let connection = context.connect().await?;
+            (json!(stored), (context, connection))
+        }
+        Target::External(stored) => (stored.clone(), connect_external(&cluster, &stored, &flags.route).await?),
+    };
+    let (tenant, import) = (&context.tenant, tenantry_iam::preview::import(&context, &connection).await?);
     import.omissions.iter().for_each(|omission| output::tell(format_args!("left as it is: {omission}")));
 
     if flags.secrets {
@@ -46,13 +59,33 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         output::tell("there is nothing to import");
     } else if !import.secrets.is_empty() {
         output::tell(format_args!(
-            "the users need {}; create them with: kubectl tenantry import {name} -n {} --secrets | kubectl create -f -",
+            "the users need {}; create them with: kubectl tenantry import {kind}{name} -n {}{route} --secrets | kubectl create -f -",
             count(import.secrets.len(), "Secret"),
             tenant.namespace(),
+            kind = if tenant.is_external() { "externaltenant/" } else { "" },
+            route = flags.route.connect_to.map(|address| format!(" --connect-to {address}")).unwrap_or_default(),
             name = tenant.name(),
         ));
     }
     output::data(&json!({"spec": fields}), format.unwrap_or(Format::Yaml)).map(|()| Exit::Fine)
+}
+
+async fn connect_external(cluster: &Cluster, stored: &Value, route: &Route) -> Result<(Context, Connection), Failure> {
+    let external = decode_external(stored)?;
+    let allowed = Overrides::in_force(cluster).await.external_endpoints;
+    let endpoint = match permission(&external, Some(&external), allowed.as_ref()) {
+        Permission::Granted(endpoint) => endpoint,
+        Permission::Refused(problem) => return Err(Failure::Problem(problem.message)),
+        Permission::Unknown(endpoint) => {
+            return Err(Failure::NoAnswer(format!(
+                "the operator has not said yet whether it allows {}; try again once the ExternalTenant has a status",
+                endpoint.authority()
+            )));
+        }
+    };
+    let context = cluster.external_context(&external)?;
+    let connection = route.connect(&context, endpoint, &Default::default()).await?;
+    Ok((context, connection.map_err(|problem| Failure::Problem(problem.message))?))
 }
 
 /// Returns each list that gains entries in full, because Kubernetes replaces a list and a dropped entry gets deleted.

@@ -14,7 +14,7 @@ use crate::{
 #[derive(Serialize)]
 struct Validation {
     valid: bool,
-    /// Tenants, PolicyBindings, BucketClaims and BucketAccesses.
+    /// Tenants, ExternalTenants, PolicyBindings, BucketClaims and BucketAccesses.
     checked: usize,
     remarks: Vec<Remark>,
     buckets: Vec<ClaimedBucket>,
@@ -23,6 +23,7 @@ struct Validation {
 pub fn run(files: &Files, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let mut manifests = Manifests::read(files, access.namespace.as_deref().unwrap_or("default"))?;
     manifests.dry_run(&files.operator.options());
+    manifests.check_externals(files.operator.external_endpoints.as_ref());
     let mut buckets = manifests.check_claims();
     buckets.iter_mut().for_each(|it| it.is_namespace_assumed &= access.namespace.is_none());
     let validation =

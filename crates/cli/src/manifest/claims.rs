@@ -4,11 +4,8 @@ use serde::Serialize;
 use tenantry_api::{StringMap, Tenant, non_empty, self_service::BucketClaim};
 use tenantry_iam::preview::{self, check_access, check_claim};
 
-use super::{Manifests, Remark, Severity, Written};
-use crate::{
-    consent::{Place, admits, named_tenant, own_labels},
-    lookup::Kind,
-};
+use super::Manifests;
+use crate::consent::{Place, TenantPlace, admits, named_tenant, own_labels};
 
 /// The bucket that a claim asks for.
 #[derive(Serialize)]
@@ -25,9 +22,11 @@ impl Manifests {
     /// Runs the controller's checks, with a claim's Tenant if the files have it. Returns each claim's bucket.
     pub fn check_claims(&mut self) -> Vec<ClaimedBucket> {
         let (mut remarks, mut buckets) = (Vec::new(), Vec::new());
+        let views = self.externals.iter().map(|it| it.object.as_tenant());
+        let tenants = Vec::from_iter(self.tenants.iter().map(|it| it.tenant.clone()).chain(views));
         for written in &self.claims {
             let (claim, Place { namespace, name }) = (&written.object, Place::of(&written.object));
-            let tenant = self.tenant_of(claim);
+            let tenant = self.tenant_of(claim, &tenants);
             remarks.extend(check_claim(claim, tenant.map(|it| &it.spec)).into_iter().map(|it| written.remark(it)));
             let is_left_out = |tenant: &&Tenant| {
                 tenant.spec.self_service.is_some()
@@ -36,9 +35,9 @@ impl Manifests {
             };
             remarks.extend(tenant.filter(is_left_out).map(|tenant| {
                 let message = format!(
-                    "Tenant {} does not admit namespace {namespace} with the labels that these files give it; \
+                    "{} does not admit namespace {namespace} with the labels that these files give it; \
                      match its selfService.namespaceSelector",
-                    Place::of(tenant)
+                    TenantPlace::of(tenant)
                 );
                 written.remark(preview::Remark { path: "spec.tenantRef".into(), message, is_error: false })
             }));
@@ -59,21 +58,13 @@ impl Manifests {
         self.namespaces.get(namespace).cloned().into_iter().flatten().chain(own_labels(namespace)).collect()
     }
 
-    fn tenant_of(&self, claim: &BucketClaim) -> Option<&Tenant> {
-        let mut tenants = self.tenants.iter().map(|it| &it.tenant);
+    fn tenant_of<'a>(&self, claim: &BucketClaim, tenants: &'a [Tenant]) -> Option<&'a Tenant> {
+        let mut tenants = tenants.iter();
         if let Some(named) = named_tenant(claim) {
-            return tenants.rfind(|it| Place::of(*it) == named);
+            return tenants.rfind(|it| TenantPlace::of(it) == named);
         }
         let labels = self.labels(&Place::of(claim).namespace);
         let mut admitting = tenants.filter(|it| admits(it, &labels));
         admitting.next().filter(|_| admitting.next().is_none())
-    }
-}
-
-impl<K: Kind> Written<K> {
-    fn remark(&self, preview::Remark { path, message, is_error }: preview::Remark) -> Remark {
-        let severity = if is_error { Severity::Error } else { Severity::Warning };
-        let object = format!("{} {}", K::kind(&()), Place::of(&self.object).name);
-        Remark { severity, file: self.file.clone(), object, path, message }
     }
 }

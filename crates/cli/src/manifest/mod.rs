@@ -1,6 +1,7 @@
 //! Manifests, read and checked as kubectl, the API server and the operator would in turn.
 
 mod claims;
+mod external;
 mod files;
 mod schema;
 
@@ -13,13 +14,15 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tenantry_api::{
     StringMap, Tenant,
+    external::ExternalTenant,
     self_service::{BucketAccess, BucketClaim, crds},
     validate::{Invalid, validate},
 };
+use tenantry_iam::preview;
 use tenantry_runtime::Source;
 use tenantry_tenant::{Options, preview::Supplied};
 
-use crate::{exit::Failure, operator::Overrides};
+use crate::{consent::Place, exit::Failure, lookup::Kind, operator::Overrides};
 
 #[derive(Args)]
 pub struct Files {
@@ -68,7 +71,7 @@ pub struct Declared {
     pub written: Value,
 }
 
-/// A BucketClaim or a BucketAccess that fits the schema.
+/// An ExternalTenant, a BucketClaim or a BucketAccess that fits the schema.
 pub struct Written<K> {
     pub file: String,
     pub object: K,
@@ -83,9 +86,18 @@ impl<K: DeserializeOwned> Written<K> {
     }
 }
 
+impl<K: Kind> Written<K> {
+    fn remark(&self, preview::Remark { path, message, is_error }: preview::Remark) -> Remark {
+        let severity = if is_error { Severity::Error } else { Severity::Warning };
+        let object = format!("{} {}", K::kind(&()), Place::of(&self.object).name);
+        Remark { severity, file: self.file.clone(), object, path, message }
+    }
+}
+
 #[derive(Default)]
 pub struct Manifests {
     pub tenants: Vec<Declared>,
+    pub externals: Vec<Written<ExternalTenant>>,
     pub claims: Vec<Written<BucketClaim>>,
     pub accesses: Vec<Written<BucketAccess>>,
     /// The labels of the Namespaces in the files.
@@ -110,7 +122,12 @@ impl Manifests {
             }
         }
         if manifests.checked == 0 && !manifests.has_errors() {
-            manifests.refuse("", "", "", "found no Tenant, BucketClaim or BucketAccess; check --filename".into());
+            manifests.refuse(
+                "",
+                "",
+                "",
+                "found no Tenant, ExternalTenant, BucketClaim or BucketAccess; check --filename".into(),
+            );
         }
         Ok(manifests)
     }
@@ -140,8 +157,10 @@ impl Manifests {
         let crd = match (group, kind.as_str()) {
             ("" | "minio.min.io" | "tenantry.dev", "BucketClaim") => crds::bucket_claim(),
             ("" | "minio.min.io" | "tenantry.dev", "BucketAccess") => crds::bucket_access(),
+            ("" | "minio.min.io" | "tenantry.dev", "ExternalTenant") => tenantry_api::external::crd(),
             ("minio.min.io", _) | ("" | "tenantry.dev", "Tenant") => tenantry_api::crd::tenant(),
             ("sts.min.io", _) => tenantry_api::binding::crd(),
+            ("tenantry.dev", _) if document.pointer("/spec/endpoint").is_some() => tenantry_api::external::crd(),
             ("tenantry.dev", _) if document.pointer("/spec/buckets").is_some() => crds::bucket_access(),
             ("tenantry.dev", _) => crds::bucket_claim(),
             ("", "Namespace") => {
@@ -175,6 +194,7 @@ impl Manifests {
             self.remarks.push(Remark { severity: Severity::Warning, file, object, path, message });
         }
         let outcome = match kind.as_str() {
+            "ExternalTenant" => Written::of(file, document, names_namespace).map(|it| self.externals.push(it)),
             "BucketClaim" => Written::of(file, document, names_namespace).map(|it| self.claims.push(it)),
             "BucketAccess" => Written::of(file, document, names_namespace).map(|it| self.accesses.push(it)),
             _ => Tenant::deserialize(&document)
@@ -206,7 +226,7 @@ impl Manifests {
                     }
                 }
             }
-            for it in tenantry_iam::preview::check(&tenant.spec, &supplied.secrets, &supplied.config_maps) {
+            for it in preview::check(&tenant.spec, &supplied.secrets, &supplied.config_maps) {
                 remark(it.is_error, &it.path, it.message);
             }
         }

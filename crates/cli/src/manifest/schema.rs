@@ -20,9 +20,10 @@ pub fn check(crd: &Value, object: &mut Value) -> Vec<(String, String)> {
         let served = Vec::from_iter(versions.iter().map(full_name)).join(" or ");
         return vec![("apiVersion".into(), format!("set it to {served}"))];
     };
+    let longest_name = schema.pointer("/properties/metadata/properties/name/maxLength").and_then(Value::as_u64);
     if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
         properties.extend(["apiVersion", "kind"].map(|name| (name.into(), json!({"type": "string"}))));
-        properties.insert("metadata".into(), metadata());
+        properties.insert("metadata".into(), metadata(longest_name.unwrap_or(253)));
     }
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
@@ -36,14 +37,17 @@ pub fn check(crd: &Value, object: &mut Value) -> Vec<(String, String)> {
     faults.0
 }
 
-fn metadata() -> Value {
+fn metadata(longest_name: u64) -> Value {
     let mut properties = Map::new();
     let set_by_others = "generateName uid resourceVersion generation creationTimestamp deletionTimestamp selfLink \
                          deletionGracePeriodSeconds ownerReferences finalizers managedFields";
     properties.extend(set_by_others.split(' ').map(|name| (name.into(), json!({}))));
     let label = json!({"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$"});
     properties.extend([
-        ("name".into(), json!({"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"})),
+        (
+            "name".into(),
+            json!({"type": "string", "maxLength": longest_name, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"}),
+        ),
         (
             "namespace".into(),
             json!({"type": "string", "maxLength": 63, "pattern": "^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$"}),

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "tests")]
 
 mod api_server;
+mod external;
 mod plan;
 mod status;
 #[path = "../support/mod.rs"]

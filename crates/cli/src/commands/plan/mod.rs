@@ -2,6 +2,7 @@
 
 mod claims;
 mod edit;
+mod external;
 mod text;
 
 use claims::{ObjectPlan, Planner};
@@ -10,13 +11,14 @@ use serde::Serialize;
 use serde_json::json;
 use tenantry_api::{Tenant, names};
 use tenantry_iam::{Reason, Verb};
-use tenantry_runtime::{Context, Owner, is_ready};
+use tenantry_runtime::{Connection, Context, Owner, is_ready};
 use tenantry_tenant::preview::{Change, Class, Finding, Forecast, Supplied};
 
 use crate::{
     cluster::{Cluster, decode},
     consent::Place,
     exit::{Exit, Failure},
+    external::Route,
     flags::{Access, Format},
     manifest::{Declared, Files, Manifests},
     operator::Overrides,
@@ -29,12 +31,16 @@ pub struct Flags {
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
+    route: Route,
+    #[command(flatten)]
     files: Files,
 }
 
 #[derive(Serialize)]
 struct Plans {
     tenants: Vec<Plan>,
+    #[serde(rename = "externalTenants")]
+    external_tenants: Vec<Plan>,
     claims: Vec<ObjectPlan>,
     accesses: Vec<ObjectPlan>,
 }
@@ -53,7 +59,7 @@ struct Plan {
     /// What happens to the claims and accesses that the Tenant serves.
     #[serde(rename = "selfService")]
     self_service: Vec<Change>,
-    /// As it would be stored.
+    /// As it would be stored, or the view of an ExternalTenant.
     #[serde(skip)]
     tenant: Tenant,
 }
@@ -66,15 +72,21 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         return Ok(Exit::Problem);
     }
     check_namespaces(&manifests, access)?;
-    let mut tenants = Vec::new();
-    if !manifests.tenants.is_empty() {
+    if flags.route.connect_to.is_some() && manifests.externals.len() != 1 {
+        return Err(Failure::Usage("--connect-to leads to one server, so give exactly one ExternalTenant".into()));
+    }
+    let (mut tenants, mut external_tenants) = (Vec::new(), Vec::new());
+    if !manifests.tenants.is_empty() || !manifests.externals.is_empty() {
         let operator = flags.files.operator.clone().or(Overrides::in_force(&cluster).await);
         for declared in &manifests.tenants {
             tenants.push(plan(&cluster, declared, &manifests, &operator).await?);
         }
+        for written in &manifests.externals {
+            external_tenants.push(external::plan(&cluster, written, &manifests, &operator, &flags.route).await?);
+        }
     }
-    let planner =
-        Planner { cluster: &cluster, manifests: &manifests, tenants: tenants.iter().map(|it| &it.tenant).collect() };
+    let both = || tenants.iter().chain(&external_tenants);
+    let planner = Planner { cluster: &cluster, manifests: &manifests, tenants: both().map(|it| &it.tenant).collect() };
     let (mut claims, mut accesses) = (Vec::new(), Vec::new());
     for written in &manifests.claims {
         claims.push(planner.claim(written).await?);
@@ -84,20 +96,20 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     }
 
     let others = || claims.iter().chain(&accesses);
-    let is_refused =
-        tenants.iter().any(|it| !it.forecast.problems.is_empty()) || others().any(|it| !it.problems.is_empty());
-    let changes_anything = tenants.iter().any(Plan::changes_anything) || others().any(ObjectPlan::changes_anything);
+    let is_refused = both().any(|it| !it.forecast.problems.is_empty()) || others().any(|it| !it.problems.is_empty());
+    let changes_anything = both().any(Plan::changes_anything) || others().any(ObjectPlan::changes_anything);
     let exit = match Exit::problem_if(is_refused) {
         Exit::Fine if flags.exit_code && changes_anything => Exit::Changes,
         other => other,
     };
-    output::report(&Plans { tenants, claims, accesses }, format).map(|()| exit)
+    output::report(&Plans { tenants, external_tenants, claims, accesses }, format).map(|()| exit)
 }
 
 /// Like kubectl, refuses a manifest for another namespace than the one that was asked for.
 fn check_namespaces(manifests: &Manifests, access: &Access) -> Result<(), Failure> {
     let Some(asked) = &access.namespace else { return Ok(()) };
     let mut all = (manifests.tenants.iter().map(|it| ("Tenant", Place::of(&it.tenant))))
+        .chain(manifests.externals.iter().map(|it| ("ExternalTenant", Place::of(&it.object))))
         .chain(manifests.claims.iter().map(|it| ("BucketClaim", Place::of(&it.object))))
         .chain(manifests.accesses.iter().map(|it| ("BucketAccess", Place::of(&it.object))));
     all.find(|(_, place)| place.namespace != *asked).map_or(Ok(()), |(kind, Place { namespace, name })| {
@@ -125,19 +137,9 @@ async fn plan(
             return Ok(plan);
         }
         operator = operator.with_domain_of(cluster, &live).await?;
-        match claims::affected(cluster, manifests, [&live, &plan.tenant]).await? {
-            Some(changes) => plan.self_service = changes,
-            None => {
-                let message = "you may not list Namespaces, BucketClaims and BucketAccesses in the whole cluster, so \
-                               those that would lose access are not shown";
-                plan.forecast.warnings.push(Finding { reason: "NotChecked".into(), message: message.into() });
-            }
-        }
+        plan.plan_teams(cluster, manifests, &live).await?;
     }
-    if plan.tenant.is_paused() {
-        let message = format!("nothing of this happens until annotation {} is removed", names::PAUSED);
-        plan.forecast.warnings.push(Finding { reason: "Paused".into(), message });
-    }
+    plan.note_pause();
 
     let context = cluster.context(&plan.tenant, Owner::Tenant)?;
     let mut forecast = tenantry_tenant::preview::forecast(&context, &operator.options(), supplied).await?;
@@ -157,6 +159,25 @@ impl Plan {
             && minio.is_empty())
     }
 
+    async fn plan_teams(&mut self, cluster: &Cluster, manifests: &Manifests, live: &Tenant) -> Result<(), Failure> {
+        match claims::affected(cluster, manifests, [live, &self.tenant]).await? {
+            Some(changes) => self.self_service = changes,
+            None => {
+                let message = "you may not list Namespaces, BucketClaims and BucketAccesses in the whole cluster, so \
+                               those that would lose access are not shown";
+                self.forecast.warnings.push(Finding { reason: "NotChecked".into(), message: message.into() });
+            }
+        }
+        Ok(())
+    }
+
+    fn note_pause(&mut self) {
+        if self.tenant.is_paused() {
+            let message = format!("nothing of this happens until annotation {} is removed", names::PAUSED);
+            self.forecast.warnings.push(Finding { reason: "Paused".into(), message });
+        }
+    }
+
     async fn plan_iam(&mut self, context: &Context, supplied: &Supplied) -> Result<(), Failure> {
         let pods = context.server_pods().await?;
         // The records outlive a Tenant, as its volumes do.
@@ -171,9 +192,17 @@ impl Plan {
         } else {
             None
         };
+        self.plan_items(context, connection.as_ref(), supplied).await
+    }
+
+    async fn plan_items(
+        &mut self,
+        context: &Context,
+        connection: Option<&Connection>,
+        supplied: &Supplied,
+    ) -> Result<(), Failure> {
         let iam =
-            tenantry_iam::preview::forecast(context, connection.as_ref(), &supplied.secrets, &supplied.config_maps)
-                .await?;
+            tenantry_iam::preview::forecast(context, connection, &supplied.secrets, &supplied.config_maps).await?;
 
         let secret = |name| Change { action: "create".into(), kind: "Secret".into(), name, details: Vec::new() };
         self.forecast.changes.extend(iam.generated.into_iter().map(secret));

@@ -6,7 +6,10 @@ use tenantry_runtime::text::some_of;
 use tenantry_tenant::preview::{Change, Class, Restart};
 
 use super::{ObjectPlan, Plan, Plans};
-use crate::output::{count, findings, table};
+use crate::{
+    consent::TenantPlace,
+    output::{count, findings, table},
+};
 
 /// The most claims and accesses that a Tenant's plan has a line for.
 const CLAIMS_LISTED: usize = 50;
@@ -14,14 +17,17 @@ const CLAIMS_LISTED: usize = 50;
 impl fmt::Display for Plans {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let others = self.claims.iter().chain(&self.accesses).map(ObjectPlan::to_string);
-        f.write_str(&Vec::from_iter(self.tenants.iter().map(Plan::to_string).chain(others)).join("\n"))
+        f.write_str(
+            &Vec::from_iter(self.tenants.iter().chain(&self.external_tenants).map(Plan::to_string).chain(others))
+                .join("\n"),
+        )
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { namespace, name, exists, fields, forecast, minio, self_service, .. } = self;
-        writeln!(f, "Tenant {namespace}/{name}: {}", summary(*exists, self.changes_anything(), fields))?;
+        let Self { exists, fields, forecast, minio, self_service, tenant, .. } = self;
+        writeln!(f, "{}: {}", TenantPlace::of(tenant), summary(*exists, self.changes_anything(), fields))?;
         let (listed, rest) = self_service.split_at(self_service.len().min(CLAIMS_LISTED));
         for (title, changes) in [("In Kubernetes", &forecast.changes[..]), ("In MinIO", minio), ("For teams", listed)] {
             if !changes.is_empty() {
@@ -34,7 +40,7 @@ impl fmt::Display for Plan {
         if !forecast.restarts.is_empty() {
             writeln!(f, "\nRestarts")?;
             forecast.restarts.iter().try_for_each(|restart| writeln!(f, "  {}", describe(restart)))?;
-        } else if *exists && self.changes_anything() && forecast.problems.is_empty() {
+        } else if *exists && !tenant.is_external() && self.changes_anything() && forecast.problems.is_empty() {
             writeln!(f, "\nNo pod restarts.")?;
         }
         findings(f, "Warnings", &forecast.warnings)?;

@@ -5,7 +5,7 @@ use tenantry_api::self_service::{CredentialsStatus, TenantRef};
 use tenantry_runtime::text::some_of;
 
 use super::claims::{AccessSummary, ClaimSummary, ObjectSummary};
-use crate::{consent::Place, output::table};
+use crate::{consent::TenantPlace, output::table};
 
 /// If there are more of a kind than this, only those that are not ready get a line.
 const LISTED: usize = 30;
@@ -64,7 +64,8 @@ fn section<Status, const N: usize>(
 }
 
 fn start<Status>(it: &ObjectSummary<Status>, tenant: Option<&TenantRef>) -> [Option<String>; 3] {
-    let tenant = tenant.map(|tenant| Place::of_tenant(tenant, &it.namespace).to_string());
+    let tenant = tenant.map(|tenant| TenantPlace::named(tenant, &it.namespace));
+    let tenant = tenant.map(|it| format!("{}{}", it.place, if it.is_external { " (external)" } else { "" }));
     [Some(format!("{}/{}", it.namespace, it.name)), Some(if it.ready { "yes" } else { "no" }.into()), tenant]
 }
 

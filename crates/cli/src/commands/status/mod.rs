@@ -2,11 +2,13 @@
 
 mod claims;
 mod claims_text;
+mod external;
 mod summary;
 mod text;
 
 use claims::{AccessSummary, ClaimSummary};
 use clap::Args;
+use external::ExternalSummary;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{
     Api, ResourceExt,
@@ -16,21 +18,23 @@ use serde::{Serialize, de::DeserializeOwned};
 use summary::Summary;
 use tenantry_api::{
     Tenant,
+    external::ExternalTenant,
     self_service::{BucketAccess, BucketClaim},
 };
 use tenantry_runtime::{Doing, pages};
 
 use crate::{
-    cluster::{Cluster, check_name},
+    cluster::Cluster,
     exit::{Exit, Failure},
     flags::{Access, Format},
-    lookup::{Kind, Seen, leniently},
+    lookup::{Kind, Seen, leniently, name_under},
     output,
+    target::Target,
 };
 
 #[derive(Args)]
 pub struct Flags {
-    /// A Tenant, bucketclaim/NAME or bucketaccess/NAME [default: all in the namespace]
+    /// A Tenant, externaltenant/NAME, bucketclaim/NAME or bucketaccess/NAME [default: all in the namespace]
     #[arg(value_name = "NAME")]
     tenant: Option<String>,
     /// Show those of every namespace
@@ -41,6 +45,8 @@ pub struct Flags {
 #[derive(Default, Serialize)]
 struct Summaries {
     tenants: Vec<Summary>,
+    #[serde(rename = "externalTenants")]
+    external_tenants: Vec<ExternalSummary>,
     claims: Vec<ClaimSummary>,
     accesses: Vec<AccessSummary>,
 }
@@ -52,6 +58,7 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         None => everything(&cluster, flags.all_namespaces).await?,
     };
     let is_well = all.tenants.iter().all(|it| it.problems.is_empty())
+        && all.external_tenants.iter().all(|it| it.problems.is_empty())
         && all.claims.iter().all(|it| it.ready)
         && all.accesses.iter().all(|it| it.ready);
     output::report(&all, format).map(|()| Exit::problem_if(!is_well))
@@ -59,31 +66,17 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
 
 async fn named(cluster: &Cluster, given: &str) -> Result<Summaries, Failure> {
     let mut one = Summaries::default();
-    if let Some(claim) = find::<BucketClaim>(cluster, given).await? {
-        one.claims.push(claim.into());
-    } else if let Some(access) = find::<BucketAccess>(cluster, given).await? {
-        one.accesses.push(access.into());
+    if let Some(name) = name_under::<BucketClaim>(given) {
+        one.claims.push(leniently::<BucketClaim>(cluster.require::<BucketClaim>(name).await?).into());
+    } else if let Some(name) = name_under::<BucketAccess>(given) {
+        one.accesses.push(leniently::<BucketAccess>(cluster.require::<BucketAccess>(name).await?).into());
     } else {
-        one.tenants.push(summarise(cluster, cluster.choose(Some(given)).await?).await?);
+        match cluster.target(Some(given)).await? {
+            Target::Tenant(stored) => one.tenants.push(summarise(cluster, *stored).await?),
+            Target::External(stored) => one.external_tenants.push(leniently::<ExternalTenant>(stored).into()),
+        }
     }
     Ok(one)
-}
-
-/// None unless `given` starts with this kind, in one of the ways that kubectl takes or prints it.
-async fn find<K: Kind + DeserializeOwned + Default>(cluster: &Cluster, given: &str) -> Result<Option<K>, Failure> {
-    let (kind, plural, namespace) = (K::kind(&()), K::plural(&()), &cluster.namespace);
-    let is_kind = |word: &str| {
-        let word = word.strip_suffix(&format!(".{}", K::group(&()))).unwrap_or(word);
-        word.eq_ignore_ascii_case(&kind) || word.eq_ignore_ascii_case(&plural)
-    };
-    let Some((_, name)) = given.split_once('/').filter(|(word, _)| is_kind(word)) else { return Ok(None) };
-    check_name(&kind, name)?;
-    match cluster.look_up::<K>(Some(namespace), name).await?.permitted()? {
-        Some(stored) => Ok(Some(leniently(stored))),
-        None => Err(Failure::NoAnswer(format!(
-            "namespace {namespace} has no {kind} {name}; `kubectl get {plural} -n {namespace}` lists those that it has"
-        ))),
-    }
 }
 
 /// A kind that the user may not list is left out, unless nothing is left.
@@ -91,10 +84,11 @@ async fn everything(cluster: &Cluster, everywhere: bool) -> Result<Summaries, Fa
     let namespace = (!everywhere).then_some(cluster.namespace.as_str());
     let mut all = Summaries {
         tenants: Vec::new(),
+        external_tenants: list::<ExternalTenant, _>(cluster, namespace).await?,
         claims: list::<BucketClaim, _>(cluster, namespace).await?,
         accesses: list::<BucketAccess, _>(cluster, namespace).await?,
     };
-    let has_others = !all.claims.is_empty() || !all.accesses.is_empty();
+    let has_others = !all.external_tenants.is_empty() || !all.claims.is_empty() || !all.accesses.is_empty();
     let tenants = match cluster.list(namespace).await {
         Err(Failure::Cluster(error)) if has_others && error.code() == Some(403) => {
             output::tell("note: you may not list tenants, so none is shown");
@@ -104,7 +98,9 @@ async fn everything(cluster: &Cluster, everywhere: bool) -> Result<Summaries, Fa
     };
     if tenants.is_empty() && !has_others {
         let place = namespace.map_or("this cluster".into(), |it| format!("namespace {it}"));
-        let message = format!("{place} has no Tenant, BucketClaim or BucketAccess; check --namespace and --context");
+        let message = format!(
+            "{place} has no Tenant, ExternalTenant, BucketClaim or BucketAccess; check --namespace and --context"
+        );
         return Err(Failure::NoAnswer(message));
     }
     for stored in tenants {

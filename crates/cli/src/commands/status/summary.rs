@@ -13,6 +13,8 @@ use tenantry_api::{
 use tenantry_runtime::is_ready;
 use tenantry_tenant::preview::Finding;
 
+use crate::consent::TenantPlace;
+
 #[derive(Serialize)]
 pub struct Summary {
     pub namespace: String,
@@ -130,12 +132,12 @@ fn item(note: &ItemNote) -> Finding {
     finding(&note.reason, format!("{} {}: {}", note.kind, note.name, note.message))
 }
 
-fn is_current(tenant: &Tenant, status: &TenantStatus) -> bool {
+pub fn is_current(tenant: &Tenant, status: &TenantStatus) -> bool {
     status.observed_generation == tenant.metadata.generation
 }
 
 /// Lists the problems, whose messages include their remedies. It omits one that repeats or only points to another.
-fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
+pub fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
     let mut problems = Vec::new();
     if !is_current(tenant, status) && !tenant.is_paused() {
         let message = "the operator has not looked at this spec yet, so what follows may be out of date; \
@@ -152,10 +154,11 @@ fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
         let Some(condition) = status.condition(kind).filter(|it| it.status == bad) else { continue };
         let (reason, message) = (condition.reason.as_str(), &condition.message);
         let is_down = status.condition(READY).is_some_and(|it| it.status != "True");
+        // An ExternalTenant's own Secrets fail for the same reasons as its users' do.
+        let is_cause = |it: &ItemNote| it.reason == reason && (!tenant.is_external() || message.contains(&it.message));
         let is_repeated = problems.iter().any(|it| it.message.contains(message))
             || message.ends_with("see the Ready condition")
-            || (kind == IAM_SYNCED
-                && ((is_down && reason == "ServersNotReady") || pending.clone().any(|it| it.reason == reason)));
+            || (kind == IAM_SYNCED && ((is_down && reason == "ServersNotReady") || pending.clone().any(is_cause)));
         let remedy = match reason {
             _ if is_repeated => continue,
             "RestartPending" => {
@@ -175,8 +178,9 @@ fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
     problems
 }
 
-fn warnings(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
-    let paused = format!("the operator leaves this Tenant and its status alone; remove annotation {}", names::PAUSED);
+pub fn warnings(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
+    let kind = TenantPlace::of(tenant).kind();
+    let paused = format!("the operator leaves this {kind} and its status alone; remove annotation {}", names::PAUSED);
     let notes = status.condition(READY).into_iter().flat_map(|ready| ready.message.split(". Note: ").skip(1));
     let unserved = status.iam.as_ref().and_then(|iam| iam.self_service.as_ref()?.message.as_ref());
     (tenant.is_paused().then(|| finding("Paused", paused)).into_iter())

@@ -4,10 +4,15 @@ use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tenantry_api::{CertificatesStatus, TenantStatus, Usage, iam::Count, self_service::SelfServiceStatus};
+use tenantry_api::{
+    CertificatesStatus, TenantStatus, Usage,
+    iam::{Count, IamStatus},
+    self_service::SelfServiceStatus,
+};
 
 use super::{
     Summaries, claims_text,
+    external::ExternalSummary,
     summary::{Pool, Server, Summary},
 };
 use crate::output::{findings, table};
@@ -18,7 +23,8 @@ const SERVERS_LISTED: usize = 8;
 impl fmt::Display for Summaries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let others = [claims_text::claims(&self.claims), claims_text::accesses(&self.accesses)];
-        let sections = self.tenants.iter().map(Summary::to_string).chain(others.into_iter().flatten());
+        let externals = self.external_tenants.iter().map(ExternalSummary::to_string);
+        let sections = self.tenants.iter().map(Summary::to_string).chain(externals).chain(others.into_iter().flatten());
         f.write_str(&Vec::from_iter(sections).join("\n"))
     }
 }
@@ -36,12 +42,11 @@ impl fmt::Display for Summary {
             ("Drives", drives(status)),
             ("Space", status.usage.as_ref().and_then(space)),
             ("Certificates", status.certificates.as_ref().and_then(|it| certificates(it, Timestamp::now()))),
-            ("In sync", Some(items(status))),
+            ("In sync", status.iam.as_ref().map(items)),
             ("Self-service", status.iam.as_ref().and_then(|it| it.self_service.as_ref()).map(self_service)),
             ("Heal", status.heal.clone()),
         ];
-        let fact = |(name, text): (&str, Option<String>)| Some([name.into(), text.filter(|it| !it.is_empty())?]);
-        f.write_str(&table("  ", &Vec::from_iter(facts.into_iter().filter_map(fact))))?;
+        f.write_str(&known(facts))?;
 
         let mut pools = vec![["POOL", "READY", "DRIVES", "STATE"].map(String::from)];
         pools.extend(self.pools.iter().map(pool));
@@ -56,6 +61,27 @@ impl fmt::Display for Summary {
         findings(f, "Warnings", &self.warnings)?;
         findings(f, "Problems", &self.problems)
     }
+}
+
+impl fmt::Display for ExternalSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (iam, readiness) = (self.status.iam.as_ref(), if self.ready { "ready" } else { "not ready" });
+        writeln!(f, "ExternalTenant {}/{}: {readiness}", self.namespace, self.name)?;
+        f.write_str(&known([
+            ("Endpoint", self.endpoint.clone()),
+            ("Deployment", self.status.deployment_id.clone()),
+            ("In sync", iam.map(items)),
+            ("Self-service", iam.and_then(|it| it.self_service.as_ref()).map(self_service)),
+        ]))?;
+        findings(f, "Warnings", &self.warnings)?;
+        findings(f, "Problems", &self.problems)
+    }
+}
+
+/// A line for each fact that has a text.
+fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
+    let fact = |(name, text): (&str, Option<String>)| Some([name.into(), text.filter(|it| !it.is_empty())?]);
+    table("  ", &Vec::from_iter(facts.into_iter().filter_map(fact)))
 }
 
 fn drives(status: &TenantStatus) -> Option<String> {
@@ -85,8 +111,8 @@ fn certificates(status: &CertificatesStatus, now: Timestamp) -> Option<String> {
 }
 
 /// Every count in `status.iam`, so that a kind that a newer operator adds shows too.
-fn items(status: &TenantStatus) -> String {
-    let iam = json!(status.iam);
+fn items(iam: &IamStatus) -> String {
+    let iam = json!(iam);
     let counts = iam.as_object().into_iter().flatten().filter(|(_, value)| value.get("declared").is_some()).filter_map(
         |(kind, value)| {
             let Count { declared, synced } = serde_json::from_value(value.clone()).ok()?;

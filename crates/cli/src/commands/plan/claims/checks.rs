@@ -3,14 +3,16 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use serde_json::Value;
 use tenantry_api::{
-    StringMap, Tenant, non_empty,
+    StringMap, Tenant,
+    external::ExternalTenant,
+    non_empty,
     self_service::{BucketAccess, BucketClaim, names::MADE_FOR},
 };
 use tenantry_iam::preview::{Remark, check_access, check_claim};
 
 use super::{ObjectPlan, Planner};
 use crate::{
-    consent::{Place, admits, binding, lends, named_tenant, shares},
+    consent::{Place, TenantPlace, admits, binding, lends, named_tenant, shares},
     exit::Failure,
     lookup::{Seen, leniently},
 };
@@ -26,7 +28,7 @@ impl Planner<'_> {
         if let Some((tenant, bucket)) = binding(claim) {
             let remedy = "restore the field, or make another claim";
             if named.as_ref() != Some(&tenant) {
-                plan.refuse("TenantChanged", format!("the claim is bound to Tenant {tenant}; {remedy}"));
+                plan.refuse("TenantChanged", format!("the claim is bound to {tenant}; {remedy}"));
             }
             if claim.bucket_name() != bucket {
                 plan.refuse("BucketChanged", format!("the claim is bound to bucket {bucket}; {remedy}"));
@@ -113,11 +115,11 @@ impl Planner<'_> {
     }
 
     /// The Tenant that is named, or else the only one that admits the plan's namespace.
-    async fn admitting(&self, named: Option<Place>, plan: &mut ObjectPlan) -> Result<Option<Tenant>, Failure> {
+    async fn admitting(&self, named: Option<TenantPlace>, plan: &mut ObjectPlan) -> Result<Option<Tenant>, Failure> {
         let labels = self.labels(&plan.namespace).await?;
         let (Some(mut tenants), true) = (self.candidates(named.as_ref()).await?, labels.is_some() || named.is_some())
         else {
-            let what = named.map_or("every Tenant and this Namespace".into(), |it| format!("Tenant {it}"));
+            let what = named.map_or("every Tenant and this Namespace".into(), |it| it.to_string());
             plan.warn("NotChecked", format!("you may not read {what}, so consent, allow and defaults are not checked"));
             return Ok(None);
         };
@@ -130,7 +132,9 @@ impl Planner<'_> {
             ([_], _) => return Ok(tenants.pop()),
             ([], Some(named)) => plan.refuse(
                 "NotAdmitted",
-                format!("Tenant {named} does not exist, or does not admit namespace {namespace}; check tenantRef, or {remedy}"),
+                format!(
+                    "{named} does not exist, or does not admit namespace {namespace}; check tenantRef, or {remedy}"
+                ),
             ),
             ([], None) => plan.refuse("NotAdmitted", format!("no Tenant admits namespace {namespace}; {remedy}")),
             _ => plan.refuse("AmbiguousTenant", format!("several Tenants admit namespace {namespace}; set tenantRef")),
@@ -139,24 +143,33 @@ impl Planner<'_> {
     }
 
     /// The Tenant that is named, if it exists, or else all. None if the user may not know.
-    async fn candidates(&self, named: Option<&Place>) -> Result<Option<Vec<Tenant>>, Failure> {
-        let planned = |place: &Place| self.tenants.iter().copied().rfind(|it| Place::of(*it) == *place);
+    async fn candidates(&self, named: Option<&TenantPlace>) -> Result<Option<Vec<Tenant>>, Failure> {
+        let planned = |place: &TenantPlace| self.tenants.iter().copied().rfind(|it| TenantPlace::of(it) == *place);
         let Some(named) = named else {
             let mut all = match self.cluster.look_up_all::<Tenant>(None).await? {
                 Seen::Forbidden(_) => return Ok(None),
                 seen => seen.found().unwrap_or_default(),
             };
-            all.retain(|it| planned(&Place::of(it)).is_none());
+            match self.cluster.look_up_all::<ExternalTenant>(None).await? {
+                Seen::Forbidden(_) => return Ok(None),
+                seen => all.extend(seen.found().iter().flatten().map(ExternalTenant::as_tenant)),
+            }
+            all.retain(|it| planned(&TenantPlace::of(it)).is_none());
             all.extend(self.tenants.iter().copied().cloned());
             return Ok(Some(all));
         };
         if let Some(tenant) = planned(named) {
             return Ok(Some(vec![tenant.clone()]));
         }
-        Ok(match self.cluster.look_up::<Tenant>(Some(&named.namespace), &named.name).await? {
-            Seen::Forbidden(_) => None,
-            seen => Some(Vec::from_iter(seen.found().map(leniently))),
-        })
+        let (namespace, name) = (Some(named.place.namespace.as_str()), &named.place.name);
+        let (seen, decode): (_, fn(Value) -> Tenant) = if named.is_external {
+            (self.cluster.look_up::<ExternalTenant>(namespace, name).await?, |it| {
+                leniently::<ExternalTenant>(it).as_tenant()
+            })
+        } else {
+            (self.cluster.look_up::<Tenant>(namespace, name).await?, leniently)
+        };
+        Ok(seen.permitted().ok().map(|found| Vec::from_iter(found.map(decode))))
     }
 
     /// None if the user may not know.

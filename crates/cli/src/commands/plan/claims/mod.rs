@@ -43,7 +43,7 @@ pub struct ObjectPlan {
 pub struct Planner<'a> {
     pub cluster: &'a Cluster,
     pub manifests: &'a Manifests,
-    /// The manifests' Tenants, each merged into the one that is stored.
+    /// The manifests' Tenants and the views of their ExternalTenants, each merged into the one that is stored.
     pub tenants: Vec<&'a Tenant>,
 }
 

@@ -14,7 +14,7 @@ use tenantry_tenant::preview::Change;
 use super::changes::{change, differences, settings};
 use crate::{
     cluster::Cluster,
-    consent::{Place, admits, binding, lends},
+    consent::{Place, TenantPlace, admits, binding, lends},
     exit::Failure,
     lookup::Seen,
     manifest::Manifests,
@@ -44,7 +44,7 @@ pub async fn affected(
     let admitted: BTreeMap<_, _> = namespaces.iter().filter(|it| admits(old, it.labels())).map(stays).collect();
     let not_admitted = || vec!["its namespace is no longer admitted".to_owned()];
 
-    let (mut changes, mut revoked, tenant) = (Vec::new(), BTreeSet::new(), Place::of(new));
+    let (mut changes, mut revoked, tenant) = (Vec::new(), BTreeSet::new(), TenantPlace::of(new));
     for claim in claims.iter().filter(|it| binding(it).is_some_and(|it| it.0 == tenant)) {
         let (place, borrowed) = (Place::of(claim), non_empty(&claim.spec.existing_bucket));
         let is_lent = |by: &Tenant| borrowed.is_none_or(|bucket| lends(&by.spec, bucket, &place.namespace));
@@ -69,7 +69,7 @@ pub async fn affected(
     for access in &accesses {
         let place = Place::of(access);
         let served_by = access.status.as_ref().and_then(|it| it.tenant_ref.as_ref());
-        let is_served = served_by.is_some_and(|it| Place::of_tenant(it, &place.namespace) == tenant);
+        let is_served = served_by.is_some_and(|it| TenantPlace::named(it, &place.namespace) == tenant);
         let claims = access.spec.buckets.iter().map(|it| Place::of_claim(it, &place.namespace));
         let is_recalled =
             |bucket: &&str| [old, new].map(|by| lends(&by.spec, bucket, &place.namespace)) == [true, false];
