@@ -46,6 +46,12 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses/status, bucketclaims/status]
     verbs: [patch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
+    verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants/status]
+    verbs: [patch]
   # In a Role this lets the operator get that one Namespace, which is all that a scoped install does.
   - apiGroups: [""]
     resources: [namespaces]
@@ -149,6 +155,7 @@ rules:
       - policybindings.sts.min.io
       - bucketclaims.tenantry.dev
       - bucketaccesses.tenantry.dev
+      - externaltenants.tenantry.dev
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -221,6 +228,9 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses, bucketclaims]
     verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -239,6 +249,9 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses, bucketclaims]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: v1

@@ -41,6 +41,12 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses/status, bucketclaims/status]
     verbs: [patch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
+    verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants/status]
+    verbs: [patch]
   # In a Role this lets the operator get that one Namespace, which is all that a scoped install does.
   - apiGroups: [""]
     resources: [namespaces]
@@ -144,6 +150,7 @@ rules:
       - policybindings.sts.min.io
       - bucketclaims.tenantry.dev
       - bucketaccesses.tenantry.dev
+      - externaltenants.tenantry.dev
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -216,6 +223,9 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses, bucketclaims]
     verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -234,6 +244,9 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [tenantry.dev]
     resources: [bucketaccesses, bucketclaims]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tenantry.dev]
+    resources: [externaltenants]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: v1

@@ -211,3 +211,29 @@ tests:
           - {value: 1, labels: '{alertname="BucketClaimsNotReady", namespace="a"}'}
           - {value: 1, labels: '{alertname="BucketClaimsNotReady", namespace="b"}'}
           - {value: 1, labels: '{alertname="TenantNotReady", namespace="s"}'}
+
+  - name: an ExternalTenant that is away with its claims, beside one that is paused and a Tenant that is out of sync
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="away.external", condition="IAMSynced"}', values: 0x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="a", claim="one", tenant_namespace="s", tenant="away.external"}', values: 0x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="paused.external", condition="IAMSynced"}', values: 0x40}
+      - {series: 'tenantry_tenant_paused{namespace="s", tenant="paused.external"}', values: 1x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="acme", condition="Ready"}', values: 1x40}
+      - {series: 'tenantry_tenant_condition{namespace="s", tenant="acme", condition="IAMSynced"}', values: 0x40}
+      - {series: 'tenantry_bucket_claim_ready{namespace="b", claim="one", tenant_namespace="s", tenant="acme"}', values: 0x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {value: 1, labels: '{alertname="ExternalTenantNotReady", tenant="away.external"}'}
+          - {value: 1, labels: '{alertname="BucketClaimsNotReady", tenant="acme"}'}
+    alert_rule_test:
+      - alertname: ExternalTenantNotReady
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: s, tenant: away.external, severity: warning}
+            exp_annotations: {summary: ExternalTenant s/away is not in sync. Read its Ready condition.}

@@ -150,19 +150,35 @@ spec:
           annotations:
             summary: "BucketClaim {{ $labels.namespace }}/{{ $labels.claim }} is at {{ $value | humanizePercentage }} of its quota. Raise the quota or delete objects."
         # One alert for a namespace, and none while the Tenant itself is the cause, as it may have thousands of claims.
+        # An ExternalTenant has no series for Ready, and IAMSynced stands for it.
         - alert: BucketClaimsNotReady
           expr: |
             count by (namespace, tenant_namespace, tenant) (
               tenantry_bucket_claim_ready == 0 or tenantry_bucket_access_ready == 0
             )
               unless on (tenant_namespace, tenant) label_replace(
-                tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1,
+                tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1 or (
+                  tenantry_tenant_condition{condition="IAMSynced"} == 0
+                    unless on (namespace, tenant) tenantry_tenant_condition{condition="Ready"}
+                ),
                 "tenant_namespace", "$1", "namespace", "(.+)"
               )
           for: 30m
           labels: {severity: warning}
           annotations:
             summary: "Namespace {{ $labels.namespace }} has BucketClaims or BucketAccesses that are not ready. Run kubectl tenantry status there."
+
+    # Only ExternalTenants have these series.
+    - name: tenantry-external
+      rules:
+        - alert: ExternalTenantNotReady
+          expr: |
+            max by (namespace, tenant) (tenantry_tenant_condition{condition="IAMSynced", tenant=~".+[.]external"}) == 0
+              unless on (namespace, tenant) tenantry_tenant_paused == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "ExternalTenant {{ $labels.namespace }}/{{ $labels.tenant | reReplaceAll \"[.]external$\" \"\" }} is not in sync. Read its Ready condition."
 
     # Only a bucket that waits out its grace period has this series.
     - name: tenantry-deletions

@@ -32,6 +32,13 @@ metadata:
         metadata: {name: uploads-reader}
         spec:
           buckets: [{claim: uploads, access: Read}]
+      - apiVersion: tenantry.dev/v1
+        kind: ExternalTenant
+        metadata: {name: nas}
+        spec:
+          endpoint: https://nas.example.com:9000
+          credentialsSecret: {name: nas-account}
+          buckets: [{name: backups}]
 spec:
   displayName: Tenantry
   version: $VERSION
@@ -46,6 +53,8 @@ spec:
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
     - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
+    - It keeps the users and buckets of a MinIO that runs elsewhere, for an `ExternalTenant`. List the hosts that it may call
+      in the variable `TENANTRY_EXTERNAL_ENDPOINTS`, in the Subscription's `spec.config.env`.
 
     ## A first Tenant
 
@@ -156,3 +165,20 @@ spec:
           - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
           - {path: credentials.secretName, displayName: Secret, x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]}
           - {path: credentials.nextRotation, displayName: Next rotation, x-descriptors: ["urn:alm:descriptor:text"]}
+      - name: externaltenants.tenantry.dev
+        displayName: External tenant
+        description: The users, policies and buckets of a MinIO that runs elsewhere.
+        resources:
+          - {kind: Secret, version: v1, name: ""}
+        specDescriptors:
+          - {path: endpoint, displayName: S3 endpoint, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+          - {path: credentialsSecret.name, displayName: Account's Secret, x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]}
+          - {path: caSecret, displayName: CA's Secret}
+          - {path: buckets, displayName: Buckets}
+          - {path: policies, displayName: Policies}
+          - {path: groups, displayName: Groups}
+          - {path: users, displayName: Users}
+          - {path: selfService, displayName: Self-service}
+        statusDescriptors:
+          - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
+          - {path: deploymentID, displayName: Deployment ID, x-descriptors: ["urn:alm:descriptor:text"]}

@@ -106,7 +106,7 @@ fn nothing_that_removes_an_install_deletes_a_crd() {
     }
     let chart = helm("helm/tenantry", "tenantry-system", json!({})).unwrap();
     let kept = chart.iter().filter(|(key, _)| is_crd(key));
-    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 4]));
+    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 5]));
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         "serviceAccount": {"annotations": {"a": "b"}}, "defaultImage": "server:1", "clusterDomain": "example",
         "logLevel": "debug", "logFormat": "text", "csr": {"signer": "example.com/ca", "allowedNames": ["*.a", "b"]},
         "sts": {"enabled": false, "names": ["sts.example.com"], "maxDuration": "48h", "defaultAudience": true},
-        "replicas": 0, "podDisruptionBudget": false,
+        "replicas": 0, "podDisruptionBudget": false, "externalEndpoints": ["nas.example.com:9000", "*.s3.example.com"],
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "p"}},
         "resources": {"limits": {"memory": "1Gi"}}, "env": [{"name": "TZ", "value": "UTC"}],
         "commonLabels": {"team": "x"}, "podLabels": {"app.kubernetes.io/name": "other", "tier": "1"},
@@ -194,6 +194,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         ("TENANTRY_NAMESPACES", "123,no"),
         ("TENANTRY_DEFAULT_IMAGE", "server:1"),
         ("TENANTRY_CLUSTER_DOMAIN", "example"),
+        ("TENANTRY_EXTERNAL_ENDPOINTS", "nas.example.com:9000,*.s3.example.com"),
         ("TENANTRY_LOG_LEVEL", "debug"),
         ("TENANTRY_LOG_FORMAT", "text"),
         ("TENANTRY_CSR_SIGNER", "example.com/ca"),
@@ -242,6 +243,7 @@ fn the_charts_pass_lint_and_name_a_value_that_is_wrong() {
         ("helm/tenantry", json!({"namespaces": "team-a"}), "namespaces"),
         ("helm/tenantry", json!({"namespaces": [""]}), "namespaces"),
         ("helm/tenantry", json!({"sts": {"maxDuration": "7d"}}), "maxDuration"),
+        ("helm/tenantry", json!({"externalEndpoints": ["https://nas.example.com"]}), "externalEndpoints"),
         ("helm/tenantry", json!({"logLevel": "verbose"}), "logLevel"),
         ("helm/tenantry", json!({"image": {"repository": "example.com/tenantry:1"}}), "repository"),
         ("helm/tenant", json!({"tenat": {"name": "acme"}}), "'tenat'"),

@@ -13,6 +13,9 @@ imagePullSecrets: []
 # The namespaces whose Tenants it runs. They must exist. With a list the operator gets only Roles. Empty means all.
 namespaces: []
 
+# The hosts that an ExternalTenant may name, such as nas.example.com:9000. Empty means none.
+externalEndpoints: []
+
 crds:
   # Installs and upgrades the CRDs. They are never deleted.
   install: true

@@ -58,6 +58,20 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants/status
+  verbs:
+  - patch
+- apiGroups:
   - ""
   resources:
   - namespaces
@@ -209,6 +223,14 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -248,6 +270,18 @@ rules:
   resources:
   - bucketaccesses
   - bucketclaims
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
   verbs:
   - get
   - list

@@ -8409,7 +8409,7 @@ spec:
                   and is fixed once the claim is bound.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:
@@ -8517,7 +8517,7 @@ spec:
                 description: The Tenant that the claim is bound to.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:
@@ -8790,7 +8790,7 @@ spec:
                 description: The Tenant that the credentials are for.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:
@@ -8804,6 +8804,1309 @@ spec:
                 required:
                 - name
                 type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    tenantry.dev/version: "0.1.0"
+  labels:
+    app.kubernetes.io/component: crd
+    app.kubernetes.io/name: tenantry
+  name: externaltenants.tenantry.dev
+spec:
+  group: tenantry.dev
+  names:
+    kind: ExternalTenant
+    listKind: ExternalTenantList
+    plural: externaltenants
+    singular: externaltenant
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.endpoint
+      name: Endpoint
+      type: string
+    - jsonPath: .status.deploymentID
+      name: Deployment
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: The users, policies and buckets of a MinIO that the operator does not run.
+        properties:
+          apiVersion:
+            description: Always tenantry.dev/v1.
+            type: string
+          kind:
+            description: Always ExternalTenant.
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 54
+                type: string
+            type: object
+          spec:
+            description: >-
+              Where the server is, and what it should hold. Deleting the ExternalTenant
+              removes nothing from the server.
+            properties:
+              buckets:
+                description: Buckets. Buckets that are not listed are left alone.
+                items:
+                  description: >-
+                    A bucket. A setting that is omitted is left as it is in MinIO; one that is
+                    empty is cleared.
+                  properties:
+                    anonymous:
+                      description: "What anyone may do without credentials: None, or Download to list and read every object. A new bucket is private. Cannot be combined with policy."
+                      enum:
+                      - None
+                      - Download
+                      type: string
+                    claimableBy:
+                      description: >-
+                        The namespaces whose BucketClaims may bind this bucket, by existingBucket.
+                        selfService must admit them too.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    deletionPolicy:
+                      description: "What removing this entry does to the bucket: Retain, the default, keeps it; DeleteIfEmpty deletes it once it holds nothing; Delete deletes it with all its objects, after iam.deletionGracePeriod."
+                      enum:
+                      - Retain
+                      - DeleteIfEmpty
+                      - Delete
+                      type: string
+                    encryption:
+                      description: How new objects are encrypted by default. Needs a KMS.
+                      properties:
+                        algorithm:
+                          description: AES256 uses the KMS's default key; aws:kms uses keyId.
+                          enum:
+                          - AES256
+                          - aws:kms
+                          type: string
+                        keyId:
+                          description: The name of a key in the KMS, for aws:kms.
+                          type: string
+                      type: object
+                    lifecycle:
+                      description: The bucket has exactly these lifecycle rules.
+                      items:
+                        properties:
+                          expireDays:
+                            description: >-
+                              Deletes an object this many days after its creation, up to 106750. Omit it to
+                              keep objects for ever.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                          expireDeleteMarkers:
+                            description: >-
+                              Removes a delete marker once no version is left behind it. Cannot be combined
+                              with expireDays or tags.
+                            type: boolean
+                          id:
+                            description: Names the rule within its bucket. Defaults to rule-N, by position.
+                            type: string
+                          noncurrentExpireDays:
+                            description: Deletes a version this many days after a newer one replaced it, up to 106750.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 1
+                            type: integer
+                          prefix:
+                            description: Limits the rule to objects whose names start with this text.
+                            type: string
+                          tags:
+                            additionalProperties:
+                              type: string
+                            description: Limits the rule to objects that have all these tags.
+                            maxProperties: 10
+                            type: object
+                          transition:
+                            description: Moves objects to a remote tier.
+                            properties:
+                              days:
+                                description: Days from an object's creation, up to 106750.
+                                format: int32
+                                maximum: 2147483647
+                                minimum: 0
+                                type: integer
+                              tier:
+                                description: >-
+                                  The name of a tier, declared or made by hand. The transition waits for a
+                                  declared one.
+                                type: string
+                            required:
+                            - days
+                            - tier
+                            type: object
+                        type: object
+                      maxItems: 1000
+                      type: array
+                    name:
+                      description: "The bucket's name: 3 to 63 lower-case letters, digits, dots and hyphens."
+                      type: string
+                    notifications:
+                      description: The bucket sends exactly these notifications.
+                      items:
+                        properties:
+                          arn:
+                            description: >-
+                              A target that the servers are configured with, such as
+                              arn:minio:sqs::hook:webhook.
+                            type: string
+                          events:
+                            description: The events to send, such as s3:ObjectCreated:*.
+                            items:
+                              type: string
+                            maxItems: 50
+                            type: array
+                          prefix:
+                            description: Limits the notification to objects whose names start with this text.
+                            type: string
+                          suffix:
+                            description: Limits the notification to objects whose names end with this text.
+                            type: string
+                        required:
+                        - arn
+                        - events
+                        type: object
+                      maxItems: 100
+                      type: array
+                    objectLock:
+                      description: >-
+                        Creates the bucket with object lock, which also turns versioning on. It cannot
+                        be changed afterwards.
+                      type: boolean
+                    policy:
+                      description: >-
+                        A bucket policy document, as an object or as a string of JSON. Cannot be
+                        combined with anonymous.
+                      x-kubernetes-preserve-unknown-fields: true
+                    quota:
+                      description: The most that the bucket may hold, such as 100Gi. 0 removes the limit.
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
+                      pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    region:
+                      description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
+                      type: string
+                    replication:
+                      description: The bucket has exactly these replication rules. Needs versioning.
+                      items:
+                        description: Copies a bucket's objects to a bucket of another MinIO, as they are written.
+                        properties:
+                          bucket:
+                            description: The bucket there, which must exist and have versioning.
+                            type: string
+                          credentials:
+                            description: The Secret with which MinIO signs in there.
+                            properties:
+                              keys:
+                                description: >-
+                                  Which keys of the Secret hold the access key and secret key, where it uses
+                                  unusual names.
+                                properties:
+                                  accessKey:
+                                    description: The key of the Secret that holds the access key.
+                                    type: string
+                                  secretKey:
+                                    description: The key of the Secret that holds the secret key.
+                                    type: string
+                                required:
+                                - accessKey
+                                - secretKey
+                                type: object
+                              name:
+                                description: >-
+                                  The name of a Secret in the Tenant's namespace, which is read as a user's is.
+                                  For GCS it holds a service account's key, as credentials.json or as its only entry.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          deletes:
+                            description: >-
+                              Deleting an object hides it at the target too, where its versions stay.
+                              Defaults to false. MinIO makes up for deletions that it could not send only if
+                              versionDeletes is true as well.
+                            type: boolean
+                          endpoint:
+                            description: >-
+                              The other MinIO's URL, such as https://dr.example.com, or another Tenant's
+                              status.endpoint.
+                            type: string
+                          existingObjects:
+                            description: Objects that are older than the rule are copied too. Defaults to true.
+                            type: boolean
+                          id:
+                            description: Names the rule within its bucket. Defaults to rule-N, by position.
+                            type: string
+                          prefix:
+                            description: Limits the rule to objects whose names start with this text.
+                            type: string
+                          versionDeletes:
+                            description: Deleting a version destroys it at the target too. Defaults to false.
+                            type: boolean
+                        required:
+                        - endpoint
+                        - bucket
+                        - credentials
+                        type: object
+                      maxItems: 20
+                      type: array
+                    retention:
+                      description: How long new objects are protected from deletion by default. Needs objectLock.
+                      properties:
+                        days:
+                          description: Days from an object's creation.
+                          format: int32
+                          maximum: 36500
+                          minimum: 1
+                          type: integer
+                        mode:
+                          description: >-
+                            Governance can be bypassed by users with the right to. Compliance can be
+                            bypassed by nobody.
+                          enum:
+                          - Governance
+                          - Compliance
+                          type: string
+                      type: object
+                    tags:
+                      additionalProperties:
+                        type: string
+                      description: The bucket has exactly these tags.
+                      maxProperties: 50
+                      type: object
+                    versioning:
+                      description: Whether objects keep their earlier versions.
+                      enum:
+                      - Enabled
+                      - Suspended
+                      type: string
+                  type: object
+                maxItems: 2000
+                type: array
+              caSecret:
+                description: >-
+                  A Secret whose key `ca.crt` holds the only authorities to trust. Defaults to
+                  the public ones.
+                properties:
+                  name:
+                    description: The object's name. Empty means none.
+                    type: string
+                type: object
+              credentialsSecret:
+                description: >-
+                  A Secret with the credentials of the account that the operator signs as, under
+                  the keys that a user's Secret has. The account need not be root, and the operator
+                  never changes it or its policies.
+                properties:
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              endpoint:
+                description: >-
+                  The S3 URL, as `https://host` or `http://host:port`. The operator's
+                  --external-endpoints must list its host.
+                maxLength: 300
+                minLength: 1
+                type: string
+              groups:
+                description: Groups of users. Groups that are not listed are left alone.
+                items:
+                  description: A group of users. A user joins it by naming it in its own groups.
+                  properties:
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the group. Defaults to Delete, or to Retain if
+                        the group existed before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    name:
+                      description: The group's name in MinIO.
+                      type: string
+                    policies:
+                      description: >-
+                        The group has exactly these policies. If omitted, its policies are left as they
+                        are.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 2000
+                type: array
+              iam:
+                description: How users, policies and buckets are kept in sync.
+                properties:
+                  deletionGracePeriod:
+                    description: >-
+                      How long a bucket that holds objects stays after its entry was removed under
+                      deletionPolicy Delete, such as 1h or 0s. Defaults to 24h. Declaring the bucket
+                      again in that time keeps it.
+                    maxLength: 20
+                    pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                    type: string
+                  syncInterval:
+                    description: >-
+                      How often MinIO is checked for changes made by hand, such as 45s, 5m or 1h30m.
+                      Defaults to 30s. Edits to the Tenant and its Secrets take effect at once,
+                      whatever this says.
+                    maxLength: 20
+                    pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
+                    type: string
+                type: object
+              ldapBindings:
+                description: Policies for LDAP users and groups.
+                items:
+                  description: >-
+                    Gives policies to a user or group of the LDAP directory that MinIO is
+                    configured with. Set one of user and group.
+                  properties:
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the policies attached. Defaults to Delete,
+                        which detaches them, or to Retain if some were attached before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    group:
+                      description: The distinguished name of a group.
+                      type: string
+                    policies:
+                      description: The user or group has exactly these policies.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    user:
+                      description: The distinguished name of a user.
+                      type: string
+                  required:
+                  - policies
+                  type: object
+                maxItems: 2000
+                type: array
+              policies:
+                description: Access policies. Policies that are not listed are left alone.
+                items:
+                  description: A named MinIO policy. Set exactly one of document, documentFrom and buckets.
+                  properties:
+                    buckets:
+                      description: Grants access to these buckets or prefixes, and to nothing else.
+                      items:
+                        properties:
+                          access:
+                            description: >-
+                              Read lists and downloads. Write uploads, overwrites and deletes, versions too.
+                              ReadWrite does both. Append uploads and destroys nothing, which needs a bucket
+                              with versioning.
+                            enum:
+                            - Read
+                            - Write
+                            - ReadWrite
+                            - Append
+                            type: string
+                          name:
+                            description: The bucket's name. It need not be declared in this Tenant.
+                            type: string
+                          prefix:
+                            description: >-
+                              Limits the grant to objects whose names start with this text. End it with a
+                              slash to mean a folder.
+                            type: string
+                        required:
+                        - name
+                        - access
+                        type: object
+                      maxItems: 100
+                      type: array
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the policy. Defaults to Delete, or to Retain
+                        if the policy existed before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    document:
+                      description: An IAM policy document, as an object or as a string of JSON.
+                      x-kubernetes-preserve-unknown-fields: true
+                    documentFrom:
+                      description: Where to read the policy document from.
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap in the Tenant's namespace that holds the document as JSON.
+                          properties:
+                            key:
+                              description: The key in its data.
+                              type: string
+                            name:
+                              description: The ConfigMap's name.
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                      required:
+                      - configMapKeyRef
+                      type: object
+                    name:
+                      description: The policy's name in MinIO. A built-in policy cannot be redefined.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 2000
+                type: array
+              selfService:
+                description: >-
+                  Lets teams claim buckets and credentials from their own namespaces. If omitted,
+                  nobody may.
+                properties:
+                  allow:
+                    description: What claims may ask for beyond the ordinary. None by default.
+                    items:
+                      description: |-
+
+                        - Delete: A claim may have deletionPolicy Delete.
+                        - Anonymous: A claim may make its bucket public.
+                        - ObjectLock: A claim may ask for object lock and retention.
+                        - Notifications: A claim may send notifications to the servers' targets.
+                        - ChosenNames: A claim may choose its bucketName.
+                      enum:
+                      - Delete
+                      - Anonymous
+                      - ObjectLock
+                      - Notifications
+                      - ChosenNames
+                      type: string
+                    maxItems: 20
+                    type: array
+                  defaults:
+                    description: The settings of a bucket whose claim omits them. They need no entry in allow.
+                    properties:
+                      anonymous:
+                        description: "What anyone may do without credentials: None, or Download to list and read every object."
+                        enum:
+                        - None
+                        - Download
+                        type: string
+                      encryption:
+                        description: How new objects are encrypted by default. Needs a KMS.
+                        properties:
+                          algorithm:
+                            description: AES256 uses the KMS's default key; aws:kms uses keyId.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                          keyId:
+                            description: The name of a key in the KMS, for aws:kms.
+                            type: string
+                        type: object
+                      lifecycle:
+                        description: The bucket has exactly these lifecycle rules.
+                        items:
+                          properties:
+                            expireDays:
+                              description: >-
+                                Deletes an object this many days after its creation, up to 106750. Omit it to
+                                keep objects for ever.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            expireDeleteMarkers:
+                              description: >-
+                                Removes a delete marker once no version is left behind it. Cannot be combined
+                                with expireDays or tags.
+                              type: boolean
+                            id:
+                              description: Names the rule within its bucket. Defaults to rule-N, by position.
+                              type: string
+                            noncurrentExpireDays:
+                              description: Deletes a version this many days after a newer one replaced it, up to 106750.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 1
+                              type: integer
+                            prefix:
+                              description: Limits the rule to objects whose names start with this text.
+                              type: string
+                            tags:
+                              additionalProperties:
+                                type: string
+                              description: Limits the rule to objects that have all these tags.
+                              maxProperties: 10
+                              type: object
+                            transition:
+                              description: Moves objects to a remote tier.
+                              properties:
+                                days:
+                                  description: Days from an object's creation, up to 106750.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                tier:
+                                  description: >-
+                                    The name of a tier, declared or made by hand. The transition waits for a
+                                    declared one.
+                                  type: string
+                              required:
+                              - days
+                              - tier
+                              type: object
+                          type: object
+                        maxItems: 1000
+                        type: array
+                      notifications:
+                        description: The bucket sends exactly these notifications.
+                        items:
+                          properties:
+                            arn:
+                              description: >-
+                                A target that the servers are configured with, such as
+                                arn:minio:sqs::hook:webhook.
+                              type: string
+                            events:
+                              description: The events to send, such as s3:ObjectCreated:*.
+                              items:
+                                type: string
+                              maxItems: 50
+                              type: array
+                            prefix:
+                              description: Limits the notification to objects whose names start with this text.
+                              type: string
+                            suffix:
+                              description: Limits the notification to objects whose names end with this text.
+                              type: string
+                          required:
+                          - arn
+                          - events
+                          type: object
+                        maxItems: 100
+                        type: array
+                      objectLock:
+                        description: >-
+                          Creates the bucket with object lock, which also turns versioning on. It cannot
+                          be changed afterwards.
+                        type: boolean
+                      quota:
+                        description: The most that the bucket may hold, such as 100Gi. 0 means no limit.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      region:
+                        description: "Has no effect: MinIO keeps every bucket in the one region that its servers are configured with."
+                        type: string
+                      retention:
+                        description: How long new objects are protected from deletion by default. Needs objectLock.
+                        properties:
+                          days:
+                            description: Days from an object's creation.
+                            format: int32
+                            maximum: 36500
+                            minimum: 1
+                            type: integer
+                          mode:
+                            description: >-
+                              Governance can be bypassed by users with the right to. Compliance can be
+                              bypassed by nobody.
+                            enum:
+                            - Governance
+                            - Compliance
+                            type: string
+                        type: object
+                      tags:
+                        additionalProperties:
+                          type: string
+                        description: The bucket has these tags, and two that name its claim.
+                        maxProperties: 47
+                        type: object
+                      versioning:
+                        description: Whether objects keep their earlier versions.
+                        enum:
+                        - Enabled
+                        - Suspended
+                        type: string
+                    type: object
+                  limits:
+                    description: >-
+                      The most that each namespace may have. A limit refuses the newest claim, and
+                      takes nothing away.
+                    properties:
+                      accesses:
+                        description: How many BucketAccesses, including the claims that have a secretName.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      buckets:
+                        description: How many buckets, including retained ones that hold data.
+                        maximum: 4294967295
+                        minimum: 0
+                        type: integer
+                      quota:
+                        description: >-
+                          The sum of those buckets' quotas, such as 500Gi. With this limit, every bucket
+                          needs a quota.
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  namespaceSelector:
+                    description: The namespaces that may claim, by their labels. {} means every namespace.
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                required:
+                - namespaceSelector
+                type: object
+              tiers:
+                description: >-
+                  Remote storage that lifecycle rules can move objects to. Tiers that are not
+                  listed are left alone.
+                items:
+                  description: >-
+                    Remote storage that lifecycle rules move objects to. They stay readable through
+                    this Tenant. Once a tier exists, only its credentials can change.
+                  properties:
+                    bucket:
+                      description: The remote bucket, which must exist.
+                      type: string
+                    credentials:
+                      description: The Secret with which MinIO signs in there.
+                      properties:
+                        keys:
+                          description: >-
+                            Which keys of the Secret hold the access key and secret key, where it uses
+                            unusual names.
+                          properties:
+                            accessKey:
+                              description: The key of the Secret that holds the access key.
+                              type: string
+                            secretKey:
+                              description: The key of the Secret that holds the secret key.
+                              type: string
+                          required:
+                          - accessKey
+                          - secretKey
+                          type: object
+                        name:
+                          description: >-
+                            The name of a Secret in the Tenant's namespace, which is read as a user's is.
+                            For GCS it holds a service account's key, as credentials.json or as its only entry.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the tier. Defaults to Delete, which waits
+                        until it holds no object, or to Retain if the tier existed before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    endpoint:
+                      description: >-
+                        The service's URL, such as https://s3.eu-west-1.amazonaws.com. Required, but
+                        for GCS, which takes none.
+                      type: string
+                    name:
+                      description: "The name that a lifecycle rule's transition uses: capital letters, digits, hyphens, underscores and dots."
+                      type: string
+                    prefix:
+                      description: >-
+                        The folder in that bucket that the tier uses. No name there may start with it
+                        yet; if omitted, the bucket must be empty.
+                      type: string
+                    region:
+                      description: The remote bucket's region. By default MinIO asks the service.
+                      type: string
+                    storageClass:
+                      description: >-
+                        The storage class of the remote objects, for S3 and GCS. It must allow reads
+                        without a restore.
+                      type: string
+                    type:
+                      description: S3 for any S3 service, MinIO for another MinIO, or GCS for Google Cloud Storage.
+                      enum:
+                      - S3
+                      - MinIO
+                      - GCS
+                      type: string
+                  required:
+                  - name
+                  - type
+                  - bucket
+                  - credentials
+                  type: object
+                maxItems: 50
+                type: array
+              users:
+                description: >-
+                  Users, each named by the Secret that holds its credentials. Users that are not
+                  listed are left alone.
+                items:
+                  description: >-
+                    A MinIO user, whose access key and secret key come from a Secret. An entry with
+                    only a name, whose Secret has the keys CONSOLE_ACCESS_KEY and
+                    CONSOLE_SECRET_KEY, is created as an administrator. Every other user has only the rights listed
+                    here.
+                  properties:
+                    accessKeys:
+                      description: >-
+                        Further credentials that act as this user, with the same rights or fewer (MinIO
+                        service accounts).
+                      items:
+                        properties:
+                          deletionPolicy:
+                            description: >-
+                              What removing this entry does to the key. Defaults to Delete, or to Retain if
+                              the key existed before.
+                            enum:
+                            - Delete
+                            - Retain
+                            type: string
+                          expiresAt:
+                            description: >-
+                              When the key stops working, in RFC 3339 form. If omitted, a new key never
+                              expires and an existing key keeps its expiry.
+                            format: date-time
+                            type: string
+                          generate:
+                            description: >-
+                              Creates the Secret with random credentials if it is missing, ready for a pod's
+                              envFrom.
+                            type: boolean
+                          keys:
+                            description: Which keys of the Secret hold the credentials, where it uses unusual names.
+                            properties:
+                              accessKey:
+                                description: The key of the Secret that holds the access key.
+                                type: string
+                              secretKey:
+                                description: The key of the Secret that holds the secret key.
+                                type: string
+                            required:
+                            - accessKey
+                            - secretKey
+                            type: object
+                          name:
+                            description: The name of the Secret, in the Tenant's namespace.
+                            type: string
+                          policy:
+                            description: >-
+                              The key may do only what both this policy and its user allow. If omitted, a new
+                              key has its user's rights and an existing key keeps its limits.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 100
+                      type: array
+                    deletionPolicy:
+                      description: >-
+                        What removing this entry does to the user. Defaults to Delete, or to Retain if
+                        the user existed before.
+                      enum:
+                      - Delete
+                      - Retain
+                      type: string
+                    disabled:
+                      description: Keeps the user, but refuses its requests.
+                      type: boolean
+                    generate:
+                      description: >-
+                        Creates the Secret with random credentials if it is missing, ready for a pod's
+                        envFrom.
+                      type: boolean
+                    groups:
+                      description: The user is in exactly these groups. None by default.
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    keys:
+                      description: Which keys of the Secret hold the credentials, where it uses unusual names.
+                      properties:
+                        accessKey:
+                          description: The key of the Secret that holds the access key.
+                          type: string
+                        secretKey:
+                          description: The key of the Secret that holds the secret key.
+                          type: string
+                      required:
+                      - accessKey
+                      - secretKey
+                      type: object
+                    name:
+                      description: The name of the Secret, in the Tenant's namespace.
+                      type: string
+                    policies:
+                      description: "The user has exactly these policies: declared, built in or made by hand. None by default."
+                      items:
+                        type: string
+                      maxItems: 100
+                      type: array
+                    pruneAccessKeys:
+                      description: >-
+                        Deletes every access key of this user that is not listed under accessKeys, such
+                        as those that it made for itself. By default they are only reported.
+                      type: boolean
+                    rotation:
+                      description: >-
+                        When generated credentials are replaced, and how long the old ones go on
+                        working. Needs generate, and cannot be combined with accessKeys.
+                      properties:
+                        every:
+                          description: >-
+                            How old a key gets before a new one is made, such as 720h. If omitted, only a
+                            new value of annotation tenantry.dev/rotate makes one.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                        overlap:
+                          description: >-
+                            How long a key goes on working once the Secret holds the next, such as 15m or
+                            0s. Defaults to 1h.
+                          maxLength: 20
+                          pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                          type: string
+                      type: object
+                  type: object
+                maxItems: 2000
+                type: array
+            required:
+            - endpoint
+            - credentialsSecret
+            type: object
+          status:
+            description: What the operator last saw. Output only.
+            properties:
+              conditions:
+                description: >-
+                  IAMSynced, and Ready, which always says the same. A false one names cause and
+                  remedy.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deploymentID:
+                description: MinIO's ID of the deployment that this object manages.
+                type: string
+              iam:
+                description: Users, policies and buckets.
+                properties:
+                  accessKeys:
+                    description: Access keys declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  bucketDeletions:
+                    description: >-
+                      Up to 50 buckets whose entries were removed, and whose objects are still to be
+                      deleted, the earliest first.
+                    items:
+                      properties:
+                        bucket:
+                          description: The bucket's name.
+                          type: string
+                        deleteAt:
+                          description: When its grace period ends.
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
+                  buckets:
+                    description: Buckets declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  groups:
+                    description: Groups declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  ldapBindings:
+                    description: LDAP bindings declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  pending:
+                    description: Up to 50 items that are not as declared, or not yet removed.
+                    items:
+                      properties:
+                        kind:
+                          description: Policy, Group, User, AccessKey, LDAPBinding, Bucket, Tier or Replication.
+                          type: string
+                        message:
+                          description: The cause and its remedy.
+                          type: string
+                        name:
+                          description: >-
+                            The entry's name. For a user or an access key, that is the name of its Secret;
+                            for replication, its bucket's.
+                          type: string
+                        reason:
+                          description: A fixed word for the cause.
+                          type: string
+                      type: object
+                    type: array
+                  pendingCount:
+                    description: How many items are pending, including those that the list leaves out.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  policies:
+                    description: Policies declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  replication:
+                    description: Buckets whose replication is declared, and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  replicationRules:
+                    description: >-
+                      How each replication rule is doing. Of more than 200, those in trouble are
+                      listed first.
+                    items:
+                      properties:
+                        backlog:
+                          description: >-
+                            Versions and deletions that failed to replicate, or have waited for over a
+                            minute, and are still to be sent. Rewritten only when it has moved noticeably.
+                          format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
+                          type: integer
+                        backlogIsPartial:
+                          description: Present if the count was cut short, so that the backlog may be larger.
+                          type: boolean
+                        bucket:
+                          description: The bucket that is replicated.
+                          type: string
+                        failures:
+                          description: >-
+                            Versions that failed to reach the rule's target in the last hour, even if they
+                            have arrived since.
+                          format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
+                          type: integer
+                        id:
+                          description: The rule's id.
+                          type: string
+                        reachable:
+                          description: >-
+                            Whether the target answers MinIO's health check. Absent until MinIO has had
+                            something to send.
+                          type: boolean
+                      type: object
+                    type: array
+                  selfService:
+                    description: The BucketClaims and BucketAccesses that teams have made for this Tenant.
+                    properties:
+                      accesses:
+                        description: BucketAccesses for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      claims:
+                        description: BucketClaims for this Tenant, and how many are Ready.
+                        properties:
+                          declared:
+                            description: Entries in the spec.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                          synced:
+                            description: Entries that were read back from MinIO as declared.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
+                            type: integer
+                        type: object
+                      message:
+                        description: Why no claim is served at present.
+                        type: string
+                      retainedBuckets:
+                        description: How many buckets still hold data after their claim was deleted.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  tierUsage:
+                    description: What each managed tier holds, and whether it works.
+                    items:
+                      properties:
+                        bytes:
+                          description: >-
+                            Bytes in the tier, as of MinIO's last scan. Rewritten only when it has moved
+                            noticeably.
+                          format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
+                          type: integer
+                        message:
+                          description: Why it could not.
+                          type: string
+                        name:
+                          description: The tier's name.
+                          type: string
+                        reachable:
+                          description: Whether MinIO could write, read and delete an object there when it last tried.
+                          type: boolean
+                        type:
+                          description: s3, minio or gcs.
+                          type: string
+                        versions:
+                          description: Object versions in the tier, likewise.
+                          format: int64
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
+                          type: integer
+                      type: object
+                    type: array
+                  tiers:
+                    description: Tiers declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  users:
+                    description: Users declared and in sync.
+                    properties:
+                      declared:
+                        description: Entries in the spec.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                      synced:
+                        description: Entries that were read back from MinIO as declared.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
+                        type: integer
+                    type: object
+                  warnings:
+                    description: Up to 50 items that are as declared but deserve a look.
+                    items:
+                      properties:
+                        kind:
+                          description: Policy, Group, User, AccessKey, LDAPBinding, Bucket, Tier or Replication.
+                          type: string
+                        message:
+                          description: The cause and its remedy.
+                          type: string
+                        name:
+                          description: >-
+                            The entry's name. For a user or an access key, that is the name of its Secret;
+                            for replication, its bucket's.
+                          type: string
+                        reason:
+                          description: A fixed word for the cause.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                type: integer
+              provisionedBuckets:
+                description: Whether every declared bucket exists.
+                type: boolean
+              provisionedUsers:
+                description: Whether every declared user exists.
+                type: boolean
             type: object
         required:
         - spec

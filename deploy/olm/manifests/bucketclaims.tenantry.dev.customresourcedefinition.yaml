@@ -258,7 +258,7 @@ spec:
                   and is fixed once the claim is bound.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:
@@ -366,7 +366,7 @@ spec:
                 description: The Tenant that the claim is bound to.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:

@@ -116,6 +116,24 @@ metadata:
               }
             ]
           }
+        },
+        {
+          "apiVersion": "tenantry.dev/v1",
+          "kind": "ExternalTenant",
+          "metadata": {
+            "name": "nas"
+          },
+          "spec": {
+            "buckets": [
+              {
+                "name": "backups"
+              }
+            ],
+            "credentialsSecret": {
+              "name": "nas-account"
+            },
+            "endpoint": "https://nas.example.com:9000"
+          }
         }
       ]
     capabilities: Seamless Upgrades
@@ -476,6 +494,65 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1
+    - description: The users, policies and buckets of a MinIO that runs elsewhere.
+      displayName: External tenant
+      kind: ExternalTenant
+      name: externaltenants.tenantry.dev
+      resources:
+      - kind: Secret
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: >-
+          The S3 URL, as `https://host` or `http://host:port`. The operator's
+          --external-endpoints must list its host.
+        displayName: S3 endpoint
+        path: endpoint
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The Secret's name.
+        displayName: Account's Secret
+        path: credentialsSecret.name
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
+      - description: >-
+          A Secret whose key `ca.crt` holds the only authorities to trust. Defaults to
+          the public ones.
+        displayName: CA's Secret
+        path: caSecret
+      - description: Buckets. Buckets that are not listed are left alone.
+        displayName: Buckets
+        path: buckets
+      - description: Access policies. Policies that are not listed are left alone.
+        displayName: Policies
+        path: policies
+      - description: Groups of users. Groups that are not listed are left alone.
+        displayName: Groups
+        path: groups
+      - description: >-
+          Users, each named by the Secret that holds its credentials. Users that are not
+          listed are left alone.
+        displayName: Users
+        path: users
+      - description: >-
+          Lets teams claim buckets and credentials from their own namespaces. If omitted,
+          nobody may.
+        displayName: Self-service
+        path: selfService
+      statusDescriptors:
+      - description: >-
+          IAMSynced, and Ready, which always says the same. A false one names cause and
+          remedy.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: MinIO's ID of the deployment that this object manages.
+        displayName: Deployment ID
+        path: deploymentID
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1
   description: |
     Tenantry runs MinIO tenants. It serves the `Tenant` API of MinIO's own, archived operator.
 
@@ -483,6 +560,8 @@ spec:
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
     - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
+    - It keeps the users and buckets of a MinIO that runs elsewhere, for an `ExternalTenant`. List the hosts that it may call
+      in the variable `TENANTRY_EXTERNAL_ENDPOINTS`, in the Subscription's `spec.config.env`.
 
     ## A first Tenant
 
@@ -665,6 +744,20 @@ spec:
           resources:
           - bucketaccesses/status
           - bucketclaims/status
+          verbs:
+          - patch
+        - apiGroups:
+          - tenantry.dev
+          resources:
+          - externaltenants
+          verbs:
+          - get
+          - list
+          - watch
+        - apiGroups:
+          - tenantry.dev
+          resources:
+          - externaltenants/status
           verbs:
           - patch
         - apiGroups:

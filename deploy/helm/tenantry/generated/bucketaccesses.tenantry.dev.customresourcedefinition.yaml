@@ -230,7 +230,7 @@ spec:
                 description: The Tenant that the credentials are for.
                 properties:
                   kind:
-                    description: Defaults to Tenant.
+                    description: Tenant, the default, or ExternalTenant.
                     maxLength: 63
                     type: string
                   name:

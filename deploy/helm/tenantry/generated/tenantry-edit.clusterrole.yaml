@@ -45,3 +45,15 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete

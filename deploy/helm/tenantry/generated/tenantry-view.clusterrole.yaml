@@ -32,3 +32,11 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
+  verbs:
+  - get
+  - list
+  - watch

@@ -187,10 +187,26 @@ spec:
           tenantry_bucket_claim_ready == 0 or tenantry_bucket_access_ready == 0
         )
           unless on (tenant_namespace, tenant) label_replace(
-            tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1,
+            tenantry_tenant_condition{condition="Ready"} == 0 or tenantry_tenant_paused == 1 or (
+              tenantry_tenant_condition{condition="IAMSynced"} == 0
+                unless on (namespace, tenant) tenantry_tenant_condition{condition="Ready"}
+            ),
             "tenant_namespace", "$1", "namespace", "(.+)"
           )
       for: 30m
+      labels:
+        severity: warning
+  - name: tenantry-external
+    rules:
+    - alert: ExternalTenantNotReady
+      annotations:
+        summary: >-
+          ExternalTenant {{ $labels.namespace }}/{{ $labels.tenant | reReplaceAll
+          "[.]external$" "" }} is not in sync. Read its Ready condition.
+      expr: |
+        max by (namespace, tenant) (tenantry_tenant_condition{condition="IAMSynced", tenant=~".+[.]external"}) == 0
+          unless on (namespace, tenant) tenantry_tenant_paused == 1
+      for: 15m
       labels:
         severity: warning
   - name: tenantry-deletions

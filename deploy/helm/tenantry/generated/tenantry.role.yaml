@@ -51,6 +51,20 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - externaltenants/status
+  verbs:
+  - patch
+- apiGroups:
   - ""
   resources:
   - namespaces

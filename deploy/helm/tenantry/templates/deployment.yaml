@@ -31,6 +31,7 @@
   "TENANTRY_CSR_ALLOWED_NAMES" (join "," $values.csr.allowedNames)
   "TENANTRY_CSR_SIGNER" $values.csr.signer
   "TENANTRY_DEFAULT_IMAGE" $values.defaultImage
+  "TENANTRY_EXTERNAL_ENDPOINTS" (join "," $values.externalEndpoints)
   "TENANTRY_LOG_FORMAT" $values.logFormat
   "TENANTRY_LOG_LEVEL" $values.logLevel
   "TENANTRY_NAMESPACES" (join "," $values.namespaces)

@@ -9,7 +9,7 @@ use tenantry_e2e::{
 };
 
 use super::{
-    CRDS, ROOT, TENANT_CRD, add_bucket, claim_bucket, cluster_scoped,
+    CRDS, ROOT, TENANT_CRD, add_bucket, await_refusal_of_external, claim_bucket, cluster_scoped,
     guards::{RemovedOperator, TestOperator},
     hibernated, kubectl, predecessor, read, rolled_out, small,
 };
@@ -29,7 +29,7 @@ fn overlay(namespace: &str, bases: &[&str]) -> String {
 }
 
 /// The UID of each CRD, and the version of Tenantry that it is from.
-fn crds() -> [String; 4] {
+fn crds() -> [String; 5] {
     let output = r"--output=jsonpath={.metadata.uid} {.metadata.annotations.tenantry\.dev/version}";
     CRDS.map(|name| kubectl(&["get", "crd", name, output], ""))
 }
@@ -66,7 +66,7 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     // An operator that starts does not overwrite a CRD of a later version.
     kubectl(&["annotate", "--overwrite", "crd", TENANT_CRD, "tenantry.dev/version=999.0.0"], "");
     operator::restart();
-    assert!(crds()[3].ends_with(" 999.0.0"));
+    assert!(crds()[4].ends_with(" 999.0.0"));
 
     // Either install can follow the other.
     let bases = removed.with_local_image(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));
@@ -107,6 +107,10 @@ fn kustomize_installs_for_one_namespace_or_a_list_with_only_roles() {
     kubectl(&["apply", "-f", "-"], &removed.with_local_image(&list));
     add_bucket(&own, "second");
     claim_bucket(&own, &team);
+    let spec =
+        json!({"endpoint": format!("https://minio.{}.svc", own.namespace), "credentialsSecret": {"name": "none"}});
+    team.apply(json!({"kind": "ExternalTenant", "metadata": {"name": "nas"}, "spec": spec}));
+    await_refusal_of_external(&team);
     hibernated(&team, "member").reports("Ready", "Hibernated");
     assert_eq!((outsider.status(), cluster_scoped()), (Value::Null, before));
 }

@@ -13,8 +13,13 @@ use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TENANT_CRD: &str = "tenants.minio.min.io";
-const CRDS: [&str; 4] =
-    ["bucketaccesses.tenantry.dev", "bucketclaims.tenantry.dev", "policybindings.sts.min.io", TENANT_CRD];
+const CRDS: [&str; 5] = [
+    "bucketaccesses.tenantry.dev",
+    "bucketclaims.tenantry.dev",
+    "externaltenants.tenantry.dev",
+    "policybindings.sts.min.io",
+    TENANT_CRD,
+];
 
 #[track_caller]
 fn kubectl(arguments: &[&str], input: &str) -> String {
@@ -85,4 +90,12 @@ fn claim_bucket(story: &Story, team: &Story) {
     ]);
     team.kubectl("wait bucketclaim/claimed --for condition=Ready --timeout 300s");
     assert!(story.root().can_store(&team.secret("claimed")["BUCKET_NAME"]));
+}
+
+/// Shows that an operator serves ExternalTenant `nas`, and that by default it allows no host.
+#[track_caller]
+fn await_refusal_of_external(story: &Story) {
+    story.kubectl(
+        "wait externaltenant/nas --for jsonpath={.status.conditions[0].reason}=EndpointNotAllowed --timeout 300s",
+    );
 }

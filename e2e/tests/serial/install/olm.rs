@@ -3,7 +3,7 @@
 use tenantry_e2e::{Story, Value, images, json};
 
 use super::{
-    ROOT,
+    ROOT, await_refusal_of_external,
     guards::{RemovedOperator, TestOperator},
     hibernated, kubectl, list, parse, read,
 };
@@ -73,6 +73,8 @@ fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     let mut examples: Vec<Value> =
         serde_json::from_str(csv()["metadata"]["annotations"]["alm-examples"].as_str().unwrap()).unwrap();
     examples[0]["spec"]["image"] = images::minio().into();
+    let external = examples.iter_mut().find(|it| it["kind"] == "ExternalTenant").unwrap();
+    external["spec"]["endpoint"] = format!("https://minio.{}.svc", story.namespace).into();
     story.kubectl(&format!("label namespace {} tenantry.dev/storage=acme", story.namespace));
     story.apply_all(examples);
     story.ready();
@@ -81,6 +83,7 @@ fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     story.kubectl("wait policybinding/photo-uploader --for jsonpath={.status.currentState}=Ready --timeout 300s");
     story.kubectl("wait bucketclaim/uploads bucketaccess/uploads-reader --for condition=Ready --timeout 300s");
     assert!(story.user("uploads-s3").can_store(&story.secret("uploads-s3")["BUCKET_NAME"]));
+    await_refusal_of_external(&story);
 }
 
 mod upstream {

@@ -21,12 +21,14 @@ pub fn dashboard(namespace: &str) -> Vec<String> {
     panels.map(|target| target["expr"].as_str().unwrap()).chain(variables).map(fill).collect()
 }
 
-/// Every series that an alert selects, as a metric's name and its matchers. The stories with a second site and with a
-/// grace period check those groups'.
+/// Every series that an alert selects, as a metric's name and its matchers. The stories with a second site, with a
+/// grace period and with an ExternalTenant check those groups'.
 pub fn alert_selectors() -> BTreeSet<String> {
     let rule = manifests::read(format!("{DIRECTORY}/alerts.yaml")).remove(0);
     let alerts = each(&rule["spec"]["groups"])
-        .filter(|group| group["name"] != "tenantry-sites" && group["name"] != "tenantry-deletions")
+        .filter(|group| {
+            ["tenantry-sites", "tenantry-deletions", "tenantry-external"].iter().all(|it| group["name"] != *it)
+        })
         .flat_map(|group| each(&group["rules"]));
     alerts.flat_map(|alert| selectors(alert["expr"].as_str().unwrap())).collect()
 }
