@@ -14,7 +14,17 @@ use tenantry_tenant::preview::Finding;
 use crate::{cluster::Cluster, exit::Failure};
 
 const NOT_ALLOWED: &str = "EndpointNotAllowed";
-const INVALID: &str = "InvalidEndpoint";
+const UNREACHABLE: &str = "EndpointUnreachable";
+/// What the operator finds only after it has checked the host.
+const LATER_REASONS: [&str; 7] = [
+    "SecretNotFound",
+    "InvalidSecret",
+    UNREACHABLE,
+    "NotMinIO",
+    "CredentialsRefused",
+    "DeploymentChanged",
+    "AlreadyManaged",
+];
 
 #[derive(Args)]
 pub struct Route {
@@ -51,7 +61,7 @@ pub fn permission(
     let refused = |reason: &str, message| Permission::Refused(Finding { reason: reason.into(), message });
     let endpoint = match endpoint(wanted) {
         Ok(endpoint) => endpoint,
-        Err((path, fault)) => return refused(INVALID, format!("{path}: {fault}")),
+        Err((path, fault)) => return refused("InvalidEndpoint", format!("{path}: {fault}")),
     };
     let reported = stored.filter(|it| self::endpoint(it).as_ref() == Ok(&endpoint)).and_then(was_allowed);
     match allowed.map(|hosts| hosts.allow(&endpoint)).or(reported) {
@@ -67,8 +77,13 @@ pub fn permission(
 fn was_allowed(stored: &ExternalTenant) -> Option<bool> {
     let status = stored.status.as_ref()?;
     let ready = status.conditions.iter().find(|it| it.type_ == READY)?;
+    let reason = ready.reason.as_str();
+    // A call to Kubernetes can fail before the check too, and status then keeps the items of an earlier pass.
+    let mut pending = status.iam.iter().flat_map(|it| it.pending.iter().flatten());
+    let is_of_item = !reason.starts_with("Api") && pending.any(|it| it.reason == reason);
+    let has_passed = ready.status == "True" || is_of_item || LATER_REASONS.contains(&reason);
     let is_current = ready.observed_generation == stored.metadata.generation;
-    (is_current && ready.reason != INVALID).then(|| ready.reason != NOT_ALLOWED)
+    (is_current && (has_passed || reason == NOT_ALLOWED)).then_some(has_passed)
 }
 
 impl Cluster {
@@ -84,7 +99,7 @@ impl Route {
     pub async fn connect(
         &self,
         context: &Context,
-        endpoint: Endpoint,
+        endpoint: &Endpoint,
         secrets: &Supplied,
     ) -> Result<Result<Connection, Finding>, Failure> {
         let is_address = endpoint.host.parse::<IpAddr>().is_ok();
@@ -92,15 +107,14 @@ impl Route {
             let message = "--connect-to needs an endpoint with a name; run this where its address can be reached";
             return Err(Failure::Usage(message.into()));
         }
-        let url = endpoint.to_string();
-        match connect_external(context, endpoint, self.connect_to, secrets).await {
-            Err(Error::External { reason: "EndpointUnreachable", message, .. }) => {
+        match connect_external(context, self.connect_to, secrets).await {
+            Err(Error::External { reason: UNREACHABLE, message, .. }) => {
                 let remedy = match self.connect_to {
                     Some(address) => format!("Check that {address} leads there"),
                     None if is_address => "If only the cluster reaches it, run this there".into(),
                     None => "If only the cluster reaches it, open a tunnel and give that with --connect-to".into(),
                 };
-                Err(Failure::NoAnswer(format!("the plugin calls {url} from this machine: {message}. {remedy}")))
+                Err(Failure::NoAnswer(format!("the plugin calls {endpoint} from this machine: {message}. {remedy}")))
             }
             Err(Error::External { reason, message, .. }) => Ok(Err(Finding { reason: reason.into(), message })),
             other => Ok(Ok(other?)),
@@ -115,14 +129,15 @@ mod tests {
     use super::*;
 
     fn nas(endpoint: &str, reported: Option<(&str, i64)>) -> ExternalTenant {
-        let condition = |(reason, generation)| {
+        let condition = |(reason, generation): (&str, i64)| {
             json!({
-                "type": "Ready", "status": "False", "reason": reason, "message": "",
+                "type": "Ready", "status": if reason == "Synced" { "True" } else { "False" }, "reason": reason, "message": "",
                 "observedGeneration": generation, "lastTransitionTime": "2030-01-01T00:00:00Z",
             })
         };
         let spec = json!({"endpoint": endpoint, "credentialsSecret": {"name": "admin"}});
-        let status = json!({"conditions": Vec::from_iter(reported.map(condition))});
+        let iam = json!({"pending": [{"reason": "UnknownPolicy"}, {"reason": "ApiRefused"}]});
+        let status = json!({"conditions": Vec::from_iter(reported.map(condition)), "iam": iam});
         serde_json::from_value(json!({"metadata": {"generation": 2}, "spec": spec, "status": status})).unwrap()
     }
 
@@ -138,6 +153,10 @@ mod tests {
             (Some(nas(same, Some(("Synced", 2)))), Some("other"), Some(false)),
             (Some(nas(same, Some(("Synced", 1)))), None, None),
             (Some(nas(same, Some((NOT_ALLOWED, 2)))), None, Some(false)),
+            (Some(nas(same, Some(("DeploymentChanged", 2)))), None, Some(true)),
+            (Some(nas(same, Some(("UnknownPolicy", 2)))), None, Some(true)),
+            (Some(nas(same, Some(("ApiRefused", 2)))), None, None),
+            (Some(nas(same, Some(("RecordUnreadable", 2)))), None, None),
             (Some(nas(same, None)), None, None),
             (Some(nas(other, Some(("Synced", 2)))), None, None),
         ] {

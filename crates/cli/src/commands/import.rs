@@ -78,13 +78,13 @@ async fn connect_external(cluster: &Cluster, stored: &Value, route: &Route) -> R
         Permission::Refused(problem) => return Err(Failure::Problem(problem.message)),
         Permission::Unknown(endpoint) => {
             return Err(Failure::NoAnswer(format!(
-                "the operator has not said yet whether it allows {}; try again once the ExternalTenant has a status",
+                "status does not show yet that the operator allows {}; see `kubectl tenantry status`, and try again",
                 endpoint.authority()
             )));
         }
     };
     let context = cluster.external_context(&external)?;
-    let connection = route.connect(&context, endpoint, &Default::default()).await?;
+    let connection = route.connect(&context, &endpoint, &Default::default()).await?;
     Ok((context, connection.map_err(|problem| Failure::Problem(problem.message))?))
 }
 

@@ -50,7 +50,7 @@ pub async fn plan(
         }
     };
     let (context, supplied) = (cluster.external_context(&wanted)?, manifests.supplied(&plan.tenant));
-    let connection = match route.connect(&context, endpoint, &supplied.secrets).await? {
+    let connection = match route.connect(&context, &endpoint, &supplied.secrets).await? {
         Ok(connection) => connection,
         Err(problem) => return Ok(plan.refused(problem)),
     };
