@@ -141,7 +141,7 @@ impl StoryNamespace {
 impl Drop for StoryNamespace {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            for arguments in ["get tenants --output yaml", "get pods,pvc --output wide", "events"] {
+            for arguments in ["get tenants,externaltenants --output yaml", "get pods,pvc --output wide", "events"] {
                 let output = self.try_kubectl(&arguments.split(' ').collect::<Vec<_>>(), b"");
                 println!("--- kubectl -n {} {arguments}\n{}", self.namespace, output.unwrap_or_else(|error| error));
             }

@@ -18,7 +18,7 @@ fn literal(value: &Value) -> String {
 }
 
 /// As `status: message`.
-fn health(object: &Value) -> String {
+pub fn health(object: &Value) -> String {
     let block =
         include_str!("../../../docs/gitops.md").split("```yaml").find(|block| block.contains("name: argocd-cm"));
     let config: Value = serde_saphyr::from_str(block.unwrap().split("```").next().unwrap()).unwrap();

@@ -4,6 +4,7 @@
 
 mod admission;
 mod causes;
+mod external;
 mod features;
 mod gitops;
 mod healing;

@@ -83,7 +83,7 @@ fn main() -> ExitCode {
         }
     });
     follow("Event", &seen, |seen, place, event| _ = seen.texts.insert((place, event["message"].to_string())));
-    for kind in ["Tenant", "PolicyBinding", "BucketClaim", "BucketAccess"] {
+    for kind in ["Tenant", "ExternalTenant", "PolicyBinding", "BucketClaim", "BucketAccess"] {
         follow(kind, &seen, |seen, place, object| _ = seen.texts.insert((place, object["status"].to_string())));
     }
     let mut logs = logs::Logs::default();

@@ -37,7 +37,7 @@ impl Ran {
 
 /// The directory that holds the plugin. Cargo builds a package's binary only for that package's own tests, so this
 /// builds one of those, which reuses the dependencies that are already compiled.
-fn directory() -> &'static Path {
+pub fn directory() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
         let mut cargo = Command::new(env!("CARGO"));
