@@ -7,6 +7,7 @@
 KUBERNETES_PACKAGES=(kubernetes-{server,node,client}"=$KUBERNETES_VERSION")
 PROGRAM_PACKAGES=(minio-server=2025.01.20.14.49.07 minio-client coredns jq shellcheck socat)
 CLIENT_PACKAGES=(awscli=2 openssh)
+BACKUP_PACKAGES=(rclone=1.73 age)
 PACKAGING_PACKAGES=(kubernetes-helm=4 actionlint cargo-deny=0.19 skopeo lua=5.1)
 OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
 DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
@@ -18,13 +19,15 @@ part_path() { echo "$CLUSTER_TOOLS/$1-$(sha256sum <<<"${*:2}" | cut -c1-10)"; }
 KUBERNETES=$(part_path kubernetes "${KUBERNETES_PACKAGES[@]}")
 PROGRAMS=$(part_path programs "${PROGRAM_PACKAGES[@]}")
 CLIENTS=$(part_path clients "${CLIENT_PACKAGES[@]}")
+BACKUP=$(part_path backup "${BACKUP_PACKAGES[@]}")
 PACKAGING=$(part_path packaging "${PACKAGING_PACKAGES[@]}")
 OLDER_MINIO=$(part_path older-minio "${OLDER_MINIO_PACKAGES[@]}")
 DEBIAN=$(part_path debian "${DEBIAN_PACKAGES[@]}")
 PROMETHEUS=$(part_path prometheus "${PROMETHEUS_PACKAGES[@]}")
-BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}" "${CLIENTS##*/}" "${PACKAGING##*/}")
+BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}" "${CLIENTS##*/}" "${PACKAGING##*/}" \
+  "${BACKUP##*/}")
 IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" "${PROMETHEUS##*/}" \
-  "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
+  "${BACKUP##*/}" "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
 
 # install_part DIRECTORY WHAT FUNCTION [ARGUMENT...]
 # The stamp is written last, so an interrupted install starts again.
@@ -94,12 +97,15 @@ unpack_daemons() {
 link_programs() {
   mkdir "$1"
   ln -sr "$KUBERNETES/bin/kubectl" "$PROGRAMS"/bin/{jq,mc,minio,shellcheck} "$PROMETHEUS/usr/bin/promtool" \
-    "$CLIENTS"/bin/{aws,sftp,ssh,ssh-keygen} "$PACKAGING"/bin/{actionlint,cargo-deny,helm,lua,skopeo} "$1"
+    "$CLIENTS"/bin/{aws,sftp,ssh,ssh-keygen} "$PACKAGING"/bin/{actionlint,cargo-deny,helm,lua,skopeo} \
+    "$BACKUP"/bin/{age,rclone} "$1"
 }
 
 debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
 
-pack_images() { "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)" "$PROMETHEUS"; }
+pack_images() {
+  "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)" "$PROMETHEUS" "$BACKUP"
+}
 
 install_dev_tools() {
   command -v apt-get >/dev/null ||
@@ -112,6 +118,7 @@ install_dev_tools() {
   install_part "$CLIENTS" "fetching the AWS CLI and OpenSSH from conda-forge" from_conda "${CLIENT_PACKAGES[@]}"
   install_part "$PACKAGING" "fetching Helm, skopeo, Lua and two linters from conda-forge" \
     from_conda "${PACKAGING_PACKAGES[@]}"
+  install_part "$BACKUP" "fetching rclone and age from conda-forge" from_conda "${BACKUP_PACKAGES[@]}"
   install_part "$BIN" "linking the programs into one directory" link_programs
 }
 
