@@ -2,11 +2,13 @@
 
 pub mod bucket;
 pub mod iam;
+pub mod object;
 
 mod client;
 mod credentials;
 mod envelope;
 mod error;
+mod exports;
 mod heal;
 mod health;
 mod info;
@@ -22,6 +24,7 @@ mod xml;
 pub use client::{Client, Endpoint};
 pub use credentials::{Credentials, Secret};
 pub use error::Error;
+pub use exports::{Files, IamRefusals};
 pub use heal::HealProgress;
 pub use health::{Health, Probe};
 pub use info::{Backend, Drive, Info, Server, Services};

@@ -18,17 +18,19 @@ use crate::{Client, Error, envelope::Sealer, error::root_cause};
 /// A Tenant's owner chooses the server's image, so an answer must not be able to exhaust our memory.
 pub(crate) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// Signature V4 leaves exactly these characters bare.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub(crate) struct Request<'a> {
     client: &'a Client,
     method: Method,
     /// Path and query, percent-encoded.
     target: String,
-    headers: Vec<(&'static str, String)>,
+    headers: Vec<(String, String)>,
     body: Vec<u8>,
     deadline: Duration,
     service: &'static str,
+    /// The largest answer that is read.
+    limit: usize,
 }
 
 pub(crate) struct Response {
@@ -42,7 +44,8 @@ impl Client {
     /// A request for `path`, which is sent as it is.
     pub(crate) fn request(&self, method: Method, path: &str) -> Request<'_> {
         let (headers, body) = Default::default();
-        Request { client: self, method, target: path.into(), headers, body, deadline: self.deadline, service: "s3" }
+        let (deadline, limit) = (self.deadline, MAX_RESPONSE_BYTES);
+        Request { client: self, method, target: path.into(), headers, body, deadline, service: "s3", limit }
     }
 
     /// A request for a route of the admin API, such as `pools/list`.
@@ -72,8 +75,8 @@ impl Request<'_> {
         self
     }
 
-    pub(crate) fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((name, value.into()));
+    pub(crate) fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
         self
     }
 
@@ -95,6 +98,11 @@ impl Request<'_> {
         self
     }
 
+    pub(crate) fn limit(mut self, bytes: usize) -> Self {
+        self.limit = bytes;
+        self
+    }
+
     /// Signs for another service than S3.
     pub(crate) fn service(mut self, service: &'static str) -> Self {
         self.service = service;
@@ -103,7 +111,7 @@ impl Request<'_> {
 
     /// Signs and sends. An answer other than 2xx is an error.
     pub(crate) async fn send(self) -> Result<Response, Error> {
-        let response = exchange(self.client, self.build_signed()?).await?;
+        let response = exchange(self.client, self.limit, self.build_signed()?).await?;
         if response.status.is_success() { Ok(response) } else { Err(Error::refusal(response.status, &response.body)) }
     }
 
@@ -139,7 +147,7 @@ impl Request<'_> {
 
     /// Sends with no signature, and returns the answer whatever its status.
     pub(crate) async fn send_unsigned(self) -> Result<Response, Error> {
-        exchange(self.client, self.build()?).await
+        exchange(self.client, self.limit, self.build()?).await
     }
 
     fn build_signed(self) -> Result<reqwest::Request, Error> {
@@ -220,12 +228,12 @@ async fn start(client: &Client, request: reqwest::Request) -> Result<reqwest::Re
     client.check_origin(response.status(), response.headers()).map(|()| response)
 }
 
-async fn exchange(client: &Client, request: reqwest::Request) -> Result<Response, Error> {
+async fn exchange(client: &Client, limit: usize, request: reqwest::Request) -> Result<Response, Error> {
     let mut response = start(client, request).await?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(Error::transport)? {
-        if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
-            return Err(Error::Malformed(format!("it is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)));
+        if body.len() + chunk.len() > limit {
+            return Err(Error::Malformed(format!("it is larger than {} MiB", limit >> 20)));
         }
         body.extend_from_slice(&chunk);
     }

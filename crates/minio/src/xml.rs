@@ -72,6 +72,11 @@ impl Element {
         self.children.extract_if(.., |child| child.name == name).collect()
     }
 
+    /// The name and the text of each child.
+    pub(crate) fn into_fields(self) -> impl Iterator<Item = (String, String)> {
+        self.children.into_iter().map(|child| (child.name, child.text))
+    }
+
     /// Removes the element at a path of names.
     pub(crate) fn take(&mut self, path: &[&str]) -> Option<Self> {
         let (name, rest) = path.split_first()?;

@@ -72,7 +72,7 @@ impl Client {
     }
 
     /// Stores a setting's document, or with `None` deletes it.
-    async fn set(&self, bucket: &str, setting: &str, document: Option<impl ToString>) -> Result<(), Error> {
+    pub(crate) async fn set(&self, bucket: &str, setting: &str, document: Option<impl ToString>) -> Result<(), Error> {
         let Some(body) = document.map(|document| document.to_string()) else {
             return self.bucket(Method::DELETE, bucket).query(setting, "").execute().await;
         };

@@ -45,6 +45,10 @@ impl Client {
         self.admin(Method::PUT, "set-group-status").query("group", name).query("status", "enabled").execute().await
     }
 
+    pub async fn disable_group(&self, name: &str) -> Result<(), Error> {
+        self.admin(Method::PUT, "set-group-status").query("group", name).query("status", "disabled").execute().await
+    }
+
     /// Creates the group if it is missing.
     pub async fn join_group(&self, name: &str, user: &str) -> Result<(), Error> {
         self.update_members(name, Some(user), false).execute().await
