@@ -159,7 +159,8 @@ impl Request<'_> {
         let url = format!("{}{}", self.client.origin, self.target);
         let mut builder = self.client.http.request(self.method.clone(), url).timeout(self.deadline);
         for (name, value) in self.headers {
-            builder = builder.header(name, value);
+            // An object's metadata may be any UTF-8, which only the conversion from bytes allows.
+            builder = builder.header(name, value.as_bytes());
         }
         if matches!(self.method, Method::PUT | Method::POST) {
             // MinIO answers 411 to some empty PUTs that do not state their length.

@@ -132,11 +132,11 @@ impl Bucket<'_> {
     pub async fn copy(&self, mover: &Mover<'_>, plan: &Written, omissions: &mut Omissions) -> Result<Written, Failure> {
         let mut entries = self.read(plan).await?;
         let (mut trouble, mut unchanged) = (None, Vec::new());
-        for _ in 0..TRIES {
+        for attempt in 0..TRIES {
             self.run.enter("Copying");
             let manner = |entry: &Entry| Manner { has_opaque_etag: entry.md5.is_empty(), ..Manner::default() };
             let work = entries.iter().filter(|entry| needs_copy(entry)).map(|entry| (manner(entry), entry)).collect();
-            trouble = mover.copy(self.name, self.name, work).await?;
+            trouble = mover.copy(self.name, self.name, work, (attempt == 0).then_some(entries.len())).await?;
             self.run.enter("Verifying");
             unchanged = self.verify(&mut entries, plan.etags_are_md5).await?;
             if !entries.iter().any(needs_copy) {

@@ -45,6 +45,7 @@ pub async fn back_up(run: &Run, backup: &NewBackup) -> Result<BackedUp, Failure>
     let mut summary = match catalog.complete.iter().find(|record| record.summary.id == backup.id) {
         Some(record) => record.summary.clone(),
         None => {
+            refuse_spent_id(&vault, &catalog, &backup.id).await?;
             let record = make(run, backup, &source, &vault, &catalog, buckets).await?;
             let summary = record.summary.clone();
             catalog.unreadable.remove(&backup.id);
@@ -59,6 +60,21 @@ pub async fn back_up(run: &Run, backup: &NewBackup) -> Result<BackedUp, Failure>
     run.enter("Pruning");
     let retained = retention::apply(&vault, catalog, backup, &mut summary.warnings).await;
     Ok(BackedUp { summary, retained })
+}
+
+/// An expired backup has no summary, like an unfinished one. To resume it would change what later backups use.
+async fn refuse_spent_id(vault: &Vault, catalog: &Catalog, id: &str) -> Result<(), Failure> {
+    if !catalog.others.contains(id) && !catalog.unreadable.contains(id) {
+        return Ok(());
+    }
+    let (time, mut is_used) = (id.split('-').next().unwrap_or(id), false);
+    for later in catalog.complete.iter().filter(|record| record.summary.id.as_str() > time) {
+        for bucket in later.buckets.keys() {
+            later.read_index(vault, bucket, |entry| is_used |= entry.run == id).await?;
+        }
+    }
+    let message = format!("Backup {id} was made before, and later backups use its objects. Start a new backup.");
+    if is_used { Err(Failure::lasting(reason::INVALID_REQUEST, message)) } else { Ok(()) }
 }
 
 async fn make(

@@ -4,7 +4,7 @@ mod log;
 mod names;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ffi::OsString,
     fs,
     io::{self, BufRead, BufReader},
@@ -22,8 +22,9 @@ use crate::{
     run::{Run, Server},
 };
 
-/// rclone holds every object of a list in memory.
-const BATCH: usize = 10_000;
+/// rclone holds in memory every object that it looks up, and every name that it filters a listing by.
+const LOOKUPS_AT_ONCE: usize = 10_000;
+const NAMES_AT_ONCE: usize = 100_000;
 /// A renamed object takes a process of its own.
 const PROCESSES_AT_ONCE: usize = 4;
 /// More errors than this are not the fault of single objects, so going on would only take time.
@@ -35,7 +36,6 @@ const OPTIONS: &[&str] = &[
     "--transfers=16",
     "--checkers=16",
     "--buffer-size=1M",
-    "--no-traverse",
     "--no-unicode-normalization",
     // Ranges that are read side by side could come from different versions of an object.
     "--multi-thread-streams=0",
@@ -131,12 +131,16 @@ impl<'a> Mover<'a> {
 
     /// Copies between the bucket `live` in the Tenant, and where the entries say that `bucket` is stored.
     ///
+    /// `among` is how many objects the bucket has. Without it each object is looked up, which is slower and also finds
+    /// those that rclone's listing spells otherwise.
+    ///
     /// An error that may concern only some objects is given as a value, to explain why those did not arrive.
     pub async fn copy(
         &self,
         bucket: &str,
         live: &str,
         work: Vec<(Manner, &Entry)>,
+        among: Option<usize>,
     ) -> Result<Option<Failure>, Failure> {
         let (mut groups, mut renamed) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (manner, entry) in work {
@@ -148,12 +152,13 @@ impl<'a> Mover<'a> {
         }
         let (list, mut trouble) = (self.run.scratch.join("keys"), None);
         for ((run, manner), keys) in &groups {
-            for batch in keys.chunks(BATCH) {
+            let is_listed = among.is_some_and(|among| is_listing_faster(keys, among));
+            for batch in keys.chunks(if is_listed { NAMES_AT_ONCE } else { LOOKUPS_AT_ONCE }) {
                 fs::write(&list, batch.iter().map(|key| spell(key) + "\n").collect::<String>())
                     .map_err(cannot_start)?;
                 let mut command =
                     self.command("copy", manner, live, layout::objects(run, bucket).trim_end_matches('/'));
-                command.arg("--files-from-raw").arg(&list);
+                command.arg("--files-from-raw").arg(&list).args((!is_listed).then_some("--no-traverse"));
                 trouble = trouble.or(self.execute(command).await?);
             }
         }
@@ -225,11 +230,30 @@ impl<'a> Mover<'a> {
     }
 }
 
+/// A listing saves a request for each object, and costs one for each directory and each page.
+fn is_listing_faster(keys: &[&str], among: usize) -> bool {
+    let directories: BTreeSet<_> = keys.iter().map(|key| key.rsplit_once('/').unwrap_or_default().0).collect();
+    keys.len().min(NAMES_AT_ONCE) * 8 >= among && directories.len() * 8 <= keys.len()
+}
+
 /// Objects that are deleted during a run give errors too, but none that names a server.
 fn ends_the_run(failure: &Failure, earlier: usize) -> bool {
     match failure.reason.as_str() {
         reason::TARGET_FULL | reason::TENANT_FULL => true,
         reason::MOVER_FAILED => false,
         _ => earlier >= MAX_ERRORS,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_pays_only_for_much_of_a_bucket_in_few_directories() {
+        let spread: Vec<_> = (0..100).map(|number| format!("{number}/a")).collect();
+        assert!(is_listing_faster(&["a/b"; 100], 100));
+        assert!(!is_listing_faster(&["a/b"; 100], 10_000));
+        assert!(!is_listing_faster(&spread.iter().map(String::as_str).collect::<Vec<_>>(), 100));
     }
 }

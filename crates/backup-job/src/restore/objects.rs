@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use tenantry_minio::{
     Error,
     object::{Object, tagging_header},
@@ -48,6 +49,8 @@ struct State {
     step: Step,
     condition: Condition,
     has_opaque_etag: bool,
+    /// When the object that is to be overwritten was written.
+    replaces: Option<Timestamp>,
     /// The ETag of an object whose headers have to be replaced.
     wrong_headers: Option<Box<str>>,
 }
@@ -74,10 +77,10 @@ impl Objects<'_> {
         });
 
         let mut trouble = None;
-        for _ in 0..TRIES {
+        for attempt in 0..TRIES {
             if states.iter().any(|state| state.is_open() && state.step == Step::Copy) {
                 self.run.enter("Copying");
-                trouble = self.copy(&entries, &states).await?;
+                trouble = self.copy(&entries, &states, attempt == 0).await?;
                 self.run.enter("Verifying");
                 self.compare(&entries, &mut states, State::is_open, plan::after_copy).await?;
             }
@@ -117,7 +120,7 @@ impl Objects<'_> {
     async fn inspect_copies(&self, entries: &mut [Entry]) -> Result<Vec<State>, Failure> {
         let unseen = |entry: &Entry| {
             let condition = if entry.is_folder() { Condition::Intact } else { Condition::Damaged };
-            State { step: Step::Copy, condition, has_opaque_etag: false, wrong_headers: None }
+            State { step: Step::Copy, condition, has_opaque_etag: false, replaces: None, wrong_headers: None }
         };
         let mut states: Vec<_> = entries.iter().map(unseen).collect();
         let runs: BTreeSet<_> = entries.iter().filter(|it| !it.is_folder()).map(|it| it.run.clone()).collect();
@@ -142,16 +145,18 @@ impl Objects<'_> {
     ) -> Result<(), Failure> {
         let visit = |object: Object| {
             let known = index::position(entries, &object.key).and_then(|at| entries.get(at).zip(states.get_mut(at)));
-            if let Some((entry, state)) = known.filter(|(_, state)| is_chosen(state)) {
+            if let Some((entry, state)) = known.filter(|(_, it)| is_chosen(it) && it.replaces != Some(object.modified))
+            {
                 let found = Entry::new(object);
                 state.step = decide(entry, &found, self.existing);
+                state.replaces = (state.step == Step::Copy).then_some(found.modified);
                 state.wrong_headers = (!plan::has_headers(entry, &found)).then(|| found.etag.into());
             }
         };
         self.tenant.list(self.into, self.prefix, visit).await
     }
 
-    async fn copy(&self, entries: &[Entry], states: &[State]) -> Result<Option<Failure>, Failure> {
+    async fn copy(&self, entries: &[Entry], states: &[State], is_first: bool) -> Result<Option<Failure>, Failure> {
         let mut work = Vec::new();
         for (entry, state) in entries.iter().zip(states) {
             if state.step == Step::Copy && state.is_open() && !entry.is_folder() {
@@ -163,7 +168,7 @@ impl Objects<'_> {
                 work.push((manner, entry));
             }
         }
-        let trouble = self.mover.copy(self.bucket, self.into, work).await?;
+        let trouble = self.mover.copy(self.bucket, self.into, work, is_first.then_some(entries.len())).await?;
         self.each(entries, states, Step::Copy).await?;
         Ok(trouble)
     }
