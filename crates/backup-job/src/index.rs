@@ -13,8 +13,9 @@ use tenantry_minio::object::{Headers, Object};
 use crate::layout;
 
 pub const USER_METADATA: &str = "x-amz-meta-";
-const CONTENT_HEADERS: [&str; 6] =
-    ["cache-control", "content-disposition", "content-encoding", "content-language", "content-type", "expires"];
+/// MinIO's listing does not tell `Expires`.
+const CONTENT_HEADERS: [&str; 5] =
+    ["cache-control", "content-disposition", "content-encoding", "content-language", "content-type"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -112,7 +112,7 @@ fn conclude(
     tally: Tally,
     mut warnings: Vec<String>,
 ) -> Result<Restored, Failure> {
-    let (id, Tally { objects, bytes, skipped, unproven, damaged }) = (record.summary.id.clone(), tally);
+    let (id, Tally { objects, bytes, skipped, unproven, reworded, damaged }) = (record.summary.id.clone(), tally);
     if !damaged.is_empty() {
         let what =
             format!("the target has lost or altered {}, and only the other objects were restored", some_of(&damaged));
@@ -122,6 +122,9 @@ fn conclude(
         warnings.push(format!(
             "Only the size of {unproven} objects could be checked, as their ETags in the target changed."
         ));
+    }
+    if reworded > 0 {
+        warnings.push(format!("MinIO did not store the metadata of {reworded} objects exactly as it was."));
     }
     run.report(|it| (it.objects_copied, it.bytes_copied) = (it.objects_to_copy, it.bytes_to_copy));
     Ok(Restored { id, deployment_id: tenant.id.clone(), objects, bytes, skipped, warnings })

@@ -39,6 +39,8 @@ pub struct Tally {
     pub bytes: u64,
     pub skipped: u64,
     pub unproven: u64,
+    /// Objects whose content and tags are right, and whose headers MinIO does not store as they were.
+    pub reworded: u64,
     /// Each is `bucket/key`.
     pub damaged: Vec<String>,
 }
@@ -49,6 +51,7 @@ struct State {
     step: Step,
     condition: Condition,
     has_opaque_etag: bool,
+    has_tags: bool,
     /// When the object that is to be overwritten was written.
     replaces: Option<Timestamp>,
     /// The ETag of an object whose headers have to be replaced.
@@ -93,7 +96,8 @@ impl Objects<'_> {
         let mut wrong = Vec::new();
         for (entry, state) in entries.into_iter().zip(states) {
             match state.step {
-                Step::Done => {
+                Step::Done | Step::Finish if state.has_tags => {
+                    tally.reworded += u64::from(state.step == Step::Finish);
                     tally.objects += 1;
                     tally.bytes += entry.size;
                     tally.unproven += u64::from(state.condition == Condition::Unproven);
@@ -102,7 +106,7 @@ impl Objects<'_> {
                 Step::Copy if state.condition == Condition::Damaged => {
                     tally.damaged.push(format!("{}/{}", self.bucket, entry.key));
                 }
-                Step::Copy | Step::Finish | Step::Conflict => wrong.push(entry.key),
+                _ => wrong.push(entry.key),
             }
         }
         if wrong.is_empty() {
@@ -120,7 +124,14 @@ impl Objects<'_> {
     async fn inspect_copies(&self, entries: &mut [Entry]) -> Result<Vec<State>, Failure> {
         let unseen = |entry: &Entry| {
             let condition = if entry.is_folder() { Condition::Intact } else { Condition::Damaged };
-            State { step: Step::Copy, condition, has_opaque_etag: false, replaces: None, wrong_headers: None }
+            State {
+                step: Step::Copy,
+                condition,
+                has_opaque_etag: false,
+                has_tags: false,
+                replaces: None,
+                wrong_headers: None,
+            }
         };
         let mut states: Vec<_> = entries.iter().map(unseen).collect();
         let runs: BTreeSet<_> = entries.iter().filter(|it| !it.is_folder()).map(|it| it.run.clone()).collect();
@@ -150,6 +161,7 @@ impl Objects<'_> {
                 let found = Entry::new(object);
                 state.step = decide(entry, &found, self.existing);
                 state.replaces = (state.step == Step::Copy).then_some(found.modified);
+                state.has_tags = entry.tags == found.tags;
                 state.wrong_headers = (!plan::has_headers(entry, &found)).then(|| found.etag.into());
             }
         };

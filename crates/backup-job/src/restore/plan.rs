@@ -17,7 +17,7 @@ pub fn needs_finishing(entry: &Entry) -> bool {
     let is_lost = |(name, value): (&String, &String)| match name.strip_prefix(USER_METADATA) {
         _ if !value.is_ascii() || value.is_empty() || value.contains("=?") => true,
         Some(name) => SPECIAL_TO_MOVER.iter().any(|special| name.starts_with(special)),
-        None => name == "expires",
+        None => false,
     };
     !entry.tags.is_empty() || entry.headers.to_map().iter().any(is_lost)
 }
@@ -91,7 +91,7 @@ pub fn after_copy(entry: &Entry, found: &Entry, existing: Existing) -> Step {
         (true, _) if is_finished(entry, found) => Step::Done,
         // A client wrote it in the meantime.
         (_, Existing::Skip) if !is_movers => Step::Skipped,
-        (true, _) if is_movers => Step::Finish,
+        (true, _) if is_movers || existing == Existing::Resume => Step::Finish,
         (_, Existing::Overwrite) => Step::Copy,
         _ => Step::Conflict,
     }
@@ -129,7 +129,7 @@ mod tests {
         assert_eq!(before_copy(&entry("a", "1"), &entry("a", "1"), Existing::Overwrite), Step::Done);
         assert_eq!(before_copy(&entry("a", "1"), &in_parts, Existing::Overwrite), Step::Copy);
         assert_eq!(
-            before_copy(&entry("a", "1"), &with(&["expires"], entry("a", "1")), Existing::Overwrite),
+            before_copy(&entry("a", "1"), &with(&["x-amz-meta-tier"], entry("a", "1")), Existing::Overwrite),
             Step::Copy
         );
     }
@@ -139,9 +139,9 @@ mod tests {
         let copied = |digit| with(&ADDED_BY_MOVER, entry("a", digit));
         assert_eq!(after_copy(&entry("a", "1"), &copied("1"), Existing::Skip), Step::Done);
         assert_eq!(after_copy(&entry("a", "1"), &copied("2"), Existing::Skip), Step::Conflict);
-        let expiring = with(&["expires"], entry("a", "1"));
-        assert_eq!(after_copy(&expiring, &copied("1"), Existing::Resume), Step::Finish);
-        assert!(needs_finishing(&expiring) && !needs_finishing(&with(&["content-type"], entry("a", "1"))));
+        let special = with(&["x-amz-meta-tier"], entry("a", "1"));
+        assert_eq!(after_copy(&special, &copied("1"), Existing::Resume), Step::Finish);
+        assert!(needs_finishing(&special) && !needs_finishing(&with(&["content-type"], entry("a", "1"))));
     }
 
     #[test]

@@ -111,7 +111,6 @@ async fn fill(source: &Minio) {
         ("x-amz-tagging", "a%20b=c%2Bd%2F%3D&empty="),
     ];
     source.put_with("data", "page.html", &headers, &gzip.finish().unwrap()).await;
-    source.put_with("data", "expiring", &[("expires", "Wed, 21 Oct 2099 07:28:00 GMT")], b"x").await;
     let special = [("x-amz-meta-mtime", "yesterday"), ("x-amz-meta-tier", "gold"), ("x-amz-meta-name", "Zoë")];
     source.put_with("data", "special #1", &special, b"x").await;
     source.put_with("sealed", "special", &special, b"x").await;
