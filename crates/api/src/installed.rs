@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{binding, crd, external, self_service};
+use crate::{backup, binding, crd, external, self_service};
 
 /// The annotation with the version of Tenantry that a CRD is from.
 pub const VERSION: &str = "tenantry.dev/version";
@@ -14,7 +14,9 @@ pub fn crds() -> [Value; 2] {
 
 /// The CRDs of the `tenantry.dev` group. The operator runs without them.
 pub fn own_crds() -> Vec<Value> {
-    [self_service::crds::bucket_claim(), self_service::crds::bucket_access(), external::crd()].map(kept).into()
+    [self_service::crds::bucket_claim(), self_service::crds::bucket_access(), external::crd(), backup::crd()]
+        .map(kept)
+        .into()
 }
 
 /// Every CRD.

@@ -1,5 +1,6 @@
 //! The Tenant API and the kinds beside it: types, derived names, validation and the CRDs. No I/O.
 
+pub mod backup;
 pub mod binding;
 pub mod conditions;
 pub mod crd;

@@ -7,7 +7,9 @@ use serde_with::skip_serializing_none;
 
 use crate::{
     CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, NameRef, Pool,
-    PortTarget, ServiceMetadata, Services, StringMap, duration, iam, names, non_empty, rules,
+    PortTarget, ServiceMetadata, Services, StringMap,
+    backup::{BackupOptions, RestoreFrom},
+    duration, iam, names, non_empty, rules,
     self_service::SelfService,
 };
 
@@ -135,6 +137,11 @@ pub struct TenantSpec {
     pub disruption_budget: Option<DisruptionBudget>,
     /// Repair of the objects that a server missed while it was away.
     pub healing: Option<Healing>,
+
+    /// Backups of the objects, users, settings and Secrets, to any S3 service.
+    pub backup: Option<BackupOptions>,
+    /// Fills a new Tenant from a backup. It has no effect on a Tenant that has data.
+    pub restore_from: Option<RestoreFrom>,
 
     /// How users, policies and buckets are kept in sync.
     pub iam: Option<iam::IamOptions>,

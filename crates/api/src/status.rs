@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::iam::{IamStatus, TierStatus};
+use crate::{
+    backup::TenantBackupStatus,
+    iam::{IamStatus, TierStatus},
+};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +58,8 @@ pub struct TenantStatus {
     pub waiting_on_ready: Option<Time>,
     /// Users, policies and buckets.
     pub iam: Option<IamStatus>,
+    /// Backups, and the restore.
+    pub backup: Option<TenantBackupStatus>,
     /// Whether every declared user exists.
     pub provisioned_users: Option<bool>,
     /// Whether every declared bucket exists.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::{BucketAccess, BucketAccessSpec, BucketAccessStatus, BucketClaim, BucketClaimSpec, BucketClaimStatus};
-use crate::{crd::schema, names};
+use crate::{conditions, crd::schema, names};
 
 /// The BucketClaim CRD.
 pub fn bucket_claim() -> Value {
@@ -32,11 +32,20 @@ pub(crate) fn crd<K: Resource<DynamicType = ()>, Spec: JsonSchema, Status: JsonS
     description: &str,
     columns: &[(&str, &str)],
 ) -> Value {
+    with_condition::<K, Spec, Status>(description, columns, conditions::READY)
+}
+
+/// A CRD whose last columns show one condition.
+pub(crate) fn with_condition<K: Resource<DynamicType = ()>, Spec: JsonSchema, Status: JsonSchema>(
+    description: &str,
+    columns: &[(&str, &str)],
+    condition: &str,
+) -> Value {
     let (kind, plural) = (K::kind(&()), K::plural(&()));
-    let ready = |field: &str| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
+    let ready = |field: &str| format!(".status.conditions[?(@.type==\"{condition}\")].{field}");
     let own = columns.iter().map(|(name, path)| json!({"name": name, "type": "string", "jsonPath": path}));
     let columns = Vec::from_iter(own.chain([
-        json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}),
+        json!({"name": condition, "type": "string", "jsonPath": ready("status")}),
         json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
         json!({"name": "Reason", "type": "string", "jsonPath": ready("reason"), "priority": 1}),
         json!({"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1}),
