@@ -7,6 +7,7 @@
 
 pub mod external;
 pub mod preview;
+pub mod restore;
 
 mod apply;
 mod buckets;
@@ -44,3 +45,4 @@ pub use record::Record;
 pub use report::{Change, Event, Outcome, Report, Verb};
 pub use sources::Sources;
 pub use tenant::{Gauges, IamController, differing_users, differing_users_in};
+pub use validate::account_credentials;

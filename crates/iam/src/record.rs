@@ -135,6 +135,11 @@ impl Entry {
         json_size(&(name, Self { applied: Some(Fingerprint(1 << 48)), ..self.clone() }))
     }
 
+    /// The entry on a deployment that a backup has filled. Its credentials for other sites are yet to be sent there.
+    pub fn restored(self) -> Self {
+        Self { sent: BTreeMap::new(), ..self }
+    }
+
     /// When a replaced user ends, once its overlap has started.
     pub fn overlap_end(&self, overlap: Duration) -> Option<Timestamp> {
         Some(self.replaced_at?.checked_add(overlap).unwrap_or(Timestamp::MAX))

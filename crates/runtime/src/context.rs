@@ -245,9 +245,9 @@ impl Context {
         }))
     }
 
-    /// A handle that starts a new pass, for work that goes on between passes.
-    pub fn waker(&self) -> impl Fn() + Send + 'static + use<> {
+    /// A handle that starts a new pass, for work that goes on between passes. It says whether the controller still runs.
+    pub fn waker(&self) -> impl Fn() -> bool + Send + 'static + use<> {
         let worker = Arc::downgrade(&self.worker);
-        move || worker.upgrade().iter().for_each(|worker| worker.wake())
+        move || worker.upgrade().inspect(|worker| worker.wake()).is_some()
     }
 }

@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
-use tenantry_api::{Tenant, conditions};
+use tenantry_api::{
+    Tenant,
+    backup::{BACKED_UP, RESTORED},
+    conditions,
+};
 
 use crate::Owner;
 
@@ -50,7 +54,7 @@ impl Metrics {
             &["controller"],
         )?;
         // `increase` misses the first step of a series that does not start at zero.
-        for owner in OWNERS {
+        for owner in OWNERS.into_iter().chain([Owner::Backup]) {
             durations.with_label_values(&[owner.name()]);
             for result in [SUCCESS, ERROR] {
                 passes.with_label_values(&[owner.name(), result]);
@@ -158,6 +162,11 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
     let rule_reachable = gauge("tenantry_replication_reachable", "1 if the rule's target answers.", RULE)?;
     let rule_backlog = gauge("tenantry_replication_backlog_versions", "Versions that failed or are late.", RULE)?;
     let rule_failures = gauge("tenantry_replication_failed_versions", "Versions that failed in the last hour.", RULE)?;
+    let backed_up = gauge("tenantry_backup_last_success_timestamp_seconds", "When the last backup completed.", &[])?;
+    let backup_failed = gauge("tenantry_backup_failed", "1 if the last backup that ended has failed.", &[])?;
+    let backup_late = gauge("tenantry_backup_late_timestamp_seconds", "When scheduled backups count as late.", &[])?;
+    let backup_objects = gauge("tenantry_backup_objects", "Objects in the last complete backup.", &[])?;
+    let backup_bytes = gauge("tenantry_backup_bytes", "Bytes in the last complete backup.", &[])?;
 
     for Watched { tenant, repairs, is_pruned } in tenants {
         let name = tenant.qualified_name();
@@ -175,8 +184,11 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
 
         let Some(status) = &tenant.status else { continue };
         // An ExternalTenant's Ready only repeats IAMSynced, and must not raise the alert for servers that are down.
-        for kind in conditions::OF_SERVERS.into_iter().filter(|_| !tenant.is_external()).chain([conditions::IAM_SYNCED])
-        {
+        for kind in conditions::OF_SERVERS.into_iter().filter(|_| !tenant.is_external()).chain([
+            conditions::IAM_SYNCED,
+            BACKED_UP,
+            RESTORED,
+        ]) {
             set(&condition, &[kind], status.condition(kind).map(|it| (it.status == "True").into()));
         }
         for health in ["green", "yellow", "red"] {
@@ -189,6 +201,15 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
         }
         set(&pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
         set(&expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
+
+        if let Some(backup) = status.backup.as_ref().filter(|_| tenant.spec.backup.is_some()) {
+            let success = backup.last_success.as_ref();
+            set(&backed_up, &[], success.and_then(|it| Some(it.time.as_ref()?.0.as_second())));
+            set(&backup_failed, &[], Some(backup.last_failure.is_some().into()));
+            set(&backup_late, &[], backup.late_time.as_ref().map(|it| it.0.as_second()));
+            set(&backup_objects, &[], success.map(|it| it.objects));
+            set(&backup_bytes, &[], success.map(|it| it.bytes));
+        }
 
         let Some(iam) = &status.iam else { continue };
         for deletion in iam.bucket_deletions.iter().flatten() {

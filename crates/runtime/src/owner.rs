@@ -1,6 +1,10 @@
-//! The two controllers, and the part of the status that each one owns.
+//! The controllers, and the part of the status that each one owns.
 
-use tenantry_api::{Tenant, TenantStatus, conditions};
+use tenantry_api::{
+    Tenant, TenantStatus,
+    backup::{BACKED_UP, RESTORED},
+    conditions,
+};
 
 /// Which controller is at work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +13,8 @@ pub enum Owner {
     Tenant,
     /// Keeps policies, users and buckets true.
     Iam,
+    /// Runs backups and restores.
+    Backup,
 }
 
 impl Owner {
@@ -17,6 +23,7 @@ impl Owner {
         match self {
             Self::Tenant => "tenant",
             Self::Iam => "iam",
+            Self::Backup => "backup",
         }
     }
 
@@ -25,6 +32,7 @@ impl Owner {
         match self {
             Self::Tenant => "tenantry-tenant",
             Self::Iam => "tenantry-iam",
+            Self::Backup => "tenantry-backup",
         }
     }
 
@@ -33,6 +41,7 @@ impl Owner {
         match self {
             Self::Tenant => &[(conditions::READY, false), (conditions::STALLED, true)],
             Self::Iam => &[(conditions::IAM_SYNCED, false)],
+            Self::Backup => &[(BACKED_UP, false)],
         }
     }
 
@@ -46,7 +55,16 @@ impl Owner {
             provisioned_buckets: rest.provisioned_buckets.take(),
             ..TenantStatus::default()
         };
+        let backup = TenantStatus {
+            conditions: rest.conditions.extract_if(.., |it| it.type_ == BACKED_UP || it.type_ == RESTORED).collect(),
+            backup: rest.backup.take(),
+            ..TenantStatus::default()
+        };
         rest.conditions.retain(|it| conditions::OF_SERVERS.contains(&it.type_.as_str()));
-        if self == Self::Iam { iam } else { rest }
+        match self {
+            Self::Tenant => rest,
+            Self::Iam => iam,
+            Self::Backup => backup,
+        }
     }
 }

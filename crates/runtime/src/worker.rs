@@ -109,7 +109,7 @@ fn concerns(owner: Owner, before: &Tenant, after: &Tenant) -> bool {
         || before.spec != after.spec
         || before.metadata.annotations != after.metadata.annotations
         || (reported(before) && !reported(after))
-        || (owner == Owner::Iam && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
+        || (owner != Owner::Tenant && serving(before).unwrap_or_default() != serving(after).unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ reasons! {
         ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified, ClaimsMissing,
         ClaimsInUse;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
-        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver;
+        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver, Restoring;
     Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService,
         ObjectRefused, PoolSuspended, SettingIgnored, DefaultRootCredentials, FieldDeprecated, ServerTooOld;
 }

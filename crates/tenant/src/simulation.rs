@@ -104,6 +104,10 @@ impl Simulation {
             Kind::STATEFUL_SET => return self.stop_pods_of(name),
             Kind::CLAIM => seen.claims.retain(|claim| claim.metadata.name.as_deref() != Some(name)),
             Kind::SIGNING_REQUEST => seen.request = None,
+            Kind::SECRET if seen.kept_secret(name).is_some() => {
+                seen.sources.secrets.remove(name);
+                seen.kept.retain(|kept| kept.name.as_deref() != Some(name));
+            }
             _ => {}
         }
         Vec::new()

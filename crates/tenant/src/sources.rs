@@ -6,7 +6,7 @@ use std::{
 };
 
 use tenantry_api::{Issuer, NameRef, Tenant, limits, names::Names};
-use tenantry_runtime::{Context, Error, Source};
+use tenantry_runtime::{Context, Error, RestoreRecord, Source};
 
 use crate::{
     keys::CLUSTER_AUTHORITY,
@@ -101,6 +101,7 @@ fn secret_names(tenant: &Tenant) -> Vec<String> {
     let (spec, names) = (&tenant.spec, Names::of(tenant));
     let certificates = [&spec.external_cert_secret, &spec.external_ca_cert_secret, &spec.external_client_cert_secrets];
     let mut wanted = vec![names.root_secret(), names.metrics_secret(), names.takeover_secret()];
+    wanted.extend(spec.restore_from.iter().map(|_| RestoreRecord::secret(names)));
     wanted.extend(spec.sftp().then(|| names.sftp_secret()));
     wanted.extend(spec.configuration.iter().chain(&spec.creds_secret).filter_map(NameRef::get).map(String::from));
     wanted.extend(spec.root_credentials.iter().map(|it| it.name.clone()));

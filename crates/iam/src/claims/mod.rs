@@ -22,5 +22,8 @@ mod unserved;
 pub mod validate;
 mod watch;
 
+#[cfg(test)]
+pub use object::Key;
+pub use record::ObjectRecord;
 pub use tenant::{TenantClaims, taken};
 pub use watch::SelfService;

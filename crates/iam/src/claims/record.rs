@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Not,
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -21,6 +22,9 @@ const PER_PART: usize = 100;
 /// How many retained buckets one claim's name may leave behind, which bounds its size.
 pub const MAX_RETAINED: usize = 10;
 
+/// How long after a restore an object can come back to its old key.
+const KEEP_RESTORED_KEY: Duration = Duration::from_hours(7 * 24);
+
 /// Everything that came from one object.
 #[skip_serializing_none]
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +36,7 @@ pub struct ObjectRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retained: Vec<RetainedBucket>,
     pub key: Option<IssuedKey>,
+    pub restored_key: Option<RestoredKey>,
     /// Every bucket that one of its policies may name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub granted: Vec<String>,
@@ -82,6 +87,8 @@ pub struct RetainedBucket {
 pub struct IssuedKey {
     pub uid: String,
     pub serial: u32,
+    /// Set if the user is from a backup, and so has a name that does not derive from `uid`.
+    pub restored_user: Option<String>,
     /// `None` for a ServiceAccount, whose user's password derives from root's.
     pub secret_key: Option<String>,
     pub service_account: Option<String>,
@@ -89,6 +96,16 @@ pub struct IssuedKey {
     /// The application can get this key, so the overlap of the earlier ones runs.
     pub delivered: bool,
     pub output: Option<Output>,
+}
+
+/// The key that an object had when a backup was made. A restored object has another UID, and takes it as its first.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RestoredKey {
+    pub user: String,
+    pub secret_key: String,
+    /// An object that comes later than this gets a new key.
+    pub until: Timestamp,
 }
 
 /// The Secret that was last written.
@@ -105,7 +122,7 @@ pub struct Output {
 
 impl IssuedKey {
     pub fn user(&self) -> String {
-        names::user(&self.uid, self.serial)
+        self.restored_user.clone().unwrap_or_else(|| names::user(&self.uid, self.serial))
     }
 
     /// The users of one Secret share a label, and so overlap. Every other change ends the earlier user at once.
@@ -116,12 +133,46 @@ impl IssuedKey {
 
 impl ObjectRecord {
     fn new(origin: &Key, deployment_id: &str) -> Self {
-        let (bucket, retained, key, granted, items) = Default::default();
-        Self { origin: origin.clone(), deployment_id: deployment_id.into(), bucket, retained, key, granted, items }
+        let (bucket, retained, key, restored_key, granted, items) = Default::default();
+        Self {
+            origin: origin.clone(),
+            deployment_id: deployment_id.into(),
+            bucket,
+            retained,
+            key,
+            restored_key,
+            granted,
+            items,
+        }
+    }
+
+    /// The record for a deployment that a backup has filled. The key's user ends unless the object is back.
+    pub fn restored(mut self, deployment_id: &str, now: Timestamp) -> Self {
+        if let Some(key) = self.key.take() {
+            self.list(&key);
+            let (user, until) = (key.user(), now.checked_add(KEEP_RESTORED_KEY).unwrap_or(now));
+            self.restored_key = key.secret_key.map(|secret_key| RestoredKey { user, secret_key, until });
+        }
+        self.retained.iter_mut().for_each(|bucket| bucket.deletion = None);
+        Self { deployment_id: deployment_id.into(), ..self }
+    }
+
+    /// Makes `key` the object's key. A first one takes the user and the password from before a restore.
+    pub fn issue(&mut self, mut key: IssuedKey, now: Timestamp) {
+        if let Some(restored) = self.restored_key.take().filter(|it| now < it.until && key.secret_key.is_some()) {
+            let listed = self.items.iter_mut().filter(|it| (it.0, &it.1) == (Kind::User, &restored.user));
+            listed.for_each(|(_, _, entry)| entry.secret = Some(key.label()));
+            (key.restored_user, key.secret_key) = (Some(restored.user), Some(restored.secret_key));
+        }
+        self.key = Some(key);
     }
 
     fn is_empty(&self) -> bool {
-        self.bucket.is_none() && self.retained.is_empty() && self.key.is_none() && self.items.is_empty()
+        self.bucket.is_none()
+            && self.retained.is_empty()
+            && self.key.is_none()
+            && self.restored_key.is_none()
+            && self.items.is_empty()
     }
 
     /// Lists a key's policy and user, which may exist though no pass has recorded them.

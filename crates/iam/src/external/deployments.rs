@@ -53,7 +53,7 @@ struct Known {
     /// How often its record has changed, and how often it had when it was last read.
     changes: u64,
     read_at: Option<u64>,
-    wake: Option<Box<dyn Fn() + Send>>,
+    wake: Option<Box<dyn Fn() -> bool + Send>>,
 }
 
 /// The one field that both controllers' records have in every version.
@@ -143,7 +143,7 @@ fn key(tenant: &Tenant) -> Key {
 }
 
 fn wake_all(known: &BTreeMap<Key, Known>) {
-    known.values().filter_map(|it| it.wake.as_ref()).for_each(|wake| wake());
+    known.values().filter_map(|it| it.wake.as_ref()).for_each(|wake| _ = wake());
 }
 
 /// A Tenant with no entries has no IAM record.

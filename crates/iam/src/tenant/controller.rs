@@ -73,6 +73,14 @@ impl IamController {
     }
 
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
+        // A restore brings its own records, and must find no user or bucket that it has not made.
+        match cx.is_restoring().await {
+            Ok(false) => {}
+            Ok(true) => {
+                return (unknown(cx, "Restoring", "the Tenant is being restored; see the Restored condition"), IDLE);
+            }
+            Err(error) => return (unknown(cx, error.reason(), &error.to_string()), Next::Retry),
+        }
         let mut report = Report::default();
         let mut figures = cx.status().iam.unwrap_or_default();
         let result = self.sync(cx, &mut report, &mut figures).await;

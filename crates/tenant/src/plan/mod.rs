@@ -48,8 +48,12 @@ fn run_stages(inputs: &Inputs<'_>, salt: &str) -> Result<Plan, Problem> {
         return takeover::begin(inputs, recovered.into_record());
     }
 
-    // These stages decide what the servers run from now on.
     let mut out = Output::default();
+    if let Some(waiting) = storage::await_restore(inputs, &recovered, &mut out)? {
+        return Ok(waiting);
+    }
+
+    // These stages decide what the servers run from now on.
     let pools = storage::review_pools(inputs, recovered, &mut out)?;
     let certificates = tls::gather(inputs, &pools.record, &mut out);
     let environment = environment::resolve(inputs, &pools.record, &mut out);

@@ -82,6 +82,8 @@ fn scrub(value: &mut Value, digests: &[&str]) {
 }
 
 fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed) -> Tenant {
+    // A restore makes the same objects, only later.
+    tenant.spec.restore_from = None;
     let (spec, names) = (&tenant.spec, Names::of(&tenant));
     let domain = non_empty(&spec.cluster_domain).unwrap_or(&options.cluster_domain);
     let headless = names.service_host(&tenant.headless_service(), domain);

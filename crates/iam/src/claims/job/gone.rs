@@ -70,6 +70,7 @@ impl Job<'_> {
     /// Ends the object's keys, and lets go of its bucket.
     pub async fn release(&mut self, deletion: Option<Deletion>) -> Result<(), Interrupted> {
         self.end_access().await?;
+        self.update(|record| drop(record.restored_key.take_if(|key| key.until < self.now)));
         let may_destroy = self.terms.consent().is_some_and(|it| it.allows(Permission::Delete));
         let deletion = deletion.filter(|it| *it == Deletion::DeleteIfEmpty || (*it == Deletion::Delete && may_destroy));
         if let Some(bucket) = self.record().bucket.filter(|it| !it.lent && deletion == Some(Deletion::Delete))

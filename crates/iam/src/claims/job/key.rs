@@ -54,6 +54,7 @@ impl Job<'_> {
             let key = IssuedKey {
                 uid: object.uid.clone(),
                 serial: last.map_or(0, |key| key.serial).max(status.serial()).saturating_add(1),
+                restored_user: None,
                 secret_key: account.is_none().then(|| random_text(SECRET_KEY_LENGTH)).transpose()?,
                 service_account: account.map(String::from),
                 issue: last.map_or_else(|| Issue::new(request, self.now), |key| key.issue.next(request, self.now)),
@@ -62,7 +63,7 @@ impl Job<'_> {
             };
             self.update(|record| {
                 forgotten.iter().for_each(|key| record.list(key));
-                record.key = Some(key);
+                record.issue(key, self.now);
             });
             self.save_or_restore(before.clone()).await
         };

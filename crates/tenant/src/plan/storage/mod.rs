@@ -8,6 +8,7 @@ mod ownership;
 mod parity;
 mod pools;
 mod recovery;
+mod restore;
 mod unknown_claims;
 
 pub use claims::maintain_claims;
@@ -18,4 +19,5 @@ pub use ownership::{set_owner, set_owners};
 pub use parity::{PARITY, check_parity, fit_to_join};
 pub use pools::{Pools, report_old_release, review_pools};
 pub use recovery::{recall, recover, refuse_taken_names, returns, secrets_in_use};
+pub use restore::await_restore;
 pub use unknown_claims::refuse_others_claims;

@@ -9,7 +9,7 @@ use tenantry_api::{Issuer, Pool, names};
 use tenantry_runtime::digest;
 
 use crate::{
-    claims::was_used,
+    claims::{self, was_used},
     environment::root,
     kinds::Kind,
     layout,
@@ -28,6 +28,15 @@ impl Recovered {
         let mut unannotated = inputs.seen.legacy.pods.iter();
         inputs.seen.awaits_takeover()
             || (self.0.inherited().is_some() && unannotated.any(|pod| self.0.pools.contains_key(pods::pool(pod))))
+    }
+
+    /// Whether no server has ever run, as far as the record, the pods and the claims tell.
+    pub fn has_no_data(&self, inputs: &Inputs<'_>) -> bool {
+        let is_new = |pool: &Pool| pool.existing_claims.is_empty() && !inputs.claims_of(pool).into_iter().any(was_used);
+        self.0.settings.is_none()
+            && inputs.seen.starts_anew()
+            && inputs.spec.pools.iter().all(is_new)
+            && inputs.seen.claims.iter().all(|claim| claims::pool(inputs.names, claim).is_none())
     }
 
     pub fn into_record(self) -> Record {

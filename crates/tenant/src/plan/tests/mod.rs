@@ -10,6 +10,7 @@ mod pod_settings;
 mod pools;
 mod restarts;
 mod restore;
+mod restore_from;
 mod root_credentials;
 mod root_name;
 mod takeover;
