@@ -47,6 +47,15 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [externaltenants/status]
     verbs: [patch]
+  - apiGroups: [tenantry.dev]
+    resources: [backups]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [tenantry.dev]
+    resources: [backups/status]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create]
   # In a Role this lets the operator get that one Namespace, which is all that a scoped install does.
   - apiGroups: [""]
     resources: [namespaces]
@@ -77,7 +86,7 @@ rules:
     verbs: [list]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, roles]
-    verbs: [get, delete]
+    verbs: [get, create, delete]
   - apiGroups: [authorization.k8s.io]
     resources: [localsubjectaccessreviews]
     verbs: [create]
@@ -151,6 +160,7 @@ rules:
       - bucketclaims.tenantry.dev
       - bucketaccesses.tenantry.dev
       - externaltenants.tenantry.dev
+      - backups.tenantry.dev
     verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -189,6 +199,9 @@ rules:
     resources: [secrets]
     resourceNames: [tenantry-sts-tls]
     verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -226,6 +239,9 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [externaltenants]
     verbs: [get, list, watch]
+  - apiGroups: [tenantry.dev]
+    resources: [backups]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -247,6 +263,9 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [tenantry.dev]
     resources: [externaltenants]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [tenantry.dev]
+    resources: [backups]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: v1

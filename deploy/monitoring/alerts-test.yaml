@@ -237,3 +237,24 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: s, tenant: away.external, severity: warning}
             exp_annotations: {summary: ExternalTenant s/away is not in sync. Read its Ready condition.}
+
+  - name: backups that fail or are late, beside those that are on time or hibernate
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x40}
+      - {series: 'tenantry_backup_failed{namespace="n", tenant="failing"}', values: 1x40}
+      - {series: 'tenantry_backup_failed{namespace="n", tenant="well"}', values: 0x40}
+      - {series: 'tenantry_backup_late_timestamp_seconds{namespace="n", tenant="well"}', values: 86400x40}
+      - {series: 'tenantry_backup_late_timestamp_seconds{namespace="n", tenant="late"}', values: 900x40}
+      - {series: 'tenantry_backup_late_timestamp_seconds{namespace="n", tenant="asleep"}', values: 900x40}
+      - {series: 'tenantry_tenant_hibernated{namespace="n", tenant="asleep"}', values: 1x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantBackupFailed", tenant="failing"}'}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantBackupFailed", tenant="failing"}'}
+          - {value: 1, labels: '{alertname="TenantBackupLate", tenant="late"}'}

@@ -168,6 +168,24 @@ spec:
           annotations:
             summary: "Namespace {{ $labels.namespace }} has BucketClaims or BucketAccesses that are not ready. Run kubectl tenantry status there."
 
+    # Only a Tenant with spec.backup or restoreFrom has these series.
+    - name: tenantry-backups
+      rules:
+        - alert: TenantBackupFailed
+          expr: max by (namespace, tenant) (tenantry_backup_failed) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The last backup of Tenant {{ $labels.namespace }}/{{ $labels.tenant }} failed. Read its BackedUp condition."
+        - alert: TenantBackupLate
+          expr: |
+            max by (namespace, tenant) (tenantry_backup_late_timestamp_seconds) < time()
+              unless on (namespace, tenant) tenantry_tenant_hibernated == 1
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Tenant {{ $labels.namespace }}/{{ $labels.tenant }} has missed a scheduled backup. Read its BackedUp condition."
+
     # Only ExternalTenants have these series.
     - name: tenantry-external
       rules:

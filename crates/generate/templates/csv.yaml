@@ -39,6 +39,11 @@ metadata:
           endpoint: https://nas.example.com:9000
           credentialsSecret: {name: nas-account}
           buckets: [{name: backups}]
+      - apiVersion: tenantry.dev/v1
+        kind: Backup
+        metadata: {name: before-upgrade}
+        spec:
+          tenantRef: {name: acme}
 spec:
   displayName: Tenantry
   version: $VERSION
@@ -53,6 +58,7 @@ spec:
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
     - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
+    - It backs up objects, users and Secrets to any S3 service, and restores them into a new Tenant.
     - It keeps the users and buckets of a MinIO that runs elsewhere, for an `ExternalTenant`. List the hosts that it may call
       in the variable `TENANTRY_EXTERNAL_ENDPOINTS`, in the Subscription's `spec.config.env`.
 
@@ -182,3 +188,14 @@ spec:
         statusDescriptors:
           - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
           - {path: deploymentID, displayName: Deployment ID, x-descriptors: ["urn:alm:descriptor:text"]}
+      - name: backups.tenantry.dev
+        displayName: Backup
+        description: One backup of a Tenant that has spec.backup.
+        resources:
+          - {kind: Job, version: v1, name: ""}
+        specDescriptors:
+          - {path: tenantRef.name, displayName: Tenant, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+        statusDescriptors:
+          - {path: conditions, displayName: Conditions, x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]}
+          - {path: phase, displayName: Phase, x-descriptors: ["urn:alm:descriptor:io.kubernetes.phase"]}
+          - {path: objects, displayName: Objects, x-descriptors: ["urn:alm:descriptor:text"]}

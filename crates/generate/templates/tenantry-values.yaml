@@ -15,6 +15,9 @@ namespaces: []
 # The hosts that an ExternalTenant may name, such as nas.example.com:9000. Empty means none.
 externalEndpoints: []
 
+# The image with rclone in which backups and restores run. Empty means the operator's default.
+moverImage: ""
+
 crds:
   # Installs and upgrades the CRDs. They are never deleted.
   install: true

@@ -106,7 +106,7 @@ fn nothing_that_removes_an_install_deletes_a_crd() {
     }
     let chart = helm("helm/tenantry", "tenantry-system", json!({})).unwrap();
     let kept = chart.iter().filter(|(key, _)| is_crd(key));
-    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 5]));
+    assert!(kept.map(|(_, crd)| &crd["metadata"]["annotations"]["helm.sh/resource-policy"]).eq(["keep"; 6]));
 }
 
 #[test]
@@ -167,6 +167,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         "serviceAccount": {"annotations": {"a": "b"}}, "defaultImage": "server:1", "clusterDomain": "example",
         "logLevel": "debug", "logFormat": "text", "csr": {"signer": "example.com/ca", "allowedNames": ["*.a", "b"]},
         "sts": {"enabled": false, "names": ["sts.example.com"], "maxDuration": "48h", "defaultAudience": true},
+        "moverImage": "rclone:1",
         "replicas": 0, "podDisruptionBudget": false, "externalEndpoints": ["nas.example.com:9000", "*.s3.example.com"],
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true, "labels": {"release": "p"}},
         "resources": {"limits": {"memory": "1Gi"}}, "env": [{"name": "TZ", "value": "UTC"}],
@@ -195,6 +196,7 @@ fn every_value_of_the_chart_reaches_its_object() {
         ("TENANTRY_DEFAULT_IMAGE", "server:1"),
         ("TENANTRY_CLUSTER_DOMAIN", "example"),
         ("TENANTRY_EXTERNAL_ENDPOINTS", "nas.example.com:9000,*.s3.example.com"),
+        ("TENANTRY_MOVER_IMAGE", "rclone:1"),
         ("TENANTRY_LOG_LEVEL", "debug"),
         ("TENANTRY_LOG_FORMAT", "text"),
         ("TENANTRY_CSR_SIGNER", "example.com/ca"),

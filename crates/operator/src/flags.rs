@@ -1,6 +1,6 @@
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Parser, ValueEnum};
+use clap::{ArgAction, Parser, Subcommand, ValueEnum};
 use tenantry_api::external::AllowedHosts;
 use tenantry_runtime::Scope;
 
@@ -19,6 +19,14 @@ pub struct Flags {
     /// The image of a new Tenant that names none. A Tenant that runs keeps the image it has
     #[arg(long, env = "TENANTRY_DEFAULT_IMAGE", default_value = "docker.io/pgsty/silo:RELEASE.2026-11-12T00-00-00Z")]
     pub default_image: String,
+
+    /// The image in which backups and restores run, unless the Tenant names one. It has rclone on its PATH
+    #[arg(long, env = "TENANTRY_MOVER_IMAGE", default_value = "docker.io/rclone/rclone:1.73.3")]
+    pub mover_image: String,
+
+    /// The image from which their Jobs take this program [default: that of the operator's own pod]
+    #[arg(long, env = "TENANTRY_JOB_IMAGE")]
+    pub job_image: Option<String>,
 
     /// The cluster's DNS domain [default: found in /etc/resolv.conf]
     #[arg(long, env = "TENANTRY_CLUSTER_DOMAIN")]
@@ -79,6 +87,20 @@ pub struct Flags {
     /// How messages are written
     #[arg(long, env = "TENANTRY_LOG_FORMAT", value_enum, default_value = "json")]
     pub log_format: LogFormat,
+
+    #[command(subcommand)]
+    pub job: Option<JobCommand>,
+}
+
+/// What the containers of a backup's or a restore's Job run.
+#[derive(Debug, Subcommand)]
+pub enum JobCommand {
+    /// Copy this program to a path
+    #[command(hide = true)]
+    InstallJob { path: PathBuf },
+    /// Carry out the request in a Secret
+    #[command(hide = true)]
+    RunJob { secret: String },
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -3,6 +3,7 @@
 mod cluster;
 mod crds;
 mod flags;
+mod job;
 mod probes;
 mod replica;
 
@@ -24,7 +25,7 @@ async fn main() -> ExitCode {
         LogFormat::Text => logs.with(fmt::layer().with_target(false)).init(),
     }
     match run(flags).await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             tracing::error!("{error}");
             ExitCode::FAILURE
@@ -32,7 +33,10 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
+async fn run(flags: Flags) -> Result<ExitCode, Box<dyn Error>> {
     rustls::crypto::aws_lc_rs::default_provider().install_default().map_err(|_| "cannot set up TLS")?;
-    replica::run(flags).await
+    match &flags.job {
+        Some(command) => job::run(command).await,
+        None => replica::run(flags).await.map(|()| ExitCode::SUCCESS),
+    }
 }

@@ -4,6 +4,7 @@ use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
 use futures::future;
 use kube::{Client, Config};
+use tenantry_backup::{BackupController, Backups, when_declared};
 use tenantry_iam::{IamController, SelfService, external::Deployments};
 use tenantry_runtime::{Elector, Leadership, Manager, Metrics, MinioOperator, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
@@ -68,6 +69,8 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
 
     let minio_operator = Arc::new(MinioOperator::new(flags.minio_operator_namespace.clone()));
     let deployments = Arc::new(Deployments::new(flags.external_endpoints.clone(), scope));
+    let backups =
+        Backups::new(client.clone(), flags.pod_name.clone(), flags.job_image.clone(), flags.mover_image.clone());
     let work = LeaderWork {
         client: &client,
         metrics: &metrics,
@@ -75,6 +78,7 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         options,
         minio_operator,
         deployments,
+        backups,
         sts: sts.as_ref(),
     };
     let lead = async {
@@ -109,12 +113,13 @@ struct LeaderWork<'a> {
     options: Arc<Options>,
     minio_operator: Arc<MinioOperator>,
     deployments: Arc<Deployments>,
+    backups: Arc<Backups>,
     sts: Option<&'a Sts>,
 }
 
 impl LeaderWork<'_> {
     async fn run(self, leadership: Leadership) {
-        let Self { client, metrics, scope, options, minio_operator, deployments, sts } = self;
+        let Self { client, metrics, scope, options, minio_operator, deployments, backups, sts } = self;
         let shared = minio_operator.clone();
         let servers = move || TenantController::new(options.clone()).taking_over_from(shared.clone());
         metrics.set_leader(true);
@@ -122,13 +127,17 @@ impl LeaderWork<'_> {
         let claims = self_service.clone();
         let listeners = vec![self_service.listener(), deployments.clone()];
         let iam = move || IamController::new(&claims, deployments.clone());
+        let shared = backups.clone();
+        let backup = move || BackupController::new(shared.clone());
         let manager = Manager::new(client.clone(), metrics.clone(), scope.clone(), leadership, listeners)
             .with(minio_operator.guard(unless_pruned(servers)))
             .with(minio_operator.guard(unless_pruned(iam.clone())))
+            .with(when_declared(minio_operator.guard(unless_pruned(backup))))
             .with_external(iam);
         tokio::join!(
             manager.run(tenantry_tenant::watched_kinds()),
             self_service.run(),
+            backups.run(scope),
             tenantry_tenant::sweep_requests(client.clone()),
             future::OptionFuture::from(sts.map(Sts::lead)),
         );

@@ -72,6 +72,28 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups/status
+  verbs:
+  - patch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - create
+- apiGroups:
   - ""
   resources:
   - namespaces
@@ -167,6 +189,7 @@ rules:
   - roles
   verbs:
   - get
+  - create
   - delete
 - apiGroups:
   - authorization.k8s.io
@@ -231,6 +254,14 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -282,6 +313,18 @@ rules:
   - tenantry.dev
   resources:
   - externaltenants
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
   verbs:
   - get
   - list

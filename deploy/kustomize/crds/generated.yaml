@@ -1033,6 +1033,166 @@ spec:
                   Lets root's name and password both be minioadmin, which everyone knows.
                   Defaults to false.
                 type: boolean
+              backup:
+                description: Backups of the objects, users, settings and Secrets, to any S3 service.
+                properties:
+                  encryptionSecret:
+                    description: >-
+                      A Secret whose key `passphrase` encrypts the credentials in each backup. Keep a
+                      copy outside the cluster.
+                    properties:
+                      name:
+                        description: The object's name. Empty means none.
+                        type: string
+                    type: object
+                  excludeBuckets:
+                    description: The buckets that are left out. `*` stands for any text.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 256
+                    type: array
+                  includeBuckets:
+                    description: >-
+                      The buckets whose objects are backed up. `*` stands for any text. Defaults to
+                      all.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 256
+                    type: array
+                  job:
+                    description: How the Job runs.
+                    properties:
+                      image:
+                        description: An image with rclone on its PATH. Defaults to the operator's --mover-image.
+                        type: string
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: Labels that a node must have.
+                        type: object
+                      resources:
+                        description: >-
+                          The container's requests and limits. Defaults to requests of 100m and 1Gi, with
+                          no limit.
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            additionalProperties:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  retention:
+                    description: Which backups stay. Without it, all do.
+                    properties:
+                      age:
+                        description: How long a backup stays, such as 720h.
+                        maxLength: 20
+                        pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                        type: string
+                      count:
+                        description: How many backups stay.
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                    type: object
+                  schedule:
+                    description: >-
+                      When backups are made, in the five fields of cron. Without it, only a Backup
+                      that you create starts one.
+                    maxLength: 128
+                    type: string
+                  target:
+                    description: Where the backups go. No other Tenant may use the same prefix.
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 63
+                        type: string
+                      caSecret:
+                        description: >-
+                          A Secret whose key `ca.crt` takes the place of the public certificate
+                          authorities.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      credentialsSecret:
+                        description: >-
+                          A Secret with the access key and the secret key, under the names that a user's
+                          Secret may have.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      endpoint:
+                        description: The service's URL, such as https://s3.eu-west-1.amazonaws.com.
+                        maxLength: 300
+                        type: string
+                      prefix:
+                        description: The folder in that bucket. Defaults to the whole bucket.
+                        maxLength: 256
+                        type: string
+                      region:
+                        description: The bucket's region. Defaults to us-east-1.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - endpoint
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                  timeZone:
+                    description: The schedule's time zone, such as Europe/Berlin. Defaults to UTC.
+                    maxLength: 64
+                    type: string
+                required:
+                - target
+                - encryptionSecret
+                type: object
               buckets:
                 description: Buckets. Buckets that are not listed are left alone.
                 items:
@@ -4706,6 +4866,128 @@ spec:
                 - Automatic
                 - Manual
                 type: string
+              restoreFrom:
+                description: Fills a new Tenant from a backup. It has no effect on a Tenant that has data.
+                properties:
+                  backup:
+                    description: The backup's name or ID. Defaults to the latest.
+                    maxLength: 300
+                    type: string
+                  encryptionSecret:
+                    description: A Secret whose key `passphrase` is the one that the backup was made with.
+                    properties:
+                      name:
+                        description: The object's name. Empty means none.
+                        type: string
+                    type: object
+                  job:
+                    description: How the Jobs run.
+                    properties:
+                      image:
+                        description: An image with rclone on its PATH. Defaults to the operator's --mover-image.
+                        type: string
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: Labels that a node must have.
+                        type: object
+                      resources:
+                        description: >-
+                          The container's requests and limits. Defaults to requests of 100m and 1Gi, with
+                          no limit.
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            additionalProperties:
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              maximum: 9000000000000000000
+                              minimum: -9000000000000000000
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  target:
+                    description: Where the backups are. Nothing is written there.
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 63
+                        type: string
+                      caSecret:
+                        description: >-
+                          A Secret whose key `ca.crt` takes the place of the public certificate
+                          authorities.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      credentialsSecret:
+                        description: >-
+                          A Secret with the access key and the secret key, under the names that a user's
+                          Secret may have.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      endpoint:
+                        description: The service's URL, such as https://s3.eu-west-1.amazonaws.com.
+                        maxLength: 300
+                        type: string
+                      prefix:
+                        description: The folder in that bucket. Defaults to the whole bucket.
+                        maxLength: 256
+                        type: string
+                      region:
+                        description: The bucket's region. Defaults to us-east-1.
+                        maxLength: 64
+                        type: string
+                    required:
+                    - endpoint
+                    - bucket
+                    - credentialsSecret
+                    type: object
+                required:
+                - target
+                - encryptionSecret
+                type: object
               rootCredentials:
                 description: >-
                   A Secret with the root user and password as plain keys. It overrides
@@ -7435,6 +7717,132 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              backup:
+                description: Backups, and the restore.
+                properties:
+                  jobImage:
+                    description: The image from which Jobs take Tenantry's program.
+                    type: string
+                  lastFailure:
+                    description: The latest backup that failed, unless a later one is complete.
+                    properties:
+                      message:
+                        description: The cause and the remedy.
+                        type: string
+                      name:
+                        description: The Backup's name.
+                        type: string
+                      reason:
+                        description: The reason of its condition.
+                        type: string
+                      time:
+                        description: When it ended.
+                        format: date-time
+                        type: string
+                    type: object
+                  lastScheduleTime:
+                    description: When the schedule last made a Backup.
+                    format: date-time
+                    type: string
+                  lastSuccess:
+                    description: The latest backup that is complete.
+                    properties:
+                      bytes:
+                        description: Their size.
+                        format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        type: integer
+                      name:
+                        description: The Backup's name.
+                        type: string
+                      objects:
+                        description: How many objects it holds.
+                        format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        type: integer
+                      time:
+                        description: When it ended.
+                        format: date-time
+                        type: string
+                      warnings:
+                        description: What the Tenant has and the backup lacks.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  lateTime:
+                    description: When the backups count as late, unless one completes before.
+                    format: date-time
+                    type: string
+                  moverImage:
+                    description: The default image in which they run.
+                    type: string
+                  nextScheduleTime:
+                    description: When it makes the next.
+                    format: date-time
+                    type: string
+                  restore:
+                    description: How far `restoreFrom` has come.
+                    properties:
+                      backup:
+                        description: The ID of the backup.
+                        type: string
+                      bytes:
+                        description: Their size.
+                        format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        type: integer
+                      objects:
+                        description: How many objects were restored.
+                        format: int64
+                        maximum: 9000000000000000000
+                        minimum: -9000000000000000000
+                        type: integer
+                      progress:
+                        description: How far the copy has come.
+                        properties:
+                          bytesCopied:
+                            description: Their size.
+                            format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
+                            type: integer
+                          bytesToCopy:
+                            description: Their size.
+                            format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
+                            type: integer
+                          objectsCopied:
+                            description: The objects that have been copied.
+                            format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
+                            type: integer
+                          objectsToCopy:
+                            description: The objects that are to be copied, as far as they have been listed.
+                            format: int64
+                            maximum: 9000000000000000000
+                            minimum: -9000000000000000000
+                            type: integer
+                          step:
+                            description: Listing, Copying, Verifying or Pruning.
+                            type: string
+                        type: object
+                      warnings:
+                        description: What could not be brought back.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  scheduledSince:
+                    description: Since when the Tenant has had a schedule.
+                    format: date-time
+                    type: string
+                type: object
               certificates:
                 description: The certificates in use.
                 properties:
@@ -10207,6 +10615,206 @@ spec:
               provisionedUsers:
                 description: Whether every declared user exists.
                 type: boolean
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    tenantry.dev/version: "0.1.0"
+  labels:
+    app.kubernetes.io/component: crd
+    app.kubernetes.io/name: tenantry
+  name: backups.tenantry.dev
+spec:
+  group: tenantry.dev
+  names:
+    kind: Backup
+    listKind: BackupList
+    plural: backups
+    singular: backup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.tenantRef.name
+      name: Tenant
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.objects
+      name: Objects
+      type: string
+    - jsonPath: .status.bytes
+      name: Bytes
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Complete")].status
+      name: Complete
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Complete")].reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Complete")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: One backup of a Tenant.
+        properties:
+          apiVersion:
+            description: Always tenantry.dev/v1.
+            type: string
+          kind:
+            description: Always Backup.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              One run of a Tenant's `spec.backup`. Deleting it deletes nothing from the
+              target.
+            properties:
+              tenantRef:
+                description: The Tenant, which is in the same namespace.
+                properties:
+                  name:
+                    description: The Tenant's name.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - tenantRef
+            type: object
+            x-kubernetes-validations:
+            - message: "a Backup stands for one run, and cannot change: create another"
+              rule: self == oldSelf
+          status:
+            description: What the operator last saw. Output only.
+            properties:
+              bytes:
+                description: Their size.
+                format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                type: integer
+              completionTime:
+                description: When it completed or failed.
+                format: date-time
+                type: string
+              conditions:
+                description: Complete, with the cause and the remedy if it is false.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      maximum: 9000000000000000000
+                      minimum: -9000000000000000000
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              id:
+                description: The backup's folder in the target.
+                type: string
+              objects:
+                description: How many objects the backup holds, those that earlier runs copied included.
+                format: int64
+                maximum: 9000000000000000000
+                minimum: -9000000000000000000
+                type: integer
+              phase:
+                description: |-
+                  Where the run stands.
+                  - Pending: It waits for what its condition says.
+                  - Running: Its Job has been made.
+                  - Complete: The target holds it.
+                  - Failed: It is given up. Earlier backups are unharmed.
+                  - Expired: Retention has removed it from the target.
+                enum:
+                - Pending
+                - Running
+                - Complete
+                - Failed
+                - Expired
+                type: string
+              progress:
+                description: How far the copy has come.
+                properties:
+                  bytesCopied:
+                    description: Their size.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  bytesToCopy:
+                    description: Their size.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  objectsCopied:
+                    description: The objects that have been copied.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  objectsToCopy:
+                    description: The objects that are to be copied, as far as they have been listed.
+                    format: int64
+                    maximum: 9000000000000000000
+                    minimum: -9000000000000000000
+                    type: integer
+                  step:
+                    description: Listing, Copying, Verifying or Pruning.
+                    type: string
+                type: object
+              startTime:
+                description: When the run began.
+                format: date-time
+                type: string
+              warnings:
+                description: What the Tenant has and the backup lacks.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -65,6 +65,28 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups/status
+  verbs:
+  - patch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - create
+- apiGroups:
   - ""
   resources:
   - namespaces
@@ -160,6 +182,7 @@ rules:
   - roles
   verbs:
   - get
+  - create
   - delete
 - apiGroups:
   - authorization.k8s.io

@@ -134,6 +134,18 @@ metadata:
             },
             "endpoint": "https://nas.example.com:9000"
           }
+        },
+        {
+          "apiVersion": "tenantry.dev/v1",
+          "kind": "Backup",
+          "metadata": {
+            "name": "before-upgrade"
+          },
+          "spec": {
+            "tenantRef": {
+              "name": "acme"
+            }
+          }
         }
       ]
     capabilities: Seamless Upgrades
@@ -553,6 +565,43 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:text
       version: v1
+    - description: One backup of a Tenant that has spec.backup.
+      displayName: Backup
+      kind: Backup
+      name: backups.tenantry.dev
+      resources:
+      - kind: Job
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: The Tenant's name.
+        displayName: Tenant
+        path: tenantRef.name
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      statusDescriptors:
+      - description: Complete, with the cause and the remedy if it is false.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
+      - description: |-
+          Where the run stands.
+          - Pending: It waits for what its condition says.
+          - Running: Its Job has been made.
+          - Complete: The target holds it.
+          - Failed: It is given up. Earlier backups are unharmed.
+          - Expired: Retention has removed it from the target.
+        displayName: Phase
+        path: phase
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.phase
+      - description: How many objects the backup holds, those that earlier runs copied included.
+        displayName: Objects
+        path: objects
+        x-descriptors:
+        - urn:alm:descriptor:text
+      version: v1
   description: |
     Tenantry runs MinIO tenants. It serves the `Tenant` API of MinIO's own, archived operator.
 
@@ -560,6 +609,7 @@ spec:
     - It keeps the users, groups, policies and buckets in a Tenant's spec true.
     - It exchanges ServiceAccount tokens for temporary S3 credentials, as a `PolicyBinding` allows.
     - It gives a team a bucket and credentials in its own namespace, for a `BucketClaim` or a `BucketAccess`.
+    - It backs up objects, users and Secrets to any S3 service, and restores them into a new Tenant.
     - It keeps the users and buckets of a MinIO that runs elsewhere, for an `ExternalTenant`. List the hosts that it may call
       in the variable `TENANTRY_EXTERNAL_ENDPOINTS`, in the Subscription's `spec.config.env`.
 
@@ -761,6 +811,28 @@ spec:
           verbs:
           - patch
         - apiGroups:
+          - tenantry.dev
+          resources:
+          - backups
+          verbs:
+          - list
+          - watch
+          - create
+          - delete
+        - apiGroups:
+          - tenantry.dev
+          resources:
+          - backups/status
+          verbs:
+          - patch
+        - apiGroups:
+          - batch
+          resources:
+          - jobs
+          verbs:
+          - get
+          - create
+        - apiGroups:
           - ""
           resources:
           - namespaces
@@ -856,6 +928,7 @@ spec:
           - roles
           verbs:
           - get
+          - create
           - delete
         - apiGroups:
           - authorization.k8s.io
@@ -891,6 +964,12 @@ spec:
           - get
           - create
           - patch
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - get
         serviceAccountName: tenantry
     strategy: deployment
   installModes:

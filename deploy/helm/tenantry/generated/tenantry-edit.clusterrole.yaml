@@ -57,3 +57,15 @@ rules:
   - update
   - patch
   - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete

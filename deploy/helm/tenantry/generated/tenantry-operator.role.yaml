@@ -35,3 +35,9 @@ rules:
   - get
   - create
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get

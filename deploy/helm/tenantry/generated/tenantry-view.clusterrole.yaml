@@ -40,3 +40,11 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - get
+  - list
+  - watch

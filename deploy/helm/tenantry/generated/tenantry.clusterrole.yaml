@@ -64,6 +64,28 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - tenantry.dev
+  resources:
+  - backups
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - tenantry.dev
+  resources:
+  - backups/status
+  verbs:
+  - patch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - create
+- apiGroups:
   - ""
   resources:
   - namespaces
@@ -159,6 +181,7 @@ rules:
   - roles
   verbs:
   - get
+  - create
   - delete
 - apiGroups:
   - authorization.k8s.io

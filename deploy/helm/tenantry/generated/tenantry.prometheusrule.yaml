@@ -196,6 +196,28 @@ spec:
       for: 30m
       labels:
         severity: warning
+  - name: tenantry-backups
+    rules:
+    - alert: TenantBackupFailed
+      annotations:
+        summary: >-
+          The last backup of Tenant {{ $labels.namespace }}/{{ $labels.tenant }} failed.
+          Read its BackedUp condition.
+      expr: max by (namespace, tenant) (tenantry_backup_failed) == 1
+      for: 5m
+      labels:
+        severity: warning
+    - alert: TenantBackupLate
+      annotations:
+        summary: >-
+          Tenant {{ $labels.namespace }}/{{ $labels.tenant }} has missed a scheduled
+          backup. Read its BackedUp condition.
+      expr: |
+        max by (namespace, tenant) (tenantry_backup_late_timestamp_seconds) < time()
+          unless on (namespace, tenant) tenantry_tenant_hibernated == 1
+      for: 5m
+      labels:
+        severity: critical
   - name: tenantry-external
     rules:
     - alert: ExternalTenantNotReady

@@ -34,6 +34,7 @@
   "TENANTRY_EXTERNAL_ENDPOINTS" (join "," $values.externalEndpoints)
   "TENANTRY_LOG_FORMAT" $values.logFormat
   "TENANTRY_LOG_LEVEL" $values.logLevel
+  "TENANTRY_MOVER_IMAGE" $values.moverImage
   "TENANTRY_NAMESPACES" (join "," $values.namespaces)
   "TENANTRY_STS" (ternary "" "false" $values.sts.enabled)
   "TENANTRY_STS_DEFAULT_AUDIENCE" (ternary "true" "" (eq (toString $values.sts.defaultAudience) "true"))
