@@ -46,6 +46,9 @@ async fn run(Flags { command, access, output }: Flags) -> Result<Exit, Failure> 
         Command::Adopt(flags) => commands::adopt::run(&flags, &access, output).await,
         Command::Restart(flags) => commands::restart::run(&flags, &access, output).await,
         Command::Heal(flags) => commands::heal::run(&flags, &access, output).await,
+        Command::Backup(flags) => commands::backup::start::run(&flags, &access, output).await,
+        Command::Backups(flags) => commands::backup::list::run(&flags, &access, output).await,
+        Command::Restore(flags) => commands::backup::restore::run(&flags, &access, output).await,
         Command::Completion { shell } => complete::script(shell),
     }
 }

@@ -59,6 +59,12 @@ pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
     rows.iter().map(line).collect()
 }
 
+pub fn bytes(count: i64) -> String {
+    let units = [(50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let unit = units.into_iter().find(|(bits, _)| count >> bits > 0);
+    unit.map_or(format!("{count} B"), |(bits, unit)| format!("{:.1} {unit}", count as f64 / (1_i64 << bits) as f64))
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,6 +1,7 @@
 //! The commands, and the command line that chooses one. Doc comments here are its help.
 
 pub mod adopt;
+pub mod backup;
 pub mod heal;
 pub mod import;
 pub mod migrate;
@@ -53,6 +54,12 @@ pub enum Command {
     Restart(restart::Flags),
     /// Check every object, and repair those that a drive lacks
     Heal(heal::Flags),
+    /// Start a backup of a Tenant now
+    Backup(backup::start::Flags),
+    /// List the backups in a target, or print the Tenant that one holds
+    Backups(backup::list::Flags),
+    /// Bring one bucket or prefix back into a running Tenant
+    Restore(backup::restore::Flags),
     /// Print a completion script for kubectl-tenantry, or with `kubectl` the helper that completes `kubectl tenantry`
     Completion { shell: Shell },
 }

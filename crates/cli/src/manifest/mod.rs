@@ -158,6 +158,7 @@ impl Manifests {
             ("" | "minio.min.io" | "tenantry.dev", "BucketClaim") => crds::bucket_claim(),
             ("" | "minio.min.io" | "tenantry.dev", "BucketAccess") => crds::bucket_access(),
             ("" | "minio.min.io" | "tenantry.dev", "ExternalTenant") => tenantry_api::external::crd(),
+            ("tenantry.dev", "Backup") => tenantry_api::backup::crd(),
             ("minio.min.io", _) | ("" | "tenantry.dev", "Tenant") => tenantry_api::crd::tenant(),
             ("sts.min.io", _) => tenantry_api::binding::crd(),
             ("tenantry.dev", _) if document.pointer("/spec/endpoint").is_some() => tenantry_api::external::crd(),
@@ -182,7 +183,7 @@ impl Manifests {
 
         self.checked += 1;
         let faults = schema::check(&crd, &mut document);
-        if !faults.is_empty() || kind == "PolicyBinding" {
+        if !faults.is_empty() || kind == "PolicyBinding" || kind == "Backup" {
             return faults.into_iter().for_each(|(path, problem)| self.refuse(file, &object, &path, problem));
         }
         if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
@@ -226,6 +227,7 @@ impl Manifests {
                     }
                 }
             }
+            tenantry_backup::validate(&tenant.spec).into_iter().for_each(|it| remark(true, "", it.message));
             for it in preview::check(&tenant.spec, &supplied.secrets, &supplied.config_maps) {
                 remark(it.is_error, &it.path, it.message);
             }

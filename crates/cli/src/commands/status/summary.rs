@@ -5,6 +5,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 use tenantry_api::{
     DecommissionStatus, Tenant, TenantStatus,
+    backup::{BACKED_UP, RESTORED},
     conditions::{CERTIFICATES_READY, DEGRADED, IAM_SYNCED, READY},
     iam::ItemNote,
     names::{self, Names},
@@ -170,6 +171,10 @@ pub fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
         };
         problems.push(finding(reason, format!("{message}{remedy}")));
     }
+    let backups = [BACKED_UP, RESTORED].into_iter().filter_map(|kind| status.condition(kind));
+    let failed =
+        backups.filter(|it| it.status == "False" && !["NoBackupYet", "Restoring"].contains(&it.reason.as_str()));
+    problems.extend(failed.map(|it| finding(&it.reason, &it.message)));
     problems.extend(pending.clone().map(item));
     let all = status.iam.as_ref().and_then(|iam| usize::try_from(iam.pending_count?).ok()).unwrap_or_default();
     if let Some(more) = all.checked_sub(pending.count()).filter(|more| *more > 0) {

@@ -3,9 +3,11 @@
 use std::{collections::BTreeSet, fmt};
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::json;
 use tenantry_api::{
     CertificatesStatus, TenantStatus, Usage,
+    backup::TenantBackupStatus,
     iam::{Count, IamStatus},
     self_service::SelfServiceStatus,
 };
@@ -15,7 +17,7 @@ use super::{
     external::ExternalSummary,
     summary::{Pool, Server, Summary},
 };
-use crate::output::{findings, table};
+use crate::output::{bytes, findings, table};
 
 /// If a Tenant has more servers than this, only those that are not ready get a line.
 const SERVERS_LISTED: usize = 8;
@@ -45,6 +47,7 @@ impl fmt::Display for Summary {
             ("In sync", status.iam.as_ref().map(items)),
             ("Self-service", status.iam.as_ref().and_then(|it| it.self_service.as_ref()).map(self_service)),
             ("Heal", status.heal.clone()),
+            ("Backup", status.backup.as_ref().and_then(backup)),
         ];
         f.write_str(&known(facts))?;
 
@@ -89,17 +92,21 @@ fn drives(status: &TenantStatus) -> Option<String> {
     Some(format!("{} online, {offline} offline, {healing} healing", status.drives_online?))
 }
 
+fn backup(status: &TenantBackupStatus) -> Option<String> {
+    let at = |time: &Option<Time>| Some(time.as_ref()?.0.strftime("%F %R UTC"));
+    let last = status
+        .last_success
+        .as_ref()
+        .and_then(|it| Some(format!("{} at {}, {} objects, {}", it.name, at(&it.time)?, it.objects, bytes(it.bytes))));
+    let next = at(&status.next_schedule_time).map(|time| format!("the next at {time}"));
+    last.into_iter().chain(next).reduce(|last, next| format!("{last}; {next}"))
+}
+
 fn space(usage: &Usage) -> Option<String> {
     let raw = usage.raw_usage.zip(usage.raw_capacity.filter(|all| *all > 0));
     let full = raw.map(|(used, all)| format!("; drives {:.0}% full", used as f64 * 100.0 / all as f64));
     let (used, all) = (bytes(usage.usage.unwrap_or_default()), bytes(usage.capacity?));
     Some(format!("{used} of objects, in {all} after parity{}", full.unwrap_or_default()))
-}
-
-fn bytes(count: i64) -> String {
-    let units = [(50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
-    let unit = units.into_iter().find(|(bits, _)| count >> bits > 0);
-    unit.map_or(format!("{count} B"), |(bits, unit)| format!("{:.1} {unit}", count as f64 / (1_i64 << bits) as f64))
 }
 
 fn certificates(status: &CertificatesStatus, now: Timestamp) -> Option<String> {
