@@ -132,7 +132,7 @@ fn refusal(error: kube::Error) -> String {
 fn resource(kind: &str) -> ApiResource {
     let (group, version) = match kind {
         "Tenant" => ("minio.min.io", "v2"),
-        "BucketClaim" | "BucketAccess" | "ExternalTenant" => ("tenantry.dev", "v1"),
+        "Backup" | "BucketClaim" | "BucketAccess" | "ExternalTenant" => ("tenantry.dev", "v1"),
         "PolicyBinding" => ("sts.min.io", "v1beta1"),
         "StatefulSet" | "Deployment" => ("apps", "v1"),
         "Role" | "RoleBinding" => ("rbac.authorization.k8s.io", "v1"),

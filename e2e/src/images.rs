@@ -18,6 +18,10 @@ pub fn client() -> String {
     named("TENANTRY_E2E_CLIENT_IMAGE", "localhost/client:1")
 }
 
+pub fn rclone() -> String {
+    named("TENANTRY_E2E_RCLONE_IMAGE", "localhost/rclone:1")
+}
+
 pub fn ldap() -> String {
     named("TENANTRY_E2E_LDAP_IMAGE", "localhost/openldap:1")
 }

@@ -22,6 +22,7 @@ mod story;
 pub mod sts;
 mod team;
 mod tenant;
+mod vault;
 mod wait;
 
 pub use cluster::{Cluster, Output, run};
@@ -34,4 +35,5 @@ pub use s3::S3;
 pub use serde_json::{Value, json};
 pub use story::Story;
 pub use team::Team;
+pub use vault::Vault;
 pub use wait::{holds_for, patience, wait, wait_up_to};

@@ -8,7 +8,7 @@ use std::{
 use crate::{Cluster, Story};
 
 /// It closes when this is dropped.
-pub(crate) struct Relay {
+pub struct Relay {
     /// `127.0.0.1:<port>`.
     pub address: String,
     process: Child,
@@ -16,7 +16,7 @@ pub(crate) struct Relay {
 
 impl Story {
     /// `target` is a pod's name, or `service/<name>`.
-    pub(crate) fn relay(&self, target: &str, port: u16) -> Relay {
+    pub fn relay(&self, target: &str, port: u16) -> Relay {
         let mut command =
             Cluster::get().command(&["--namespace", &self.namespace, "port-forward", target, &format!(":{port}")]);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();

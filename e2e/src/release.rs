@@ -84,6 +84,9 @@ impl Chart {
         }
         release.helm(&["install", NAME, directory.path().to_str().unwrap()]);
         release.serves();
+        if self.servers > 1 {
+            release.restart_after_first_boot();
+        }
         release
     }
 }
@@ -120,6 +123,28 @@ impl Release {
             let pods = self.pods();
             pods.len() == self.chart.servers as usize && pods.iter().all(is_ready)
         });
+    }
+
+    /// A server that reads the first IAM file half written gives up on IAM until it is restarted. Each then passes its
+    /// probe before it has found all of its peers, so each is asked for its own view.
+    fn restart_after_first_boot(&self) {
+        let root = self.root();
+        wait("the first boot", || root.try_sh("mc admin user list s3").is_ok());
+        self.story.kubectl(&format!("delete pods --selector release={NAME}"));
+        self.serves();
+        for server in 0..self.chart.servers {
+            let host = format!("{NAME}-{server}.{}.{}", self.chart.layout.headless, self.domain);
+            let script = format!(
+                "export MC_HOST_one={}://{}:{}@{host}:9000; mc admin user list one; mc admin info one
+                 mc -q mb --ignore-existing one/first; echo hello | mc pipe one/first/{server}",
+                self.scheme(),
+                ROOT.0,
+                ROOT.1
+            );
+            wait("a server that has every drive", || {
+                root.try_sh(&script).is_ok_and(|it| it.contains("online, 0 drives offline"))
+            });
+        }
     }
 
     /// `mc` at the address that clients have always used, trusting only the old CA.

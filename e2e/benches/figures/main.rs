@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a benchmark")]
 
 mod adoption;
+mod backup;
 mod bare;
 mod claims;
 mod failover;
@@ -22,7 +23,7 @@ use table::Table;
 
 type Case = fn(&mut Table);
 
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 13] = [
     ("start", start::first_write),
     ("secret", iam::late_secret),
     ("memory", rest::memory),
@@ -30,6 +31,7 @@ const CASES: [(&str, Case); 12] = [
     ("tenants", fleet::many_tenants),
     ("gaps", gaps::changes),
     ("adoption", adoption::gaps),
+    ("backup", backup::copies),
     ("failover", failover::leader),
     ("image", rest::image),
     ("limit-largest", iam::largest),

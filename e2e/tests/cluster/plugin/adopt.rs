@@ -31,7 +31,6 @@ impl InUse {
              mc admin user add s3 {0} {1}; mc admin user info s3 {0} | grep readonly || mc admin policy attach s3 readonly --user {0}",
             READER.0, READER.1
         );
-        wait("every drive", || root.try_sh("mc admin info s3").is_ok_and(|it| it.contains("online, 0 drives offline")));
         wait("a user and a bucket", || root.try_sh(&set_up).is_ok() && root.can_store("versioned"));
         root.fill(OBJECTS);
         Self { identity: identity(&release), release, root, reader }
@@ -55,7 +54,7 @@ impl InUse {
     #[track_caller]
     fn is_adopted(&self) {
         self.release.story.ready();
-        assert_eq!(self.release.pods(), self.release.story.pods(), "the pods keep their labels");
+        assert_eq!(uids(self.release.pods()), uids(self.release.story.pods()), "the pods keep their labels");
         self.is_unchanged_for_clients();
     }
 
@@ -78,6 +77,10 @@ impl InUse {
     }
 }
 
+fn uids(objects: Vec<Value>) -> Vec<Value> {
+    objects.into_iter().map(|mut object| object["metadata"]["uid"].take()).collect()
+}
+
 /// The release's claims, its root Secret, and its S3 Service with its address and ports.
 fn identity(release: &Release) -> Value {
     let story = &release.story;
@@ -96,12 +99,12 @@ fn identity(release: &Release) -> Value {
 #[test]
 fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgraded() {
     let old = InUse::begin(Chart { layout: MINIO, servers: 1, drives: 1, tls: false });
-    let (story, pods) = (&old.release.story, old.release.pods());
+    let (story, pods) = (&old.release.story, uids(old.release.pods()));
     let printed = old.adopt("").exits(0).out;
     assert!(
         printed.contains("existingClaims") && printed.contains("versioned") && !printed.contains("old-root-password")
     );
-    assert_eq!((story.find("Tenant", NAME), old.release.pods()), (None, pods));
+    assert_eq!((story.find("Tenant", NAME), uids(old.release.pods())), (None, pods));
 
     // The quota admits the old Deployment, and no StatefulSet for the new server.
     story.apply(json!({"kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"count/statefulsets.apps": "0"}}}));
@@ -117,7 +120,8 @@ fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgrade
     old.is_adopted();
     story.synced();
     let port = story.get("Service", "store-console")["spec"]["ports"][0]["port"].take();
-    story.sh(&format!("wget -q -O /dev/null http://store-console:{port}; wget -q -O /dev/null http://store:9000/minio/v2/metrics/cluster"));
+    wait("the console", || story.try_sh(&format!("wget -q -O /dev/null http://store-console:{port}")).is_ok());
+    story.sh("wget -q -O /dev/null http://store:9000/minio/v2/metrics/cluster");
     old.outlasts_helm();
 
     let before = story.processes();

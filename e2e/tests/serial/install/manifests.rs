@@ -29,7 +29,7 @@ fn overlay(namespace: &str, bases: &[&str]) -> String {
 }
 
 /// The UID of each CRD, and the version of Tenantry that it is from.
-fn crds() -> [String; 5] {
+fn crds() -> [String; 6] {
     let output = r"--output=jsonpath={.metadata.uid} {.metadata.annotations.tenantry\.dev/version}";
     CRDS.map(|name| kubectl(&["get", "crd", name, output], ""))
 }
@@ -66,7 +66,7 @@ fn install_yaml_is_removed_and_applied_over_other_crds_while_a_tenant_serves() {
     // An operator that starts does not overwrite a CRD of a later version.
     kubectl(&["annotate", "--overwrite", "crd", TENANT_CRD, "tenantry.dev/version=999.0.0"], "");
     operator::restart();
-    assert!(crds()[4].ends_with(" 999.0.0"));
+    assert!(crds()[5].ends_with(" 999.0.0"));
 
     // Either install can follow the other.
     let bases = removed.with_local_image(&format!("{}---\n{}", kustomize("crds"), kustomize("all-namespaces")));

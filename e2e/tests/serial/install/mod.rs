@@ -13,7 +13,8 @@ use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const TENANT_CRD: &str = "tenants.minio.min.io";
-const CRDS: [&str; 5] = [
+const CRDS: [&str; 6] = [
+    "backups.tenantry.dev",
     "bucketaccesses.tenantry.dev",
     "bucketclaims.tenantry.dev",
     "externaltenants.tenantry.dev",

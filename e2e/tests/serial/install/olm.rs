@@ -84,6 +84,7 @@ fn the_csv_runs_in_each_install_mode_and_its_examples_work_as_they_are() {
     story.kubectl("wait bucketclaim/uploads bucketaccess/uploads-reader --for condition=Ready --timeout 300s");
     assert!(story.user("uploads-s3").can_store(&story.secret("uploads-s3")["BUCKET_NAME"]));
     await_refusal_of_external(&story);
+    story.kubectl("wait backup/before-upgrade --for jsonpath={.status.phase}=Pending --timeout 300s");
 }
 
 mod upstream {

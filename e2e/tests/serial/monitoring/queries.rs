@@ -22,12 +22,14 @@ pub fn dashboard(namespace: &str) -> Vec<String> {
 }
 
 /// Every series that an alert selects, as a metric's name and its matchers. The stories with a second site, with a
-/// grace period and with an ExternalTenant check those groups'.
+/// grace period, with an ExternalTenant and with backups check those groups'.
 pub fn alert_selectors() -> BTreeSet<String> {
     let rule = manifests::read(format!("{DIRECTORY}/alerts.yaml")).remove(0);
     let alerts = each(&rule["spec"]["groups"])
         .filter(|group| {
-            ["tenantry-sites", "tenantry-deletions", "tenantry-external"].iter().all(|it| group["name"] != *it)
+            ["tenantry-sites", "tenantry-deletions", "tenantry-external", "tenantry-backups"]
+                .iter()
+                .all(|it| group["name"] != *it)
         })
         .flat_map(|group| each(&group["rules"]));
     alerts.flat_map(|alert| selectors(alert["expr"].as_str().unwrap())).collect()
