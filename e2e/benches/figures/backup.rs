@@ -16,7 +16,7 @@ const POLL_MILLIS: u64 = 250;
 fn fill(story: &Story, folder: &str, small: u32, large: u32) {
     story.root().sh(&format!(
         "mkdir /tmp/{folder}; cd /tmp/{folder}
-         head -c $(({small} * 32768)) /dev/urandom | split -b 32768 -a 4 - small-
+         for n in $(seq {small}); do head -c 32768 /dev/urandom >small-$n; done
          for n in $(seq {large}); do head -c 134217728 /dev/urandom >large-$n; done
          mc -q mirror . s3/data/{folder} >/dev/null; rm -r /tmp/{folder}"
     ));
