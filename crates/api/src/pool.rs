@@ -36,9 +36,15 @@ pub struct Pool {
     /// in order. With several servers, each name is `<prefix>-<statefulSetName>-<server>`. Immutable.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), inner(length(max = 253)))]
+    #[schemars(extend("x-kubernetes-validations" = rules::unchanged(
+        "existingClaims cannot change, because the servers would start on other volumes: restore them"
+    )))]
     pub existing_claims: Vec<String>,
     /// The name of the StatefulSet of a pool with `existingClaims`. Defaults to `<tenant>-<name>`. Immutable.
     #[schemars(length(max = 63))]
+    #[schemars(extend("x-kubernetes-validations" = rules::unchanged(
+        "statefulSetName cannot change, because the pool's claims are named after it: restore it"
+    )))]
     pub stateful_set_name: Option<String>,
     /// Moves the pool's objects to the other pools, then stops its servers. After that, remove the entry.
     /// Setting it back before the end cancels.

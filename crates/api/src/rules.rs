@@ -19,6 +19,12 @@ fn immutable(value: impl Fn(&str) -> String, message: &str) -> Value {
     rule(&format!("({}) == ({})", value("self"), value("oldSelf")), message)
 }
 
+/// The rule of a field that may be added and removed, and not changed. Another CRD can prune the field, and it must then
+/// be possible to put it back. The operator's record guards the rest.
+pub(crate) fn unchanged(message: &str) -> Vec<Value> {
+    vec![rule("self == oldSelf", message)]
+}
+
 /// The bound on the name lets the API server estimate the cost of the rules that read it.
 pub(crate) fn metadata(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}})
@@ -52,10 +58,6 @@ pub(crate) fn spec() -> Vec<Value> {
         immutable(
             |it| format!("has({it}.subPath) ? {it}.subPath : ''"),
             "subPath cannot change, because the servers would start on empty directories: restore it",
-        ),
-        immutable(
-            |it| format!("has({it}.headlessServiceName) ? {it}.headlessServiceName : ''"),
-            "headlessServiceName cannot change, because the servers find each other by it: restore it",
         ),
     ]
 }
@@ -95,14 +97,6 @@ pub(crate) fn pool() -> Vec<Value> {
         immutable(
             |it| format!("has({it}.selectorLabels) ? {it}.selectorLabels : {{}}"),
             "selectorLabels cannot change, because a StatefulSet's selector is fixed: restore them and use labels",
-        ),
-        immutable(
-            |it| format!("has({it}.existingClaims) ? {it}.existingClaims : []"),
-            "existingClaims cannot change, because the servers would start on other volumes: restore them",
-        ),
-        immutable(
-            |it| format!("has({it}.statefulSetName) ? {it}.statefulSetName : ''"),
-            "statefulSetName cannot change, because the pool's claims are named after it: restore it",
         ),
         // The same test as `erasure::Geometry::of`.
         rule(

@@ -102,6 +102,9 @@ pub struct TenantSpec {
     pub service_name: Option<String>,
     /// The name of the headless Service, which is part of each server's host name. Defaults to `<tenant>-hl`. Immutable.
     #[schemars(length(max = 63), pattern(r"^([a-z]([-a-z0-9]*[a-z0-9])?)?$"))]
+    #[schemars(extend("x-kubernetes-validations" = rules::unchanged(
+        "headlessServiceName cannot change, because the servers find each other by it: restore it"
+    )))]
     pub headless_service_name: Option<String>,
     /// The cluster's DNS domain. Defaults to the one that the operator finds.
     #[schemars(length(max = 128), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]

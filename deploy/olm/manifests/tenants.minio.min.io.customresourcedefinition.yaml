@@ -1744,6 +1744,9 @@ spec:
                 maxLength: 63
                 pattern: ^([a-z]([-a-z0-9]*[a-z0-9])?)?$
                 type: string
+                x-kubernetes-validations:
+                - message: "headlessServiceName cannot change, because the servers find each other by it: restore it"
+                  rule: self == oldSelf
               healing:
                 description: Repair of the objects that a server missed while it was away.
                 properties:
@@ -4243,6 +4246,9 @@ spec:
                         type: string
                       maxItems: 1024
                       type: array
+                      x-kubernetes-validations:
+                      - message: "existingClaims cannot change, because the servers would start on other volumes: restore them"
+                        rule: self == oldSelf
                     labels:
                       additionalProperties:
                         type: string
@@ -4400,6 +4406,9 @@ spec:
                         `<tenant>-<name>`. Immutable.
                       maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: "statefulSetName cannot change, because the pool's claims are named after it: restore it"
+                        rule: self == oldSelf
                     terminationGracePeriodSeconds:
                       description: How long a pod may take to stop.
                       format: int64
@@ -4705,10 +4714,6 @@ spec:
                     rule: "(has(self.volumeClaimTemplate.metadata) && has(self.volumeClaimTemplate.metadata.name) ? self.volumeClaimTemplate.metadata.name : '') == (has(oldSelf.volumeClaimTemplate.metadata) && has(oldSelf.volumeClaimTemplate.metadata.name) ? oldSelf.volumeClaimTemplate.metadata.name : '')"
                   - message: "selectorLabels cannot change, because a StatefulSet's selector is fixed: restore them and use labels"
                     rule: "(has(self.selectorLabels) ? self.selectorLabels : {}) == (has(oldSelf.selectorLabels) ? oldSelf.selectorLabels : {})"
-                  - message: "existingClaims cannot change, because the servers would start on other volumes: restore them"
-                    rule: "(has(self.existingClaims) ? self.existingClaims : []) == (has(oldSelf.existingClaims) ? oldSelf.existingClaims : [])"
-                  - message: "statefulSetName cannot change, because the pool's claims are named after it: restore it"
-                    rule: "(has(self.statefulSetName) ? self.statefulSetName : '') == (has(oldSelf.statefulSetName) ? oldSelf.statefulSetName : '')"
                   - message: "no erasure set fits these drives: a set has 2 to 16 drives, must divide servers x volumesPerServer, and must spread evenly over the servers. Choose other counts, such as a multiple of 4 servers"
                     rule: >-
                       self.servers * self.volumesPerServer == 1 ||
@@ -7706,8 +7711,6 @@ spec:
               rule: "(has(self.mountPath) && self.mountPath != '' ? self.mountPath : '/export') == (has(oldSelf.mountPath) && oldSelf.mountPath != '' ? oldSelf.mountPath : '/export')"
             - message: "subPath cannot change, because the servers would start on empty directories: restore it"
               rule: "(has(self.subPath) ? self.subPath : '') == (has(oldSelf.subPath) ? oldSelf.subPath : '')"
-            - message: "headlessServiceName cannot change, because the servers find each other by it: restore it"
-              rule: "(has(self.headlessServiceName) ? self.headlessServiceName : '') == (has(oldSelf.headlessServiceName) ? oldSelf.headlessServiceName : '')"
           status:
             description: "What the operator last saw. Output only: a Tenant with no status converges the same."
             properties:

@@ -64,12 +64,13 @@ fn compare(path: &str, old: &Value, new: &Value, paths: &mut Vec<String>) {
 
 /// The edits that the CRD's rules refuse.
 pub fn refusals(old: &Tenant, new: &Tenant) -> Vec<Finding> {
+    let is_unchanged = |old: &Option<String>, new: &Option<String>| old.is_none() || new.is_none() || old == new;
     let mut fixed = vec![
         ("spec.mountPath".to_owned(), old.spec.mount_path() == new.spec.mount_path()),
         ("spec.subPath".to_owned(), non_empty(&old.spec.sub_path) == non_empty(&new.spec.sub_path)),
         (
             "spec.headlessServiceName".to_owned(),
-            non_empty(&old.spec.headless_service_name) == non_empty(&new.spec.headless_service_name),
+            is_unchanged(&old.spec.headless_service_name, &new.spec.headless_service_name),
         ),
     ];
     for (index, new) in new.spec.pools.iter().enumerate() {
@@ -79,8 +80,13 @@ pub fn refusals(old: &Tenant, new: &Tenant) -> Vec<Finding> {
             ("volumesPerServer", old.volumes_per_server == new.volumes_per_server),
             ("volumeClaimTemplate.metadata.name", old.volume_claim_template.name() == new.volume_claim_template.name()),
             ("selectorLabels", old.selector_labels == new.selector_labels),
-            ("existingClaims", old.existing_claims == new.existing_claims),
-            ("statefulSetName", non_empty(&old.stateful_set_name) == non_empty(&new.stateful_set_name)),
+            (
+                "existingClaims",
+                old.existing_claims.is_empty()
+                    || new.existing_claims.is_empty()
+                    || old.existing_claims == new.existing_claims,
+            ),
+            ("statefulSetName", is_unchanged(&old.stateful_set_name, &new.stateful_set_name)),
         ];
         fixed.extend(fields.map(|(field, is_same)| (format!("spec.pools[{index}].{field}"), is_same)));
     }
