@@ -81,7 +81,7 @@ fn every_rule_of_the_crd_is_checked_here_too() {
     for manifest in &breaches {
         assert_eq!(errors(manifest).len(), 1, "{manifest}");
     }
-    let immutable_fields = 6;
+    let immutable_fields = 9;
     assert_eq!(tenantry_api::crd::tenant().to_string().matches("\"rule\":").count(), breaches.len() + immutable_fields);
 }
 
@@ -136,7 +136,10 @@ fn wrong_usage_and_a_missing_answer_have_codes_of_their_own() {
 #[test]
 fn commands_are_completed_for_kubectl_and_for_a_shell() {
     let offered = run(&["__complete", "re"], "").1;
-    assert_eq!(Vec::from_iter(offered.lines().map(|it| it.split('\t').next().unwrap())), ["render", "restart", ":4"]);
+    assert_eq!(
+        Vec::from_iter(offered.lines().map(|it| it.split('\t').next().unwrap())),
+        ["render", "restart", "restore", ":4"]
+    );
     assert_eq!(run(&["__complete", "status", ""], "").1, ":4\n", "with no cluster, nothing and no complaint");
     assert!(run(&["completion", "bash"], "").1.contains("--all-namespaces"));
 }
