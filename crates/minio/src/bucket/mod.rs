@@ -24,7 +24,7 @@ use md5::{Digest, Md5};
 pub use notifications::{Notification, Notifications};
 pub use replication::{Destination, Foreign, ReplicationRule, Selection, Target};
 pub use tags::Tags;
-pub use usage::Usage;
+pub use usage::{Scan, Usage};
 pub use versions::{ObjectLock, Period, Retention, RetentionMode, Versioning};
 
 use crate::{Client, Error, error::NO_SUCH_BUCKET, xml::Element};

@@ -32,9 +32,9 @@ pub struct Export {
 }
 
 #[derive(Deserialize)]
-struct Mapping {
+pub(super) struct Mapping {
     #[serde(deserialize_with = "comma_separated")]
-    policy: Names,
+    pub policy: Names,
 }
 
 impl Client {
