@@ -77,6 +77,7 @@ pub enum Reason {
     UndeclaredKeys,
     Unmanaged,
     UnknownBucket,
+    QuotaExceeded,
     BucketTaken,
     NotAdmitted,
     AmbiguousTenant,

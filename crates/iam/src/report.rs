@@ -12,7 +12,7 @@ use tenantry_runtime::{
 
 use crate::{Kind, Problem};
 
-const MAX_NOTES: usize = 50;
+pub(crate) const MAX_NOTES: usize = 50;
 /// More similar changes than this share one Event, so that a thousand users do not cost a thousand writes.
 const MAX_SIMILAR_EVENTS: usize = 10;
 

@@ -7,6 +7,9 @@ use serde_with::skip_serializing_none;
 use super::BucketSettings;
 use crate::iam::{Access, BucketDeletionPolicy};
 
+/// A BucketClaim's condition, which is present only while its bucket is at or over its quota.
+pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+
 /// The bucket that a team asks for. A setting that is omitted takes the Tenant's default.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +71,7 @@ pub struct Share {
 pub struct BucketClaimStatus {
     /// The generation that was looked at.
     pub observed_generation: Option<i64>,
-    /// Ready, with the cause and the remedy if it is false.
+    /// Ready, with the cause and the remedy if it is false, and QuotaExceeded while the bucket is at or over its quota.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The Tenant that the claim is bound to.

@@ -22,8 +22,8 @@ mod unserved;
 pub mod validate;
 mod watch;
 
-#[cfg(test)]
-pub use object::Key;
-pub use record::ObjectRecord;
-pub use tenant::{TenantClaims, taken};
+pub use object::{Key, ObjectKind};
+pub use record::{ObjectRecord, Records};
+pub use status::over_quota;
+pub use tenant::{TenantClaims, stored_records, taken};
 pub use watch::SelfService;

@@ -92,6 +92,9 @@ impl Shared {
         if let Some(ready) = status.ready().filter(|_| is_new && !status.is_ready()) {
             self.event(key, &object.uid, Severity::Warning, &ready.reason, &ready.message).await;
         }
+        if let Some(exceeded) = status.quota_exceeded().filter(|_| before.quota_exceeded().is_none()) {
+            self.event(key, &object.uid, Severity::Warning, &exceeded.reason, &exceeded.message).await;
+        }
         Ok(())
     }
 

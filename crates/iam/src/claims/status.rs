@@ -7,13 +7,13 @@ use serde_with::skip_serializing_none;
 use tenantry_api::{
     conditions::READY,
     external,
-    self_service::{BucketClaimStatus, BucketQuota, BucketUsage, CredentialsStatus, TenantRef},
+    self_service::{BucketClaimStatus, BucketQuota, BucketUsage, CredentialsStatus, QUOTA_EXCEEDED, TenantRef},
 };
 use tenantry_minio::bucket::Usage;
 use tenantry_runtime::text::clip;
 
 use super::object::TenantKey;
-use crate::{Problem, rotation::whole_seconds};
+use crate::{Problem, Reason, rotation::whole_seconds};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -30,6 +30,10 @@ pub struct Status {
 impl Status {
     pub fn ready(&self) -> Option<&Condition> {
         self.fields.conditions.iter().find(|it| it.type_ == READY)
+    }
+
+    pub fn quota_exceeded(&self) -> Option<&Condition> {
+        self.fields.conditions.iter().find(|it| it.type_ == QUOTA_EXCEEDED)
     }
 
     pub fn is_ready(&self) -> bool {
@@ -57,13 +61,21 @@ impl Status {
         self.fields.credentials = self.fields.credentials.take().map(ended);
     }
 
-    /// Sets the condition, and dates it from when its status last changed.
+    /// Sets the conditions, and dates each from when its status last changed.
     pub fn conclude(&mut self, generation: Option<i64>, problem: Option<&Problem>, now: Timestamp) {
         let (status, reason, message) = match problem {
             None => ("True", READY.into(), "MinIO holds everything as declared".into()),
             Some(problem) => ("False", problem.reason.to_string(), clip(&problem.message, MAX_MESSAGE_BYTES)),
         };
         let unchanged = self.ready().filter(|it| it.status == status).map(|it| it.last_transition_time.clone());
+        let exceeded = self.exceeded_quota().map(over_quota).map(|Problem { reason, message }| Condition {
+            type_: QUOTA_EXCEEDED.into(),
+            status: "True".into(),
+            reason: reason.to_string(),
+            message,
+            observed_generation: generation,
+            last_transition_time: self.quota_exceeded().map_or_else(|| time(now), |it| it.last_transition_time.clone()),
+        });
         self.fields.observed_generation = generation;
         self.fields.conditions = vec![Condition {
             type_: READY.into(),
@@ -73,7 +85,22 @@ impl Status {
             observed_generation: generation,
             last_transition_time: unchanged.unwrap_or_else(|| time(now)),
         }];
+        self.fields.conditions.extend(exceeded);
     }
+
+    fn exceeded_quota(&self) -> Option<u64> {
+        let (used, quota) = (self.fields.usage.as_ref()?.bytes, self.fields.quota.as_ref()?.bytes.unsigned_abs());
+        Usage { bytes: used.unsigned_abs(), objects: 0 }.exceeds(quota).then_some(quota)
+    }
+}
+
+/// The message leaves the usage out, so that it stays the same from scan to scan.
+pub fn over_quota(quota: u64) -> Problem {
+    Reason::QuotaExceeded.because(format!(
+        "the bucket has reached its quota of {}, so MinIO refuses uploads; raise the quota, or delete objects and \
+         their old versions",
+        size(quota)
+    ))
 }
 
 pub fn time(at: Timestamp) -> Time {
@@ -116,6 +143,21 @@ mod tests {
             status.fields.tenant_ref = Some(tenant_ref(&key));
             assert_eq!((tenant_ref(&key).name.as_str(), status.tenant()), ("nas", Some(key)));
         }
+    }
+
+    #[test]
+    fn a_claim_over_its_quota_says_so_once_and_stays_ready() {
+        let mut status = Status::default();
+        let mut measure = |bytes, limit, second| {
+            (status.fields.usage, status.fields.quota) = (Some(usage(Usage { bytes, objects: 1 })), quota(limit));
+            status.conclude(Some(1), None, Timestamp::from_second(second).unwrap());
+            assert!(status.is_ready());
+            status.quota_exceeded().cloned()
+        };
+        assert_eq!([measure(1023, 1024, 1), measure(5000, 0, 2)], [None, None]);
+        let first = measure(1024, 1024, 3).unwrap();
+        assert!(first.message.contains("quota of 1Ki"), "{first:?}");
+        assert_eq!([measure(5000, 1024, 4), measure(5000, 8192, 5)], [Some(first), None]);
     }
 
     #[test]

@@ -91,6 +91,14 @@ impl TenantClaims {
         }
     }
 
+    /// The buckets that claims own and that have a quota, each with that quota.
+    pub fn quotas(&self) -> Vec<(String, u64)> {
+        let Phase::Running(state, _) = &self.phase else { return Vec::new() };
+        let records = state.parts.records.lock();
+        let own = records.all().filter_map(|it| it.bucket.as_ref()).filter(|it| it.made && !it.lent && it.quota > 0);
+        own.map(|it| (it.name.clone(), it.quota)).collect()
+    }
+
     /// Counts the objects, and adds the buckets that wait to be deleted to the Tenant's report.
     pub fn report(&self, report: &mut Report) -> Option<SelfServiceStatus> {
         let (state, mut status) = match &self.phase {
@@ -132,13 +140,18 @@ async fn ca(cx: &Context) -> Result<Option<String>, Error> {
 
 /// The buckets that `spec` declares and that claims have, by the stored records.
 pub async fn taken(cx: &Context, info: &Info, spec: &TenantSpec) -> Result<BTreeMap<String, Problem>, Error> {
-    let mut records = match Parts::load(cx).await {
+    match stored_records(cx, info).await {
         // Whoever previews a Tenant may have no right to list Secrets.
-        Err(error) if error.needs_a_person() => return Ok(BTreeMap::new()),
-        parts => parts?.records.into_inner(),
-    };
+        Err(error) if error.needs_a_person() => Ok(BTreeMap::new()),
+        records => Ok(held(&records?, spec)),
+    }
+}
+
+/// The stored records of the claims and accesses on this deployment.
+pub async fn stored_records(cx: &Context, info: &Info) -> Result<Records, Error> {
+    let mut records = Parts::load(cx).await?.records.into_inner();
     records.bind(&info.deployment_id);
-    Ok(held(&records, spec))
+    Ok(records)
 }
 
 fn held(records: &Records, spec: &TenantSpec) -> BTreeMap<String, Problem> {

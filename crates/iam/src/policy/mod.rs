@@ -3,8 +3,10 @@
 mod comparison;
 mod condition;
 mod document;
+pub mod evaluation;
 mod grants;
 mod json;
+pub mod pattern;
 #[cfg(test)]
 mod properties;
 mod statement;

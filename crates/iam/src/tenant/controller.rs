@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
-use super::{Gauges, declarations::sync_interval, generate, note_takeover, rotation, schedule::Schedule};
+use super::{
+    Gauges, declarations::sync_interval, gauges::quotas, generate, note_takeover, rotation, schedule::Schedule,
+};
 use crate::{
     Change, Declarations, Depth, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
     claims::{SelfService, TenantClaims},
@@ -171,8 +173,9 @@ impl IamController {
         let key_changes = record.overlap_ends(&declarations).into_iter().chain(rotations.next);
         report.next_key_change = key_changes.filter(|at| *at > started).min();
         if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
+            let claimed = self.claims.quotas();
             let events = tokio::select! {
-                events = self.gauges.read(spec, &record, client, figures) => events,
+                events = self.gauges.read(spec, &record, &claimed, client, figures) => events,
                 () = store.edited() => Vec::new(),
             };
             for event in events {
@@ -276,13 +279,15 @@ fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
         Some((reason, message)) => cx.condition(conditions::IAM_SYNCED, false, &reason, &message),
         None => cx.condition(conditions::IAM_SYNCED, true, "Synced", "MinIO holds everything as declared"),
     };
+    let items = report.status();
     TenantStatus {
         conditions: vec![condition],
         iam: Some(IamStatus {
+            warnings: quotas::merge(&figures, &items),
             tier_usage: figures.tier_usage,
             replication_rules: figures.replication_rules,
             self_service: figures.self_service,
-            ..report.status()
+            ..items
         }),
         provisioned_users: Some(report.all_in_sync(Kind::User)),
         provisioned_buckets: Some(report.all_in_sync(Kind::Bucket)),

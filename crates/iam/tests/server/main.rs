@@ -18,3 +18,5 @@ mod strangers;
 mod support;
 mod takeover;
 mod tiers;
+mod usage;
+mod who_can;

@@ -1,7 +1,8 @@
-//! Measures tiers and replication for status. It changes nothing in MinIO, and a figure that cannot be had keeps its
-//! last value.
+//! Measures tiers, replication and quotas for status. It changes nothing in MinIO, and a figure that cannot be had
+//! keeps its last value.
 
 mod figures;
+pub mod quotas;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -37,11 +38,13 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    /// Updates `tier_usage` and `replication_rules`, and returns an Event for each target that went down or came back.
+    /// Updates `tier_usage`, `replication_rules` and the warnings about quotas. Returns an Event for each target that
+    /// went down or came back, and for each bucket that reached its quota. `claimed` has the quotas of claims' buckets.
     pub async fn read(
         &mut self,
         spec: &TenantSpec,
         record: &Record,
+        claimed: &[(String, u64)],
         client: &Client,
         status: &mut IamStatus,
     ) -> Vec<Event> {
@@ -53,6 +56,10 @@ impl Gauges {
         }
         let rules = self.rules(spec, client, rules.unwrap_or_default()).await;
         status.replication_rules = Some(figures::worst(rules)).filter(|it| !it.is_empty());
+        match quotas::measure(spec, claimed, client).await {
+            Ok(exceeded) => status.warnings = Some(exceeded).filter(|it| !it.is_empty()),
+            Err(error) => tracing::debug!(%error, "cannot compare usage with quotas"),
+        }
 
         let was = figures::reachability(&before);
         let event = |(subject, reachable): (String, bool)| {
@@ -63,7 +70,7 @@ impl Gauges {
             };
             Some(Event { severity, reason, message: format!("{subject}: MinIO {what}") })
         };
-        figures::reachability(status).into_iter().filter_map(event).collect()
+        figures::reachability(status).into_iter().filter_map(event).chain(quotas::events(&before, status)).collect()
     }
 
     /// Measures the managed tiers, including those that wait to be removed.

@@ -126,13 +126,13 @@ impl Tenant {
         self.pass(Depth::Sweep).await.unwrap()
     }
 
-    /// What status would say of tiers and replication now.
+    /// What status would say of tiers, replication and quotas now.
     pub async fn measure(&mut self) -> IamStatus {
         let client = match self.account {
             Some(_) => self.connect().await.unwrap().0,
             None => Minio::client(self.address),
         };
-        self.gauges.read(&self.spec, &self.record(), &client, &mut self.figures).await;
+        self.gauges.read(&self.spec, &self.record(), &[], &client, &mut self.figures).await;
         self.figures.clone()
     }
 
@@ -148,7 +148,7 @@ impl Tenant {
         assert_eq!((requests, self.store.writes), (vec![], writes));
     }
 
-    fn record(&self) -> Record {
+    pub fn record(&self) -> Record {
         self.store.json.iter().map(|json| serde_json::from_str(json).unwrap()).next().unwrap_or_default()
     }
 
