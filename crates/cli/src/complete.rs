@@ -16,6 +16,7 @@ use crate::{
 };
 
 const HELPER: &str = "#!/bin/sh\nexec kubectl-tenantry __complete \"$@\"\n";
+const FOR_EXTERNAL_TENANTS: [&str; 5] = ["status", "import", "usage", "who-can", "report"];
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 const OFFER_FILES: u8 = 0;
 const NO_FILES: u8 = 4;
@@ -68,8 +69,10 @@ fn offer(before: &[String], current: &str) -> Offer {
     let mut root = Flags::command();
     root.build();
     let (mut command, mut awaited): (&Command, Option<&Arg>) = (&root, None);
+    let mut position = 0;
     for word in before {
         if awaited.take().is_none() {
+            position += usize::from(!command.has_subcommands() && !word.starts_with('-'));
             let is_named = |arg: &&Arg| {
                 arg.get_long().is_some_and(|it| *word == format!("--{it}"))
                     || arg.get_short().is_some_and(|it| *word == format!("-{it}"))
@@ -82,11 +85,11 @@ fn offer(before: &[String], current: &str) -> Offer {
     let described = |word: String, help: Option<&clap::builder::StyledStr>| {
         format!("{word}\t{}", help.map(ToString::to_string).unwrap_or_default())
     };
-    match awaited.or_else(|| command.get_positionals().next().filter(|_| !current.starts_with('-'))) {
+    match awaited.or_else(|| command.get_positionals().nth(position).filter(|_| !current.starts_with('-'))) {
         Some(arg) => match arg.get_id().as_str() {
-            "filename" | "kubeconfig" | "certificate_authority" => Offer::Files,
+            "file" | "filename" | "kubeconfig" | "certificate_authority" => Offer::Files,
             "namespace" => Offer::Namespaces,
-            "tenant" if ["status", "import"].contains(&command.get_name()) => Offer::Targets,
+            "tenant" if FOR_EXTERNAL_TENANTS.contains(&command.get_name()) => Offer::Targets,
             "tenant" => Offer::Tenants,
             _ => Offer::Words(arg.get_possible_values().iter().map(|it| it.get_name().into()).collect()),
         },
@@ -129,6 +132,10 @@ mod tests {
     fn what_is_offered_follows_from_the_words_so_far() {
         assert_eq!(after("-n plan status", ""), Offer::Targets);
         assert_eq!(after("heal", ""), Offer::Tenants);
+        assert_eq!(after("who-can", ""), Offer::Words(vec!["read".into(), "write".into()]));
+        assert_eq!(after("who-can read -n storage", ""), Offer::Words(Vec::new()));
+        assert_eq!(after("who-can read -n storage logs", ""), Offer::Targets);
+        assert_eq!(after("report --file", ""), Offer::Files);
         assert_eq!(after("status -n", ""), Offer::Namespaces);
         assert_eq!(after("plan -f", ""), Offer::Files);
         assert_eq!(after("status -o", ""), Offer::Words(vec!["json".into(), "yaml".into()]));

@@ -3,6 +3,7 @@
 mod cluster;
 mod commands;
 mod complete;
+mod connection;
 mod consent;
 mod exit;
 mod external;
@@ -38,6 +39,9 @@ async fn main() -> ExitCode {
 async fn run(Flags { command, access, output }: Flags) -> Result<Exit, Failure> {
     match command {
         Command::Status(flags) => commands::status::run(&flags, &access, output).await,
+        Command::Usage(flags) => commands::usage::run(&flags, &access, output).await,
+        Command::WhoCan(flags) => commands::who_can::run(&flags, &access, output).await,
+        Command::Report(flags) => commands::report::run(&flags, &access, output).await,
         Command::Validate(flags) => commands::validate::run(&flags, &access, output),
         Command::Render(flags) => commands::render::run(&flags, &access, output),
         Command::Plan(flags) => commands::plan::run(&flags, &access, output).await,

@@ -2,7 +2,7 @@
 
 use kube::api::DynamicObject;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenantry_api::external::{self, ExternalTenant};
 
 use crate::{
@@ -15,6 +15,15 @@ use crate::{
 pub enum Target {
     Tenant(Box<DynamicObject>),
     External(Value),
+}
+
+impl Target {
+    pub fn stored(&self) -> Value {
+        match self {
+            Self::Tenant(stored) => json!(stored),
+            Self::External(stored) => stored.clone(),
+        }
+    }
 }
 
 impl Cluster {

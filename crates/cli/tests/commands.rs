@@ -138,7 +138,7 @@ fn commands_are_completed_for_kubectl_and_for_a_shell() {
     let offered = run(&["__complete", "re"], "").1;
     assert_eq!(
         Vec::from_iter(offered.lines().map(|it| it.split('\t').next().unwrap())),
-        ["render", "restart", "restore", ":4"]
+        ["report", "render", "restart", "restore", ":4"]
     );
     assert_eq!(run(&["__complete", "status", ""], "").1, ":4\n", "with no cluster, nothing and no complaint");
     assert!(run(&["completion", "bash"], "").1.contains("--all-namespaces"));

@@ -3,16 +3,13 @@
 use clap::Args;
 use serde_json::{Map, Value, json};
 use tenantry_api::{StringMap, TenantSpec, iam::MAX_ITEMS};
-use tenantry_runtime::{Connection, Context, Owner};
 
 use crate::{
-    cluster::{Cluster, decode},
+    cluster::Cluster,
     exit::{Exit, Failure},
-    external::{Permission, Route, permission},
+    external::Route,
     flags::{Access, Format},
-    operator::Overrides,
     output::{self, count},
-    target::{Target, decode_external},
 };
 
 const LISTS: [&str; 5] = ["policies", "groups", "users", "ldapBindings", "buckets"];
@@ -30,17 +27,8 @@ pub struct Flags {
 
 pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Result<Exit, Failure> {
     let cluster = Cluster::connect(access).await?;
-    let (stored, (context, connection)) = match cluster.target(flags.tenant.as_deref()).await? {
-        Target::Tenant(_) if flags.route.connect_to.is_some() => {
-            return Err(Failure::Usage("--connect-to is only for an ExternalTenant; drop it".into()));
-        }
-        Target::Tenant(stored) => {
-            let context = cluster.context(&decode(json!(stored))?, Owner::Iam)?;
-            let connection = context.connect().await?;
-            (json!(stored), (context, connection))
-        }
-        Target::External(stored) => (stored.clone(), connect_external(&cluster, &stored, &flags.route).await?),
-    };
+    let target = cluster.target(flags.tenant.as_deref()).await?;
+    let (stored, (context, connection)) = (target.stored(), cluster.reach(&target, &flags.route).await?);
     let (tenant, import) = (&context.tenant, tenantry_iam::preview::import(&context, &connection).await?);
     import.omissions.iter().for_each(|omission| output::tell(format_args!("left as it is: {omission}")));
 
@@ -68,24 +56,6 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
         ));
     }
     output::data(&json!({"spec": fields}), format.unwrap_or(Format::Yaml)).map(|()| Exit::Fine)
-}
-
-async fn connect_external(cluster: &Cluster, stored: &Value, route: &Route) -> Result<(Context, Connection), Failure> {
-    let external = decode_external(stored)?;
-    let allowed = Overrides::in_force(cluster).await.external_endpoints;
-    let endpoint = match permission(&external, Some(&external), allowed.as_ref()) {
-        Permission::Granted(endpoint) => endpoint,
-        Permission::Refused(problem) => return Err(Failure::Problem(problem.message)),
-        Permission::Unknown(endpoint) => {
-            return Err(Failure::NoAnswer(format!(
-                "status does not show yet that the operator allows {}; see `kubectl tenantry status`, and try again",
-                endpoint.authority()
-            )));
-        }
-    };
-    let context = cluster.external_context(&external)?;
-    let connection = route.connect(&context, &endpoint, &Default::default()).await?;
-    Ok((context, connection.map_err(|problem| Failure::Problem(problem.message))?))
 }
 
 /// Returns each list that gains entries in full, because Kubernetes replaces a list and a dropped entry gets deleted.

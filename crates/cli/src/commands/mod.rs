@@ -7,9 +7,12 @@ pub mod import;
 pub mod migrate;
 pub mod plan;
 pub mod render;
+pub mod report;
 pub mod restart;
 pub mod status;
+pub mod usage;
 pub mod validate;
+pub mod who_can;
 
 use clap::{Parser, Subcommand};
 
@@ -38,6 +41,12 @@ pub struct Flags {
 pub enum Command {
     /// Show tenants, BucketClaims and BucketAccesses, and the remedy for each problem
     Status(status::Flags),
+    /// List the buckets by size, with their objects, quotas and owners
+    Usage(usage::Flags),
+    /// List everyone who can read or write a bucket
+    WhoCan(who_can::Flags),
+    /// Write an archive for a bug report, with no credential in it
+    Report(report::Flags),
     /// Check manifests, with no cluster
     Validate(Files),
     /// Print the objects that the operator would make for a new Tenant, with no cluster

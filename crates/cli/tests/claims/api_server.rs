@@ -12,6 +12,8 @@ use crate::support;
 #[derive(Default)]
 pub struct ApiServer {
     pub objects: Vec<Value>,
+    /// Each pod's name, and its log.
+    pub logs: &'static [(&'static str, &'static str)],
     /// The only namespace in which the user has rights.
     pub confined_to: Option<&'static str>,
     /// Resources that the user may not use at all.
@@ -64,6 +66,7 @@ impl ApiServer {
         reader.read_exact(&mut body).unwrap();
         let target = rest.split(' ').next().unwrap();
         let (code, answer) = self.answer(method, target, serde_json::from_slice(&body).unwrap_or_default());
+        let answer = answer.as_str().map_or_else(|| answer.to_string(), String::from);
         drop(write!(
             stream,
             "HTTP/1.1 {code} -\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{answer}"
@@ -80,6 +83,7 @@ impl ApiServer {
             ["namespaces", name] => (Some(name), "namespaces", Some(name)),
             ["namespaces", namespace, resource] => (Some(namespace), resource, None),
             ["namespaces", namespace, resource, name] => (Some(namespace), resource, Some(name)),
+            ["namespaces", namespace, "pods", _, "log"] => (Some(namespace), "pods/log", None),
             [resource] => (None, resource, None),
             _ => return failure(404, "NotFound", "no such path"),
         };
@@ -88,6 +92,9 @@ impl ApiServer {
         }
         if self.absent.contains(&resource) {
             return failure(404, "NotFound", "no such path");
+        }
+        if let ["namespaces", _, "pods", name, "log"] = words[..] {
+            return (200, self.logs.iter().filter(|it| it.0 == name).map(|it| it.1).collect::<String>().into());
         }
         let is_meant = |it: &&Value| {
             let (kind, metadata) = (it["kind"].as_str().unwrap().to_lowercase(), &it["metadata"]);

@@ -5,6 +5,7 @@
 mod api_server;
 mod external;
 mod plan;
+mod report;
 mod status;
 #[path = "../support/mod.rs"]
 mod support;
