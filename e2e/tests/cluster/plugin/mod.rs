@@ -1,6 +1,7 @@
 //! The kubectl plugin, run by kubectl. `crates/cli/tests` holds the cases that need no cluster.
 
 mod adopt;
+mod answers;
 mod backup;
 mod claims;
 mod import;
