@@ -25,3 +25,8 @@ pub fn rclone() -> String {
 pub fn ldap() -> String {
     named("TENANTRY_E2E_LDAP_IMAGE", "localhost/openldap:1")
 }
+
+/// busybox, curl, Redis, NATS and the OpenID provider Glewlwyd, for the scripts in `fixtures/services`.
+pub fn services() -> String {
+    named("TENANTRY_E2E_SERVICES_IMAGE", "localhost/services:1")
+}

@@ -13,6 +13,7 @@ OLDER_MINIO_PACKAGES=(minio-server=2024.12.18.13.15.44)
 DEBIAN_PACKAGES=(busybox-static containerd containernetworking-plugins etcd-server iproute2 iptables runc
   ldap-utils slapd)
 PROMETHEUS_PACKAGES=(prometheus)
+SERVICE_PACKAGES=(curl glewlwyd nats-server redis-server redis-tools rnbyc sqlite3)
 
 part_path() { echo "$CLUSTER_TOOLS/$1-$(sha256sum <<<"${*:2}" | cut -c1-10)"; }
 
@@ -24,10 +25,11 @@ PACKAGING=$(part_path packaging "${PACKAGING_PACKAGES[@]}")
 OLDER_MINIO=$(part_path older-minio "${OLDER_MINIO_PACKAGES[@]}")
 DEBIAN=$(part_path debian "${DEBIAN_PACKAGES[@]}")
 PROMETHEUS=$(part_path prometheus "${PROMETHEUS_PACKAGES[@]}")
+SERVICES=$(part_path services "${SERVICE_PACKAGES[@]}")
 BIN=$(part_path bin "${KUBERNETES##*/}" "${PROGRAMS##*/}" "${PROMETHEUS##*/}" "${CLIENTS##*/}" "${PACKAGING##*/}" \
   "${BACKUP##*/}")
 IMAGES=$(part_path images "${PROGRAMS##*/}" "${OLDER_MINIO##*/}" "${DEBIAN##*/}" "${PROMETHEUS##*/}" \
-  "${BACKUP##*/}" "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
+  "${BACKUP##*/}" "${SERVICES##*/}" "$(cat "$HERE/pack-images" "$HERE/../../deploy/pack-image")")
 
 # install_part DIRECTORY WHAT FUNCTION [ARGUMENT...]
 # The stamp is written last, so an interrupted install starts again.
@@ -104,7 +106,7 @@ link_programs() {
 debian_libraries() { echo "$DEBIAN/usr/lib/$(uname -m)-linux-gnu:$DEBIAN/lib/$(uname -m)-linux-gnu"; }
 
 pack_images() {
-  "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$(debian_libraries)" "$PROMETHEUS" "$BACKUP"
+  "$HERE/pack-images" "$1" "$PROGRAMS" "$OLDER_MINIO" "$DEBIAN" "$PROMETHEUS" "$BACKUP" "$SERVICES"
 }
 
 install_dev_tools() {
@@ -127,6 +129,7 @@ install_tools() {
   install_part "$OLDER_MINIO" "fetching an older MinIO from conda-forge" from_conda "${OLDER_MINIO_PACKAGES[@]}"
   install_part "$DEBIAN" "unpacking containerd, runc, etcd and others from Debian's packages" \
     unpack_daemons "${DEBIAN_PACKAGES[@]}"
+  install_part "$SERVICES" "unpacking Glewlwyd, Redis and NATS from Debian's packages" from_debian "${SERVICE_PACKAGES[@]}"
   install_part "$IMAGES" "packing the images" pack_images
 }
 
