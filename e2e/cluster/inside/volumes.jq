@@ -1,4 +1,4 @@
-# From the lists of claims, volumes and classes, prints the requests that are due: VOLUME METHOD PATH BODY.
+# From the lists of claims, volumes and classes, prints the requests that are due: DIRECTORY BYTES METHOD PATH BODY.
 
 def provisioner: "tenantry.dev/directory";
 
@@ -11,9 +11,15 @@ def bytes:
 
 def volume_name: "pvc-\(.metadata.uid)";
 
+def requested: .spec.resources.requests.storage | bytes | ceil;
+
+# Made from the volume's name, so that no edit to a volume can have another directory deleted.
+def directory: "\(if .spec.local.path | startswith($sized_root + "/") then $sized_root else $root end)/\(.metadata.name)";
+
 def provision($class):
   .metadata.annotations["volume.kubernetes.io/selected-node"] as $node
-  | [volume_name, "POST", "/api/v1/persistentvolumes", {
+  | "\(if $class.parameters.fileSystem == "tmpfs" then $sized_root else $root end)/\(volume_name)" as $directory
+  | [$directory, requested, "POST", "/api/v1/persistentvolumes", {
       metadata: {name: volume_name, annotations: {"pv.kubernetes.io/provisioned-by": provisioner}},
       spec: {
         capacity: {storage: .spec.resources.requests.storage},
@@ -21,7 +27,7 @@ def provision($class):
         storageClassName: $class.metadata.name,
         persistentVolumeReclaimPolicy: $class.reclaimPolicy,
         claimRef: (.metadata | {namespace, name, uid}),
-        local: {path: "\($root)/\(volume_name)"},
+        local: {path: $directory},
         # A class that binds at once selects no node, and every node sees the directory.
         nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [
           {key: "kubernetes.io/hostname"} + if $node then {operator: "In", values: [$node]} else {operator: "Exists"} end
@@ -33,9 +39,9 @@ def grow($volume):
   {capacity: {storage: .spec.resources.requests.storage}} as $wanted
   | def short: (.capacity.storage | bytes) < ($wanted.capacity.storage | bytes);
     (select($volume.spec | short)
-      | [.spec.volumeName, "PATCH", "/api/v1/persistentvolumes/\(.spec.volumeName)", {spec: $wanted}]),
+      | [($volume | directory), requested, "PATCH", "/api/v1/persistentvolumes/\(.spec.volumeName)", {spec: $wanted}]),
     (select(.status | short)
-      | [.spec.volumeName, "PATCH",
+      | [($volume | directory), requested, "PATCH",
          "/api/v1/namespaces/\(.metadata.namespace)/persistentvolumeclaims/\(.metadata.name)/status",
          {status: $wanted}]);
 
@@ -56,6 +62,6 @@ map(.items) as [$claims, $all_volumes, $all_classes]
     ($volumes[]
       | select(.status.phase == "Released" and .spec.persistentVolumeReclaimPolicy == "Delete")
       | select(.metadata.deletionTimestamp | not)
-      | [.metadata.name, "DELETE", "/api/v1/persistentvolumes/\(.metadata.name)", {}])
+      | [directory, 0, "DELETE", "/api/v1/persistentvolumes/\(.metadata.name)", {}])
   )
 | map(tostring) | join(" ")
