@@ -5,7 +5,7 @@ UNIT_TESTS = TENANTRY_TEST_BIN="$$($(CLUSTER) bin)" cargo test --locked --worksp
 SCRIPTS = $(shell grep -rlIE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci deploy e2e)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down check test lint unit e2e soak bench rehearse image push install deploy generate dev-tools
+.PHONY: help demo demo-down check test lint advisories unit e2e soak bench rehearse image push install deploy generate dev-tools
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | while IFS='|' read -r name text; do printf '  %-10s %s\n' "$$name" "$$text"; done
@@ -20,14 +20,18 @@ check: lint unit ## Run lint and unit, which need no cluster
 
 test: check e2e ## Run everything that guards a change: check and e2e
 
-lint: dev-tools ## Check format, clippy, scripts, the workflows, alert rules, dependencies and generated files
+lint: dev-tools ## Check format, clippy, scripts, the workflows, alert rules, release packaging, dependencies and generated files
 	cargo fmt --all --check
 	@echo shellcheck; "$$($(CLUSTER) bin)/shellcheck" --external-sources $(SCRIPTS)
 	$(WITH_TOOLS) actionlint .github/workflows/*.yaml
 	$(WITH_TOOLS) deploy/monitoring/test-alerts
 	$(WITH_TOOLS) cargo-deny --locked check licenses bans sources
+	$(WITH_TOOLS) deploy/test-release
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo run --locked --bin tenantry-generate -- --check
+
+advisories: dev-tools ## Check the dependencies for known vulnerabilities, which needs the internet
+	$(WITH_TOOLS) cargo-deny --locked check advisories
 
 unit: dev-tools ## Run the tests that need no cluster [FILTER=name TENANTRY_UPSTREAM=folder]
 	$(UNIT_TESTS) -- $(FILTER)
