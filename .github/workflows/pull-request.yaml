@@ -35,9 +35,9 @@ jobs:
       # The cluster refuses to run programs from the home directory, which belongs to another user than the container's.
       CLUSTER_TOOLS: /var/opt/tenantry-tools
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
         with: {persist-credentials: false}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@add3a49764cedee8ee24e82dfde87f5bc2914462 # v2.0.7
         with: {init-shell: none}
       - run: rustup component add clippy rustfmt
       - run: make "$TARGET"
