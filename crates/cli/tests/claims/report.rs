@@ -116,7 +116,7 @@ fn what_may_not_be_read_is_noted_and_holds_nothing_up() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("r.zip");
     let (code, text, _) = server.run(&format!("report -n storage --file {}", path.display()), "");
-    assert!(code == 0 && text.contains("were not searched for their values"), "{text}");
+    assert!(code == 0 && text.contains("could not be searched"), "{text}");
     let files = unpack(&path);
     let index: Value = serde_json::from_str(&files["report.json"]).unwrap();
     for gap in
@@ -125,6 +125,7 @@ fn what_may_not_be_read_is_noted_and_holds_nothing_up() {
         assert!(gaps(&index).contains(&gap), "{gap}: {index}");
     }
     assert!(files.contains_key("objects/pods.yaml") && !files["tenant.yaml"].contains("hunter2"));
+    assert!(files.keys().all(|name| !name.ends_with("events.yaml") && !name.ends_with(".log")));
 }
 
 #[test]

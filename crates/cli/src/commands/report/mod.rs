@@ -83,12 +83,15 @@ pub async fn run(flags: &Flags, access: &Access, format: Option<Format>) -> Resu
     let mut gathered = Gathered::default();
     let own = objects::gather(&cluster, &tenant, target.stored(), &mut gathered).await;
     let teams = teams::gather(&cluster, &tenant, &mut gathered).await;
-    secrets::gather(&cluster, &tenant, &own.mentioned, &mut gathered).await;
+    let knows_secrets = secrets::gather(&cluster, &tenant, &own.mentioned, &mut gathered).await;
     let minio = servers::gather(&cluster, &target, &tenant, &flags.route, &mut gathered).await;
     logs::of_servers(&cluster, &own.pods, flags.tail, &mut gathered).await;
     let operators = operator::gather(&cluster, &tenant, flags.operator_namespace.as_deref(), &mut gathered).await;
     logs::of_operator(&cluster, &operators, flags.tail, &logs::Topic { tenant: &tenant, teams: &teams }, &mut gathered)
         .await;
+    if !knows_secrets {
+        gathered.files.retain(|path, content| !matches!(content, Content::Text(_)) && !path.ends_with("events.yaml"));
+    }
     let kubernetes = cluster.client.apiserver_version().await.doing(|| "ask the API server".into());
     let kubernetes = gathered.unless_failed("Kubernetes' version", kubernetes);
 

@@ -19,7 +19,8 @@ use super::{
 };
 use crate::cluster::Cluster;
 
-pub async fn gather(cluster: &Cluster, tenant: &Tenant, mentioned: &BTreeSet<String>, out: &mut Gathered) {
+/// Returns whether they could be read.
+pub async fn gather(cluster: &Cluster, tenant: &Tenant, mentioned: &BTreeSet<String>, out: &mut Gathered) -> bool {
     let (owner, from_cert_manager) = (tenant.qualified_name(), Names::of(tenant).cert_manager_secret());
     let is_owned = |secret: &Value| [names::TENANT, JOB_FOR].into_iter().any(|key| label(secret, key) == Some(&owner));
     let keep = |secret: &Value| {
@@ -28,9 +29,9 @@ pub async fn gather(cluster: &Cluster, tenant: &Tenant, mentioned: &BTreeSet<Str
     };
     let (resource, all) = (ApiResource::erase::<Secret>(&()), ListParams::default());
     let listed = list(cluster, &resource, Some(tenant.namespace()), &all, keep).await.map_err(|why| {
-        format!("{why}. The logs and Events were not searched for their values, so read those before you share them")
+        format!("{why}. The logs and Events are left out too, since they could not be searched for those values")
     });
-    let secrets = out.unless_failed("secrets and records", listed).unwrap_or_default();
+    let Some(secrets) = out.unless_failed("secrets and records", listed) else { return false };
     for secret in &secrets {
         let mut parts = Vec::new();
         for (key, value) in secret.get("data").and_then(Value::as_object).into_iter().flatten() {
@@ -55,4 +56,5 @@ pub async fn gather(cluster: &Cluster, tenant: &Tenant, mentioned: &BTreeSet<Str
         out.files.insert(format!("records/{}.json", text(secret, "/metadata/name")), Content::Json(record));
     }
     out.add_objects("objects/secrets.yaml", secrets, None);
+    true
 }
