@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use http::Method;
 use serde::{Deserialize, Deserializer};
@@ -53,6 +56,21 @@ pub struct Services {
     kms: ServiceStatus,
     #[serde(rename = "kmsStatus", deserialize_with = "null_as_default")]
     kms_endpoints: Vec<ServiceStatus>,
+    #[serde(deserialize_with = "null_as_default")]
+    audit: Vec<BTreeMap<String, ServiceStatus>>,
+    /// By type, and then by name.
+    #[serde(deserialize_with = "null_as_default")]
+    notifications: Vec<BTreeMap<String, Vec<BTreeMap<String, ServiceStatus>>>>,
+}
+
+/// An audit or notification target, as the server that answered sees it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TargetState<'a> {
+    /// The last part of an ARN, such as `webhook` or `postgresql`.
+    pub kind: &'a str,
+    /// MinIO does not tell the name of an audit target of type `kafka`.
+    pub name: Option<&'a str>,
+    pub online: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -65,12 +83,42 @@ impl ServiceStatus {
     fn is_configured(&self) -> bool {
         !matches!(self.status.as_str(), "" | "disabled")
     }
+
+    fn is_online(&self) -> bool {
+        self.status == "online"
+    }
 }
 
 impl Services {
     /// Whether users come from an LDAP directory, which rules out local ones.
     pub fn has_ldap(&self) -> bool {
         self.ldap.is_configured()
+    }
+
+    /// Whether the directory takes a connection.
+    pub fn is_ldap_online(&self) -> bool {
+        self.ldap.is_online()
+    }
+
+    /// A webhook is online if the last entry that was sent to it arrived.
+    pub fn audit_targets(&self) -> BTreeSet<TargetState<'_>> {
+        let all = self.audit.iter().flatten().map(|(label, status)| {
+            let (kind, name) = match label.as_str() {
+                "kafka" => ("kafka", None),
+                other => ("webhook", Some(other.strip_prefix("audit-").unwrap_or(other))),
+            };
+            TargetState { kind, name, online: status.is_online() }
+        });
+        all.collect()
+    }
+
+    /// A target is online if it takes a connection.
+    pub fn notification_targets(&self) -> BTreeSet<TargetState<'_>> {
+        let all = self.notifications.iter().flatten().flat_map(|(kind, targets)| {
+            let named = targets.iter().flatten();
+            named.map(|(name, status)| TargetState { kind, name: Some(name), online: status.is_online() })
+        });
+        all.collect()
     }
 
     pub fn has_kms(&self) -> bool {

@@ -86,7 +86,7 @@ impl Request<'_> {
     }
 
     /// Sends `body` in the encrypted envelope.
-    pub(crate) fn sealed(self, body: &serde_json::Value) -> Result<Self, Error> {
+    pub(crate) fn sealed(self, body: &impl ToString) -> Result<Self, Error> {
         let signer = &self.client.signer;
         let sealer = signer.sealer.get_or_init(|| Sealer::new(&signer.credentials.secret_key));
         let sealed = sealer.as_ref().map_err(Error::clone)?.seal(body.to_string().as_bytes())?;
@@ -162,7 +162,7 @@ impl Request<'_> {
             // An object's metadata may be any UTF-8, which only the conversion from bytes allows.
             builder = builder.header(name, value.as_bytes());
         }
-        if matches!(self.method, Method::PUT | Method::POST) {
+        if matches!(self.method, Method::PUT | Method::POST) || !self.body.is_empty() {
             // MinIO answers 411 to some empty PUTs that do not state their length.
             builder = builder.header(http::header::CONTENT_LENGTH, self.body.len()).body(self.body);
         }
