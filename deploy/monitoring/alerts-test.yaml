@@ -258,3 +258,34 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="TenantBackupFailed", tenant="failing"}'}
           - {value: 1, labels: '{alertname="TenantBackupLate", tenant="late"}'}
+
+  - name: targets that are offline, pools that cannot grow, and a restart that waits for its window
+    interval: 1m
+    input_series:
+      - {series: 'tenantry_leader', values: 1x60}
+      - {series: 'tenantry_target_online{namespace="n", tenant="deaf", name="a"}', values: 0x60}
+      - {series: 'tenantry_target_online{namespace="n", tenant="well", name="a"}', values: 0x2 1x57}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="full", condition="SpaceAvailable"}', values: 0x60}
+      - {series: 'tenantry_pool_days_left{namespace="n", tenant="full"}', values: 6x60}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="idle", condition="SpaceAvailable"}', values: 0x60}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="well", condition="SpaceAvailable"}', values: 1x60}
+      - {series: 'tenantry_pool_days_left{namespace="n", tenant="well"}', values: 2x60}
+      - {series: 'tenantry_tenant_condition{namespace="n", tenant="waiting", condition="Ready"}', values: 0x60}
+      - {series: 'tenantry_tenant_restart_scheduled_timestamp_seconds{namespace="n", tenant="waiting"}', values: 9000x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {value: 1, labels: '{alertname="TenantTargetOffline", tenant="deaf"}'}
+          - {value: 1, labels: '{alertname="TenantCannotGrow", tenant="full"}'}
+          - {value: 1, labels: '{alertname="TenantCannotGrow", tenant="idle"}'}
+    alert_rule_test:
+      - alertname: TenantCannotGrow
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: "n", tenant: full, severity: warning}
+            exp_annotations:
+              summary: A pool of n/full is filling up and cannot grow, with about 6 days left. Read its SpaceAvailable condition.
+          - exp_labels: {namespace: "n", tenant: idle, severity: warning}
+            exp_annotations:
+              summary: A pool of n/idle is filling up and cannot grow. Read its SpaceAvailable condition.

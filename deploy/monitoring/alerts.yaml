@@ -39,6 +39,7 @@ spec:
           expr: |
             max by (namespace, tenant) (tenantry_tenant_condition{condition="Ready"}) == 0
               unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+              unless on (namespace, tenant) tenantry_tenant_restart_scheduled_timestamp_seconds > 0
           for: 30m
           labels: {severity: warning}
           annotations:
@@ -185,6 +186,30 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "Tenant {{ $labels.namespace }}/{{ $labels.tenant }} has missed a scheduled backup. Read its BackedUp condition."
+
+    # Only a Tenant with a provider, a target or autoGrow has these series.
+    - name: tenantry-settings
+      rules:
+        - alert: TenantTargetOffline
+          expr: |
+            max by (namespace, tenant, purpose, type, name) (tenantry_target_online) == 0
+              unless on (namespace, tenant) tenantry_tenant_paused == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot reach {{ $labels.name }} ({{ $labels.type }}). Read its TargetsOnline condition."
+        # Its value is the days left, or -1 while the drives do not fill.
+        - alert: TenantCannotGrow
+          expr: |
+            (
+              min by (namespace, tenant) (tenantry_pool_days_left)
+                or max by (namespace, tenant) (tenantry_tenant_condition{condition="SpaceAvailable"}) - 1
+            )
+              and on (namespace, tenant) tenantry_tenant_condition{condition="SpaceAvailable"} == 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "A pool of {{ $labels.namespace }}/{{ $labels.tenant }} is filling up and cannot grow{{ if ge $value 0.0 }}, with about {{ $value }} days left{{ end }}. Read its SpaceAvailable condition."
 
     # Only ExternalTenants have these series.
     - name: tenantry-external

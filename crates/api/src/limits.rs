@@ -24,6 +24,8 @@ pub const VARIABLES: usize = 2048;
 pub const ENTRIES: usize = 256;
 /// The names and values in the servers' environment. No Secret holds more.
 pub const ENVIRONMENT_BYTES: usize = MIB;
+/// The authorities of all providers and targets together, as PEM. They share a variable, and Linux limits each to 128 KiB.
+pub const AUTHORITY_BYTES: usize = 100 << 10;
 /// The Secrets and ConfigMaps that the servers' settings come from.
 pub const SOURCE_BYTES: usize = 8 * MIB;
 /// What the spec puts into all StatefulSets together, as JSON.
@@ -66,6 +68,9 @@ fn check_lists(spec: &TenantSpec) -> Result<(), Invalid> {
         ("externalCertSecret", spec.external_cert_secret.len()),
         ("externalClientCertSecrets", spec.external_client_cert_secrets.len()),
         ("features.domains.minio", spec.features.as_ref().map_or(0, |it| it.domains.minio.len())),
+        ("identity.openID", spec.identity.as_ref().map_or(0, |it| it.open_id.len())),
+        ("maintenanceWindows", spec.maintenance_windows.len()),
+        ("notificationTargets", spec.notification_targets.len()),
         ("imagePullSecrets", spec.image_pull_secrets.len()),
         ("initContainers", spec.init_containers.len()),
         ("prometheusOperatorScrapeMetricsPaths", spec.prometheus_operator_scrape_metrics_paths.len()),

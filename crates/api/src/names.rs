@@ -29,6 +29,8 @@ pub const PREFLIGHT: &str = "tenantry.dev/preflight";
 pub const PAUSED: &str = "tenantry.dev/paused";
 /// Annotation on a Tenant: the ID of the restart that may go ahead, of those that wait for approval.
 pub const APPROVE_RESTART: &str = "tenantry.dev/approve-restart";
+/// Annotation: the ID of new settings that are put in force although their preflight has not passed.
+pub const SKIP_PREFLIGHT: &str = "tenantry.dev/skip-preflight";
 /// Annotation on a Tenant: accepts volumes that do not match the kept Secrets, as they are. Its value is the ID that
 /// status gives for the mismatch, or `always` for every ID.
 pub const ACCEPT_VOLUMES: &str = "tenantry.dev/accept-volumes";
@@ -215,6 +217,11 @@ impl<'a> Names<'a> {
     /// The Secret with the identity and the token that read metrics.
     pub fn metrics_secret(self) -> String {
         self.child("metrics-token")
+    }
+
+    /// The Secret with the generated key of the built-in KMS.
+    pub fn encryption_key_secret(self) -> String {
+        self.child("encryption-key")
     }
 }
 

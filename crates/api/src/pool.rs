@@ -32,6 +32,8 @@ pub struct Pool {
     pub volumes_per_server: i32,
     /// The claim for each drive. Raising its size grows the volumes. Its name is immutable.
     pub volume_claim_template: ClaimTemplate,
+    /// Grows the pool's volumes before they fill. The storage class must allow expansion.
+    pub auto_grow: Option<AutoGrow>,
     /// Claims that hold the drives of a MinIO that ran without the operator: server by server, and each server's drives
     /// in order. With several servers, each name is `<prefix>-<statefulSetName>-<server>`. Immutable.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -103,6 +105,18 @@ impl Pool {
         let fits = (0..self.servers).flat_map(of_server).eq(self.existing_claims.iter().cloned());
         (fits && templates.iter().all(|it| is_dns_label(it))).then_some(templates)
     }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AutoGrow {
+    /// How full the pool's fullest drive may get, in percent, before all its volumes grow. Defaults to 80.
+    #[schemars(range(min = 1, max = 99))]
+    pub threshold: Option<i32>,
+    /// How much each volume grows at a time: a size such as 100Gi, or a share such as 25%, which is the default.
+    pub step: Option<String>,
+    /// The size beyond which no volume is grown. A volume cannot shrink again.
+    pub max: Quantity,
 }
 
 #[skip_serializing_none]

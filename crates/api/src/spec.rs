@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, Monitoring, NameRef, Pool,
-    PortTarget, ServiceMetadata, Services, StringMap,
+    CertConfig, CertificateSecret, ClaimTemplate, ExposeServices, Features, Issuer, Kes, MaintenanceWindow, Monitoring,
+    NameRef, NetworkPolicyOptions, Pool, PortTarget, ServiceMetadata, Services, StringMap,
     backup::{BackupOptions, RestoreFrom},
     duration, iam, names, non_empty, rules,
     self_service::SelfService,
+    settings::{Audit, Identity, Kms, NotificationTarget},
 };
 
 #[skip_serializing_none]
@@ -47,8 +48,18 @@ pub struct TenantSpec {
     pub creds_secret: Option<NameRef>,
     /// Lets root's name and password both be minioadmin, which everyone knows. Defaults to false.
     pub allow_default_root_credentials: Option<bool>,
-    /// The servers' environment. Changing a MINIO_* variable restarts all servers together.
+    /// The servers' environment. A changed MINIO_* variable is tried first, and then restarts all servers together.
     pub env: Vec<EnvVar>,
+    /// OpenID providers and an LDAP directory. A change is tried first, and then restarts all servers together.
+    pub identity: Option<Identity>,
+    /// Where the audit log goes. A change is tried first, and needs no restart unless it brings a new authority.
+    pub audit: Option<Audit>,
+    /// Where buckets can send their events. A change is tried first, and then restarts all servers together.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub notification_targets: Vec<NotificationTarget>,
+    /// Encryption at rest with no KES.
+    pub kms: Option<Kms>,
     /// How the servers log.
     pub logging: Option<Logging>,
     /// Where drives are mounted. Defaults to /export. Immutable.
@@ -118,6 +129,9 @@ pub struct TenantSpec {
     pub expose_services: Option<ExposeServices>,
     /// Labels and annotations for the Services.
     pub service_metadata: Option<ServiceMetadata>,
+    /// Closes the pods to all but their peers, the operator, Prometheus, listed clients and the namespaces with claims.
+    /// {} turns it on.
+    pub network_policy: Option<NetworkPolicyOptions>,
     /// Public names, bucket DNS and SFTP.
     pub features: Option<Features>,
     /// A KES key server, with which MinIO encrypts objects and its own configuration.
@@ -132,6 +146,10 @@ pub struct TenantSpec {
     /// Whether changes that replace pods go ahead by themselves. Defaults to Automatic, and to Manual for a tenant
     /// that was taken over from MinIO's operator.
     pub restart_policy: Option<RestartPolicy>,
+    /// When restarts that can wait may happen. With none, they happen at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub maintenance_windows: Vec<MaintenanceWindow>,
     /// Stops every server and keeps the volumes.
     pub hibernate: Option<bool>,
     /// What becomes of the volumes when the Tenant is deleted or a pool is drained. Defaults to Retain.

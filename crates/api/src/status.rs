@@ -8,6 +8,7 @@ use serde_with::skip_serializing_none;
 use crate::{
     backup::TenantBackupStatus,
     iam::{IamStatus, TierStatus},
+    settings::TargetStatus,
 };
 
 #[skip_serializing_none]
@@ -16,7 +17,8 @@ use crate::{
 pub struct TenantStatus {
     /// The generation that this status describes.
     pub observed_generation: Option<i64>,
-    /// Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled. A false one names cause and remedy.
+    /// Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled, and where they apply, TargetsOnline and
+    /// SpaceAvailable. A false one names cause and remedy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -46,7 +48,10 @@ pub struct TenantStatus {
     pub pools: Option<Vec<PoolStatus>>,
     /// The certificates in use.
     pub certificates: Option<CertificatesStatus>,
-    /// A restart that waits for approval under `restartPolicy: Manual`, or under any policy if it has a warning.
+    /// The identity providers, audit targets and notification targets that the servers have.
+    pub targets: Option<Vec<TargetStatus>>,
+    /// A restart that waits for a maintenance window, or for approval under `restartPolicy: Manual`, or under any policy
+    /// if it has a warning.
     pub pending_restart: Option<PendingRestart>,
     /// The heal that follows an outage: Waiting or Running. Absent when none is due.
     pub heal: Option<String>,
@@ -125,6 +130,10 @@ pub struct PoolStatus {
     pub legacy_security_context: Option<bool>,
     /// The progress of draining the pool.
     pub decommission: Option<DecommissionStatus>,
+    /// With autoGrow: the size of each volume now.
+    pub volume_size: Option<String>,
+    /// With autoGrow: in how many days the fullest drive is full, if it goes on filling as it has and does not grow.
+    pub days_left: Option<i32>,
 }
 
 #[skip_serializing_none]
@@ -143,6 +152,7 @@ pub struct DecommissionStatus {
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PendingRestart {
     /// Set annotation tenantry.dev/approve-restart to this to go ahead.
     pub id: Option<String>,
@@ -152,6 +162,8 @@ pub struct PendingRestart {
     pub changes: Option<Vec<String>>,
     /// What the restart may cost, such as the objects that an earlier KMS encrypted.
     pub warning: Option<String>,
+    /// When the maintenance window opens for which the restart waits.
+    pub waits_until: Option<Time>,
 }
 
 #[skip_serializing_none]

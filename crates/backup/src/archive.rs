@@ -122,6 +122,7 @@ impl Archive {
             old.sftp_secret(),
             old.kes_identity_secret(),
             old.metrics_secret(),
+            old.encryption_key_secret(),
         ];
         if derived.contains(&secret.name_any()) || self.record_suffix(&secret).is_some() {
             secret.metadata.name = Some(secret.name_any().replacen(old.tenant, name, 1));

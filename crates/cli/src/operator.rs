@@ -29,6 +29,9 @@ pub struct Overrides {
     /// The hosts that an ExternalTenant may name
     #[arg(long, value_name = "HOST,...")]
     pub external_endpoints: Option<AllowedHosts>,
+    /// The namespace that the operator runs in, which NetworkPolicies admit it from
+    #[arg(long, value_name = "NAME")]
+    pub operator_namespace: Option<String>,
 }
 
 impl Overrides {
@@ -36,6 +39,7 @@ impl Overrides {
         let or = |value: &Option<String>, default: &str| value.clone().unwrap_or_else(|| default.into());
         let allowed = self.csr_allowed_names.iter().flat_map(|names| names.split(','));
         Options {
+            namespace: or(&self.operator_namespace, "tenantry-system"),
             default_image: or(&self.default_image, DEFAULT_IMAGE),
             cluster_domain: or(&self.cluster_domain, "cluster.local"),
             signer: or(&self.csr_signer, "kubernetes.io/kubelet-serving"),
@@ -50,6 +54,7 @@ impl Overrides {
             csr_signer: self.csr_signer.or(other.csr_signer),
             csr_allowed_names: self.csr_allowed_names.or(other.csr_allowed_names),
             external_endpoints: self.external_endpoints.or(other.external_endpoints),
+            operator_namespace: self.operator_namespace.or(other.operator_namespace),
         }
     }
 
@@ -57,12 +62,14 @@ impl Overrides {
     pub async fn in_force(cluster: &Cluster) -> Self {
         let params = ListParams::default().labels(&format!("app.kubernetes.io/name={}", names::OPERATOR));
         let found = pages::list(&Api::<Deployment>::all(cluster.client.clone()), &params, Some).await;
-        let container = match found.as_deref() {
-            Ok([only]) => only.spec.template.spec.as_ref().and_then(|it| it.containers.first().cloned()),
-            _ => None,
+        let (container, operator_namespace) = match found.as_deref() {
+            Ok([only]) => {
+                (only.spec.template.spec.as_ref().and_then(|it| it.containers.first().cloned()), only.namespace())
+            }
+            _ => (None, None),
         };
         let csr_signer = cluster.client.apiserver_version().await.ok().map(|it| signer_of(&it.git_version).into());
-        Self::of(&container.unwrap_or_default()).or(Self { csr_signer, ..Self::default() })
+        Self::of(&container.unwrap_or_default()).or(Self { csr_signer, operator_namespace, ..Self::default() })
     }
 
     /// Takes the cluster domain that the operator detected from the pods of `live`, unless a flag or the Tenant sets
@@ -97,6 +104,7 @@ impl Overrides {
                 .flatten()
                 .all(|it| it.name != "TENANTRY_EXTERNAL_ENDPOINTS" || it.value_from.is_none());
         Self {
+            operator_namespace: None,
             default_image: value("default-image"),
             cluster_domain: value("cluster-domain"),
             csr_signer: value("csr-signer"),

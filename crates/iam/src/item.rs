@@ -50,6 +50,7 @@ pub enum Reason {
     AccessKeyTaken,
     UnknownPolicy,
     UnknownGroup,
+    UnknownTarget,
     DependencyPending,
     UserDisabled,
     LdapEnabled,
@@ -105,9 +106,9 @@ impl Reason {
         matches!(self, Self::ApiUnavailable | Self::ServerError | Self::NotApplied)
     }
 
-    /// Whether the cause may be fixed at another site, which no watch would report.
+    /// Whether the cause may be fixed at another site or by the servers' settings, which no watch would report.
     pub(crate) fn is_remote(self) -> bool {
-        matches!(self, Self::TargetUnreachable | Self::TargetRefused | Self::VersioningRequired)
+        matches!(self, Self::TargetUnreachable | Self::TargetRefused | Self::VersioningRequired | Self::UnknownTarget)
     }
 }
 

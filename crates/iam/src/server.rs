@@ -10,13 +10,17 @@ pub struct Server {
     pub region: String,
     pub has_ldap: bool,
     pub has_kms: bool,
+    /// The name and type of each notification target. `None` if there is no server to ask.
+    pub targets: Option<Vec<(String, String)>>,
     /// When the oldest server was released, in RFC 3339 form.
     pub release: Option<String>,
 }
 
 impl Server {
     pub fn of(client: &Client, info: &Info) -> Self {
+        let targets = info.services.notification_targets().into_iter();
         Self {
+            targets: Some(targets.filter_map(|it| Some((it.name?.into(), it.kind.into()))).collect()),
             root_user: client.credentials().access_key.clone(),
             region: info.region.clone(),
             has_ldap: info.services.has_ldap(),
@@ -32,6 +36,6 @@ pub fn require_local(server: &Server, what: &str) -> Result<(), Problem> {
 }
 
 pub fn require_ldap(server: &Server) -> Result<(), Problem> {
-    let message = "MinIO is not configured for LDAP; set the MINIO_IDENTITY_LDAP_* variables";
+    let message = "MinIO is not configured for LDAP; set spec.identity.ldap";
     require(server.has_ldap, Reason::LdapNotEnabled, message)
 }

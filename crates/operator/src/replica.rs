@@ -8,7 +8,7 @@ use tenantry_backup::{BackupController, Backups, when_declared};
 use tenantry_iam::{IamController, SelfService, external::Deployments};
 use tenantry_runtime::{Elector, Leadership, Manager, Metrics, MinioOperator, Scope, random_text, unless_pruned};
 use tenantry_sts::Sts;
-use tenantry_tenant::{Options, TenantController};
+use tenantry_tenant::{ClaimNamespaces, Options, TenantController};
 use tokio::{
     signal::unix::{SignalKind, signal},
     time,
@@ -37,7 +37,7 @@ pub async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     let config = Config::infer().await?;
     let (client, namespace, scope) = (cluster::connect(&config)?, &config.default_namespace, &flags.namespaces);
     let options = tokio::select! {
-        options = options(&flags, &client) => Arc::new(options),
+        options = options(&flags, &client, namespace) => Arc::new(options),
         () = &mut stop => return Ok(()),
     };
     let identity = identity(&flags)?;
@@ -121,9 +121,13 @@ impl LeaderWork<'_> {
     async fn run(self, leadership: Leadership) {
         let Self { client, metrics, scope, options, minio_operator, deployments, backups, sts } = self;
         let shared = minio_operator.clone();
-        let servers = move || TenantController::new(options.clone()).taking_over_from(shared.clone());
         metrics.set_leader(true);
         let self_service = SelfService::new(client.clone(), scope.clone(), metrics);
+        let claims = self_service.clone();
+        let namespaces: ClaimNamespaces = Arc::new(move |it| claims.namespaces_of(it.namespace(), it.name()));
+        let servers = move || {
+            TenantController::new(options.clone()).taking_over_from(shared.clone()).admitting(namespaces.clone())
+        };
         let claims = self_service.clone();
         let listeners = vec![self_service.listener(), deployments.clone()];
         let iam = move || IamController::new(&claims, deployments.clone());
@@ -144,8 +148,9 @@ impl LeaderWork<'_> {
     }
 }
 
-async fn options(flags: &Flags, client: &Client) -> Options {
+async fn options(flags: &Flags, client: &Client, namespace: &str) -> Options {
     Options {
+        namespace: namespace.into(),
         default_image: flags.default_image.clone(),
         cluster_domain: flags.cluster_domain.clone().unwrap_or_else(cluster::find_domain),
         signer: match &flags.csr_signer {

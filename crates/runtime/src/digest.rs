@@ -15,13 +15,17 @@ pub fn digest(value: &impl Serialize) -> String {
     hex::encode(sum.as_ref().get(..8).unwrap_or_default())
 }
 
+/// Bytes for a key.
+pub fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    rand::fill(&mut bytes).map(|()| bytes).map_err(|_| Error::Random)
+}
+
 /// Letters and digits, which no shell, URL or YAML file needs to quote.
 pub fn random_text(length: usize) -> Result<String, Error> {
     let mut text = String::with_capacity(length);
     while text.len() < length {
-        let mut bytes = [0; 64];
-        rand::fill(&mut bytes).map_err(|_| Error::Random)?;
-        let usable = bytes.into_iter().filter(u8::is_ascii_alphanumeric).map(char::from);
+        let usable = random_bytes::<64>()?.into_iter().filter(u8::is_ascii_alphanumeric).map(char::from);
         text.extend(usable.take(length - text.len()));
     }
     Ok(text)

@@ -27,7 +27,7 @@ mod worker;
 
 pub use context::{Context, Relay, Task};
 pub use controller::{Controller, Next, RETRY, backoff};
-pub use digest::{digest, random_text};
+pub use digest::{digest, random_bytes, random_text};
 pub use error::{Doing, Error};
 pub use events::{Severity, record_event};
 pub use lease::{Elector, Leadership, LeadershipLost};

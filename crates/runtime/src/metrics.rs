@@ -157,6 +157,18 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
         "When the first of the serving certificates expires.",
         &[],
     )?;
+    let target_online = gauge(
+        "tenantry_target_online",
+        "1 if the servers reach the identity provider, audit target or notification target.",
+        &["purpose", "type", "name"],
+    )?;
+    let days_left =
+        gauge("tenantry_pool_days_left", "Days until a drive of a pool with autoGrow is full.", &["statefulset"])?;
+    let window = gauge(
+        "tenantry_tenant_restart_scheduled_timestamp_seconds",
+        "When the maintenance window opens for which a restart waits, or 0.",
+        &[],
+    )?;
     let tier_bytes = gauge("tenantry_tier_bytes", "Bytes in a remote tier.", &["tier"])?;
     let tier_reachable = gauge("tenantry_tier_reachable", "1 if MinIO can write and read the tier.", &["tier"])?;
     let rule_reachable = gauge("tenantry_replication_reachable", "1 if the rule's target answers.", RULE)?;
@@ -186,6 +198,8 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
         // An ExternalTenant's Ready only repeats IAMSynced, and must not raise the alert for servers that are down.
         for kind in conditions::OF_SERVERS.into_iter().filter(|_| !tenant.is_external()).chain([
             conditions::IAM_SYNCED,
+            conditions::TARGETS_ONLINE,
+            conditions::SPACE_AVAILABLE,
             BACKED_UP,
             RESTORED,
         ]) {
@@ -201,6 +215,15 @@ fn describe<'a>(registry: &Registry, tenants: impl Iterator<Item = &'a Watched>)
         }
         set(&pending, &[], status.iam.as_ref().and_then(|iam| iam.pending_count).map(Into::into));
         set(&expiry, &[], status.certificates.as_ref().and_then(|it| Some(it.not_after.as_ref()?.0.as_second())));
+        let opening = status.pending_restart.as_ref().and_then(|it| it.waits_until.as_ref());
+        set(&window, &[], Some(opening.map_or(0, |it| it.0.as_second())).filter(|_| !tenant.is_external()));
+        for target in status.targets.iter().flatten() {
+            let purpose = format!("{:?}", target.purpose);
+            set(&target_online, &[&purpose, &target.kind, &target.name], target.online.map(Into::into));
+        }
+        for pool in status.pools.iter().flatten() {
+            set(&days_left, &[pool.ss_name.as_deref().unwrap_or_default()], pool.days_left.map(Into::into));
+        }
 
         if let Some(backup) = status.backup.as_ref().filter(|_| tenant.spec.backup.is_some()) {
             let success = backup.last_success.as_ref();
@@ -262,6 +285,9 @@ mod tests {
                 "replicationRules": [{"bucket": "logs", "id": "dr", "reachable": false, "backlog": 4, "failures": 5}],
             },
             "certificates": {"notAfter": "1970-01-02T00:00:00Z"},
+            "targets": [{"purpose": "Audit", "type": "kafka", "name": "log", "online": false}],
+            "pools": [{"ssName": "a", "daysLeft": 6}, {"ssName": "b"}],
+            "pendingRestart": {"waitsUntil": "1970-01-01T00:02:00Z"},
         }));
         metrics.update(acme.clone());
         metrics.count_repairs(&acme, Owner::Iam, 2);
@@ -271,9 +297,11 @@ mod tests {
             r#"tenantry_bucket_deletion_timestamp_seconds{bucket="old",} 60"#,
             r#"tenantry_drift_repaired_total{controller="iam",} 2"#,
             r#"tenantry_drift_repaired_total{controller="tenant",} 0"#,
+            r#"tenantry_pool_days_left{statefulset="a",} 6"#,
             r#"tenantry_replication_backlog_versions{bucket="logs",rule="dr",} 4"#,
             r#"tenantry_replication_failed_versions{bucket="logs",rule="dr",} 5"#,
             r#"tenantry_replication_reachable{bucket="logs",rule="dr",} 0"#,
+            r#"tenantry_target_online{name="log",purpose="Audit",,type="kafka"} 0"#,
             "tenantry_tenant_certificate_expiration_timestamp_seconds{} 86400",
             r#"tenantry_tenant_condition{condition="IAMSynced",} 0"#,
             r#"tenantry_tenant_condition{condition="Ready",} 1"#,
@@ -284,6 +312,7 @@ mod tests {
             "tenantry_tenant_hibernated{} 0",
             "tenantry_tenant_paused{} 0",
             "tenantry_tenant_pending_items{} 3",
+            "tenantry_tenant_restart_scheduled_timestamp_seconds{} 120",
             "tenantry_tenant_spec_pruned{} 1",
             r#"tenantry_tier_bytes{,tier="COLD"} 9"#,
             r#"tenantry_tier_reachable{,tier="COLD"} 1"#,

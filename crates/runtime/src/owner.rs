@@ -60,7 +60,8 @@ impl Owner {
             backup: rest.backup.take(),
             ..TenantStatus::default()
         };
-        rest.conditions.retain(|it| conditions::OF_SERVERS.contains(&it.type_.as_str()));
+        let of_servers = [conditions::OF_SERVERS.as_slice(), &conditions::OF_FEATURES].concat();
+        rest.conditions.retain(|it| of_servers.contains(&it.type_.as_str()));
         match self {
             Self::Tenant => rest,
             Self::Iam => iam,

@@ -7,16 +7,17 @@ use std::{
 };
 
 use tenantry_api::{
-    TenantStatus,
+    Tenant, TenantStatus,
     conditions::{DEGRADED, READY, RECONCILING, STALLED},
 };
+use tenantry_minio::Services;
 use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Severity, random_text};
 
 use crate::{
-    apply::{Applier, Failure},
+    apply::{Applied, Applier, Failure},
     healer::Healer,
     observe::{self, Clients, Probes},
-    observed::{Child, Observed},
+    observed::{Child, Cluster, Observed, Servers},
     options::Options,
     plan::{self, Heal, Plan},
     problem::{Problem, Reason, Urgency},
@@ -33,6 +34,9 @@ const QUICKEST_IDLE_TICK: Duration = Duration::from_secs(2);
 /// How long a settled Tenant goes without a look at Kubernetes.
 const RESYNC: Duration = Duration::from_secs(300);
 
+/// Gives the namespaces that have claims or accesses for a Tenant, once that is known.
+pub type ClaimNamespaces = Arc<dyn Fn(&Tenant) -> Option<BTreeSet<String>> + Send + Sync>;
+
 /// Runs one Tenant's servers.
 pub struct TenantController {
     options: Arc<Options>,
@@ -41,13 +45,23 @@ pub struct TenantController {
     healer: Healer,
     /// While the Tenant is settled: the clients for its servers, and until when only they are asked.
     settled: Option<(Clients, Instant)>,
-    /// The buckets as of the last pass, with `bucketDNS`.
-    buckets: Option<BTreeSet<String>>,
-    unchanged_by_apply: BTreeSet<String>,
+    claim_namespaces: ClaimNamespaces,
+    /// What the last pass went by, and no watch reports a change of.
+    polled: Polled,
+    applied: Applied,
     /// When something last changed. Passes come less often the longer ago that is.
     changed_at: Instant,
     /// The problems for which there is an Event, or `None` before the first pass.
     reported: Option<BTreeSet<Reason>>,
+}
+
+#[derive(Default, PartialEq)]
+struct Polled {
+    /// With `bucketDNS`.
+    buckets: Option<BTreeSet<String>>,
+    services: Option<Services>,
+    /// With `networkPolicy`.
+    claim_namespaces: Option<BTreeSet<String>>,
 }
 
 impl Controller for TenantController {
@@ -76,15 +90,16 @@ impl Controller for TenantController {
 impl TenantController {
     /// A controller for one Tenant.
     pub fn new(options: Arc<Options>) -> Self {
-        let (minio_operator, probes, healer, unchanged_by_apply) = Default::default();
+        let (minio_operator, probes, healer, polled, applied) = Default::default();
         Self {
             options,
             minio_operator,
             probes,
             healer,
             settled: None,
-            buckets: None,
-            unchanged_by_apply,
+            claim_namespaces: Arc::new(|_| None),
+            polled,
+            applied,
             changed_at: Instant::now(),
             reported: None,
         }
@@ -95,30 +110,44 @@ impl TenantController {
         Self { minio_operator, ..self }
     }
 
+    /// Sets where the namespaces come from that a Tenant's NetworkPolicy admits.
+    pub fn admitting(self, claim_namespaces: ClaimNamespaces) -> Self {
+        Self { claim_namespaces, ..self }
+    }
+
+    fn poll(&self, tenant: &Tenant, cluster: Option<&Cluster>) -> Polled {
+        Polled {
+            buckets: cluster.and_then(|it| it.buckets.clone()),
+            services: cluster.map(|it| it.info.services.clone()),
+            claim_namespaces: tenant.spec.network_policy.as_ref().and_then(|_| (self.claim_namespaces)(tenant)),
+        }
+    }
+
     async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
         let (mut observed, mut stored) = observe::kubernetes(context).await?;
         if observed.awaits_takeover() {
             takeover::inquire(context, &self.options, &self.minio_operator, &mut observed).await?;
         }
         let (servers, clients) = self.probes.servers(context, &observed).await;
-        self.buckets = servers.cluster.as_ref().and_then(|cluster| cluster.buckets.clone());
-        observed.servers = servers;
+        self.polled = self.poll(&context.tenant, servers.cluster.as_ref());
+        observed.claim_namespaces.clone_from(&self.polled.claim_namespaces);
+        observed.servers = Servers { configured: std::mem::take(&mut self.applied.configured), ..servers };
         (observed.healthy_for, observed.healed) = self.healer.observe(context, &observed).await;
         if plan::ends_first_boot(&observed) {
             observed.servers.without_iam = observe::without_iam(context, &observed).await;
         }
 
-        if !self.unchanged_by_apply.is_empty() {
+        if !self.applied.unchanged.is_empty() {
             let present: BTreeSet<_> = observed.children.ours.iter().map(Child::digest).collect();
-            self.unchanged_by_apply.retain(|digest| present.contains(digest));
-            observed.unchanged_by_apply.clone_from(&self.unchanged_by_apply);
+            self.applied.unchanged.retain(|digest| present.contains(digest));
+            observed.unchanged_by_apply.clone_from(&self.applied.unchanged);
         }
 
         let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
         let wrote = plan.writes(stored.get());
 
         let applier = Applier { context, options: &self.options, observed: &observed, clients: clients.as_ref() };
-        let failures = applier.apply(&plan, &mut stored, &mut self.unchanged_by_apply).await;
+        let failures = applier.apply(&plan, &mut stored, &mut self.applied).await;
         let failed = !failures.is_empty();
         for failure in failures {
             match failure {
@@ -156,8 +185,8 @@ impl TenantController {
         let (clients, until) = self.settled.as_ref().filter(|(_, until)| Instant::now() < *until)?;
         let cluster = clients.observe_again().await.filter(|cluster| cluster.service_fault.is_none())?;
         let status = context.status();
-        let is_same =
-            status::with_health(status.clone(), Some(&cluster), "") == status && cluster.buckets == self.buckets;
+        let is_same = status::with_health(status.clone(), Some(&cluster), "") == status
+            && self.poll(&context.tenant, Some(&cluster)) == self.polled;
         is_same.then(|| until.saturating_duration_since(Instant::now()).min(TICK))
     }
 

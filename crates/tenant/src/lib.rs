@@ -28,7 +28,7 @@ mod simulation;
 mod sources;
 mod status;
 
-pub use controller::TenantController;
+pub use controller::{ClaimNamespaces, TenantController};
 pub use observe::watched_kinds;
 pub use options::Options;
 pub use signing::sweep_requests;

@@ -1,6 +1,8 @@
 /// What the cluster's administrator decides for all Tenants.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// The operator's own namespace.
+    pub namespace: String,
     /// The image of a new Tenant that names none.
     pub default_image: String,
     /// The cluster's DNS domain.
@@ -15,6 +17,7 @@ pub struct Options {
 impl Options {
     pub(crate) fn example() -> Self {
         Self {
+            namespace: "tenantry-system".into(),
             default_image: "minio:default".into(),
             cluster_domain: "cluster.local".into(),
             signer: "example.com/signer".into(),

@@ -74,6 +74,12 @@ pub fn is_running(pod: &Pod) -> bool {
     server(pod).and_then(|status| status.state.as_ref()).is_some_and(|state| state.running.is_some())
 }
 
+/// For how many seconds the server process has run, if there is one.
+pub fn running_for(pod: &Pod, now: jiff::Timestamp) -> Option<i64> {
+    let started = server(pod)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
+    Some(now.duration_since(started.0).as_secs())
+}
+
 /// Whether the server container has run to a clean end, as it does with `--version`.
 pub fn has_run(pod: &Pod) -> bool {
     let states = server(pod).into_iter().flat_map(|status| [&status.state, &status.last_state]).flatten();

@@ -42,14 +42,15 @@ reasons! {
         PoolMissing, PoolChanged, PoolDrained, UnknownVolumes, InvalidParity, VolumeCannotShrink, VolumeCannotGrow,
         StorageClassNotFound, PodRefused, ImagePullFailed, ServerCrashed, PreflightFailed, RestartPending,
         DecommissionFailed, CertificateInvalid, CertificateNotApproved, CertificateNotIssued,
-        TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone, SourcesTooLarge;
+        TakeoverMismatch, TakeoverNotApproved, KeptSecretsMissing, DeploymentGone, SourcesTooLarge, SettingsRolledBack;
     Waiting: SecretNotFound, ConfigMapNotFound, ClaimUnbound, Unschedulable, ContainerNotStarted, PodNotStopping,
         ApiUnavailable, MinioRefused, CrdMissing, KesNotReady, OtherOperatorRunning, TakeoverUnverified, ClaimsMissing,
         ClaimsInUse;
     Working: CertificatePending, Preflight, PoolJoining, Restarting, RollingRestart, ServersStarting, NotWritable,
-        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver, Restoring;
+        Decommissioning, VolumesGrowing, CertificateReloading, Hibernating, TakingOver, Restoring, RestartScheduled;
     Note: CertificateExpiring, MonitorUnavailable, PoolRemovable, SidecarsRemain, BucketWithoutService,
-        ObjectRefused, PoolSuspended, SettingIgnored, DefaultRootCredentials, FieldDeprecated, ServerTooOld;
+        ObjectRefused, PoolSuspended, SettingIgnored, DefaultRootCredentials, FieldDeprecated, ServerTooOld,
+        UnknownVariable, TargetOffline, RedirectUnset, VolumesFilling;
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use tenantry_api::{Pool, StringMap};
@@ -55,6 +56,38 @@ pub struct Record {
     /// A [`Self::fingerprint`] of the root user's name in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<String>,
+    /// How the last try of new settings ended, by what was tried: `settings`, or an audit target's subsystem.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub preflights: BTreeMap<String, Preflight>,
+    /// The environment copy that last worked, until the servers have come up with the one in force.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// By type: a [`Self::fingerprint`] of the audit target that MinIO has stored. It is empty while that is unknown.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub audit: StringMap,
+    /// By pool with `autoGrow`: how full its fullest drive was.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub usage: BTreeMap<String, Vec<Sample>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preflight {
+    /// A digest of what was tried.
+    pub id: String,
+    pub at: Timestamp,
+    pub failure: Option<String>,
+    /// How often it has been tried again.
+    pub attempts: u32,
+    /// Whether it was the real servers that failed. Such settings are not tried again.
+    pub rolled_back: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Timestamp,
+    /// Bytes.
+    pub used: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +129,7 @@ impl Record {
 }
 
 impl tenantry_runtime::Record for Record {
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 }
 
 /// What all servers must agree on. Every StatefulSet's template holds the settings in force.
@@ -208,6 +241,7 @@ mod tests {
             include_str!("../fixtures/record-v1.json"),
             include_str!("../fixtures/record-v2.json"),
             include_str!("../fixtures/record-v3.json"),
+            include_str!("../fixtures/record-v4.json"),
         ] {
             let mut stored: serde_json::Value = serde_json::from_str(file).unwrap();
             stored.as_object_mut().unwrap().remove("version");

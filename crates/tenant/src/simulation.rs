@@ -11,16 +11,21 @@ use serde_json::{Value, from_value, json};
 use tenantry_api::{
     StringMap,
     names::{self, Names},
+    settings::Purpose,
 };
 use tenantry_minio::{Backend, DrainState, Health, Info, PoolDrain};
 use tenantry_pki::Certificate;
 use tenantry_runtime::Source;
 
 use crate::{
+    environment::{
+        targets::{self, TargetId},
+        typed::AUDIT_TARGET,
+    },
     json::{merge_at, merged},
     keys::PUBLIC_CERTIFICATE,
     kinds::Kind,
-    observed::{Child, Cluster, Observed},
+    observed::{Child, Cluster, Observed, TargetStates, Trial},
     plan::{Action, Target},
     pods,
     record::Settings,
@@ -33,6 +38,8 @@ pub struct Simulation {
     pub seen: Observed,
     /// Picks the new pods that cannot pull their image. All others start at once.
     pub is_stuck: fn(&Pod) -> bool,
+    /// What a server says that tries this environment. By default, it reaches every provider and target.
+    pub trial: fn(&StringMap) -> Trial,
     /// Whether the servers are no longer those that were observed. Until then, their real answer is kept.
     pub has_new_servers: bool,
     tenant: String,
@@ -41,7 +48,11 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(tenant: &str, seen: Observed) -> Self {
-        Self { seen, is_stuck: |_| false, has_new_servers: false, tenant: tenant.into(), pods_made: 0 }
+        let trial = |environment: &StringMap| Trial::Serving {
+            targets: all_online(targets::of(environment)),
+            errors: Vec::new(),
+        };
+        Self { seen, is_stuck: |_| false, trial, has_new_servers: false, tenant: tenant.into(), pods_made: 0 }
     }
 
     /// Returns the names of the pods that this stops, other than those of a joining pool.
@@ -53,8 +64,11 @@ impl Simulation {
                 return targets.iter().flat_map(|it| self.delete(it.kind, &it.name)).collect();
             }
             Action::Create { kind: Kind::POD, name, object } => {
-                let pod = self.start_pod(&name, &object, true);
+                let copy = at::<StringMap>(&object, "/metadata/annotations").remove(names::ENVIRONMENT);
+                let environment = copy.and_then(|name| seen.children.secret(&name));
+                let pod = self.start_pod(&name, &object, environment.is_none());
                 self.seen.preflights.extend(pod);
+                self.seen.servers.trials.extend(environment.map(|it| (name, (self.trial)(&it))));
             }
             Action::Create { kind, object, .. }
             | Action::Update { target: Target { kind, .. }, object, .. }
@@ -74,7 +88,7 @@ impl Simulation {
             Action::SetOwners { target, owners } => {
                 self.metadata(&target).for_each(|it| it.owner_references = at(&owners, ""))
             }
-            Action::GrowClaim { target, size } => {
+            Action::GrowClaim { target, size } | Action::AutoGrowClaim { target, size, .. } => {
                 for claim in seen.claims.iter_mut().filter(|claim| claim.metadata.name.as_ref() == Some(&target.name)) {
                     let storage = Some([("storage".to_owned(), Quantity(size.clone()))].into());
                     claim.spec.get_or_insert_default().resources.get_or_insert_default().requests.clone_from(&storage);
@@ -83,6 +97,12 @@ impl Simulation {
             }
             Action::StartDrain(pool) => self.set_drain(&pool, DrainState::Draining),
             Action::CancelDrain(pool) => self.set_drain(&pool, DrainState::Canceled),
+            Action::Configure(it) => {
+                let kind = it.target().trim_start_matches("audit_").split(':').next().unwrap_or_default();
+                seen.servers.targets.0.extend(all_online([TargetId::new(Purpose::Audit, kind, AUDIT_TARGET)]).0);
+                seen.servers.configured.insert(it.target().into(), Some(it));
+            }
+            Action::RemoveConfiguration(target) => drop(seen.servers.configured.insert(target, None)),
             Action::GrantMetrics(_) => seen.servers.token_works = Some(true),
             Action::RevokeMetrics { secret, .. } => {
                 seen.sources.secrets.remove(&secret.name);
@@ -222,7 +242,7 @@ impl Simulation {
         let (state, ready) = match (self.is_stuck)(&pod) {
             true => (json!({"waiting": {"reason": "ErrImagePull"}}), "False"),
             false if exits => (json!({"terminated": {"exitCode": 0}}), "False"),
-            false => (json!({"running": {}}), "True"),
+            false => (json!({"running": {"startedAt": self.seen.now.checked_sub(A_WHILE).ok()}}), "True"),
         };
         let (condition, container) =
             (json!({"type": "Ready", "status": ready}), json!({"name": names::CONTAINER, "state": state}));
@@ -253,6 +273,11 @@ impl Simulation {
         let real = seen.servers.cluster.clone().filter(|_| !self.has_new_servers);
         seen.servers.cluster =
             (!ready.is_empty()).then(|| Cluster { service_fault: None, ..real.unwrap_or(simulated) });
+        if self.has_new_servers {
+            let audit = record.audit.keys().map(|kind| TargetId::new(Purpose::Audit, kind, AUDIT_TARGET));
+            seen.servers.targets =
+                all_online(targets::of(&seen.environment().unwrap_or_default()).into_iter().chain(audit));
+        }
         seen.servers.served = served;
         seen.servers.token_works.get_or_insert(false);
 
@@ -263,6 +288,10 @@ impl Simulation {
         };
         seen.servers.drains = Some(record.settings.iter().flat_map(Settings::arguments).map(drain).collect());
     }
+}
+
+fn all_online(targets: impl IntoIterator<Item = TargetId>) -> TargetStates {
+    TargetStates(targets.into_iter().map(|id| (TargetStates::as_reported(&id), Ok(()))).collect())
 }
 
 /// The value at `pointer`, or the default if there is none of that type.

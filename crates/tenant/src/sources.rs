@@ -109,6 +109,8 @@ fn secret_names(tenant: &Tenant) -> Vec<String> {
     wanted.extend(references.map(|it| it.name.clone()).collect::<BTreeSet<_>>());
     wanted
         .extend(certificates.into_iter().flatten().chain(&spec.external_client_cert_secret).map(|it| it.name.clone()));
+    wanted.extend(spec.setting_secrets().into_iter().map(|(name, _)| name).collect::<BTreeSet<_>>());
+    wanted.extend(spec.built_in_kms().map(|_| names.encryption_key_secret()));
     if let Some(kes) = &spec.kes {
         wanted.extend([names.kes_identity_secret(), names.authority_secret()]);
         wanted.extend(kes.kes_secret.get().map(String::from));

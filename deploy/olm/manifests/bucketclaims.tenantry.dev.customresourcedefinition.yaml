@@ -164,9 +164,7 @@ spec:
                 items:
                   properties:
                     arn:
-                      description: >-
-                        A target that the servers are configured with, such as
-                        arn:minio:sqs::hook:webhook.
+                      description: A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
                       type: string
                     events:
                       description: The events to send, such as s3:ObjectCreated:*.
@@ -180,8 +178,10 @@ spec:
                     suffix:
                       description: Limits the notification to objects whose names end with this text.
                       type: string
+                    target:
+                      description: The name of one of the servers' notification targets.
+                      type: string
                   required:
-                  - arn
                   - events
                   type: object
                 maxItems: 100
@@ -286,7 +286,9 @@ spec:
                 description: The bucket that the claim is bound to.
                 type: string
               conditions:
-                description: Ready, with the cause and the remedy if it is false.
+                description: >-
+                  Ready, with the cause and the remedy if it is false, and QuotaExceeded while
+                  the bucket is at or over its quota.
                 items:
                   properties:
                     lastTransitionTime:

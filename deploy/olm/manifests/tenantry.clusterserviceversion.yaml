@@ -271,8 +271,9 @@ spec:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
       - description: >-
-          Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled. A false
-          one names cause and remedy.
+          Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled, and
+          where they apply, TargetsOnline and SpaceAvailable. A false one names cause and
+          remedy.
         displayName: Conditions
         path: conditions
         x-descriptors:
@@ -415,7 +416,9 @@ spec:
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
       statusDescriptors:
-      - description: Ready, with the cause and the remedy if it is false.
+      - description: >-
+          Ready, with the cause and the remedy if it is false, and QuotaExceeded while
+          the bucket is at or over its quota.
         displayName: Conditions
         path: conditions
         x-descriptors:
@@ -870,6 +873,17 @@ spec:
           - policy
           resources:
           - poddisruptionbudgets
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - networkpolicies
           verbs:
           - get
           - list

@@ -1033,6 +1033,110 @@ spec:
                   Lets root's name and password both be minioadmin, which everyone knows.
                   Defaults to false.
                 type: boolean
+              audit:
+                description: >-
+                  Where the audit log goes. A change is tried first, and needs no restart unless
+                  it brings a new authority.
+                properties:
+                  kafka:
+                    description: Writes each entry to a Kafka topic.
+                    properties:
+                      brokers:
+                        description: Each broker's host and port.
+                        items:
+                          type: string
+                        minItems: 1
+                        type: array
+                      caSecret:
+                        description: A Secret with the authority that signed its certificate, in key ca.crt.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      sasl:
+                        description: How MinIO logs in.
+                        properties:
+                          mechanism:
+                            description: |-
+                              Defaults to PLAIN.
+                              - PLAIN: The password as it is.
+                              - SCRAM-SHA-256: SCRAM with SHA-256.
+                              - SCRAM-SHA-512: SCRAM with SHA-512.
+                            enum:
+                            - PLAIN
+                            - SCRAM-SHA-256
+                            - SCRAM-SHA-512
+                            type: string
+                          passwordSecret:
+                            description: The user's password.
+                            properties:
+                              key:
+                                description: The key in it.
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The Secret's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                          username:
+                            description: The user's name.
+                            type: string
+                        required:
+                        - username
+                        - passwordSecret
+                        type: object
+                      tls:
+                        description: >-
+                          Whether the brokers speak TLS. Defaults to true with a caSecret, and otherwise
+                          to false.
+                        type: boolean
+                      topic:
+                        description: The topic.
+                        type: string
+                      version:
+                        description: The brokers' version, such as 3.6.0.
+                        type: string
+                    required:
+                    - brokers
+                    - topic
+                    type: object
+                  webhook:
+                    description: Posts each entry to a URL.
+                    properties:
+                      authTokenSecret:
+                        description: The value of the Authorization header, such as `Bearer <token>`.
+                        properties:
+                          key:
+                            description: The key in it.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      caSecret:
+                        description: A Secret with the authority that signed its certificate, in key ca.crt.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      endpoint:
+                        description: The URL.
+                        type: string
+                    required:
+                    - endpoint
+                    type: object
+                type: object
               backup:
                 description: Backups of the objects, users, settings and Secrets, to any S3 service.
                 properties:
@@ -1298,9 +1402,7 @@ spec:
                       items:
                         properties:
                           arn:
-                            description: >-
-                              A target that the servers are configured with, such as
-                              arn:minio:sqs::hook:webhook.
+                            description: A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
                             type: string
                           events:
                             description: The events to send, such as s3:ObjectCreated:*.
@@ -1314,8 +1416,10 @@ spec:
                           suffix:
                             description: Limits the notification to objects whose names end with this text.
                             type: string
+                          target:
+                            description: The name of one of the servers' notification targets.
+                            type: string
                         required:
-                        - arn
                         - events
                         type: object
                       maxItems: 100
@@ -1532,8 +1636,8 @@ spec:
                 type: object
               env:
                 description: >-
-                  The servers' environment. Changing a MINIO_* variable restarts all servers
-                  together.
+                  The servers' environment. A changed MINIO_* variable is tried first, and then
+                  restarts all servers together.
                 items:
                   properties:
                     name:
@@ -1782,6 +1886,192 @@ spec:
                     maxLength: 20
                     pattern: ^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?$
                     type: string
+                type: object
+              identity:
+                description: >-
+                  OpenID providers and an LDAP directory. A change is tried first, and then
+                  restarts all servers together.
+                properties:
+                  ldap:
+                    description: An LDAP directory. With one, MinIO has no local users or groups.
+                    properties:
+                      address:
+                        description: The directory's host and port.
+                        type: string
+                      bindDN:
+                        description: The account with which MinIO searches the directory.
+                        type: string
+                      bindPasswordSecret:
+                        description: That account's password.
+                        properties:
+                          key:
+                            description: The key in it.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      caSecret:
+                        description: >-
+                          A Secret with the authority that signed the directory's certificate, in key
+                          ca.crt.
+                        properties:
+                          name:
+                            description: The object's name. Empty means none.
+                            type: string
+                        type: object
+                      groupSearch:
+                        description: >-
+                          Finds that person's groups. In the filter, %s stands for their login name and
+                          %d for their DN.
+                        properties:
+                          baseDNs:
+                            description: Where to search.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                          filter:
+                            description: An LDAP filter.
+                            type: string
+                        required:
+                        - baseDNs
+                        - filter
+                        type: object
+                      tls:
+                        description: |-
+                          How the connection is protected. Defaults to LDAPS.
+                          - LDAPS: TLS from the start.
+                          - StartTLS: A plain connection that changes to TLS.
+                          - None: No TLS, so passwords cross the network as they are.
+                        enum:
+                        - LDAPS
+                        - StartTLS
+                        - None
+                        type: string
+                      userAttributes:
+                        description: Attributes of the person that become claims of their session.
+                        items:
+                          type: string
+                        type: array
+                      userSearch:
+                        description: Finds the person who logs in. In the filter, %s stands for their login name.
+                        properties:
+                          baseDNs:
+                            description: Where to search.
+                            items:
+                              type: string
+                            minItems: 1
+                            type: array
+                          filter:
+                            description: An LDAP filter.
+                            type: string
+                        required:
+                        - baseDNs
+                        - filter
+                        type: object
+                    required:
+                    - address
+                    - bindDN
+                    - userSearch
+                    type: object
+                  openID:
+                    description: >-
+                      OpenID providers, through which people log in to the console and get temporary
+                      credentials.
+                    items:
+                      properties:
+                        caSecret:
+                          description: >-
+                            A Secret with the authority that signed the provider's certificate, in key
+                            ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        claimName:
+                          description: The claim that names a person's policies. Defaults to policy.
+                          type: string
+                        claimUserinfo:
+                          description: Whether claims are also fetched from the provider's UserInfo endpoint.
+                          type: boolean
+                        clientID:
+                          description: The client that is registered with the provider.
+                          type: string
+                        clientSecret:
+                          description: That client's secret.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        configURL:
+                          description: >-
+                            The URL of the provider's discovery document, which ends in
+                            /.well-known/openid-configuration.
+                          type: string
+                        displayName:
+                          description: The text of the console's login button.
+                          type: string
+                        keycloak:
+                          description: >-
+                            Lets MinIO ask Keycloak whether a person still exists, and end their access
+                            keys if not.
+                          properties:
+                            adminURL:
+                              description: The URL of Keycloak's admin API.
+                              type: string
+                            realm:
+                              description: The realm.
+                              type: string
+                          required:
+                          - realm
+                          - adminURL
+                          type: object
+                        name:
+                          description: The provider's name in MinIO.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9][-_A-Za-z0-9]*$
+                          type: string
+                        redirectURL:
+                          description: >-
+                            Where the provider sends the browser back to. Defaults to /oauth_callback under
+                            features.domains.console, or else under the address at which the console was
+                            opened.
+                          type: string
+                        rolePolicies:
+                          description: >-
+                            The policies of everyone who logs in through this provider. Without any, the
+                            token's claim names them, which only one provider may do.
+                          items:
+                            type: string
+                          type: array
+                        scopes:
+                          description: The scopes to ask for. Defaults to all that the provider lists.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - name
+                      - configURL
+                      - clientID
+                      type: object
+                    maxItems: 16
+                    type: array
                 type: object
               image:
                 description: >-
@@ -3363,6 +3653,34 @@ spec:
                 required:
                 - kesSecret
                 type: object
+              kms:
+                description: Encryption at rest with no KES.
+                properties:
+                  builtIn:
+                    description: MinIO's built-in KMS, which has one key. {} turns it on with a generated key.
+                    properties:
+                      autoEncryption:
+                        description: >-
+                          Whether every new object is encrypted, whatever its bucket and its client say.
+                          Defaults to true.
+                        type: boolean
+                      keySecret:
+                        description: "The key: 32 bytes in base64, with or without `<name>:` before them. Without this, the operator generates Secret `<tenant>-encryption-key`."
+                        properties:
+                          key:
+                            description: The key in it.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                    type: object
+                type: object
               ldapBindings:
                 description: Policies for LDAP users and groups.
                 items:
@@ -3631,6 +3949,41 @@ spec:
                     description: Leave out the start-up and informational messages.
                     type: boolean
                 type: object
+              maintenanceWindows:
+                description: When restarts that can wait may happen. With none, they happen at once.
+                items:
+                  properties:
+                    days:
+                      description: The days on which the window opens. Defaults to every day.
+                      items:
+                        enum:
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                      maxItems: 7
+                      type: array
+                    duration:
+                      description: How long it stays open, from 5m to 168h.
+                      pattern: ^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$
+                      type: string
+                    start:
+                      description: When it opens, such as 02:00.
+                      pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                    timeZone:
+                      description: The time zone of days and start, such as Europe/Berlin. Defaults to UTC.
+                      type: string
+                  required:
+                  - start
+                  - duration
+                  type: object
+                maxItems: 32
+                type: array
               monitoring:
                 description: How Prometheus finds the servers' metrics.
                 properties:
@@ -3662,6 +4015,457 @@ spec:
                 description: Where drives are mounted. Defaults to /export. Immutable.
                 maxLength: 1024
                 type: string
+              networkPolicy:
+                description: >-
+                  Closes the pods to all but their peers, the operator, Prometheus, listed
+                  clients and the namespaces with claims. {} turns it on.
+                properties:
+                  clients:
+                    description: >-
+                      Who may reach S3, the console and SFTP, such as applications and an ingress
+                      controller.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 256
+                    type: array
+                  prometheus:
+                    description: >-
+                      Who scrapes the metrics, which are on the S3 port. With monitoring on, it
+                      defaults to the pods labelled app.kubernetes.io/name=prometheus in this namespace,
+                      monitoring and openshift-user-workload-monitoring.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 256
+                    type: array
+                type: object
+              notificationTargets:
+                description: >-
+                  Where buckets can send their events. A change is tried first, and then restarts
+                  all servers together.
+                items:
+                  description: A target has a name and exactly one type.
+                  properties:
+                    amqp:
+                      description: Publishes each event to an AMQP 0-9-1 exchange, such as RabbitMQ's.
+                      properties:
+                        caSecret:
+                          description: A Secret with the authority that signed its certificate, in key ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        durable:
+                          description: >-
+                            Whether the exchange and the messages survive a restart of the broker. Defaults
+                            to true.
+                          type: boolean
+                        exchange:
+                          description: The exchange, which MinIO declares.
+                          type: string
+                        exchangeType:
+                          description: The exchange's type. Defaults to direct.
+                          type: string
+                        routingKey:
+                          description: The messages' routing key.
+                          type: string
+                        urlSecret:
+                          description: "The URL, with the user and password in it: `amqps://user:password@host:5671/vhost`."
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                      required:
+                      - urlSecret
+                      - exchange
+                      type: object
+                    kafka:
+                      description: Writes each event to a Kafka topic.
+                      properties:
+                        brokers:
+                          description: Each broker's host and port.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                        caSecret:
+                          description: A Secret with the authority that signed its certificate, in key ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        sasl:
+                          description: How MinIO logs in.
+                          properties:
+                            mechanism:
+                              description: |-
+                                Defaults to PLAIN.
+                                - PLAIN: The password as it is.
+                                - SCRAM-SHA-256: SCRAM with SHA-256.
+                                - SCRAM-SHA-512: SCRAM with SHA-512.
+                              enum:
+                              - PLAIN
+                              - SCRAM-SHA-256
+                              - SCRAM-SHA-512
+                              type: string
+                            passwordSecret:
+                              description: The user's password.
+                              properties:
+                                key:
+                                  description: The key in it.
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                            username:
+                              description: The user's name.
+                              type: string
+                          required:
+                          - username
+                          - passwordSecret
+                          type: object
+                        tls:
+                          description: >-
+                            Whether the brokers speak TLS. Defaults to true with a caSecret, and otherwise
+                            to false.
+                          type: boolean
+                        topic:
+                          description: The topic.
+                          type: string
+                        version:
+                          description: The brokers' version, such as 3.6.0.
+                          type: string
+                      required:
+                      - brokers
+                      - topic
+                      type: object
+                    name:
+                      description: The name by which a bucket's notifications refer to it.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][-_A-Za-z0-9]*$
+                      type: string
+                    nats:
+                      description: Publishes each event on a NATS subject.
+                      properties:
+                        address:
+                          description: The server's host and port.
+                          type: string
+                        caSecret:
+                          description: A Secret with the authority that signed its certificate, in key ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        jetStream:
+                          description: Whether events are published through JetStream.
+                          type: boolean
+                        passwordSecret:
+                          description: The user's password.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        subject:
+                          description: The subject.
+                          type: string
+                        tls:
+                          description: >-
+                            Whether the server speaks TLS. Defaults to true with a caSecret, and otherwise
+                            to false.
+                          type: boolean
+                        tokenSecret:
+                          description: A token, in place of a user.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        username:
+                          description: The user's name.
+                          type: string
+                      required:
+                      - address
+                      - subject
+                      type: object
+                    postgresql:
+                      description: Stores each event in a PostgreSQL table.
+                      properties:
+                        caSecret:
+                          description: A Secret with the authority that signed its certificate, in key ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        connectionStringSecret:
+                          description: >-
+                            The connection string, as a URL or as `host=... user=... password=...
+                            dbname=...`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        format:
+                          description: |-
+                            Defaults to Namespace.
+                            - Namespace: One entry for each object that exists.
+                            - Access: One entry for each event.
+                          enum:
+                          - Namespace
+                          - Access
+                          type: string
+                        table:
+                          description: The table, which MinIO creates.
+                          type: string
+                      required:
+                      - connectionStringSecret
+                      - table
+                      type: object
+                    queueDir:
+                      description: >-
+                        A directory in which each server keeps events while the target is offline.
+                        Without one, those are lost.
+                      type: string
+                    queueLimit:
+                      description: The most events that the directory holds. Defaults to 100000.
+                      maximum: 4294967295
+                      minimum: 0
+                      type: integer
+                    redis:
+                      description: Stores each event under a Redis key.
+                      properties:
+                        address:
+                          description: The server's host and port. MinIO speaks no TLS to Redis.
+                          type: string
+                        format:
+                          description: |-
+                            Defaults to Namespace.
+                            - Namespace: One entry for each object that exists.
+                            - Access: One entry for each event.
+                          enum:
+                          - Namespace
+                          - Access
+                          type: string
+                        key:
+                          description: The key.
+                          type: string
+                        passwordSecret:
+                          description: The password.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        username:
+                          description: The user's name.
+                          type: string
+                      required:
+                      - address
+                      - key
+                      type: object
+                    webhook:
+                      description: Posts each event to a URL.
+                      properties:
+                        authTokenSecret:
+                          description: The value of the Authorization header, such as `Bearer <token>`.
+                          properties:
+                            key:
+                              description: The key in it.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        caSecret:
+                          description: A Secret with the authority that signed its certificate, in key ca.crt.
+                          properties:
+                            name:
+                              description: The object's name. Empty means none.
+                              type: string
+                          type: object
+                        endpoint:
+                          description: The URL.
+                          type: string
+                      required:
+                      - endpoint
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
               peerDomain:
                 description: >-
                   Names each server `<pod>.<peerDomain>`, so that a public CA can sign for it.
@@ -4154,6 +4958,31 @@ spec:
                       additionalProperties:
                         type: string
                       description: Annotations for the StatefulSet and its pods.
+                      type: object
+                    autoGrow:
+                      description: >-
+                        Grows the pool's volumes before they fill. The storage class must allow
+                        expansion.
+                      properties:
+                        max:
+                          description: The size beyond which no volume is grown. A volume cannot shrink again.
+                          maximum: 9000000000000000000
+                          minimum: -9000000000000000000
+                          pattern: ^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        step:
+                          description: "How much each volume grows at a time: a size such as 100Gi, or a share such as 25%, which is the default."
+                          type: string
+                        threshold:
+                          description: >-
+                            How full the pool's fullest drive may get, in percent, before all its volumes
+                            grow. Defaults to 80.
+                          format: int32
+                          maximum: 99
+                          minimum: 1
+                          type: integer
+                      required:
+                      - max
                       type: object
                     containerSecurityContext:
                       description: >-
@@ -5123,9 +5952,7 @@ spec:
                         items:
                           properties:
                             arn:
-                              description: >-
-                                A target that the servers are configured with, such as
-                                arn:minio:sqs::hook:webhook.
+                              description: A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
                               type: string
                             events:
                               description: The events to send, such as s3:ObjectCreated:*.
@@ -5139,8 +5966,10 @@ spec:
                             suffix:
                               description: Limits the notification to objects whose names end with this text.
                               type: string
+                            target:
+                              description: The name of one of the servers' notification targets.
+                              type: string
                           required:
-                          - arn
                           - events
                           type: object
                         maxItems: 100
@@ -7932,8 +8761,9 @@ spec:
                 type: object
               conditions:
                 description: >-
-                  Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled. A false
-                  one names cause and remedy.
+                  Ready, IAMSynced, CertificatesReady, Degraded, Reconciling and Stalled, and
+                  where they apply, TargetsOnline and SpaceAvailable. A false one names cause and
+                  remedy.
                 items:
                   properties:
                     lastTransitionTime:
@@ -8313,7 +9143,7 @@ spec:
                 minimum: -9000000000000000000
                 type: integer
               pendingRestart:
-                description: "A restart that waits for approval under `restartPolicy: Manual`, or under any policy if it has a warning."
+                description: "A restart that waits for a maintenance window, or for approval under `restartPolicy: Manual`, or under any policy if it has a warning."
                 properties:
                   changes:
                     description: What would change.
@@ -8326,6 +9156,10 @@ spec:
                   id:
                     description: Set annotation tenantry.dev/approve-restart to this to go ahead.
                     type: string
+                  waitsUntil:
+                    description: When the maintenance window opens for which the restart waits.
+                    format: date-time
+                    type: string
                   warning:
                     description: What the restart may cost, such as the objects that an earlier KMS encrypted.
                     type: string
@@ -8334,6 +9168,12 @@ spec:
                 description: Each pool.
                 items:
                   properties:
+                    daysLeft:
+                      description: "With autoGrow: in how many days the fullest drive is full, if it goes on filling as it has and does not grow."
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
                     decommission:
                       description: The progress of draining the pool.
                       properties:
@@ -8368,6 +9208,9 @@ spec:
                     state:
                       description: PoolNotCreated, PoolCreated, PoolInitialized or PoolDecommissioned.
                       type: string
+                    volumeSize:
+                      description: "With autoGrow: the size of each volume now."
+                      type: string
                   type: object
                 type: array
               provisionedBuckets:
@@ -8388,6 +9231,51 @@ spec:
               syncVersion:
                 description: Always v6.0.0, which tells MinIO's own operator that it has nothing to migrate.
                 type: string
+              targets:
+                description: >-
+                  The identity providers, audit targets and notification targets that the servers
+                  have.
+                items:
+                  properties:
+                    arn:
+                      description: A notification target's ARN, or the role to assume with a provider's token.
+                      type: string
+                    message:
+                      description: Why it is not online.
+                      type: string
+                    name:
+                      description: Its name in MinIO. One that variables set up without a name is called _.
+                      type: string
+                    online:
+                      description: >-
+                        Whether the server that the operator asked can reach it. Absent while no server
+                        answers.
+                      type: boolean
+                    purpose:
+                      description: |-
+                        What the servers use it for.
+                        - Identity: People log in through it.
+                        - Audit: It receives the audit log.
+                        - Notification: It receives buckets' events.
+                      enum:
+                      - Identity
+                      - Audit
+                      - Notification
+                      type: string
+                    redirectURL:
+                      description: >-
+                        The address to register with an OpenID provider. A bare path follows the
+                        address at which the console is opened.
+                      type: string
+                    type:
+                      description: MinIO's name for its type, such as openid, ldap, webhook or kafka.
+                      type: string
+                  required:
+                  - purpose
+                  - type
+                  - name
+                  type: object
+                type: array
               usage:
                 description: Space, in bytes. It is rewritten only when it has moved noticeably.
                 properties:

@@ -141,7 +141,10 @@ pub enum EncryptionAlgorithm {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Notification {
-    /// A target that the servers are configured with, such as arn:minio:sqs::hook:webhook.
+    /// The name of one of the servers' notification targets.
+    pub target: Option<String>,
+    /// A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub arn: String,
     /// The events to send, such as s3:ObjectCreated:*.
     #[schemars(length(max = 50))]

@@ -132,7 +132,7 @@ impl Setting {
         let remedy = match self {
             Self::Policy(_) => return (Reason::InvalidPolicy, "correct the document"),
             Self::Notifications(_) => {
-                "each target must be configured (MINIO_NOTIFY_*), and each event known and named once for a target"
+                "each target must be configured and online, and each event known and named once for a target"
             }
             Self::Encryption(_) => "the KMS must hold the key",
             Self::Lifecycle(_) if code == "InvalidStorageClass" => "declare the tier under tiers, or correct its name",
@@ -282,7 +282,11 @@ pub fn quota(size: &Quantity) -> Result<u64, Problem> {
 }
 
 fn notification(entry: &iam::Notification, server: &Server) -> Result<Notification, Problem> {
-    let arn = &entry.arn;
+    let arn = &match (tenantry_api::non_empty(&entry.target), entry.arn.as_str()) {
+        (Some(name), "") => target_arn(name, server)?,
+        (None, arn) if !arn.is_empty() => arn.into(),
+        _ => return Err(invalid("give each notification either a target or an arn".to_owned())),
+    };
     let ["arn", "minio", "sqs", region, id, target] = arn.split(':').collect::<Vec<_>>()[..] else {
         return Err(invalid(format!("{arn:?} is not a notification target; write it as arn:minio:sqs::NAME:webhook")));
     };
@@ -299,6 +303,19 @@ fn notification(entry: &iam::Notification, server: &Server) -> Result<Notificati
         prefix: entry.prefix.clone().unwrap_or_default(),
         suffix: entry.suffix.clone().unwrap_or_default(),
     })
+}
+
+fn target_arn(name: &str, server: &Server) -> Result<String, Problem> {
+    let id = tenantry_api::settings::minio_name(name);
+    let kinds = server.targets.as_ref().map(|all| Vec::from_iter(all.iter().filter(|it| it.0 == id).map(|it| &*it.1)));
+    match kinds.as_deref().unwrap_or(&["webhook"]) {
+        [kind] => Ok(format!("arn:minio:sqs::{id}:{kind}")),
+        [] => Err(Reason::UnknownTarget.because(format!(
+            "the servers have no notification target {name:?}; add it to the Tenant's notificationTargets, or wait until \
+             they have restarted with it"
+        ))),
+        _ => Err(invalid(format!("several notification targets are called {name:?}; write the arn of one"))),
+    }
 }
 
 /// The bucket policy, if the entry states one. The inner `None` is private.
@@ -373,7 +390,13 @@ fn encryption_entry(encryption: Encryption) -> Option<iam::Encryption> {
 }
 
 fn notification_entry(Notification { arn, events, prefix, suffix }: Notification) -> iam::Notification {
-    iam::Notification { arn, events: events.into_iter().collect(), prefix: text(prefix), suffix: text(suffix) }
+    iam::Notification {
+        target: None,
+        arn,
+        events: events.into_iter().collect(),
+        prefix: text(prefix),
+        suffix: text(suffix),
+    }
 }
 
 #[cfg(test)]
@@ -426,6 +449,8 @@ mod tests {
             ("versioning: Suspended", "gives Append"),
             ("lifecycle: [{id: rule-2, expireDays: 1}, {expireDays: 2}]", "id of another"),
             ("lifecycle: [{expireDays: 1, expireDeleteMarkers: true}]", "rule of its own"),
+            ("notifications: [{events: [x]}]", "either a target or an arn"),
+            ("notifications: [{target: a, arn: b, events: [x]}]", "either a target or an arn"),
             ("notifications: [{arn: hook, events: [x]}]", "not a notification target"),
             ("notifications: [{arn: 'arn:minio:sqs::a:webhook', events: []}]", "no events"),
             ("anonymous: None, policy: {}", "keep one"),

@@ -58,6 +58,13 @@ impl SelfService {
         self.shared.clone()
     }
 
+    /// The namespaces that have a claim or an access for a Tenant. `None` until all of those have been listed.
+    pub fn namespaces_of(&self, namespace: &str, tenant: &str) -> Option<BTreeSet<String>> {
+        let (cache, tenant) = (self.shared.cache.lock(), (namespace.into(), tenant.into()));
+        let live = cache.routed_to(&tenant).filter(|(_, it)| it.presence == Presence::Live);
+        self.shared.unlisted.borrow().is_empty().then(|| live.map(|(key, _)| key.namespace.clone()).collect())
+    }
+
     /// Runs until it is dropped. Only the leader may run it.
     pub async fn run(&self) {
         let (shared, targets) = (&self.shared, self.scope.watch_targets());

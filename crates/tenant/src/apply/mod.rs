@@ -5,10 +5,11 @@ mod failure;
 mod objects;
 mod servers;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use failure::Failure;
 use tenantry_api::Tenant;
+use tenantry_minio::Configuration;
 use tenantry_runtime::{Context, Doing, Severity, Stored, csr::Submission};
 
 use crate::{
@@ -29,14 +30,17 @@ pub struct Applier<'a> {
     pub clients: Option<&'a Clients>,
 }
 
+/// What the next pass needs to know of this one's writes, and cannot observe.
+#[derive(Default)]
+pub struct Applied {
+    /// For [`Observed::unchanged_by_apply`].
+    pub unchanged: BTreeSet<String>,
+    /// For [`crate::observed::Servers::configured`].
+    pub configured: BTreeMap<String, Option<Configuration>>,
+}
+
 impl Applier<'_> {
-    /// Adds to `unchanged` what belongs in [`Observed::unchanged_by_apply`].
-    pub async fn apply(
-        &self,
-        plan: &Plan,
-        stored: &mut Stored<Record>,
-        unchanged: &mut BTreeSet<String>,
-    ) -> Vec<Failure> {
+    pub async fn apply(&self, plan: &Plan, stored: &mut Stored<Record>, applied: &mut Applied) -> Vec<Failure> {
         if let Err(failure) = self.prepare(plan, stored).await {
             return vec![failure];
         }
@@ -51,8 +55,11 @@ impl Applier<'_> {
                 are_templates_unchanged &= target.kind != Kind::STATEFUL_SET
                     || matches!(outcome, Ok(Effect::None(_) | Effect::SameGeneration));
             }
-            if let Ok(Effect::None(digest)) = &outcome {
-                unchanged.insert(digest.clone());
+            match (&outcome, &step.action) {
+                (Ok(Effect::None(digest)), _) => drop(applied.unchanged.insert(digest.clone())),
+                (Ok(_), Action::Configure(it)) => drop(applied.configured.insert(it.target().into(), Some(it.clone()))),
+                (Ok(_), Action::RemoveConfiguration(target)) => drop(applied.configured.insert(target.clone(), None)),
+                _ => {}
             }
             failures.extend(outcome.err());
         }
@@ -151,6 +158,11 @@ impl Applier<'_> {
             Action::Delete(target) => objects::delete(context, target, None).await?,
             Action::SetOwners { target, owners } => objects::set_owners(context, target, owners).await?,
             Action::GrowClaim { target, size } => objects::grow(context, target, size).await?,
+            Action::AutoGrowClaim { target, size, state } => objects::auto_grow(context, target, size, state).await?,
+            Action::Configure(it) => self.call(action, async |server| server.set_configuration(it).await).await?,
+            Action::RemoveConfiguration(it) => {
+                self.call(action, async |server| server.remove_configuration(it).await).await?
+            }
             Action::CreateKeptSecret { name, role, data } => {
                 let data = data.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect();
                 context.create_kept_secret(name, role, data).await?;

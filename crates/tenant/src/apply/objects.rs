@@ -12,7 +12,7 @@ use crate::{
     observe::is_child,
     observed::Child,
     plan::Target,
-    problem::Reason,
+    problem::{Problem, Reason},
 };
 
 /// A resource version that lets an apply only create. The API server ignores it for a new object, and no existing one
@@ -109,11 +109,26 @@ pub async fn merge(context: &Context, target: &Target, change: &Value) -> Result
 }
 
 pub async fn grow(context: &Context, target: &Target, size: &str) -> Result<(), Failure> {
+    let remedy = "set allowVolumeExpansion on the storage class, or restore the size and add a pool";
+    request_size(context, target, size, |error| Reason::VolumeCannotGrow.because(format!("{error}; {remedy}"))).await
+}
+
+pub async fn auto_grow(context: &Context, target: &Target, size: &str, state: &str) -> Result<(), Failure> {
+    let remedy = "set allowVolumeExpansion on the storage class, or add a pool";
+    let refusal =
+        |error| Reason::VolumesFilling.because(format!("{state}, and its volumes cannot grow: {error}; {remedy}"));
+    request_size(context, target, size, refusal).await
+}
+
+async fn request_size(
+    context: &Context,
+    target: &Target,
+    size: &str,
+    refusal: impl FnOnce(Error) -> Problem,
+) -> Result<(), Failure> {
     let change = json!({"metadata": preconditions(target), "spec": {"resources": {"requests": {"storage": size}}}});
     match patch(context, target, &Patch::Merge(change)).await {
-        Err(error) if error.needs_a_person() => Err(Failure::Problem(Reason::VolumeCannotGrow.because(format!(
-            "{error}; set allowVolumeExpansion on the storage class, or restore the size and add a pool"
-        )))),
+        Err(error) if error.needs_a_person() => Err(Failure::Problem(refusal(error))),
         other => Ok(other.map(drop)?),
     }
 }

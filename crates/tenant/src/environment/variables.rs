@@ -9,7 +9,7 @@ use tenantry_api::{
     non_empty,
 };
 
-use super::config_env;
+use super::{config_env, targets::switch, typed::CONSOLE_URL};
 use crate::{
     keys::{CERTIFICATES_DIRECTORY, KES_AUTHORITY},
     problem::{Problem, Reason},
@@ -19,6 +19,11 @@ use crate::{
 const KES_ENDPOINT: &str = "MINIO_KMS_KES_ENDPOINT";
 const ROOT_ACCESS: &str = "MINIO_API_ROOT_ACCESS";
 pub const DOMAIN: &str = "MINIO_DOMAIN";
+/// The authorities of the typed providers and targets, as PEM. MinIO does not read the variable: pods mount it as a file.
+/// As part of the environment, the authorities are tried, held back and rolled back with the settings that need them.
+pub const AUTHORITIES: &str = "TENANTRY_TRUSTED_CAS";
+/// The switches for which MinIO exits if it cannot read them.
+const SWITCHES: [&str; 2] = ["MINIO_BROWSER", "MINIO_FS_OSYNC"];
 const NOT_TEXT: &str = "its value is not text; use UTF-8";
 /// Variables through which a server would read settings that its peers may lack.
 const REFUSED: [(&str, &str); 6] = [
@@ -30,9 +35,9 @@ const REFUSED: [(&str, &str); 6] = [
     ("MINIO_SECRET_KEY_FILE", "use spec.rootCredentials"),
 ];
 
-/// Whether MinIO refuses a peer that differs in this variable.
+/// Whether all servers get this variable at once. MinIO refuses a peer that differs in one of its own.
 pub fn is_shared(name: &str) -> bool {
-    name.starts_with("MINIO_")
+    name.starts_with("MINIO_") || name == AUTHORITIES
 }
 
 /// Whether two values of a variable mean the same.
@@ -87,6 +92,12 @@ pub fn resolve(tenant: &Tenant, sources: &Sources, cluster_domain: &str) -> Resu
             .because(format!("{count} variables are more than the {limit} that a Tenant may have; use fewer")));
     }
     require_root_access(&variables)?;
+    let is_unreadable =
+        |value: &String| !value.trim().is_empty() && !value.starts_with("env") && switch(value.trim()).is_none();
+    if let Some(name) = SWITCHES.iter().find(|name| variables.get(**name).is_some_and(is_unreadable)) {
+        return Err(Reason::InvalidEnvironment
+            .because(format!("MinIO does not start with this value of {name}; set it to on or off")));
+    }
     match REFUSED.iter().find(|(name, _)| variables.contains_key(*name)) {
         Some((name, instead)) => Err(Reason::InvalidEnvironment.because(format!("remove variable {name}: {instead}"))),
         None => Ok(variables),
@@ -128,7 +139,7 @@ pub fn implied(tenant: &Tenant, cluster_domain: &str) -> StringMap {
     let hosts: Vec<_> = inside.into_iter().chain(domains.s3_hosts()).collect();
     let plain = [
         (DOMAIN, Some(hosts.join(",")).filter(|hosts| !hosts.is_empty())),
-        ("MINIO_BROWSER_REDIRECT_URL", domains.console_url(names::scheme(spec.tls()))),
+        (CONSOLE_URL, domains.console_url(names::scheme(spec.tls()))),
         ("MINIO_PROMETHEUS_AUTH_TYPE", spec.public_metrics().then(|| "public".into())),
     ];
     let file = |path: &str| format!("{CERTIFICATES_DIRECTORY}/{path}");
@@ -230,6 +241,12 @@ mod tests {
         let file: String = (0..=limits::VARIABLES).map(|number| format!("V{number}=\n")).collect();
         let problem = resolved(json!({"configuration": {"name": "c"}}), &[("c", &[("config.env", &file)])]);
         assert!(problem.unwrap_err().message.contains("2049 variables"));
+    }
+
+    #[test]
+    fn a_switch_that_would_stop_every_server_is_refused() {
+        let with = |value| resolved(json!({"env": [{"name": "MINIO_BROWSER", "value": value}]}), &[]).is_ok();
+        assert_eq!(["off", "False", "Disabled", "", "of"].map(with), [true, true, true, true, false]);
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod children;
 mod legacy;
 mod root_name;
 mod servers;
+mod targets;
 
 use std::collections::BTreeSet;
 

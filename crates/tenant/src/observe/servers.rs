@@ -1,25 +1,30 @@
 //! Asks the servers about themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, future, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use tenantry_api::names::{self, Names};
-use tenantry_minio::{Client, Info, Probe, Secret};
+use tenantry_minio::{Client, Info, Probe, Provider, Secret};
 use tenantry_pki::Certificate;
 use tenantry_runtime::{Connection, Context};
 
-use super::root_name;
+use super::{root_name, targets};
 use crate::{
     keys::METRICS_TOKEN,
     kinds::Kind,
-    observed::{Cluster, Observed, Servers},
+    observed::{Cluster, Observed, Providers, Servers, target_states},
     pods,
 };
 
 const HANDSHAKES_AT_ONCE: usize = 8;
 const SERVICE_RETRIES: usize = 5;
+/// Each question makes the server call the provider.
+const ASK_PROVIDERS_AFTER: Duration = Duration::from_secs(30);
 
 /// The clients for one server and for the S3 Service, through which a [`Cluster`] was observed.
 #[derive(Clone)]
@@ -60,17 +65,23 @@ impl Clients {
 pub struct Probes {
     /// The certificate that each pod served, by its UID. A pod is asked again once that is no longer in the copy.
     served: BTreeMap<String, Certificate>,
+    /// What was last said of the OpenID providers, when, and by which server processes.
+    providers: Option<(Providers, Instant, Option<String>)>,
 }
 
 impl Probes {
     pub async fn servers(&mut self, context: &Context, observed: &Observed) -> (Servers, Option<Clients>) {
-        let (connection, served) =
-            future::join(context.connect_among(&observed.pods), self.certificates(context, observed)).await;
+        let (connection, served, trials) = future::join3(
+            context.connect_among(&observed.pods),
+            self.certificates(context, observed),
+            Box::pin(targets::trials(context, observed)),
+        )
+        .await;
         let root_name = root_name::check(context, observed, connection.as_ref().ok().map(|it| &it.client)).await;
         let Connection { client, info, .. } = match connection {
             Ok(connection) => connection,
             Err(error) => {
-                return (Servers { error: error.to_string(), served, root_name, ..Servers::default() }, None);
+                return (Servers { error: error.to_string(), served, root_name, trials, ..Servers::default() }, None);
             }
         };
         let lists_buckets = context.tenant.spec.bucket_dns();
@@ -82,8 +93,29 @@ impl Probes {
             Some(token) => clients.server.accepts_metrics_token(&Secret::new(token)).await.ok(),
             None => None,
         };
+        let targets = target_states(&info, self.providers(&clients.server, &info, observed).await);
         let cluster = Some(clients.complete(info).await);
-        (Servers { cluster, drains, served, token_works, root_name, ..Servers::default() }, Some(clients))
+        (
+            Servers { cluster, drains, served, token_works, root_name, targets, trials, ..Servers::default() },
+            Some(clients),
+        )
+    }
+
+    async fn providers(&mut self, server: &Client, info: &Info, observed: &Observed) -> &Providers {
+        let processes = observed.processes();
+        let is_current = |(providers, at, by): &(Providers, Instant, _)| {
+            at.elapsed() < ASK_PROVIDERS_AFTER
+                && *by == processes
+                && providers.values().all(|it| *it != Provider::Starting)
+        };
+        let known = match self.providers.take().filter(is_current) {
+            Some(known) => known,
+            None => {
+                let environment = observed.environment().unwrap_or_default();
+                (targets::providers(server, info, &environment).await, Instant::now(), processes)
+            }
+        };
+        &self.providers.insert(known).0
     }
 
     async fn certificates(

@@ -3,6 +3,7 @@
 mod children;
 mod legacy;
 mod servers;
+mod targets;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -12,6 +13,7 @@ use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod};
 use kube::api::ObjectMeta;
 pub use legacy::{Inquiry, Legacy};
 pub use servers::{Cluster, RootName, Servers};
+pub use targets::{Providers, TargetStates, Trial, target_states};
 use tenantry_api::StringMap;
 use tenantry_runtime::csr::Request;
 
@@ -33,6 +35,8 @@ pub struct Observed {
     pub kes_pods: Vec<Pod>,
     /// With `bucketDNS`: the names of Services that are not the Tenant's.
     pub others_services: BTreeSet<String>,
+    /// With `networkPolicy`: the namespaces that have claims or accesses, if that is known.
+    pub claim_namespaces: Option<BTreeSet<String>>,
     pub legacy: Legacy,
     /// The claims that may be the Tenant's, or that its pods mount.
     pub claims: Vec<PersistentVolumeClaim>,

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenantry_minio::{Health, Info, PoolDrain};
+use tenantry_minio::{Configuration, Health, Info, PoolDrain};
 use tenantry_pki::Certificate;
 
+use super::{TargetStates, Trial};
 use crate::pods;
 
 #[derive(Default)]
@@ -23,6 +24,11 @@ pub struct Servers {
     pub without_iam: BTreeSet<String>,
     /// Whether the name that the spec gives root is in use.
     pub root_name: RootName,
+    pub targets: TargetStates,
+    /// What each server that tries new settings says, by its pod's name.
+    pub trials: BTreeMap<String, Trial>,
+    /// What the last pass stored in MinIO, by target. `None` is a removal. MinIO's settings cannot be read back.
+    pub configured: BTreeMap<String, Option<Configuration>>,
 }
 
 #[derive(Clone)]

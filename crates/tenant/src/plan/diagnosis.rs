@@ -8,6 +8,7 @@ use tenantry_api::{Pool, StringMap, names};
 use super::stage::Inputs;
 use crate::{
     claims::is_bound,
+    environment::AUTHORITIES,
     layout, pods,
     problem::{Problem, Reason},
 };
@@ -166,10 +167,13 @@ fn error_line(end: &ContainerStateTerminated) -> String {
 }
 
 /// Hides the variables' values, since MinIO quotes a value that it cannot parse, whole or in part.
-fn redact(mut line: String, variables: &StringMap) -> String {
+pub fn redact(mut line: String, variables: &StringMap) -> String {
     let is_credential = |name: &str| ["USER", "PASS", "SECRET", "KEY", "TOKEN"].iter().any(|word| name.contains(word));
     let mut secrets = Vec::new();
-    for (name, value) in variables.iter().filter(|(name, _)| *name != "MINIO_ARGS") {
+    // These hold only hosts and ports, which say where to look.
+    let is_public =
+        |name: &str| ["MINIO_ARGS", "_ADDR", "_BROKERS", AUTHORITIES].iter().any(|word| name.contains(word));
+    for (name, value) in variables.iter().filter(|(name, value)| !is_public(name) || value.contains('@')) {
         let least = if is_credential(name) { 3 } else { 8 };
         let parts = value.split(|c: char| c.is_whitespace() || ":@=,;&?".contains(c)).filter(|part| part.len() >= 8);
         secrets.extend(parts.chain([value.as_str()]).filter(|secret| secret.len() >= least));

@@ -1,21 +1,25 @@
 //! The environment stage: the variables that the servers run with, and those that the spec asks for.
 
-use tenantry_api::{NameRef, StringMap};
+use tenantry_api::{NameRef, StringMap, limits};
 
-use super::stage::{Action, Inputs, Output};
+use super::{
+    stage::{Action, Inputs, Output},
+    tls::read_authorities,
+};
 use crate::{
     environment::{
-        self,
+        self, AUTHORITIES, built_in_kms, known,
         root::{self, Root},
+        typed,
     },
-    problem::{Problem, Reason},
+    problem::{Problem, Reason, some_of},
     record::Record,
 };
 
 pub struct Environment {
     /// The content of the environment copy in force, if it exists.
     pub copy: Option<StringMap>,
-    /// The user's variables, with the root credentials. `None` if there is a problem, or root is yet to be generated.
+    /// The user's variables, with the root credentials. `None` if there is a problem, or a Secret is yet to be generated.
     pub variables: Option<StringMap>,
 }
 
@@ -38,6 +42,28 @@ fn variables(
 ) -> Result<Option<StringMap>, Problem> {
     let Inputs { tenant, spec, seen, .. } = *inputs;
     let mut variables = environment::resolve(&tenant, &seen.sources, &inputs.wanted_domains().cluster_domain)?;
+    let unknown = known::unknown(&variables);
+    if !unknown.is_empty() {
+        let message = format!("MinIO does not read variable {}; correct or remove it", some_of(&unknown));
+        out.report(Reason::UnknownVariable.because(message));
+    }
+    let typed = typed::at_start(spec, &seen.sources, &variables)?;
+    let audit = Vec::from_iter(typed::audit(spec, &seen.sources).into_iter().filter_map(|it| it.1.ok()));
+    typed.iter().chain(&audit).try_for_each(|it| it.refuse_clash(&variables))?;
+    variables.extend(typed.iter().flat_map(typed::Typed::variables));
+    variables.extend(authorities(inputs)?.map(|pem| (AUTHORITIES.into(), pem)));
+    if let Some(kms) = spec.built_in_kms() {
+        let Some(of_kms) = built_in_kms::variables(&tenant, kms, &seen.sources, &variables)? else {
+            let (name, data) = (inputs.names.encryption_key_secret(), built_in_kms::generate(copy)?);
+            let message =
+                format!("Stored the KMS's key in Secret {name}, without which no encrypted object can be read");
+            out.step(
+                Action::CreateKeptSecret { name, role: "encryption-key", data }.with_event("KmsKeyGenerated", message),
+            );
+            return Ok(None);
+        };
+        variables.extend(of_kms);
+    }
     if let Some(name) = spec.creds_secret.as_ref().and_then(NameRef::get) {
         out.report(Reason::FieldDeprecated.because(match root::creds_secret(spec, &variables) {
             Some(_) => format!(
@@ -64,6 +90,23 @@ fn variables(
         out.report(Reason::DefaultRootCredentials.because(what));
     }
     Ok(Some(variables))
+}
+
+/// The value of [`AUTHORITIES`].
+pub fn authorities(inputs: &Inputs<'_>) -> Result<Option<String>, Problem> {
+    let mut pem = String::new();
+    for (name, _) in inputs.spec.setting_secrets().iter().filter(|(_, key)| key.is_none()) {
+        let secret = inputs.seen.sources.need_secret(name, "the caSecret that names it")?;
+        pem += &tenantry_pki::bundle(&read_authorities(name, secret)?);
+        if pem.len() > limits::AUTHORITY_BYTES {
+            return Err(Reason::InvalidEnvironment.because(format!(
+                "with Secret {name}, the providers' and targets' authorities take more than {} bytes; leave out the \
+                 public ones, which the servers trust already",
+                limits::AUTHORITY_BYTES
+            )));
+        }
+    }
+    Ok(Some(pem).filter(|pem| !pem.is_empty()))
 }
 
 /// The name of the environment copy with this content.

@@ -3,6 +3,7 @@
 //! Each stage takes the results of those before it, so the compiler checks their order. A stage adds its writes and
 //! problems to an [`Output`], which no stage can read.
 
+mod audit;
 mod children;
 mod diagnosis;
 mod environment;
@@ -61,15 +62,18 @@ fn run_stages(inputs: &Inputs<'_>, salt: &str) -> Result<Plan, Problem> {
     if let Some(obstacle) = storage::check_existing_claims(inputs, &in_force.record, &mut out) {
         return Ok(storage::wait_for_claims(out, obstacle));
     }
+    let in_force = audit::configure(inputs, in_force, &mut out);
 
     // These bring the cluster in line with that.
     children::plan(inputs, &in_force, &mut out);
     let progress = restarts::replace_pods(inputs, &in_force, &rollout, &mut out);
     storage::maintain_claims(inputs, &in_force, &mut out);
+    let space = storage::auto_grow(inputs, &in_force, &mut out);
     let draining = storage::drain_pools(inputs, &in_force, &mut out);
     let readiness = status::readiness(inputs, &in_force, &mut out);
     kes::plan(inputs, &in_force, progress, &mut out);
     let tls = status::certificates(inputs, &in_force, &readiness, &mut out);
+    let targets = status::targets(inputs, &in_force, &mut out);
     let storage::Healing { heal, heal_due, whole } = storage::heal(inputs, &in_force, &mut out);
 
     // These need to know every child and every problem.
@@ -79,13 +83,23 @@ fn run_stages(inputs: &Inputs<'_>, salt: &str) -> Result<Plan, Problem> {
     let kept = storage::secrets_in_use(inputs, &in_force.record, &plan.problems);
 
     let mounted = Mounted { fulfilled: tls.fulfilled, ..in_force.record.mounted };
-    let record =
-        Record { draining, settled: readiness.settled, mounted, heal_due, whole, takeover, kept, ..in_force.record };
+    let record = Record {
+        draining,
+        settled: readiness.settled,
+        mounted,
+        heal_due,
+        whole,
+        takeover,
+        kept,
+        usage: space.usage,
+        ..in_force.record
+    };
     Ok(Plan {
         steps: [plan.steps, storage::set_owners(&inputs.tenant, inputs.seen, Some(&record))].concat(),
         heal,
         outage: readiness.outage,
-        pools: status::pools(inputs, &record),
+        pools: status::pools(inputs, &record, &space.pools),
+        targets,
         certificates: Some(tls.status),
         certificate_problems: tls.problems,
         record: Some(record),

@@ -123,6 +123,12 @@ impl Workload {
         !inputs.seen.is_stopped() || (self.environment.is_some() && self.certificates.problem.is_none())
     }
 
+    /// Whether there are servers, and none of them is from before the last restart of all.
+    pub fn runs_everywhere(&self, inputs: &Inputs<'_>) -> bool {
+        let mut servers = inputs.seen.server_pods().peekable();
+        servers.peek().is_some() && servers.all(|pod| pods::has_epoch(pod, self.settings.epoch))
+    }
+
     pub fn serving(&self) -> impl Iterator<Item = &PoolSet> {
         self.pools.iter().filter(|it| !it.joining)
     }

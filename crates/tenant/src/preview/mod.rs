@@ -4,7 +4,7 @@
 mod forecast;
 mod offline;
 mod passes;
-mod placeholder;
+pub(crate) mod placeholder;
 mod summary;
 mod supplied;
 #[cfg(test)]

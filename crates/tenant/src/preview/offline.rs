@@ -21,6 +21,8 @@ use crate::{
 };
 
 const TEXT: &str = "stand-in";
+/// It suits every typed setting, since only the KMS asks for a form.
+const KMS_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 /// Takes the place of a digest of credentials or certificates.
 const NO_DIGEST: &str = "0000000000000000";
 const DIGESTS: [&str; 3] = [APPLIED, pods::REVISION, pods::ANCHORS];
@@ -49,8 +51,14 @@ pub fn render(tenant: &Tenant, options: &Options, supplied: &Supplied) -> Result
     let is_shown = |child: &&Child| !matches!(child.kind, Kind::SECRET | Kind::CONFIG_MAP);
     let objects = children.into_iter().filter(is_shown).map(|child| manifest(child, tenant.namespace(), &digests));
     // The other notes are about the cluster, which is not at hand.
-    let of_the_spec =
-        [Reason::SettingIgnored, Reason::DefaultRootCredentials, Reason::FieldDeprecated].map(Reason::name);
+    let of_the_spec = [
+        Reason::SettingIgnored,
+        Reason::DefaultRootCredentials,
+        Reason::FieldDeprecated,
+        Reason::UnknownVariable,
+        Reason::RedirectUnset,
+    ]
+    .map(Reason::name);
     let warnings = forecast.warnings.into_iter().filter(|it| of_the_spec.contains(&it.reason.as_str()));
     Ok(Rendered { objects: objects.collect(), warnings: warnings.collect() })
 }
@@ -112,6 +120,13 @@ fn with_placeholders(mut tenant: Tenant, options: &Options, seen: &mut Observed)
     }
     if let Some(name) = spec.creds_secret.as_ref().and_then(NameRef::get) {
         missing.push((name.into(), placeholder::source(&[("accesskey", TEXT), ("secretkey", TEXT)])));
+    }
+    for (name, key) in spec.setting_secrets() {
+        let source = match key {
+            Some(key) => Some(placeholder::source(&[(&key, KMS_KEY)])),
+            None => placeholder::certificate(vec![TEXT.into()], seen),
+        };
+        missing.extend(source.map(|it| (name, it)));
     }
     seen.claims.extend(spec.pools.iter().flat_map(|pool| &pool.existing_claims).map(|name| placeholder::claim(name)));
     // One Secret may serve several fields.

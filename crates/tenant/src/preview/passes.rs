@@ -64,11 +64,17 @@ impl Notes {
         if let Some((_, message)) = plan.event {
             self.cause = Some(message.split_once(": ").map_or(message.as_str(), |(_, cause)| cause).into());
         }
-        if let Some(PendingRestart { id: Some(id), warning, .. }) = plan.pending_restart {
-            let finding = warning.map(|message| Finding::from(&Reason::RestartPending.because(message)));
+        if let Some(PendingRestart { id: Some(id), warning, waits_until, .. }) = plan.pending_restart {
+            self.needed_approval |= waits_until.is_none();
+            let scheduled = waits_until.map(|time| {
+                Reason::RestartScheduled.because(format!("the restart waits for the maintenance window at {}", time.0))
+            });
+            let finding = warning
+                .map(|message| Reason::RestartPending.because(message))
+                .or(scheduled)
+                .map(|it| Finding::from(&it));
             self.forecast.warnings.extend(finding.filter(|finding| !self.forecast.warnings.contains(finding)));
             tenant.metadata.annotations.get_or_insert_default().insert(names::APPROVE_RESTART.into(), id);
-            self.needed_approval = true;
         }
         for action in plan.prerequisites.into_iter().chain(plan.steps).chain(plan.replacements).map(|step| step.action)
         {
@@ -110,7 +116,7 @@ impl Notes {
                 let detail = if is_owned { "is deleted with the Tenant" } else { "outlives the Tenant" };
                 self.change("update", &kind(target), &target.name, Some(detail));
             }
-            Action::GrowClaim { target, size } => {
+            Action::GrowClaim { target, size } | Action::AutoGrowClaim { target, size, .. } => {
                 self.change("grow", &kind(target), &target.name, Some(&format!("to {size}")))
             }
             Action::RequestCertificate { approve: false, .. } => {
@@ -121,6 +127,8 @@ impl Notes {
             }
             Action::StartDrain(argument) => self.change("drain", "Pool", &pool(argument), None),
             Action::CancelDrain(argument) => self.change("keep", "Pool", &pool(argument), None),
+            Action::Configure(it) => self.change("update", "AuditTarget", it.target(), Some("with no restart")),
+            Action::RemoveConfiguration(target) => self.change("delete", "AuditTarget", target, None),
             Action::GrantMetrics(_) => self.change("create", "AccessKey", "for metrics", None),
             Action::RevokeMetrics { secret, .. } => {
                 self.change("delete", "AccessKey", "for metrics", None);

@@ -7,4 +7,5 @@ pub mod scrape;
 pub mod security;
 pub mod server;
 pub mod statefulset;
+pub mod trial;
 pub mod volumes;

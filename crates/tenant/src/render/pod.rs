@@ -23,6 +23,7 @@ use super::{
     volumes,
 };
 use crate::{
+    environment::AUTHORITIES,
     json::{is_empty, trimmed},
     keys::{CERTIFICATES_DIRECTORY, SFTP_KEY},
     record::Settings,
@@ -103,12 +104,19 @@ pub fn variable(name: &str, value: &str) -> EnvVar {
     EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
 }
 
-/// MinIO's operator sets `HOME` for pods that run under crun, and they may rely on it.
 fn env(server: &Server<'_>) -> Vec<EnvVar> {
-    let mut env = server.env();
-    let has_home = server.copied.contains_key("HOME") || env.iter().any(|it| it.name == "HOME");
-    env.extend((!has_home && server.pool.runtime_class_name.as_deref() == Some("crun")).then(|| variable("HOME", "/")));
-    env
+    let defaults = [
+        // MinIO's operator sets it for pods that run under crun, and they may rely on it.
+        (server.pool.runtime_class_name.as_deref() == Some("crun")).then(|| variable("HOME", "/")),
+        // MinIO's clients for Kafka, AMQP and PostgreSQL trust only what the system does.
+        server
+            .copied
+            .contains_key(AUTHORITIES)
+            .then(|| variable("SSL_CERT_DIR", &format!("{CERTIFICATES_DIRECTORY}/CAs"))),
+    ];
+    let own = server.env();
+    let is_unset = |it: &EnvVar| !server.copied.contains_key(&it.name) && own.iter().all(|own| own.name != it.name);
+    own.iter().cloned().chain(defaults.into_iter().flatten().filter(is_unset)).collect()
 }
 
 /// Kubernetes refuses a sleep that outlasts the grace period. Before 1.33 it also refuses one of 0 seconds.
@@ -162,7 +170,7 @@ pub fn preflight(tenant: &Tenant, pool: &Pool, settings: &Settings, image: &str,
         Some([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into())
     };
     // A namespace with a quota admits no pod without these.
-    let resources = ResourceRequirements { requests: amounts("0", "0"), limits: amounts("1", "512Mi"), claims: None };
+    let resources = ResourceRequirements { requests: amounts("0", "0"), limits: amounts("1", "1Gi"), claims: None };
     PodSpec {
         containers: vec![Container { resources: Some(resources), ..base_container(tenant, contexts.container, image) }],
         node_name: Some(node.into()),

@@ -13,6 +13,7 @@ use tenantry_api::{
 
 use super::server::Server;
 use crate::{
+    environment::AUTHORITIES,
     keys::{CERTIFICATES_DIRECTORY, CLUSTER_AUTHORITY, PRIVATE_KEY, PUBLIC_CERTIFICATE, certificate_key},
     layout,
 };
@@ -71,6 +72,8 @@ fn certificates(server: &Server<'_>) -> Vec<VolumeProjection> {
         ConfigMapProjection { name: CLUSTER_AUTHORITY.into(), items: Some(authority("cluster")), optional: None };
     let mut sources = vec![VolumeProjection { config_map: Some(cluster), ..Default::default() }];
     sources.extend(server.mounted.trust.iter().map(|name| secret_files(name, authority("tenant"), None)));
+    let of_settings = || secret_files(&server.settings.environment, vec![file(AUTHORITIES, "CAs/settings.crt")], None);
+    sources.extend(server.copied.contains_key(AUTHORITIES).then(of_settings));
     // Without its default pair a server would fall back to plain HTTP. The other files may go while a pod still runs.
     let files = server.mounted.files.iter().map(|path| file(&certificate_key(path), path));
     let (default, others): (Vec<_>, _) = files.partition(|it| [PUBLIC_CERTIFICATE, PRIVATE_KEY].contains(&&*it.path));
@@ -83,7 +86,8 @@ fn certificates(server: &Server<'_>) -> Vec<VolumeProjection> {
 /// A mount of the user's takes the place of one that the server can do without.
 pub fn server_mounts(server: &Server<'_>) -> Vec<VolumeMount> {
     let is_free = |path| server.tenant.spec.additional_volume_mounts.iter().all(|mount| mount.mount_path != path);
-    let has_certificates = !server.mounted.files.is_empty() || server.mounted.trust.is_some();
+    let has_certificates =
+        !server.mounted.files.is_empty() || server.mounted.trust.is_some() || server.copied.contains_key(AUTHORITIES);
     let scratch = is_free("/tmp").then(|| mount(SCRATCH, "/tmp"));
     let certificates = (has_certificates || is_free(CERTIFICATES_DIRECTORY))
         .then(|| VolumeMount { read_only: Some(true), ..mount(CERTIFICATES, CERTIFICATES_DIRECTORY) });

@@ -2,7 +2,7 @@
 
 use tenantry_api::{
     Tenant,
-    conditions::{CERTIFICATES_READY, DEGRADED, READY, RECONCILING, STALLED},
+    conditions::{CERTIFICATES_READY, DEGRADED, READY, RECONCILING, SPACE_AVAILABLE, STALLED, TARGETS_ONLINE},
 };
 
 use super::health::impairment;
@@ -69,7 +69,26 @@ pub fn conditions(tenant: &Tenant, observed: &Observed, plan: &Plan) -> Vec<Cond
         None => condition(RECONCILING, false, "Settled", "there is nothing to do"),
     };
     let stalled = stalled.unwrap_or_else(|| condition(STALLED, false, "NotStalled", "nothing needs a person"));
-    vec![ready, certificates(tenant, observed, plan), degraded(observed, plan), reconciling, stalled]
+    let always = [ready, certificates(tenant, observed, plan), degraded(observed, plan), reconciling, stalled];
+    let unless = |kind, reason, applies: bool, fine: (&'static str, &str)| {
+        let found = summary(kind, false, problems().filter(|it| it.reason == reason));
+        found.or_else(|| applies.then(|| condition(kind, true, fine.0, fine.1)))
+    };
+    let has_targets = plan.targets.iter().any(|it| it.online.is_some());
+    let targets = unless(
+        TARGETS_ONLINE,
+        Reason::TargetOffline,
+        has_targets,
+        ("Online", "the servers reach every provider and target"),
+    );
+    let grows = plan.pools.iter().any(|it| it.volume_size.is_some());
+    let space = unless(
+        SPACE_AVAILABLE,
+        Reason::VolumesFilling,
+        grows,
+        ("BelowThreshold", "every pool with autoGrow has room, or is growing"),
+    );
+    always.into_iter().chain(targets).chain(space).collect()
 }
 
 fn certificates(tenant: &Tenant, observed: &Observed, plan: &Plan) -> Condition {

@@ -39,6 +39,7 @@ pub fn fields(
         available_replicas: ready.try_into().ok(),
         pools: Some(plan.pools.clone()).filter(|pools| !pools.is_empty()).or_else(|| previous.pools.clone()),
         certificates: plan.certificates.clone().or_else(|| previous.certificates.clone()),
+        targets: Some(plan.targets.clone()).filter(|targets| !targets.is_empty()),
         pending_restart: plan.pending_restart.clone(),
         heal: (plan.heal != Heal::NotDue).then(|| format!("{:?}", plan.heal)),
         revision: settings.map_or(0, |settings| settings.epoch).try_into().ok(),

@@ -168,9 +168,7 @@ spec:
                       items:
                         properties:
                           arn:
-                            description: >-
-                              A target that the servers are configured with, such as
-                              arn:minio:sqs::hook:webhook.
+                            description: A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
                             type: string
                           events:
                             description: The events to send, such as s3:ObjectCreated:*.
@@ -184,8 +182,10 @@ spec:
                           suffix:
                             description: Limits the notification to objects whose names end with this text.
                             type: string
+                          target:
+                            description: The name of one of the servers' notification targets.
+                            type: string
                         required:
-                        - arn
                         - events
                         type: object
                       maxItems: 100
@@ -596,9 +596,7 @@ spec:
                         items:
                           properties:
                             arn:
-                              description: >-
-                                A target that the servers are configured with, such as
-                                arn:minio:sqs::hook:webhook.
+                              description: A target's ARN, such as arn:minio:sqs::hook:webhook, in place of its name.
                               type: string
                             events:
                               description: The events to send, such as s3:ObjectCreated:*.
@@ -612,8 +610,10 @@ spec:
                             suffix:
                               description: Limits the notification to objects whose names end with this text.
                               type: string
+                            target:
+                              description: The name of one of the servers' notification targets.
+                              type: string
                           required:
-                          - arn
                           - events
                           type: object
                         maxItems: 100

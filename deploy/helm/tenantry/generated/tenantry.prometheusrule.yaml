@@ -47,6 +47,7 @@ spec:
       expr: |
         max by (namespace, tenant) (tenantry_tenant_condition{condition="Ready"}) == 0
           unless on (namespace, tenant) (tenantry_tenant_hibernated + tenantry_tenant_paused) > 0
+          unless on (namespace, tenant) tenantry_tenant_restart_scheduled_timestamp_seconds > 0
       for: 30m
       labels:
         severity: warning
@@ -218,6 +219,32 @@ spec:
       for: 5m
       labels:
         severity: critical
+  - name: tenantry-settings
+    rules:
+    - alert: TenantTargetOffline
+      annotations:
+        summary: "{{ $labels.namespace }}/{{ $labels.tenant }} cannot reach {{ $labels.name }} ({{ $labels.type }}). Read its TargetsOnline condition."
+      expr: |
+        max by (namespace, tenant, purpose, type, name) (tenantry_target_online) == 0
+          unless on (namespace, tenant) tenantry_tenant_paused == 1
+      for: 10m
+      labels:
+        severity: warning
+    - alert: TenantCannotGrow
+      annotations:
+        summary: >-
+          A pool of {{ $labels.namespace }}/{{ $labels.tenant }} is filling up and cannot
+          grow{{ if ge $value 0.0 }}, with about {{ $value }} days left{{ end }}. Read its
+          SpaceAvailable condition.
+      expr: |
+        (
+          min by (namespace, tenant) (tenantry_pool_days_left)
+            or max by (namespace, tenant) (tenantry_tenant_condition{condition="SpaceAvailable"}) - 1
+        )
+          and on (namespace, tenant) tenantry_tenant_condition{condition="SpaceAvailable"} == 0
+      for: 30m
+      labels:
+        severity: warning
   - name: tenantry-external
     rules:
     - alert: ExternalTenantNotReady

@@ -69,7 +69,9 @@ impl Summary {
                 servers: pool.servers,
                 ready: servers.iter().filter(|server| server.pool == pool.name && server.ready).count(),
                 drives_per_server: pool.volumes_per_server,
-                drive_size: requested_size(&pool.volume_claim_template.spec).map(|size| size.0.clone()),
+                drive_size: reported
+                    .and_then(|it| it.volume_size.clone())
+                    .or_else(|| requested_size(&pool.volume_claim_template.spec).map(|size| size.0.clone())),
                 state: reported.and_then(|it| it.state.clone()),
                 decommission: reported.and_then(|it| it.decommission.clone()),
             }
@@ -162,7 +164,7 @@ pub fn problems(tenant: &Tenant, status: &TenantStatus) -> Vec<Finding> {
             || (kind == IAM_SYNCED && ((is_down && reason == "ServersNotReady") || pending.clone().any(is_cause)));
         let remedy = match reason {
             _ if is_repeated => continue,
-            "RestartPending" => {
+            "RestartPending" | "RestartScheduled" => {
                 format!("; or run: kubectl tenantry restart {} -n {}", tenant.name(), tenant.namespace())
             }
             "DrivesOffline" => "; bring back the servers that are not ready, or replace their volumes".into(),

@@ -10,6 +10,7 @@ use tenantry_api::{
     backup::TenantBackupStatus,
     iam::{Count, IamStatus},
     self_service::SelfServiceStatus,
+    settings::TargetStatus,
 };
 
 use super::{
@@ -61,6 +62,12 @@ impl fmt::Display for Summary {
             write!(f, "\n{}", table("  ", &servers))?;
         }
 
+        let mut targets = vec![["TARGET", "TYPE", "PURPOSE", "STATE", "USE"].map(String::from)];
+        targets.extend(status.targets.iter().flatten().map(target));
+        if targets.len() > 1 {
+            write!(f, "\n{}", table("  ", &targets))?;
+        }
+
         findings(f, "Warnings", &self.warnings)?;
         findings(f, "Problems", &self.problems)
     }
@@ -85,6 +92,13 @@ impl fmt::Display for ExternalSummary {
 fn known<const N: usize>(facts: [(&str, Option<String>); N]) -> String {
     let fact = |(name, text): (&str, Option<String>)| Some([name.into(), text.filter(|it| !it.is_empty())?]);
     table("  ", &Vec::from_iter(facts.into_iter().filter_map(fact)))
+}
+
+fn target(it: &TargetStatus) -> [String; 5] {
+    let state = it.online.map_or("Unknown", |online| if online { "Online" } else { "Offline" });
+    let redirect = it.redirect_url.as_ref().map(|url| format!("redirect to {url}"));
+    let uses = Vec::from_iter(it.arn.clone().into_iter().chain(redirect)).join(", ");
+    [it.name.clone(), it.kind.clone(), format!("{:?}", it.purpose), state.into(), uses]
 }
 
 fn drives(status: &TenantStatus) -> Option<String> {

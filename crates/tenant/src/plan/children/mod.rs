@@ -7,6 +7,7 @@ mod ca_config_map;
 mod certificate;
 mod disruption_budgets;
 mod metrics_token;
+mod network_policies;
 mod service_account;
 mod service_monitor;
 mod services;
@@ -37,6 +38,7 @@ const CHILDREN: &[(Kind, Need, Builder)] = &[
     (Kind::SECRET, Need::Essential, statefulsets::retain_secrets),
     (Kind::CONFIG_MAP, Need::Dispensable, ca_config_map::plan),
     (Kind::SERVICE, Need::Essential, services::plan),
+    (network_policies::KIND, Need::Essential, network_policies::plan),
     (Kind::STATEFUL_SET, Need::Essential, statefulsets::plan),
     (Kind::of::<PodDisruptionBudget>(), Need::Dispensable, disruption_budgets::plan),
     (Kind::CERTIFICATE, Need::Essential, certificate::plan),

@@ -82,7 +82,7 @@ fn replace_pods(inputs: &Inputs<'_>, record: &Record, server: &KeyServer<'_>, se
     // KES waits for the servers, since one that is starting needs it, and status offers one approval at a time.
     if !serving.is_empty()
         && servers == Progress::Idle
-        && Restart::rolling(revision, "KES's pod settings").seek_approval(inputs, record, out)
+        && Restart::rolling(revision, "KES's pod settings", false).seek_approval(inputs, record, out)
     {
         let are_all_ready = all.len() >= server.replicas().unsigned_abs() as usize && all.iter().all(pods::is_ready);
         next.extend(serving.first().filter(|_| are_all_ready));

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 
-use super::{approval::Restart, settings::Rollout};
+use super::{
+    approval::{Restart, check_windows},
+    decision::Rollout,
+};
 use crate::{
     kinds::Kind,
     plan::{
@@ -37,6 +40,7 @@ pub fn replace_pods(
     rollout: &Rollout,
     out: &mut Output,
 ) -> Progress {
+    let opening = check_windows(inputs, out);
     let Some(workload) = workload else { return Progress::Idle };
     let (restarting, outdated) = pods_behind(inputs, workload);
     // Until its StatefulSet has the new template, a deleted pod would come back as it was.
@@ -68,7 +72,8 @@ pub fn replace_pods(
             (first, running.iter().copied().filter(|pod| pools.iter().any(|it| it == pods::pool(pod))).collect())
         }
         (Rollout::Allowed, Some(first)) => {
-            if !Restart::rolling(workload.digest(), "pod settings").seek_approval(inputs, record, out) {
+            let is_urgent = running.iter().any(|pod| !pods::is_ready(pod)) || expires_first(inputs, workload, opening);
+            if !Restart::rolling(workload.digest(), "pod settings", is_urgent).seek_approval(inputs, record, out) {
                 return Progress::Busy;
             }
             (first, running.clone())
@@ -90,6 +95,15 @@ pub fn replace_pods(
     }
     out.report(Reason::RollingRestart.because(message));
     Progress::Busy
+}
+
+/// Whether pods have to be replaced before they can serve a new certificate, and the old one may not last until the
+/// window after next, since a new authority takes two rounds.
+fn expires_first(inputs: &Inputs<'_>, workload: &Workload, opening: Option<jiff::Timestamp>) -> bool {
+    let needed = opening.and_then(|time| time.checked_add(Duration::from_hours(8 * 24)).ok());
+    let mut served = inputs.seen.servers.served.values();
+    !workload.certificates.is_final
+        && served.any(|leaf| leaf.as_ref().ok().is_none_or(|it| Some(it.not_after) < needed))
 }
 
 /// The pods of another epoch, and the other pods that differ from their template.

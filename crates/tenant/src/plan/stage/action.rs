@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
 use serde_json::Value;
 use tenantry_api::StringMap;
-use tenantry_minio::Credentials;
+use tenantry_minio::{Configuration, Credentials};
 use tenantry_pki::Subject;
 
 use crate::kinds::Kind;
@@ -80,6 +80,13 @@ pub enum Action {
         target: Target,
         size: String,
     },
+    /// Like [`Self::GrowClaim`], but the spec does not ask for this size, so a refusal leaves the Tenant Ready.
+    AutoGrowClaim {
+        target: Target,
+        size: String,
+        /// How full the pool is, for the message of a refusal.
+        state: String,
+    },
     /// Creates a Secret that lives as long as the volumes do.
     CreateKeptSecret {
         name: String,
@@ -107,6 +114,9 @@ pub enum Action {
     /// Starts to drain the pool with this server argument.
     StartDrain(String),
     CancelDrain(String),
+    /// Stores an audit target's settings in MinIO.
+    Configure(Configuration),
+    RemoveConfiguration(String),
     /// Makes these credentials an identity that can read metrics and nothing else.
     GrantMetrics(Credentials),
     /// Removes that identity, and then its Secret.
@@ -127,7 +137,7 @@ impl fmt::Debug for Action {
             Self::Replace { target, .. } => on("replace", target),
             Self::Delete(target) => on("delete", target),
             Self::SetOwners { target, .. } => on("set owners of", target),
-            Self::GrowClaim { target, .. } => on("grow", target),
+            Self::GrowClaim { target, .. } | Self::AutoGrowClaim { target, .. } => on("grow", target),
             Self::StopPod { target, .. } => on("stop", target),
             Self::ClearStatus => f.write_str("clear the status"),
             Self::Create { kind, name, .. } => write!(f, "create {kind:?} {name}"),
@@ -136,6 +146,8 @@ impl fmt::Debug for Action {
             Self::RequestCertificate { name, .. } => write!(f, "create CertificateSigningRequest {name}"),
             Self::StartDrain(pool) => write!(f, "start draining {pool}"),
             Self::CancelDrain(pool) => write!(f, "stop draining {pool}"),
+            Self::Configure(configuration) => write!(f, "set {configuration:?}"),
+            Self::RemoveConfiguration(target) => write!(f, "remove {target}"),
             Self::GrantMetrics(_) => f.write_str("create the metrics identity"),
             Self::RevokeMetrics { .. } => f.write_str("remove the metrics identity"),
         }
@@ -177,7 +189,12 @@ impl Action {
             Self::SetOwners { owners, .. } => owners.as_array().into_iter().flatten().any(|owner| {
                 owner.get("kind").is_some_and(|kind| kind == "Tenant") && owner.get("controller").is_none()
             }),
-            Self::GrowClaim { .. } | Self::StartDrain(_) | Self::StopPods { .. } | Self::RevokeMetrics { .. } => true,
+            Self::GrowClaim { .. }
+            | Self::AutoGrowClaim { .. }
+            | Self::RemoveConfiguration(_)
+            | Self::StartDrain(_)
+            | Self::StopPods { .. }
+            | Self::RevokeMetrics { .. } => true,
             _ => false,
         }
     }

@@ -1,7 +1,7 @@
 //! The result of planning.
 
 use jiff::Timestamp;
-use tenantry_api::{CertificatesStatus, PendingRestart, PoolStatus};
+use tenantry_api::{CertificatesStatus, PendingRestart, PoolStatus, settings::TargetStatus};
 
 use super::action::{Event, Step};
 use crate::{problem::Problem, record::Record};
@@ -27,6 +27,7 @@ pub struct Plan {
     pub outage: Option<Problem>,
     pub pending_restart: Option<PendingRestart>,
     pub pools: Vec<PoolStatus>,
+    pub targets: Vec<TargetStatus>,
     pub certificates: Option<CertificatesStatus>,
     /// When the next pass is due, if no watch starts one earlier.
     pub revisit_at: Option<Timestamp>,

@@ -1,5 +1,7 @@
 //! `status.pools`.
 
+use std::collections::BTreeMap;
+
 use tenantry_api::{DecommissionStatus, PoolStatus};
 use tenantry_minio::DrainState;
 
@@ -8,7 +10,8 @@ use crate::{
     record::Record,
 };
 
-pub fn pools(inputs: &Inputs<'_>, record: &Record) -> Vec<PoolStatus> {
+/// `space` has the size of the volumes, and the days left, of each pool with `autoGrow`.
+pub fn pools(inputs: &Inputs<'_>, record: &Record, space: &BTreeMap<String, (String, Option<i32>)>) -> Vec<PoolStatus> {
     let serving = record.settings.as_ref().map(|settings| settings.pools.as_slice()).unwrap_or_default();
     let others = inputs.spec.pools.iter().map(|pool| &pool.name).filter(|name| !serving.contains(name));
     let status = |name: &String| {
@@ -24,6 +27,8 @@ pub fn pools(inputs: &Inputs<'_>, record: &Record) -> Vec<PoolStatus> {
         PoolStatus {
             ss_name: Some(described.map_or_else(|| inputs.names.pool(name), |pool| pool.stateful_set(inputs.names))),
             state: Some(state.into()),
+            volume_size: space.get(name).map(|it| it.0.clone()),
+            days_left: space.get(name).and_then(|it| it.1),
             legacy_security_context: Some(false),
             decommission: drain_status(inputs, record, name).or_else(|| drained.then(complete)),
         }

@@ -27,11 +27,11 @@ fn size(spec: &PersistentVolumeClaimSpec) -> u64 {
     requested_size(spec).and_then(quantity::bytes).unwrap_or_default()
 }
 
-fn request(claim: &PersistentVolumeClaim) -> u64 {
+pub fn request(claim: &PersistentVolumeClaim) -> u64 {
     claim.spec.as_ref().map(size).unwrap_or_default()
 }
 
-fn capacity(claim: &PersistentVolumeClaim) -> Option<u64> {
+pub fn capacity(claim: &PersistentVolumeClaim) -> Option<u64> {
     quantity::bytes(claim.status.as_ref()?.capacity.as_ref()?.get("storage")?)
 }
 

@@ -1,5 +1,6 @@
 //! Pools and their volumes: which pools serve, restores, parity, claims, drains and heals.
 
+mod auto_grow;
 mod claims;
 mod decommission;
 mod existing;
@@ -11,6 +12,7 @@ mod recovery;
 mod restore;
 mod unknown_claims;
 
+pub use auto_grow::auto_grow;
 pub use claims::maintain_claims;
 pub use decommission::{drain_of, drain_pools, may_leave};
 pub use existing::{check_existing_claims, wait_for_claims};

@@ -186,6 +186,7 @@ fn generated_secrets(&Inputs { spec, names, .. }: &Inputs<'_>) -> BTreeSet<Strin
         (spec.issuer() == Some(Issuer::Internal)).then(|| names.authority_secret()),
         (spec.kes.is_some() && !has_own_identity).then(|| names.kes_identity_secret()),
         spec.sftp().then(|| names.sftp_secret()),
+        spec.built_in_kms().filter(|kms| kms.key_secret.is_none()).map(|_| names.encryption_key_secret()),
     ];
     secrets.into_iter().flatten().collect()
 }

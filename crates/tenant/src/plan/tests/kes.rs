@@ -85,7 +85,7 @@ fn through_a_change_of_ca_every_server_trusts_every_kes_pod() {
 fn removing_kes_needs_approval_whatever_the_restart_policy() {
     let mut world = encrypted();
     world.spec().as_object_mut().unwrap().remove("kes");
-    assert_eq!(world.settle(), (vec![Reason::RestartPending], vec![]));
+    assert_eq!(world.settle_after_try(), (vec![Reason::RestartPending], vec![]));
     world.approve();
     assert_eq!(world.settle().0, []);
     assert!(world.seen.children.get(Kind::STATEFUL_SET, "acme-kes").is_none());
@@ -96,6 +96,6 @@ fn removing_kes_needs_approval_whatever_the_restart_policy() {
 fn another_key_name_needs_approval_whatever_the_restart_policy() {
     let mut world = encrypted();
     world.spec()["kes"]["keyName"] = "other".into();
-    assert_eq!(world.settle(), (vec![Reason::RestartPending], vec![]));
+    assert_eq!(world.settle_after_try(), (vec![Reason::RestartPending], vec![]));
     assert!(world.plan().pending_restart.unwrap().warning.unwrap().contains("MINIO_KMS_KES_KEY_NAME"));
 }

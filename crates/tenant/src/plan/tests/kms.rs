@@ -37,6 +37,7 @@ fn kept<'a>(world: &'a World, key: &str) -> Vec<&'a str> {
 fn a_first_kms_needs_no_approval_and_its_key_is_kept_before_the_record_names_it() {
     let mut world = World::settled(json!({}));
     world.spec()["env"] = key("main:old");
+    world.try_settings();
     assert!(
         world
             .plan()
@@ -58,7 +59,7 @@ fn a_change_or_removal_waits_for_approval_and_the_old_key_stays() {
     {
         let mut world = encrypted();
         world.spec()["env"] = env;
-        assert_eq!(world.settle(), (vec![Reason::RestartPending], vec![]));
+        assert_eq!(world.settle_after_try(), (vec![Reason::RestartPending], vec![]));
         let warning = warning(&world);
         assert!(
             warning.contains(cost) && warning.contains("Secret acme-kms-") && !warning.contains("main:"),
@@ -74,6 +75,7 @@ fn a_change_or_removal_waits_for_approval_and_the_old_key_stays() {
 fn neither_a_request_for_a_restart_nor_an_approval_of_another_key_counts() {
     let mut world = encrypted();
     world.spec()["env"] = key("main:new");
+    world.try_settings();
     world.approve();
     world.spec()["env"] = key("main:typo");
     world.annotate(tenantry_api::names::RESTART, "now");
@@ -100,7 +102,7 @@ fn a_tenant_applied_again_starts_only_with_the_key_that_it_had() {
     world.delete_tenant();
     world.spec()["env"] = key("main:new");
     assert!(world.settle().0.contains(&Reason::RestartPending) && world.seen.pods.is_empty());
-    world.spec()["env"] = json!([key("main:old")[0], {"name": "MINIO_OTHER", "value": "1"}]);
+    world.spec()["env"] = json!([key("main:old")[0], {"name": "MINIO_SITE_NAME", "value": "1"}]);
     assert_eq!(world.settle().0, []);
 }
 

@@ -1,11 +1,13 @@
 //! The planner's promises.
 
+mod auto_grow;
 mod certificates;
 mod existing_claims;
 mod features;
 mod kes;
 mod kms;
 mod limits;
+mod network_policies;
 mod pod_settings;
 mod pools;
 mod restarts;
@@ -13,6 +15,8 @@ mod restore;
 mod restore_from;
 mod root_credentials;
 mod root_name;
+mod settings;
 mod takeover;
 mod upstream;
+mod windows;
 mod world;

@@ -118,7 +118,11 @@ fn the_tenant_is_read_again_before_what_cannot_be_undone_and_before_nothing_else
         (plan.commits(world.seen.record.as_ref()), steps.count())
     };
     assert_eq!(confirmed(&|world| world.spec()["priorityClassName"] = "high".into()), (false, 0));
-    assert_eq!(confirmed(&|world| world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}])), (true, 0));
+    let tried = |world: &mut World| {
+        world.spec()["env"] = json!([{"name": "MINIO_SITE_NAME", "value": "1"}]);
+        world.try_settings();
+    };
+    assert_eq!(confirmed(&tried), (true, 0));
     assert_eq!(confirmed(&|world| world.spec()["pools"][0]["decommission"] = true.into()), (false, 1));
     assert_eq!(
         confirmed(&|world| world.spec()["volumeDeletionPolicy"] = "Delete".into()),
@@ -138,9 +142,9 @@ fn a_pool_that_cannot_run_holds_up_no_other_change() {
     let mut world = World::settled(json!({}));
     world.is_stuck = crate::pods::is_joining;
     world.spec()["pools"] = json!([pool("a", 4, 1), pool("b", 4, 2)]);
-    world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}]);
+    world.spec()["env"] = json!([{"name": "MINIO_SITE_NAME", "value": "1"}]);
     assert_eq!(world.settle().0, [Reason::ImagePullFailed]);
-    assert_eq!(world.environment(), json!({"MINIO_ARGS": A, "MINIO_A": "1"}));
+    assert_eq!(world.environment(), json!({"MINIO_ARGS": A, "MINIO_SITE_NAME": "1"}));
 }
 
 #[test]

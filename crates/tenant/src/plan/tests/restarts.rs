@@ -31,7 +31,7 @@ fn each_change_has_its_class() {
         ("env", variable("TZ"), &ONE_BY_ONE),
         ("poolsMetadata", json!({"labels": {"a": "b"}}), &ONE_BY_ONE),
         ("podManagementPolicy", json!("OrderedReady"), &ONE_BY_ONE),
-        ("env", variable("MINIO_A"), &["4 pods"]),
+        ("env", variable("MINIO_SITE_NAME"), &["4 pods"]),
         ("image", json!("minio:2"), &["4 pods"]),
         ("peerDomain", json!("s3.example.com"), &["4 pods"]),
     ] {
@@ -66,7 +66,7 @@ fn a_newer_operator_finds_every_pod_current() {
 fn a_crash_at_any_write_still_converges() {
     let change = |world: &mut World| {
         world.spec()["image"] = "minio:2".into();
-        world.spec()["env"] = variable("MINIO_A");
+        world.spec()["env"] = variable("MINIO_SITE_NAME");
         world.spec()["pools"] = json!([pool("a", 4, 1), pool("b", 2, 2)]);
         world.spec()["pools"][0]["resources"] = json!({"limits": {"cpu": "2"}});
     };
@@ -99,8 +99,8 @@ fn a_crash_at_any_write_still_converges() {
 
 #[test]
 fn reaching_a_spec_by_way_of_another_ends_as_starting_with_it() {
-    let last = json!({"image": "minio:3", "env": variable("MINIO_B")});
-    let mut world = World::settled(json!({"env": variable("MINIO_A"), "logging": {"quiet": true}}));
+    let last = json!({"image": "minio:3", "env": variable("MINIO_SITE_REGION")});
+    let mut world = World::settled(json!({"env": variable("MINIO_SITE_NAME"), "logging": {"quiet": true}}));
     *world.spec() = World::settled(last.clone()).spec().take();
     assert_eq!((world.settle().0, world.outcome()), (vec![], World::settled(last).outcome()));
 }
@@ -141,7 +141,7 @@ fn a_broken_pod_goes_first_and_a_bad_change_goes_no_further() {
 fn a_pod_that_does_not_stop_is_named() {
     let mut world = World::settled(json!({}));
     world.seen.pods[3].metadata.deletion_timestamp = Some(world.seen.now.into());
-    world.spec()["env"] = variable("MINIO_A");
+    world.spec()["env"] = variable("MINIO_SITE_NAME");
     assert_eq!(world.settle().0, [Reason::Restarting, Reason::ServersStarting]);
     world.seen.now += Duration::from_mins(2);
     assert!(world.settle().0.contains(&Reason::PodNotStopping));
@@ -199,19 +199,19 @@ fn no_pod_is_replaced_while_a_drive_heals_or_has_only_just_returned() {
 #[test]
 fn under_manual_the_template_keeps_the_settings_in_force() {
     let mut world = World::settled(json!({"restartPolicy": "Manual"}));
-    world.spec()["env"] = json!([{"name": "MINIO_A", "value": "1"}, {"name": "TZ", "value": "1"}]);
+    world.spec()["env"] = json!([{"name": "MINIO_SITE_NAME", "value": "1"}, {"name": "TZ", "value": "1"}]);
     let (reasons, log) = world.settle();
     assert!(reasons.contains(&Reason::RestartPending) && stops(&log).is_empty());
     world.seen.pods.clear();
     world.react();
-    assert_eq!(world.environment().get("MINIO_A"), None);
+    assert_eq!(world.environment().get("MINIO_SITE_NAME"), None);
 
     let id = world.plan().pending_restart.unwrap().id;
     world.tenant["metadata"]["annotations"] = json!({"tenantry.dev/approve-restart": id});
-    assert_eq!((world.settle().0, &world.environment()["MINIO_A"]), (vec![], &json!("1")));
+    assert_eq!((world.settle().0, &world.environment()["MINIO_SITE_NAME"]), (vec![], &json!("1")));
 
     // An approval is good for one restart.
-    world.spec()["env"] = variable("MINIO_B");
+    world.spec()["env"] = variable("MINIO_SITE_REGION");
     assert!(world.settle().0.contains(&Reason::RestartPending));
 }
 

@@ -57,8 +57,10 @@ fn a_new_name_waits_for_approval_if_it_ends_roots_keys() {
 
 #[test]
 fn a_value_that_the_first_release_misread_is_corrected_only_once_that_is_approved() {
-    for (name, misread) in [("MINIO_ROOT_PASSWORD", "\u{feff}long-enough"), ("MINIO_A", " \"x\""), ("B", " y")] {
-        let mut world = declared("MINIO_ROOT_USER=admin\nMINIO_ROOT_PASSWORD=long-enough\nMINIO_A= \"x\"\nB= y");
+    for (name, misread) in [("MINIO_ROOT_PASSWORD", "\u{feff}long-enough"), ("MINIO_SITE_NAME", " \"x\""), ("B", " y")]
+    {
+        let mut world =
+            declared("MINIO_ROOT_USER=admin\nMINIO_ROOT_PASSWORD=long-enough\nMINIO_SITE_NAME= \"x\"\nB= y");
         assert_eq!(world.settle().0, []);
         let copy = pods::annotation(&world.seen.pods[0], names::ENVIRONMENT).to_owned();
         let mut variables = world.seen.children.secret(&copy).unwrap();

@@ -114,7 +114,21 @@ impl World {
         panic!("no end to: {:#?}", self.log);
     }
 
+    /// Makes the pass that starts to try new settings, so that the next one can go on with them.
+    pub fn try_settings(&mut self) {
+        self.carry_out(self.plan());
+        assert_eq!(self.seen.preflights.len(), 1);
+    }
+
+    /// [`Self::settle`], without the writes by which new settings are tried.
+    pub fn settle_after_try(&mut self) -> (Vec<Reason>, Vec<String>) {
+        let (reasons, mut log) = self.settle();
+        log.retain(|write| !write.contains("-preflight-") && write != "record");
+        (reasons, log)
+    }
+
     pub fn carry_out(&mut self, plan: Plan) {
+        self.seen.servers.configured.clear();
         plan.prerequisites.into_iter().for_each(|step| self.take(step));
         if plan.record.is_some() && plan.record != self.seen.record && self.may_write("record".into()) {
             self.seen.record = plan.record;

@@ -17,4 +17,4 @@ pub use certificates::{Certificates, OWN};
 pub use copy::{CertificatesCopy, next_copy, pods_serving_another};
 pub use gather::gather;
 pub use kes::depends_on_kes;
-pub use sources::inherited_authorities;
+pub use sources::{inherited_authorities, read_authorities};
