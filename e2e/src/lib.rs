@@ -17,6 +17,7 @@ mod process;
 mod relay;
 pub mod release;
 mod s3;
+mod serve;
 mod sftp;
 mod story;
 pub mod sts;

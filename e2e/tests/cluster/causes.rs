@@ -6,7 +6,7 @@ use tenantry_e2e::{Story, Value, holds_for, images, json, manifests::spec};
 fn each_obstacle_is_named_in_turn() {
     let story = Story::begin();
     let mut broken = spec(1, 1, json!({"image": "localhost/minio:no-such-tag", "serviceAccountName": "absent"}));
-    broken["env"] = json!([{"name": "MINIO_BROWSER", "value": "maybe"}]);
+    broken["env"] = json!([{"name": "MINIO_SERVER_URL", "value": "ftp://minio"}]);
     broken["pools"][0]["volumeClaimTemplate"]["spec"]["storageClassName"] = "fats".into();
     broken["pools"][0]["nodeSelector"] = json!({"disk": "none"});
     story.declare(broken);
@@ -25,7 +25,7 @@ fn each_obstacle_is_named_in_turn() {
     story.edit(|spec| spec["image"] = images::minio().into());
 
     let message = story.reports("Ready", "ServerCrashed");
-    assert!(message.contains("FATAL") && message.contains("MINIO_BROWSER"), "{message}");
+    assert!(message.contains("FATAL") && message.contains("MINIO_SERVER_URL"), "{message}");
     story.edit(|spec| spec["env"] = Value::Null);
 
     story.ready();

@@ -4,6 +4,7 @@
 
 mod admission;
 mod causes;
+mod day_two;
 mod external;
 mod features;
 mod gitops;
@@ -20,6 +21,7 @@ mod restarts;
 mod roles;
 mod safety;
 mod self_service;
+mod settings;
 mod sites;
 mod start;
 mod storage;

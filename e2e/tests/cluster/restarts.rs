@@ -43,7 +43,7 @@ fn a_rolling_change_fails_no_request_and_a_bad_one_stops_after_one_pod() {
 }
 
 #[test]
-fn a_layout_that_cannot_lose_a_server_still_rolls_and_a_setting_that_crashes_it_can_be_reverted() {
+fn a_layout_that_cannot_lose_a_server_still_rolls_and_a_setting_that_crashes_it_is_taken_back() {
     let story = Story::running(spec(2, 1, json!({})));
     let root = story.root();
     let (load, before) = (root.start_load(), story.processes());
@@ -58,10 +58,14 @@ fn a_layout_that_cannot_lose_a_server_still_rolls_and_a_setting_that_crashes_it_
     let add = |variable: Value| story.edit(|spec| spec["env"] = json!([working[0], variable]));
     add(json!({"name": "MINIO_STORAGE_CLASS_STANDARD", "value": "EC:3"}));
     story.says("Stalled", "InvalidParity", "EC:1");
+    add(json!({"name": "MINIO_SERVER_URL", "value": "ftp://minio"}));
+    story.says("Stalled", "PreflightFailed", "FATAL Invalid MINIO_SERVER_URL");
     assert_eq!(story.processes(), before);
 
-    add(json!({"name": "MINIO_BROWSER", "value": "maybe"}));
-    story.says("Stalled", "ServerCrashed", "MINIO_BROWSER");
+    // It would describe the drives, so only the real servers can try it.
+    add(json!({"name": "MINIO_CONFIG", "value": "/absent.yaml"}));
+    story.says("Stalled", "SettingsRolledBack", "FATAL");
+    wait("the servers to take writes again", || story.status()["healthStatus"] == "green");
     story.edit(|spec| spec["env"] = working.clone());
     story.ready();
     assert!(load.finish().objects > objects);

@@ -81,7 +81,7 @@ fn invalid() -> Vec<Choices> {
     shrunk[0]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"] = "1Mi".into();
     vec![
         ("image", vec!["localhost/minio:no-such-tag".into()]),
-        ("env", vec![variable("MINIO_BROWSER", "maybe"), variable("MINIO_STORAGE_CLASS_STANDARD", "EC:9")]),
+        ("env", vec![variable("MINIO_SERVER_URL", "ftp://minio"), variable("MINIO_STORAGE_CLASS_STANDARD", "EC:9")]),
         ("configuration", vec![json!({"name": "absent"})]),
         ("externalCertSecret", vec![json!([{"name": "absent"}])]),
         ("sideCars", vec![undecodable_side_cars()]),

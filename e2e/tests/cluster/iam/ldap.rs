@@ -5,7 +5,7 @@ use tenantry_e2e::{
     sts::{AUDIENCE, form},
 };
 
-use super::{await_event, await_pending, declare, environment, serve};
+use super::{await_event, await_pending, declare, environment};
 
 const DIRECTORY: &str = r#"
 mkdir /tmp/db
@@ -58,7 +58,7 @@ fn can(story: &Story, user: &str, arguments: &str) -> bool {
 fn directory_users_and_groups_have_exactly_their_policies() {
     let (write, read) = ("cp /tmp/note s3/logs/", "cat s3/logs/note");
     let story = Story::begin();
-    serve(&story, "ldap", &images::ldap(), 1389, DIRECTORY);
+    story.serve("ldap", &images::ldap(), 1389, DIRECTORY);
     let grant = |name: &str, access: &str| json!({"name": name, "buckets": [{"name": "logs", "access": access}]});
     let declared = json!({
         "env": environment(SETTINGS),
@@ -148,15 +148,25 @@ fn local_accounts_dropped_under_ldap_do_not_return_without_it() {
         "users": [user],
     });
     declare(&story, "2s", declared);
-    serve(&story, "ldap", &images::ldap(), 1389, DIRECTORY);
+    story.serve("ldap", &images::ldap(), 1389, DIRECTORY);
     story.synced();
-    story.edit(|spec| spec["env"] = environment(SETTINGS));
+    story.put_secret("directory", &[("password", "admin-password")]);
+    let directory = json!({
+        "address": "ldap:1389", "tls": "None", "bindDN": "cn=nobody,dc=example",
+        "bindPasswordSecret": {"name": "directory", "key": "password"},
+        "userSearch": {"baseDNs": ["ou=people,dc=example"], "filter": "(cn=%s)"},
+        "groupSearch": {"baseDNs": ["ou=groups,dc=example"], "filter": "(member=%d)"},
+    });
+    story.edit(|spec| spec["identity"] = json!({"ldap": directory}));
+    story.says("Stalled", "PreflightFailed", "Invalid Credentials");
+    story.edit(|spec| spec["identity"]["ldap"]["bindDN"] = "cn=admin,dc=example".into());
+    story.reports("TargetsOnline", "Online");
     await_pending(&story, &["Group team: LDAPEnabled", "User app: LDAPEnabled", "AccessKey key: LDAPEnabled"]);
     story.edit(|spec| ["policies", "groups", "users"].into_iter().for_each(|list| spec[list] = json!([])));
     await_pending(&story, &["User app: LDAPEnabled", "Group team: LDAPEnabled", "Policy rw: PolicyInUse"]);
 
     let servers = story.processes();
-    story.edit(|spec| spec["env"] = json!([]));
+    story.edit(|spec| spec["identity"] = json!({}));
     story.restarted(&servers);
     story.synced();
     assert_eq!(story.root().sh("mc admin user list s3; mc admin group list s3").trim(), "");

@@ -39,17 +39,6 @@ fn await_event(story: &Story, start: &str) {
     wait(&format!("the Event {start:?}"), || story.events().iter().any(|event| event.starts_with(start)));
 }
 
-/// Runs a pod behind a Service of the same name, and waits until its port answers.
-fn serve(story: &Story, name: &str, image: &str, port: u16, script: &str) {
-    let mut pod = story.plain_pod(name, image, &["sh", "-ec", script]);
-    pod["spec"]["containers"][0]["readinessProbe"] = json!({"tcpSocket": {"port": port}, "periodSeconds": 1});
-    wait("the namespace's default ServiceAccount", || story.find("ServiceAccount", "default").is_some());
-    story.apply(pod);
-    let service = json!({"selector": {"app": name}, "ports": [{"port": port}]});
-    story.apply(json!({"kind": "Service", "metadata": {"name": name}, "spec": service}));
-    wait(&format!("{name} to answer"), || story.try_sh(&format!("nc -w 2 {name} {port} -e true")).is_ok());
-}
-
 fn environment(variables: &[(&str, &str)]) -> Value {
     variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
 }

@@ -2,7 +2,7 @@
 
 use tenantry_e2e::{Story, images, json, wait};
 
-use super::{NEVER, declare, environment, serve};
+use super::{NEVER, declare, environment};
 
 /// Appends the body of each request to `/tmp/received`.
 const RECEIVER: &str = r#"
@@ -19,7 +19,7 @@ exec httpd -f -p 8080 -h /tmp/www"#;
 #[test]
 fn objects_are_encrypted_retained_and_announced_as_declared() {
     let story = Story::begin();
-    serve(&story, "receiver", &images::client(), 8080, RECEIVER);
+    story.serve("receiver", &images::client(), 8080, RECEIVER);
     let env = environment(&[
         ("MINIO_KMS_SECRET_KEY", "main:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="),
         ("MINIO_SITE_REGION", "north-1"),

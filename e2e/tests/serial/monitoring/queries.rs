@@ -22,12 +22,12 @@ pub fn dashboard(namespace: &str) -> Vec<String> {
 }
 
 /// Every series that an alert selects, as a metric's name and its matchers. The stories with a second site, with a
-/// grace period, with an ExternalTenant and with backups check those groups'.
+/// grace period, with an ExternalTenant, with backups and with targets check those groups'.
 pub fn alert_selectors() -> BTreeSet<String> {
     let rule = manifests::read(format!("{DIRECTORY}/alerts.yaml")).remove(0);
     let alerts = each(&rule["spec"]["groups"])
         .filter(|group| {
-            ["tenantry-sites", "tenantry-deletions", "tenantry-external", "tenantry-backups"]
+            ["tenantry-sites", "tenantry-deletions", "tenantry-external", "tenantry-backups", "tenantry-settings"]
                 .iter()
                 .all(|it| group["name"] != *it)
         })

@@ -42,6 +42,7 @@ fn each_backup_restores_as_it_was_after_the_namespaces_are_lost() {
     old.put_secret("given", &[("accessKey", "given-user"), ("secretKey", "given-password")]);
     let declared = json!({
         "requestAutoCert": true,
+        "kms": {"builtIn": {}},
         "buckets": [{"name": "photos", "quota": "1Gi"}],
         "policies": [{"name": "photos", "buckets": [{"name": "photos", "access": "ReadWrite"}]}],
         "users": [{"name": "app", "generate": true, "policies": ["photos"]}, {"name": "given", "policies": ["photos"]}],
@@ -71,6 +72,7 @@ fn each_backup_restores_as_it_was_after_the_namespaces_are_lost() {
 
     let (old_root, app, claim_keys) = (old.secret("acme-root"), keys(&old, "app"), keys(&team, "ledger"));
     let ca = old.get("ConfigMap", "acme-ca")["data"].take();
+    let key = old.secret("acme-encryption-key");
     old.kubectl(&format!("delete namespace {} --wait=false", old.namespace));
     team.delete_namespace();
     wait("the Tenant's namespace to go", || Cluster::get().find("", "Namespace", &old.namespace).is_none());
@@ -96,6 +98,7 @@ fn each_backup_restores_as_it_was_after_the_namespaces_are_lost() {
     assert!(new.secret("acme-backup-record")["record.json"].contains("Done"), "Ready comes after the verification");
     new.synced();
     assert_eq!((new.secret("acme-root"), new.get("ConfigMap", "acme-ca")["data"].take()), (old_root.clone(), ca));
+    assert_eq!(new.secret("acme-encryption-key"), key);
     assert_eq!((contents(&new.root(), &claimed), keys(&new, "app")), (second, app.clone()));
     have_their_old_rights(&new, &app);
 
@@ -124,6 +127,7 @@ fn each_backup_restores_as_it_was_after_the_namespaces_are_lost() {
     copy.synced();
     assert_eq!((copy.secret("copy-root"), contents(&copy.root(), &claimed)), (old_root, first));
     have_their_old_rights(&copy, &app);
+    assert_eq!(copy.secret("copy-encryption-key"), key);
     assert_eq!(copy.root().json("quota info s3/photos")["quota"], 1 << 30);
 
     create_backup(&copy, "over-the-original");
