@@ -139,6 +139,7 @@ fn resource(kind: &str) -> ApiResource {
         "Lease" => ("coordination.k8s.io", "v1"),
         "Job" => ("batch", "v1"),
         "PodDisruptionBudget" => ("policy", "v1"),
+        "NetworkPolicy" => ("networking.k8s.io", "v1"),
         "PriorityClass" => ("scheduling.k8s.io", "v1"),
         "RuntimeClass" => ("node.k8s.io", "v1"),
         "CertificateSigningRequest" => ("certificates.k8s.io", "v1"),
