@@ -5,6 +5,7 @@
 
 use std::{
     collections::BTreeSet,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -47,7 +48,15 @@ impl Record for SpecRecord {
 
 impl SpecRecord {
     fn of(tenant: &Tenant) -> Self {
-        let spec = without_defaults(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
+        let mut spec = without_defaults(serde_json::to_value(&tenant.spec).unwrap_or_default()).unwrap_or_default();
+        // These are turned on by `{}`.
+        let switches =
+            [("networkPolicy", tenant.spec.network_policy.is_some()), ("kms", tenant.spec.built_in_kms().is_some())];
+        for (name, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
+            if let Some(fields) = spec.as_object_mut() {
+                fields.entry(name).or_insert(true.into());
+            }
+        }
         let mut fields = BTreeSet::new();
         for (name, value) in spec.as_object().into_iter().flatten() {
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -106,12 +115,14 @@ pub struct Unpruned<C, F> {
     inner: Option<C>,
     /// The generation that the last pass found whole.
     checked: Option<i64>,
+    /// A Tenant with no status yet, as a dry run has found it under our CRD, and when.
+    probed: Option<(Arc<Tenant>, Instant)>,
     reported: Option<(&'static str, Instant)>,
 }
 
 /// Makes controllers that do nothing while their Tenant's spec is pruned.
 pub fn unless_pruned<C, F: Fn() -> C + Clone>(make: F) -> impl Fn() -> Unpruned<C, F> {
-    move || Unpruned { make: make.clone(), inner: None, checked: None, reported: None }
+    move || Unpruned { make: make.clone(), inner: None, checked: None, probed: None, reported: None }
 }
 
 impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F> {
@@ -120,7 +131,7 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
     async fn reconcile(&mut self, cx: &Context) -> Next {
         let generation = cx.tenant.metadata.generation;
         let is_checked = self.checked.take() == generation && cx.is_tick;
-        let hold = match if is_checked { Ok(None) } else { check(cx).await } {
+        let hold = match if is_checked { Ok(None) } else { check(cx, &mut self.probed).await } {
             Ok(hold) => hold,
             Err(error) if error.needs_a_person() => {
                 cx.report_stalled(error.reason(), &error.to_string()).await;
@@ -155,7 +166,7 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
     }
 }
 
-async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
+async fn check(cx: &Context, probed: &mut Option<(Arc<Tenant>, Instant)>) -> Result<Option<Hold>, Error> {
     let name = Names::of(&cx.tenant).record("spec");
     let seen = SpecRecord::of(&cx.tenant);
     let recorded = load(cx, &name).await?.filter(|it| it.tenant_uid == seen.tenant_uid);
@@ -164,9 +175,14 @@ async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
     let shows_conditions = status.is_some_and(|it| !it.conditions.is_empty());
     let lost_conditions = !shows_conditions && status.is_some_and(|it| it.current_state.is_some());
     let is_accepted = cx.tenant.annotation(names::ACCEPT_SPEC) == Some(&seen.generation.to_string());
-    let hold = if !shows_conditions && !schema_is_ours(cx).await? {
+    // Any write to the Tenant gives the worker another one.
+    probed.take_if(|(tenant, at)| !Arc::ptr_eq(tenant, &cx.tenant) || at.elapsed() > POLL_EVERY);
+    let hold = if !shows_conditions && probed.is_none() && !schema_is_ours(cx).await? {
         Some(Hold::ForeignCrd)
     } else {
+        if !shows_conditions {
+            probed.get_or_insert_with(|| (cx.tenant.clone(), Instant::now()));
+        }
         let recorded = recorded.as_ref().filter(|_| !is_accepted);
         recorded.and_then(|it| it.objection(&seen, lost_conditions)).map(Hold::SpecPruned)
     };
@@ -261,5 +277,12 @@ mod tests {
             "fields":["users","users.name"],"pruned":false}"#;
         let spec = json!({"users": [{"name": "a", "groups": []}], "features": {"bucketDNS": false}, "image": ""});
         assert_eq!(record::decode(stored), Ok(at(1, spec)));
+    }
+
+    #[test]
+    fn a_field_that_is_turned_on_by_being_there_is_missed() {
+        let record = |spec| SpecRecord::of(&serde_json::from_value(json!({"spec": spec})).unwrap());
+        let whole = record(json!({"image": "i", "networkPolicy": {}, "kms": {"builtIn": {}}}));
+        assert!(whole.objection(&record(json!({"image": "i"})), false).unwrap().ends_with("lost kms, networkPolicy"));
     }
 }
