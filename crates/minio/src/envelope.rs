@@ -61,6 +61,21 @@ impl Sealer {
     }
 }
 
+/// Decrypts chunks that MinIO has sealed with `key` and a nonce of zeros.
+pub(crate) fn open_stream(key: &[u8; 32], stream: &[u8]) -> Result<Vec<u8>, Unspecified> {
+    let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key)?);
+    let nonce = |number: u32| Nonce::try_assume_unique_for_key(&[&[0; 8][..], &number.to_le_bytes()].concat());
+    let stream_tag = key.seal_in_place_separate_tag(nonce(0)?, Aad::empty(), &mut [])?;
+    let (mut chunks, mut plaintext) =
+        ((1..).zip(stream.chunks(CHUNK_BYTES + AES_256_GCM.tag_len())).peekable(), Vec::new());
+    while let Some((number, chunk)) = chunks.next() {
+        let flag = if chunks.peek().is_none() { LAST_CHUNK } else { 0 };
+        let associated = Aad::from([&[flag], stream_tag.as_ref()].concat());
+        plaintext.extend_from_slice(key.open_in_place(nonce(number)?, associated, &mut chunk.to_vec())?);
+    }
+    Ok(plaintext)
+}
+
 fn random<const N: usize>() -> Result<[u8; N], Unspecified> {
     let mut bytes = [0; N];
     rand::fill(&mut bytes).map(|()| bytes)
@@ -92,6 +107,14 @@ mod tests {
             "8eda56a1b7295b399c63facbaed21b1842ae0a123c0723604dfdb67ae8104bbdc0edd678260b027b475c9779ff40487f\
              cba4d0d5d06b1336c85b8303"
         );
+    }
+
+    #[test]
+    fn a_stream_opens_only_whole() {
+        let sealer = Sealer { salt: [0; 32], key: LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &[7; 32]).unwrap()) };
+        let stream = sealer.seal_with_nonce(&[1; 2 * CHUNK_BYTES], [0; 8]).unwrap().split_off(HEADER_BYTES);
+        assert_eq!(open_stream(&[7; 32], &stream).unwrap(), [1; 2 * CHUNK_BYTES]);
+        assert!(open_stream(&[7; 32], &stream[..CHUNK_BYTES + TAG_BYTES]).is_err());
     }
 
     #[test]

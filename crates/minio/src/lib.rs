@@ -13,6 +13,7 @@ mod exports;
 mod heal;
 mod health;
 mod info;
+mod inspect;
 mod log;
 mod metrics;
 mod openid;

@@ -12,11 +12,11 @@ use serde_json::json;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
 use super::{
-    AccessKey, Holder, Names,
+    AccessKey, Group, Holder, Names, User,
     fields::{comma_separated, join},
 };
 use crate::{
-    Client, Error,
+    Client, Error, Secret,
     request::{MAX_RESPONSE_BYTES, from_json},
 };
 
@@ -37,20 +37,59 @@ pub(super) struct Mapping {
     pub policy: Names,
 }
 
+pub(super) type Archive = ZipArchive<Cursor<Vec<u8>>>;
+
+impl Export {
+    fn read(archive: &mut Archive) -> Result<Self, Error> {
+        let mut export = Self { access_keys: read(archive, "svcaccts")?, ..Self::default() };
+        for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {
+            let mappings = read::<Mapping>(archive, file)?;
+            export.mappings.extend(mappings.into_iter().map(|(name, mapping)| ((holder, name), mapping.policy)));
+        }
+        Ok(export)
+    }
+}
+
+/// The users as [`Client::user`] gives them.
+pub(super) fn local_users(archive: &mut Archive) -> Result<BTreeMap<String, User>, Error> {
+    let mut users = read::<User>(archive, "users")?;
+    for (name, Mapping { policy }) in read(archive, "user_mappings")? {
+        users.entry(name).and_modify(|user| user.policies = policy);
+    }
+    for (name, group) in read::<Group>(archive, "groups")? {
+        for member in group.members {
+            users.entry(member).and_modify(|user| user.groups.extend([name.clone()]));
+        }
+    }
+    Ok(users)
+}
+
+pub(super) fn secret_keys(archive: &mut Archive) -> Result<BTreeMap<String, Secret>, Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Account {
+        secret_key: Secret,
+    }
+    Ok(read::<Account>(archive, "users")?.into_iter().map(|(name, account)| (name, account.secret_key)).collect())
+}
+
 impl Client {
-    pub(super) async fn export_archive(&self) -> Result<ZipArchive<Cursor<Vec<u8>>>, Error> {
+    pub(super) async fn export_archive(&self) -> Result<Archive, Error> {
         let answer = self.admin(Method::GET, "export-iam").deadline(self.deadline.max(EXPORT_DEADLINE)).send().await?;
         ZipArchive::new(Cursor::new(answer.body)).map_err(unreadable)
     }
 
     pub async fn export_iam(&self) -> Result<Export, Error> {
-        let mut archive = self.export_archive().await?;
-        let mut export = Export { access_keys: read(&mut archive, "svcaccts")?, ..Export::default() };
-        for (holder, file) in [(Holder::User, "stsuser_mappings"), (Holder::Group, "group_mappings")] {
-            let mappings = read::<Mapping>(&mut archive, file)?;
-            export.mappings.extend(mappings.into_iter().map(|(name, mapping)| ((holder, name), mapping.policy)));
-        }
-        Ok(export)
+        Export::read(&mut self.export_archive().await?)
+    }
+
+    /// [`Self::export_iam`], with each local user and its secret key.
+    pub async fn export_iam_with_users(&self) -> Result<(Export, BTreeMap<String, (User, Secret)>), Error> {
+        let archive = &mut self.export_archive().await?;
+        let (mut secret_keys, users) = (secret_keys(archive)?, local_users(archive)?);
+        let users =
+            users.into_iter().filter_map(|(name, user)| secret_keys.remove(&name).map(|key| (name, (user, key))));
+        Ok((Export::read(archive)?, users.collect()))
     }
 
     /// Every other call that attaches policies takes a disabled user for a missing one. MinIO may answer this one with
@@ -73,10 +112,7 @@ fn pack(file: &str, content: &str) -> Result<Vec<u8>, ZipError> {
     Ok(archive.finish()?.into_inner())
 }
 
-pub(super) fn read<T: DeserializeOwned>(
-    archive: &mut ZipArchive<Cursor<Vec<u8>>>,
-    file: &str,
-) -> Result<BTreeMap<String, T>, Error> {
+pub(super) fn read<T: DeserializeOwned>(archive: &mut Archive, file: &str) -> Result<BTreeMap<String, T>, Error> {
     let mut content = Vec::new();
     // A file that is cut off at the limit is no longer JSON, so parsing it fails.
     let mut entry = archive.by_name(&path(file)).map_err(unreadable)?.take(MAX_RESPONSE_BYTES as u64);

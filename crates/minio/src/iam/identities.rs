@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     AccessKey, Group, Holder, Names, User,
-    archive::{Mapping, read},
+    archive::{Mapping, local_users, read},
 };
 use crate::{Client, Error, request::null_as_default};
 
@@ -40,14 +40,11 @@ impl Client {
         let archive = &mut self.export_archive().await?;
         let mut all = Identities {
             policies: read(archive, "policies")?,
-            users: read(archive, "users")?,
+            users: local_users(archive)?,
             groups: read(archive, "groups")?,
             access_keys: read(archive, "svcaccts")?,
             mappings: BTreeMap::new(),
         };
-        for (name, Mapping { policy }) in read(archive, "user_mappings")? {
-            all.users.entry(name).and_modify(|user| user.policies = policy);
-        }
         for (name, Mapping { policy }) in read(archive, "group_mappings")? {
             match all.groups.get_mut(&name) {
                 Some(group) => group.policies = policy,
@@ -56,11 +53,6 @@ impl Client {
         }
         for (name, Mapping { policy }) in read(archive, "stsuser_mappings")? {
             all.mappings.insert((Holder::User, name), policy);
-        }
-        for (name, group) in &all.groups {
-            for member in &group.members {
-                all.users.entry(member.clone()).and_modify(|user| user.groups.extend([name.clone()]));
-            }
         }
         Ok(all)
     }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Names, archive::read};
+use super::{
+    Names,
+    archive::{read, secret_keys},
+};
 use crate::{Client, Error, Secret};
 
 #[derive(Clone, Default)]
@@ -19,15 +22,9 @@ pub struct Inventory {
 
 impl Client {
     pub async fn inventory(&self) -> Result<Inventory, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Account {
-            secret_key: Secret,
-        }
         let mut archive = self.export_archive().await?;
-        let users = read::<Account>(&mut archive, "users")?;
         Ok(Inventory {
-            users: users.into_iter().map(|(name, account)| (name, account.secret_key)).collect(),
+            users: secret_keys(&mut archive)?,
             groups: read::<IgnoredAny>(&mut archive, "groups")?.into_keys().collect(),
             policies: read(&mut archive, "policies")?,
         })
