@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenantry_minio::{
-    Client, Credentials, Error, StoredTier,
+    Client, Credentials, Error, Secret, StoredTier,
     bucket::Versioning,
     iam::{self, AccessKey, Login},
 };
@@ -24,6 +24,8 @@ pub struct Observer<'a> {
     client: &'a Client,
     /// Whether all buckets are listed once, which costs as much as the server has buckets, or each one is asked for.
     lists_buckets: bool,
+    /// Whether users that should be as they were are looked up in the export, which spares a request for each.
+    exports_users: bool,
     export: OnceCell<Result<Export, Error>>,
     buckets: OnceCell<Result<BTreeSet<String>, Error>>,
     tiers: OnceCell<Result<BTreeMap<String, StoredTier>, Error>>,
@@ -33,11 +35,23 @@ struct Export {
     keys: BTreeMap<String, AccessKey>,
     /// The keys are the labels that `dn::label` gives.
     mappings: BTreeMap<String, Mapping>,
+    users: BTreeMap<String, (iam::User, Secret)>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(client: &'a Client, lists_buckets: bool) -> Self {
-        Self { client, lists_buckets, export: OnceCell::new(), buckets: OnceCell::new(), tiers: OnceCell::new() }
+        let (export, buckets, tiers) = Default::default();
+        Self { client, lists_buckets, exports_users: false, export, buckets, tiers }
+    }
+
+    pub fn exporting_users(self, exports_users: bool) -> Self {
+        Self { exports_users, ..self }
+    }
+
+    /// A user that the export shows to be enabled, with this password.
+    async fn exported_user(&self, Credentials { access_key, secret_key }: &Credentials) -> Option<iam::User> {
+        let (user, stored) = self.export().await.ok()?.users.get(access_key)?;
+        (user.enabled && stored == secret_key).then(|| user.clone())
     }
 
     /// Whether a policy or group exists, with the document if it is a policy.
@@ -59,11 +73,14 @@ impl<'a> Observer<'a> {
 
     async fn export(&self) -> Result<&Export, Error> {
         let fetch = || async {
-            let export = self.client.export_iam().await?;
+            let (export, users) = match self.exports_users {
+                true => self.client.export_iam_with_users().await?,
+                false => (self.client.export_iam().await?, BTreeMap::new()),
+            };
             let held = export.mappings.into_iter().filter(|(_, policies)| !policies.is_empty());
             let mappings =
                 held.map(|((holder, dn), policies)| (dn::label(holder, &dn), Mapping { holder, dn, policies }));
-            Ok(Export { keys: export.access_keys, mappings: mappings.collect() })
+            Ok(Export { keys: export.access_keys, mappings: mappings.collect(), users })
         };
         self.export.get_or_init(fetch).await.as_ref().map_err(Error::clone)
     }
@@ -126,6 +143,15 @@ impl Observe for Group {
 
 impl Observe for User {
     async fn observe(&self, _: &str, from: &Observer<'_>, at: &Situation<'_>) -> Observed<Self> {
+        // Whatever differs is read again, so nothing is written because of an export that has aged.
+        if from.exports_users
+            && at.unchanged
+            && let Some(user) = from.exported_user(&self.credentials).await
+            && let found = Some(StoredUser::User { user, password_works: Some(true) })
+            && self.plan(found.as_ref(), at).is_ok_and(|plan| plan.steps.is_empty())
+        {
+            return Ok(found);
+        }
         user(from.client, &self.credentials, self.enabled && at.entry.is_some()).await
     }
 }

@@ -20,7 +20,7 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use crate::{
-    Doing, Error, Metrics, Owner, Source,
+    Changed, Doing, Error, Metrics, Owner, Source,
     external::External,
     sources::{Key, Kind},
     worker::{CachedTenant, Worker},
@@ -153,6 +153,12 @@ impl Context {
                 Source::new(map.metadata, text.chain(binary))
             }),
         })
+    }
+
+    /// The Tenant's objects that have changed since the last call. `None` if anything may have. Only the tenant
+    /// controller is told of them.
+    pub fn take_changes(&self) -> Option<Vec<Changed>> {
+        self.worker.changes.lock().take()
     }
 
     /// Makes the next read of a Secret go to the API server. Call it after writing one.

@@ -22,7 +22,7 @@ const PASS_DEADLINE: Duration = Duration::from_secs(600);
 /// This pause gathers a burst of changes into one pass.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// Reconciles one Tenant. in line. A value lives as long as its Tenant does, and may keep what is costly to find again,
+/// Reconciles one Tenant. A value lives as long as its Tenant does, and may keep what is costly to find again,
 /// but a pass can be cut off at any `await` and the value dropped.
 pub trait Controller: Send + 'static {
     /// Which controller this is.

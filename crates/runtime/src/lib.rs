@@ -5,6 +5,7 @@ pub mod pages;
 pub mod text;
 pub mod triggers;
 
+mod changes;
 mod context;
 mod controller;
 mod digest;
@@ -25,6 +26,7 @@ mod sources;
 mod status;
 mod worker;
 
+pub use changes::Changed;
 pub use context::{Context, Relay, Task};
 pub use controller::{Controller, Next, RETRY, backoff};
 pub use digest::{digest, random_bytes, random_text};

@@ -15,11 +15,11 @@ use k8s_openapi::{
     NamespaceResourceScope, Resource,
     api::{
         certificates::v1::CertificateSigningRequest,
-        core::v1::{ConfigMap, Secret},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Secret},
     },
 };
 use kube::{
-    api::ApiResource,
+    api::{ApiResource, ObjectMeta},
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
 };
@@ -29,7 +29,7 @@ use tenantry_api::{Tenant, external, names};
 use tracing::Instrument;
 
 use crate::{
-    Controller, Leadership, Metrics, Owner, RECORD_PART, Scope, Task, WatchTarget,
+    Changed, Controller, Leadership, Metrics, Owner, RECORD_PART, Scope, Task, WatchTarget,
     sources::{Key, Kind},
     triggers::{self, Change, OnForbidden},
     worker::{CachedTenant, Worker},
@@ -119,7 +119,10 @@ impl Manager {
             (ApiResource::erase::<Secret>(&()), "", Some(Kind::Secret)),
             (ApiResource::erase::<ConfigMap>(&()), "", Some(Kind::ConfigMap)),
         ];
-        let children = children.into_iter().map(|resource| (resource, ours.as_str(), None));
+        // A claim that someone made in advance, or restored, may lack our labels.
+        let selector =
+            |resource: &ApiResource| if resource.kind == PersistentVolumeClaim::KIND { "" } else { ours.as_str() };
+        let children = children.into_iter().map(|resource| (resource.clone(), selector(&resource), None));
         let manager = &self;
         let mut watches = Vec::new();
         for (resource, selector, kind) in sources.into_iter().chain(children) {
@@ -129,7 +132,9 @@ impl Manager {
             };
             watches.extend(watch_targets.into_iter().map(|target| {
                 let api = target.api_with(&manager.client, &resource);
-                triggers::follow(api, selector, forbidden, move |change| manager.notify(target, kind, &change)).boxed()
+                let name = resource.kind.clone();
+                triggers::follow(api, selector, forbidden, move |change| manager.notify(target, &name, kind, &change))
+                    .boxed()
             }));
         }
         for target in self.scope.watch_targets() {
@@ -216,7 +221,7 @@ impl Manager {
         Running { worker, _task: Task(task) }
     }
 
-    fn notify(&self, target: WatchTarget<'_>, kind: Option<Kind>, change: &Change<'_>) {
+    fn notify(&self, target: WatchTarget<'_>, kind_name: &str, kind: Option<Kind>, change: &Change<'_>) {
         kind.into_iter().for_each(|kind| self.listeners.iter().for_each(|it| it.source_changed(kind, change)));
         let tenants = self.tenants.lock();
         let (metadata, version) = match change {
@@ -228,6 +233,7 @@ impl Manager {
                     if kind.is_some() {
                         worker.sources.forget_all();
                     }
+                    worker.changes.lock().note_unknown();
                     if kind.is_some() || worker.owner == Owner::Tenant {
                         worker.wake();
                     }
@@ -248,7 +254,21 @@ impl Manager {
         for ((_, name), running) in neighbours {
             for Running { worker, .. } in running {
                 let was_read = source.as_ref().is_some_and(|key| worker.sources.changed(key, version));
-                if was_read || (worker.owner == Owner::Tenant && parent == Some(name)) {
+                let is_child = worker.owner == Owner::Tenant && parent == Some(name);
+                if is_child || (worker.owner == Owner::Tenant && kind_name == PersistentVolumeClaim::KIND) {
+                    worker.changes.lock().note(|| {
+                        // Only what is the Tenant's own may take memory.
+                        let ObjectMeta { name, resource_version, .. } = (*metadata).clone();
+                        let bare = ObjectMeta { name, resource_version, ..ObjectMeta::default() };
+                        let metadata =
+                            if is_child { ObjectMeta { managed_fields: None, ..(*metadata).clone() } } else { bare };
+                        Changed { kind: kind_name.into(), metadata, is_deleted: version.is_none() }
+                    });
+                }
+                let is_outdated = |(record, known): &(String, Option<String>)| {
+                    kind == Some(Kind::Secret) && metadata.name.as_ref() == Some(record) && known.as_deref() != version
+                };
+                if was_read || is_child || worker.kept_record.lock().as_ref().is_some_and(is_outdated) {
                     worker.wake();
                 }
             }

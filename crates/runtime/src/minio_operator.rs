@@ -26,7 +26,9 @@ const NAME: &str = "minio-operator";
 const AUTHORITIES: &str = "operator-ca-tls";
 const REASON: &str = "OtherOperatorRunning";
 const POLL_EVERY: Duration = Duration::from_secs(5);
-const POLL_EVERY_IF_FORBIDDEN: Duration = Duration::from_secs(300);
+/// How old an answer may be if the operator may not ask, or if nothing has happened to a Tenant that was free to work on.
+/// MinIO's operator writes to every Tenant as soon as it starts.
+const POLL_SELDOM: Duration = Duration::from_secs(300);
 /// How long its rights in a namespace are cached. The cache is dropped sooner if it is scaled down.
 const ASK_EVERY: Duration = Duration::from_secs(30);
 /// With either right, MinIO's operator would undo our work. Each is a group, a resource and a subresource to update.
@@ -146,10 +148,15 @@ impl MinioOperator {
     }
 
     /// Like [`Self::find`], but one answer is cached for all Tenants for a while.
-    async fn recent(&self, client: Client) -> Result<Found, Error> {
+    async fn recent(&self, client: Client, is_quiet: bool) -> Result<Found, Error> {
         let mut last = self.last.lock().await;
         if let Some((at, found)) = &*last
-            && at.elapsed() < if found.is_none() { POLL_EVERY_IF_FORBIDDEN } else { POLL_EVERY }
+            && at.elapsed()
+                < if found.is_none() || (is_quiet && running(found).next().is_none()) {
+                    POLL_SELDOM
+                } else {
+                    POLL_EVERY
+                }
         {
             return Ok(found.clone());
         }
@@ -163,7 +170,7 @@ impl MinioOperator {
 
     /// Why the context's Tenant may not be touched, and the remedy.
     async fn objection(&self, context: &Context) -> Result<Option<String>, Error> {
-        let found = self.recent(context.client()).await?;
+        let found = self.recent(context.client(), context.is_tick).await?;
         for Deployment { account, .. } in running(&found) {
             let key = (account.clone(), context.tenant.namespace().to_owned());
             let known = self.answers.lock().get(&key).map(|(_, rights)| *rights);

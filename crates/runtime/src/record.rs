@@ -31,11 +31,17 @@ impl<R> Stored<R> {
     pub fn get(&self) -> Option<&R> {
         self.value.as_ref()
     }
+
+    /// That of its Secret, unless there is none yet.
+    pub fn resource_version(&self) -> Option<&str> {
+        self.resource_version.as_deref()
+    }
 }
 
 impl Context {
     /// Reads this controller's record from the API server, never from a cache.
     pub async fn load_record<R: Record>(&self) -> Result<Stored<R>, Error> {
+        *self.worker.kept_record.lock() = None;
         let name = self.record_name();
         let Some(secret) = self.api::<Secret>().get_opt(&name).await.doing(|| format!("read Secret {name}"))? else {
             return Ok(Stored { value: None, resource_version: None });
@@ -66,6 +72,11 @@ impl Context {
         };
         *stored = Stored { value: Some(value.clone()), resource_version: metadata.resource_version };
         Ok(())
+    }
+
+    /// Has a pass start if the record becomes other than `stored`, until it is next loaded.
+    pub fn watch_record<R>(&self, stored: &Stored<R>) {
+        *self.worker.kept_record.lock() = Some((self.record_name(), stored.resource_version.clone()));
     }
 
     /// The name of the Secret with this controller's record.

@@ -76,6 +76,18 @@ impl Context {
         self.connect_among(&self.server_pods().await?).await
     }
 
+    /// The ready server pods that [`Self::connect_among`] would try.
+    pub async fn ready_servers(&self) -> Result<Vec<Pod>, Error> {
+        Ok(self
+            .server_pods()
+            .await?
+            .into_iter()
+            .filter(is_ready)
+            .take(ATTEMPTS)
+            .map(|pod| Pod { spec: None, ..pod })
+            .collect())
+    }
+
     /// Finds a ready server that answers, among `pods`.
     pub async fn connect_among<'a>(&self, pods: &'a [Pod]) -> Result<Connection, Error> {
         let mut failure = Error::NoServer("no server is ready".into());

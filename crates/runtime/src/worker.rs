@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tenantry_api::{Tenant, TenantStatus, external::ExternalTenant};
 use tokio::sync::Notify;
 
-use crate::{Leadership, Owner, external::External, sources::Sources};
+use crate::{Leadership, Owner, changes::Changes, external::External, sources::Sources};
 
 /// How many edits can arrive during one pass, and still each be seen. Each holds a whole spec.
 const MAX_SUPERSEDED: usize = 8;
@@ -50,6 +50,9 @@ pub(crate) struct Worker {
     /// `None` outside the operator.
     pub(crate) leadership: Option<Leadership>,
     pub(crate) sources: Sources,
+    pub(crate) changes: Mutex<Changes>,
+    /// The name and resource version of a record that the controller keeps between passes.
+    pub(crate) kept_record: Mutex<Option<(String, Option<String>)>>,
     pub(crate) written: Mutex<Option<TenantStatus>>,
     /// The deployment that an ExternalTenant's status is to name.
     pub(crate) deployment_id: Mutex<Option<String>>,
@@ -68,6 +71,8 @@ impl Worker {
             client,
             leadership: None,
             sources,
+            changes: Mutex::default(),
+            kept_record: Mutex::default(),
             written,
             deployment_id: Mutex::new(cached.external.as_ref().and_then(|it| it.deployment_id.clone())),
             superseded,

@@ -9,18 +9,20 @@ use std::{
 use tenantry_api::{
     Tenant, TenantStatus,
     conditions::{DEGRADED, READY, RECONCILING, STALLED},
+    names::Names,
 };
 use tenantry_minio::Services;
-use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Severity, random_text};
+use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Severity, Stored, random_text};
 
 use crate::{
     apply::{Applied, Applier, Failure},
     healer::Healer,
-    observe::{self, Clients, Probes},
+    observe::{self, Cache, Clients, Probes},
     observed::{Child, Cluster, Observed, Servers},
     options::Options,
     plan::{self, Heal, Plan},
     problem::{Problem, Reason, Urgency},
+    record::Record,
     status::{self, Condition},
     takeover,
 };
@@ -33,6 +35,12 @@ const IDLE_TICK: Duration = Duration::from_secs(120);
 const QUICKEST_IDLE_TICK: Duration = Duration::from_secs(2);
 /// How long a settled Tenant goes without a look at Kubernetes.
 const RESYNC: Duration = Duration::from_secs(300);
+
+/// How long cached lists are used, in case a watch is broken: while servers run, and while none does.
+const ACTIVE_RESYNC: Duration = Duration::from_secs(30);
+const IDLE_RESYNC: Duration = Duration::from_secs(900);
+/// How long a new Tenant may be without a status while it waits for its certificate.
+const FIRST_STATUS: Duration = Duration::from_secs(3);
 
 /// Gives the namespaces that have claims or accesses for a Tenant, once that is known.
 pub type ClaimNamespaces = Arc<dyn Fn(&Tenant) -> Option<BTreeSet<String>> + Send + Sync>;
@@ -49,10 +57,26 @@ pub struct TenantController {
     /// What the last pass went by, and no watch reports a change of.
     polled: Polled,
     applied: Applied,
+    cache: Option<Cached>,
+    began_at: Instant,
     /// When something last changed. Passes come less often the longer ago that is.
     changed_at: Instant,
     /// The problems for which there is an Event, or `None` before the first pass.
     reported: Option<BTreeSet<Reason>>,
+}
+
+struct Cached {
+    cache: Cache,
+    /// The spec decides which objects concern the Tenant.
+    generation: Option<i64>,
+    until: Instant,
+}
+
+struct Planned {
+    observed: Observed,
+    stored: Stored<Record>,
+    clients: Option<Clients>,
+    plan: Plan,
 }
 
 #[derive(Default, PartialEq)]
@@ -100,6 +124,8 @@ impl TenantController {
             claim_namespaces: Arc::new(|_| None),
             polled,
             applied,
+            cache: None,
+            began_at: Instant::now(),
             changed_at: Instant::now(),
             reported: None,
         }
@@ -123,16 +149,20 @@ impl TenantController {
         }
     }
 
-    async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
-        let (mut observed, mut stored) = observe::kubernetes(context).await?;
+    /// Observes and plans. `cache` is empty if everything is to be read.
+    async fn plan(&mut self, context: &Context, cache: &mut Cache) -> Result<Planned, Error> {
+        let (mut observed, stored) = observe::through(context, cache).await?;
         if observed.awaits_takeover() {
             takeover::inquire(context, &self.options, &self.minio_operator, &mut observed).await?;
         }
         let (servers, clients) = self.probes.servers(context, &observed).await;
         self.polled = self.poll(&context.tenant, servers.cluster.as_ref());
         observed.claim_namespaces.clone_from(&self.polled.claim_namespaces);
-        observed.servers = Servers { configured: std::mem::take(&mut self.applied.configured), ..servers };
+        observed.servers = Servers { configured: self.applied.configured.clone(), ..servers };
         (observed.healthy_for, observed.healed) = self.healer.observe(context, &observed).await;
+        if plan::awaits_drives(&observed) || plan::awaits_returned_server(&context.tenant.spec, &observed) {
+            observed.servers.reach_all_drives = observe::reach_all_drives(context, &observed).await;
+        }
         if plan::ends_first_boot(&observed) {
             observed.servers.without_iam = observe::without_iam(context, &observed).await;
         }
@@ -143,10 +173,36 @@ impl TenantController {
             observed.unchanged_by_apply.clone_from(&self.applied.unchanged);
         }
 
-        let mut plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
+        let plan = plan::plan(&context.tenant, &self.options, &observed, &random_text(32)?);
+        Ok(Planned { observed, stored, clients, plan })
+    }
+
+    /// What earlier passes have read, as far as it still holds.
+    fn cache(&mut self, context: &Context) -> (Cache, bool) {
+        let (tenant, changes) = (&context.tenant, context.take_changes());
+        let kept =
+            self.cache.take().filter(|it| it.generation == tenant.metadata.generation && Instant::now() < it.until);
+        let (mut cache, is_cached) =
+            kept.filter(|_| changes.is_some()).map_or_else(Default::default, |it| (it.cache, true));
+        cache.refresh(Names::of(tenant), &changes.unwrap_or_default());
+        (cache, is_cached)
+    }
+
+    async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
+        let (names, (mut cache, is_cached)) = (Names::of(&context.tenant), self.cache(context));
+        let mut planned = self.plan(context, &mut cache).await?;
+        if is_cached && !planned.plan.suits_cached_reads(names, planned.stored.get()) {
+            cache = Cache::default();
+            cache.refresh(names, &[]);
+            planned = self.plan(context, &mut cache).await?;
+        }
+        let Planned { observed, mut stored, clients, mut plan } = planned;
+        self.applied.configured.clear();
+        let keeps_cache = plan.suits_cached_reads(names, stored.get()) && plan.waits_for_watches();
         let wrote = plan.writes(stored.get());
 
-        let applier = Applier { context, options: &self.options, observed: &observed, clients: clients.as_ref() };
+        let applier =
+            Applier { context, options: &self.options, observed: &observed, clients: clients.as_ref(), cache: &cache };
         let failures = applier.apply(&plan, &mut stored, &mut self.applied).await;
         let failed = !failures.is_empty();
         for failure in failures {
@@ -159,13 +215,38 @@ impl TenantController {
 
         let (conditions, previous) = (status::conditions(&context.tenant, &observed, &plan), context.status());
         let fields = status::fields(&context.tenant, &observed, &plan, &conditions, &previous);
-        context.report(with_conditions(context, fields, &conditions)).await?;
-        self.record_events(context, &plan.problems, &conditions, &previous).await;
+        // A new Tenant's first steps follow each other at once, and a write of status costs more than all of one step's.
+        let is_preparing = previous.conditions.is_empty()
+            && (wrote || self.began_at.elapsed() < FIRST_STATUS)
+            && !failed
+            && plan.record.as_ref().is_some_and(|record| record.settings.is_none())
+            && plan.problems.iter().all(|problem| problem.reason == Reason::CertificatePending);
+        if !is_preparing {
+            context.report(with_conditions(context, fields, &conditions)).await?;
+            self.record_events(context, &plan.problems, &conditions, &previous).await;
+        }
+        if failed {
+            return Ok(Next::Retry);
+        }
 
-        Ok(if failed { Next::Retry } else { Next::After(self.schedule(&observed, &plan, wrote, clients)) })
+        let wait = self.schedule(&observed, &plan, wrote, clients, keeps_cache);
+        if keeps_cache && self.settled.is_none() {
+            let until = cache.since().unwrap_or_else(Instant::now)
+                + if observed.is_idle() { IDLE_RESYNC } else { ACTIVE_RESYNC };
+            cache.record = Some(stored);
+            self.cache = Some(Cached { cache, generation: context.tenant.metadata.generation, until });
+        }
+        Ok(Next::After(wait))
     }
 
-    fn schedule(&mut self, observed: &Observed, plan: &Plan, wrote: bool, clients: Option<Clients>) -> Duration {
+    fn schedule(
+        &mut self,
+        observed: &Observed,
+        plan: &Plan,
+        wrote: bool,
+        clients: Option<Clients>,
+        is_watched: bool,
+    ) -> Duration {
         let due =
             plan.revisit_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
         let due = due.unwrap_or(RESYNC).clamp(QUICKEST_TICK, RESYNC);
@@ -174,6 +255,10 @@ impl TenantController {
             Some(clients) => {
                 self.settled = Some((clients, Instant::now() + due));
                 due.min(TICK)
+            }
+            // Only an Event can tell more, and those come soon or not at all.
+            None if is_watched && observed.is_idle() => {
+                self.changed_at.elapsed().clamp(QUICKEST_IDLE_TICK, RESYNC).min(due)
             }
             None => pause(self.changed_at.elapsed(), !observed.is_idle()).min(due),
         }

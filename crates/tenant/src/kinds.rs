@@ -45,6 +45,10 @@ impl Kind {
         Self { name, group, version: "v1" }
     }
 
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
     pub fn resource(self) -> ApiResource {
         ApiResource::from_gvk(&GroupVersionKind::gvk(self.group, self.version, self.name))
     }

@@ -137,7 +137,9 @@ pub async fn sync(
     let desired = validate(declarations, sources, &inputs.server(), record, now);
 
     let (references, outcomes, revocations, room) = Default::default();
-    let observer = inputs.observer();
+    // Such a sweep reads the export anyway, for the access keys.
+    let is_sweep = matches!(inputs.depth, Depth::Sweep) && declarations.origin == Origin::Administrator;
+    let observer = inputs.observer().exporting_users(is_sweep);
     let mut pass = Pass { inputs, now, record, store, report, observer, references, outcomes, revocations, room };
     let result = pass.run(&desired).await;
     let Pass { mut outcomes, revocations, .. } = pass;

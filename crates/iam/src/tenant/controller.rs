@@ -8,11 +8,16 @@ use std::{
 
 use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
 use tenantry_runtime::{Connection, Context, Controller, Error, Next, Owner, Severity, Stored};
 
 use super::{
-    Gauges, declarations::sync_interval, gauges::quotas, generate, note_takeover, rotation, schedule::Schedule,
+    Gauges,
+    declarations::sync_interval,
+    gauges::quotas,
+    generate, note_takeover, rotation,
+    schedule::{Schedule, Shared},
 };
 use crate::{
     Change, Declarations, Depth, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
@@ -38,6 +43,16 @@ const REMOTE_GRACE: Duration = Duration::from_secs(2);
 /// No watch tells of an ExternalTenant's server, so it is asked at least this often who it is.
 const EXTERNAL_POLL: Duration = Duration::from_secs(30);
 
+/// How long sweeps that find nothing to do go without a look at Kubernetes.
+const RESYNC: Duration = Duration::from_secs(300);
+
+/// What a pass that had nothing to do read from Kubernetes. The next sweep uses it, unless a watch reports a change.
+struct Quiet {
+    stored: Stored<Record>,
+    servers: Vec<Pod>,
+    read_at: Instant,
+}
+
 /// The one writer of a Tenant's policies, users and buckets, whether the Tenant or a claim declares them.
 pub struct IamController {
     claims: TenantClaims,
@@ -48,6 +63,7 @@ pub struct IamController {
     loaded: Option<(String, Instant)>,
     /// Passes in a row that were interrupted.
     interruptions: u32,
+    quiet: Option<Quiet>,
 }
 
 impl Controller for IamController {
@@ -71,7 +87,15 @@ impl Controller for IamController {
 impl IamController {
     pub fn new(self_service: &SelfService, deployments: Arc<Deployments>) -> Self {
         let (schedule, gauges) = Default::default();
-        Self { claims: TenantClaims::new(self_service), deployments, schedule, gauges, loaded: None, interruptions: 0 }
+        Self {
+            claims: TenantClaims::new(self_service),
+            deployments,
+            schedule,
+            gauges,
+            loaded: None,
+            interruptions: 0,
+            quiet: None,
+        }
     }
 
     async fn pass(&mut self, cx: &Context) -> (TenantStatus, Next) {
@@ -124,9 +148,14 @@ impl IamController {
 
     async fn sync(&mut self, cx: &Context, report: &mut Report, figures: &mut IamStatus) -> Result<Next, Interrupted> {
         let (began, started) = (Instant::now(), Timestamp::now());
-        let (spec, metadata) = (&cx.tenant.spec, &cx.tenant.metadata);
+        let spec = &cx.tenant.spec;
         let mut declarations = Declarations::of(spec);
-        let mut store = SecretStore { cx, stored: cx.load_record().await?, connection: None };
+        let (stored, servers, read_at) =
+            match self.quiet.take().filter(|it| cx.is_tick && it.read_at.elapsed() < RESYNC) {
+                Some(Quiet { stored, servers, read_at }) => (stored, Some(servers), read_at),
+                None => (cx.load_record().await?, None, began),
+            };
+        let mut store = SecretStore { cx, stored, connection: None, is_cached: servers.is_some() };
         let mut record = store.stored.get().cloned().unwrap_or_default();
         note_takeover(cx, &mut record).await?;
         let has_claims = self.claims.load(cx).await?;
@@ -144,7 +173,14 @@ impl IamController {
             store.save_if_allowed(&record).await?;
         }
 
-        let connection = self.deployments.connect(cx, record.deployment_id()).await?;
+        let (connection, servers) = match servers {
+            _ if cx.tenant.is_external() => (self.deployments.connect(cx, record.deployment_id()).await?, Vec::new()),
+            Some(servers) => (cx.connect_among(&servers).await?, servers),
+            None => {
+                let servers = cx.ready_servers().await?;
+                (cx.connect_among(&servers).await?, servers)
+            }
+        };
         store.connection = Some(&connection);
         if !record.is_bound_to(&connection.info.deployment_id) {
             // The takeover Secret is written before the servers can be found, but the watch may not have shown it yet.
@@ -166,7 +202,8 @@ impl IamController {
         let mut sources = read_sources(cx, &connection, &record).await;
         let rotations =
             rotation::stage(&mut declarations, &mut sources, &mut record, client.credentials(), Timestamp::now());
-        let depth = self.schedule.depth(metadata.generation, interval, began);
+        let shared = Shared::of(spec);
+        let depth = self.schedule.depth(&shared, interval, began);
         let inputs = Inputs { declarations: &declarations, sources: &sources, client, info, depth };
         sync(inputs, &mut record, &mut store, report).await?;
         publish(cx, &rotations.staged, report).await;
@@ -182,7 +219,12 @@ impl IamController {
                 cx.event(event.severity, event.reason, &event.message).await;
             }
         }
-        Ok(Next::After(self.schedule.finished(report, metadata.generation, interval, began)))
+        let has_plans = !report.removals.is_empty() || !report.deletions.is_empty() || report.next_key_change.is_some();
+        if report.changes.is_empty() && !has_plans {
+            cx.watch_record(&store.stored);
+            self.quiet = Some(Quiet { stored: store.stored, servers, read_at });
+        }
+        Ok(Next::After(self.schedule.finished(report, shared, interval, began)))
     }
 
     /// Asks a server once after each start, because MinIO then reads all of its IAM data while every other IAM call
@@ -304,6 +346,8 @@ struct SecretStore<'a> {
     cx: &'a Context,
     stored: Stored<Record>,
     connection: Option<&'a Connection>,
+    /// Whether an earlier pass read the record.
+    is_cached: bool,
 }
 
 impl SecretStore<'_> {
@@ -323,6 +367,10 @@ impl Store for SecretStore<'_> {
     }
 
     async fn confirm(&self) -> Result<(), Error> {
+        if self.is_cached && self.cx.load_record::<Record>().await?.resource_version() != self.stored.resource_version()
+        {
+            return Err(Error::Outdated);
+        }
         if let Some(connection) = self.connection {
             external::confirm_deployment(self.cx, connection).await?;
         }

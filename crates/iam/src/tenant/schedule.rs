@@ -6,24 +6,44 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenantry_runtime::{RETRY, backoff};
+use tenantry_api::TenantSpec;
+use tenantry_runtime::{RETRY, backoff, digest};
 
 use crate::{Depth, Kind, Report};
 
 #[derive(Default)]
 pub struct Schedule {
-    /// When the last sweep began and which generation it saw, unless a pass was interrupted since.
-    swept: Option<(Instant, Option<i64>)>,
+    /// When the last sweep began, and the [`Shared`] of the last pass, unless a pass was interrupted since.
+    swept: Option<(Instant, Shared)>,
     pending: BTreeSet<(Kind, String)>,
     /// Passes in a row that left something to try again.
     retries: u32,
 }
 
+/// The parts of a spec that can affect an entry which is not edited itself. A user or a bucket affects no other entry,
+/// and neither does a new policy or group, but for entries that are pending.
+#[derive(Clone, Default)]
+pub struct Shared(BTreeSet<String>, String);
+
+impl Shared {
+    pub fn of(spec: &TenantSpec) -> Self {
+        let entries = spec.policies.iter().map(digest).chain(spec.groups.iter().map(digest));
+        // Undeclared keys are looked for only in a sweep.
+        let pruning = Vec::from_iter(spec.users.iter().filter(|user| user.prune_access_keys == Some(true)));
+        let rest = (&spec.iam, &spec.ldap_bindings, &spec.tiers, &spec.self_service, pruning);
+        Self(entries.collect(), digest(&rest))
+    }
+
+    fn is_kept_by(&self, later: &Self) -> bool {
+        self.1 == later.1 && self.0.is_subset(&later.0)
+    }
+}
+
 impl Schedule {
-    /// An edit of the Tenant gets a sweep, since its condition vouches for every item at that generation.
-    pub fn depth(&self, generation: Option<i64>, interval: Duration, now: Instant) -> Depth<'_> {
-        match self.swept {
-            Some((began, seen)) if seen == generation && now.duration_since(began) < interval => {
+    /// An edit gets a sweep only if it changes what entries share.
+    pub fn depth(&self, shared: &Shared, interval: Duration, now: Instant) -> Depth<'_> {
+        match &self.swept {
+            Some((began, seen)) if seen.is_kept_by(shared) && now.duration_since(*began) < interval => {
                 Depth::Changes(&self.pending)
             }
             _ => Depth::Sweep,
@@ -31,19 +51,13 @@ impl Schedule {
     }
 
     /// Notes a finished pass, and says how long to wait for the next.
-    pub fn finished(
-        &mut self,
-        report: &Report,
-        generation: Option<i64>,
-        interval: Duration,
-        began: Instant,
-    ) -> Duration {
-        if matches!(self.depth(generation, interval, began), Depth::Sweep) {
-            self.swept = Some((began, generation));
-        }
+    pub fn finished(&mut self, report: &Report, shared: Shared, interval: Duration, began: Instant) -> Duration {
+        let is_sweep = matches!(self.depth(&shared, interval, began), Depth::Sweep);
+        let swept_at = self.swept.take().filter(|_| !is_sweep).map_or(began, |(at, _)| at);
+        self.swept = Some((swept_at, shared));
         self.pending = report.pending().map(|(item, _)| (item.kind, item.label.clone())).collect();
         // A sweep that takes longer than the interval still leaves the servers some rest.
-        let elapsed = self.swept.map_or(interval, |(began, _)| began.elapsed());
+        let elapsed = swept_at.elapsed();
         let next_sweep = interval.saturating_sub(elapsed).max(began.elapsed().min(interval) / 2);
         let until = |at: &Timestamp| at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
         let next_sweep = report
@@ -76,16 +90,30 @@ mod tests {
     #[test]
     fn frequent_wakes_neither_sweep_nor_put_the_sweep_off() {
         let (mut schedule, start) = (Schedule::default(), Instant::now());
-        let sweeps =
-            |schedule: &Schedule, generation, at| matches!(schedule.depth(generation, MINUTE, at), Depth::Sweep);
-        assert!(sweeps(&schedule, Some(1), start));
+        let sweeps = |schedule: &Schedule, at| matches!(schedule.depth(&Shared::default(), MINUTE, at), Depth::Sweep);
+        assert!(sweeps(&schedule, start));
         for second in [0, 59] {
-            schedule.finished(&Report::default(), Some(1), MINUTE, start + Duration::from_secs(second));
-            assert!(!sweeps(&schedule, Some(1), start + Duration::from_secs(second)));
+            schedule.finished(&Report::default(), Shared::default(), MINUTE, start + Duration::from_secs(second));
+            assert!(!sweeps(&schedule, start + Duration::from_secs(second)));
         }
-        assert!(sweeps(&schedule, Some(1), start + MINUTE) && sweeps(&schedule, Some(2), start));
+        assert!(sweeps(&schedule, start + MINUTE));
         schedule.interrupted();
-        assert!(sweeps(&schedule, Some(1), start));
+        assert!(sweeps(&schedule, start));
+    }
+
+    #[test]
+    fn an_edit_gets_a_sweep_only_if_it_can_affect_other_entries() {
+        let shared = |yaml: &str| Shared::of(&serde_saphyr::from_str(yaml).unwrap());
+        let (mut schedule, start) = (Schedule::default(), Instant::now());
+        schedule.finished(&Report::default(), shared("{policies: [{name: p}], users: [{name: a}]}"), MINUTE, start);
+        for (edit, expected) in [
+            ("{policies: [{name: p}, {name: q}], users: [{name: b, policies: [q]}], buckets: [{name: b}]}", false),
+            ("{users: [{name: a}]}", true),
+            ("{policies: [{name: p, buckets: []}], users: [{name: a}]}", true),
+            ("{policies: [{name: p}], users: [{name: a, pruneAccessKeys: true}]}", true),
+        ] {
+            assert_eq!(matches!(schedule.depth(&shared(edit), MINUTE, start), Depth::Sweep), expected, "{edit}");
+        }
     }
 
     #[test]
@@ -93,7 +121,7 @@ mod tests {
         let waits = |reason: Reason| {
             let outcomes = vec![Outcome::undeclared(Kind::User, String::new(), reason.because(""))];
             let (mut schedule, report) = (Schedule::default(), Report { outcomes, ..Report::default() });
-            [(); 2].map(|()| schedule.finished(&report, None, MINUTE, Instant::now()))
+            [(); 2].map(|()| schedule.finished(&report, Shared::default(), MINUTE, Instant::now()))
         };
         assert_eq!(waits(Reason::ServerError), [250, 500].map(Duration::from_millis));
         assert_eq!(waits(Reason::TargetUnreachable), [*RETRY.end(); 2]);

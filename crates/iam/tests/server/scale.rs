@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Minio, PASSWORD, Tenant, synced};
 
 #[tokio::test]
-async fn a_sweep_costs_one_request_a_user() {
+async fn a_sweep_costs_the_same_requests_however_many_users_there_are() {
     let count = 100;
     let minio = Minio::start().await;
     let mut tenant = Tenant::new(&minio);
@@ -18,6 +18,6 @@ async fn a_sweep_costs_one_request_a_user() {
     assert_eq!(synced(tenant.sweep().await).len(), 2, "one Event for each kind");
     assert!(tenant.store.writes <= 4, "the record was written {} times", tenant.store.writes);
     let requests = minio.trace(async { drop(tenant.sweep().await) }).await;
-    assert!((count..=count + 5).contains(&requests.len()), "a sweep made {} requests", requests.len());
+    assert!((1..=5).contains(&requests.len()), "a sweep made {} requests", requests.len());
     assert!(minio.login(&names[count - 1], PASSWORD).can_write("app-0/a"));
 }

@@ -8,13 +8,14 @@ mod servers;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use failure::Failure;
+use kube::api::ObjectMeta;
 use tenantry_api::Tenant;
 use tenantry_minio::Configuration;
 use tenantry_runtime::{Context, Doing, Severity, Stored, csr::Submission};
 
 use crate::{
     kinds::Kind,
-    observe::Clients,
+    observe::{Cache, Clients, List},
     observed::{Child, Observed},
     options::Options,
     plan::{Action, Plan, Step, is_dispensable},
@@ -28,6 +29,8 @@ pub struct Applier<'a> {
     pub options: &'a Options,
     pub observed: &'a Observed,
     pub clients: Option<&'a Clients>,
+    /// It learns of each write that suits it. After any other, the controller drops it.
+    pub cache: &'a Cache,
 }
 
 /// What the next pass needs to know of this one's writes, and cannot observe.
@@ -139,6 +142,8 @@ impl Applier<'_> {
         match action {
             Action::Update { target, object, repairs, generation, is_repair } => {
                 let after = objects::update(context, target, object, repairs).await?;
+                self.cache.written(List::Children(target.kind), &after);
+                let after = Child::new(target.kind, after);
                 let before = self.observed.children.get(target.kind, &target.name).map(Child::digest);
                 if let Some(digest) = before.filter(|before| *before == after.digest()) {
                     return Ok(Effect::None(digest));
@@ -150,12 +155,18 @@ impl Applier<'_> {
                     Effect::Changed
                 });
             }
-            Action::Create { kind, name, object } => objects::create(context, *kind, name, object).await?,
+            Action::Create { kind, name, object } => match objects::create(context, *kind, name, object).await? {
+                Some(_) if *kind == Kind::POD => self.cache.forget(List::Preflights),
+                created => created.iter().for_each(|it| self.cache.written(List::Children(*kind), it)),
+            },
             Action::Adopt { target, object } => adoption::adopt(context, target, object).await?,
             Action::ClearStatus => adoption::clear_status(context).await?,
             Action::Patch { target, change } => objects::merge(context, target, change).await?,
             Action::Replace { target, object } => objects::delete_for_replacement(context, target, object).await?,
-            Action::Delete(target) => objects::delete(context, target, None).await?,
+            Action::Delete(target) => {
+                self.cache.forget(List::Children(target.kind));
+                objects::delete(context, target, None).await?;
+            }
             Action::SetOwners { target, owners } => objects::set_owners(context, target, owners).await?,
             Action::GrowClaim { target, size } => objects::grow(context, target, size).await?,
             Action::AutoGrowClaim { target, size, state } => objects::auto_grow(context, target, size, state).await?,
@@ -165,7 +176,8 @@ impl Applier<'_> {
             }
             Action::CreateKeptSecret { name, role, data } => {
                 let data = data.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect();
-                context.create_kept_secret(name, role, data).await?;
+                let created = context.create_kept_secret(name, role, data).await?;
+                self.cache.written(List::Kept, &ObjectMeta { managed_fields: None, ..created });
             }
             Action::RequestCertificate { name, key, subject, lifetime, approve } => {
                 let pem =

@@ -10,7 +10,6 @@ use crate::{
     json::{merged, trimmed},
     kinds::Kind,
     observe::is_child,
-    observed::Child,
     plan::Target,
     problem::{Problem, Reason},
 };
@@ -19,10 +18,16 @@ use crate::{
 /// has it.
 const MUST_NOT_EXIST: &str = "1";
 
-pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -> Result<(), Failure> {
+/// Returns the object as it is afterwards, if it is ours.
+pub async fn create(
+    context: &Context,
+    kind: Kind,
+    name: &str,
+    object: &Value,
+) -> Result<Option<DynamicObject>, Failure> {
     let error = match apply(context, kind, name, object, Some(MUST_NOT_EXIST)).await {
         Err(error) if error.is_conflict() => error,
-        other => return Ok(other.map(drop)?),
+        other => return Ok(Some(other?)),
     };
     let found = kind.api(context).get_metadata_opt(name).await.doing(|| format!("read {kind:?} {name}"))?;
     let holder = found.as_ref().map(|found| names::made_for(&found.metadata).filter(|_| is_child(&found.metadata)));
@@ -30,7 +35,7 @@ pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -
         (_, None) | (Kind::POD, _) => Err(error.into()),
         (_, Some(Some(tenant))) if tenant == context.tenant.name() => Err(error.into()),
         // The user may have made the ServiceAccount, for example for a cloud identity, and the pods can use that one.
-        (Kind::SERVICE_ACCOUNT, _) => Ok(()),
+        (Kind::SERVICE_ACCOUNT, _) => Ok(None),
         (Kind::SERVICE, _) if name == context.tenant.spec.service_name() => {
             Err(Failure::Problem(Reason::NameTaken.because(format!(
                 "Service {name} belongs to {}, and is left alone; set spec.serviceName to another name",
@@ -42,7 +47,12 @@ pub async fn create(context: &Context, kind: Kind, name: &str, object: &Value) -
 }
 
 /// Returns the object as it is afterwards.
-pub async fn update(context: &Context, target: &Target, object: &Value, repairs: &[Value]) -> Result<Child, Error> {
+pub async fn update(
+    context: &Context,
+    target: &Target,
+    object: &Value,
+    repairs: &[Value],
+) -> Result<DynamicObject, Error> {
     let Target { kind, name, .. } = target;
     let mut version = target.resource_version.clone();
     if !repairs.is_empty() {
@@ -59,7 +69,7 @@ async fn apply(
     name: &str,
     object: &Value,
     version: Option<&str>,
-) -> Result<Child, Error> {
+) -> Result<DynamicObject, Error> {
     let metadata = merged([object.get("metadata").cloned().unwrap_or_default(), json!({"resourceVersion": version})]);
     let object = merged([object.clone(), json!({"metadata": metadata})]);
     let params = PatchParams::apply(context.field_manager()).force().validation_strict();
@@ -67,7 +77,9 @@ async fn apply(
     if kind == Kind::SECRET {
         context.forget_secret(name);
     }
-    Ok(Child::new(kind, applied.doing(|| format!("apply {kind:?} {name}"))?))
+    let mut applied = applied.doing(|| format!("apply {kind:?} {name}"))?;
+    applied.metadata.managed_fields = None;
+    Ok(applied)
 }
 
 /// Deletes an object and orphans its pods, if a dry run accepts `successor`. The API server validates a new object

@@ -6,6 +6,7 @@ use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
 use tenantry_api::names::{self, Names};
 use tenantry_runtime::{Context, Doing, Error, pages};
 
+use super::cache::{Cache, List};
 use crate::{
     kinds::Kind,
     observed::{Child, Children},
@@ -18,20 +19,24 @@ pub fn watched_kinds() -> Vec<ApiResource> {
     children.chain([Kind::POD, Kind::CLAIM, Kind::SIGNING_REQUEST]).map(Kind::resource).collect()
 }
 
-pub async fn list(context: &Context) -> Result<Children, Error> {
+pub async fn list(context: &Context, cache: &Cache) -> Result<Children, Error> {
     let names = Names::of(&context.tenant);
     let params = &ListParams::default().labels(&format!("{},!{}", names.own_selector(), names::KEPT_WITH_VOLUMES));
     let lists = plan::child_kinds().map(async |kind| {
-        let keep = |object: DynamicObject| is_child(&object.metadata).then(|| Child::new(kind, object));
-        (kind, pages::list(&kind.api(context), params, keep).await)
+        let keep = |mut object: DynamicObject| {
+            object.metadata.managed_fields = None;
+            is_child(&object.metadata).then_some(object)
+        };
+        let read = async { pages::list(&kind.api(context), params, keep).await.doing(|| format!("list {kind:?}s")) };
+        (kind, cache.list(List::Children(kind), read).await)
     });
     let mut children = Children::default();
     for (kind, list) in future::join_all(lists).await {
         // Secrets and StatefulSets hold the settings in force, so a pass cannot go on without them.
         let is_essential = matches!(kind, Kind::SECRET | Kind::STATEFUL_SET);
-        match list.doing(|| format!("list {kind:?}s")) {
-            Ok(list) => children.ours.extend(list),
-            Err(error) if error.code() == Some(404) => drop(children.unknown_kinds.insert(kind)),
+        match list {
+            Ok(Some(list)) => children.ours.extend(list.into_iter().map(|object| Child::new(kind, object))),
+            Ok(None) => drop(children.unknown_kinds.insert(kind)),
             Err(error) if error.code() == Some(403) && !is_essential => children.forbidden_kinds.push(kind),
             Err(error) => return Err(error),
         }

@@ -1,5 +1,6 @@
-//! Reads what a plan is made from. Kubernetes is read live, so a pass never acts on what an earlier one has changed.
+//! Reads what a plan is made from.
 
+mod cache;
 mod children;
 mod legacy;
 mod root_name;
@@ -8,12 +9,13 @@ mod targets;
 
 use std::collections::BTreeSet;
 
+pub use cache::{Cache, List};
 pub use children::{is_child, watched_kinds};
 use futures::future;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
 use kube::api::{ListParams, ObjectMeta};
-pub use servers::{Clients, Probes, without_iam};
+pub use servers::{Clients, Probes, reach_all_drives, without_iam};
 use tenantry_api::{
     Tenant, limits,
     names::{self, Names},
@@ -38,20 +40,33 @@ const READERS_AT_ONCE: usize = 6;
 
 /// Reads Kubernetes. [`Probes::servers`] then asks MinIO.
 pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
+    through(context, &mut Cache::default()).await
+}
+
+/// [`kubernetes`], for what `cache` lacks.
+pub async fn through(context: &Context, cache: &mut Cache) -> Result<(Observed, Stored<Record>), Error> {
     // The limit bounds memory when many Tenants change at once. No call to MinIO is made under it, so a server that
     // hangs keeps no other Tenant waiting.
     static READERS: Semaphore = Semaphore::const_new(READERS_AT_ONCE);
     let _permit = READERS.acquire().await;
-    Box::pin(read(context)).await
+    Box::pin(read(context, cache)).await
 }
 
-async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
+async fn read(context: &Context, cache: &mut Cache) -> Result<(Observed, Stored<Record>), Error> {
     let (spec, names) = (&context.tenant.spec, Names::of(&context.tenant));
     // StatefulSets are listed before pods, so any pod that a current StatefulSet makes later has the current template.
+    let known = cache.record.take();
+    let record = async { if let Some(stored) = known { Ok(stored) } else { context.load_record::<Record>().await } };
     let (stored, children, kept) =
-        future::try_join3(context.load_record::<Record>(), children::list(context), kept(context)).await?;
-    let preflights = labelled_pods(context, names::PREFLIGHT, names.tenant);
-    let (pods, preflights, claims) = future::try_join3(context.server_pods(), preflights, claims(context)).await?;
+        future::try_join3(record, children::list(context, cache), cache.list(List::Kept, kept(context))).await?;
+    let (pods, preflights, claims) = future::try_join3(
+        cache.list(List::Servers, context.server_pods()),
+        cache.list(List::Preflights, labelled_pods(context, names::PREFLIGHT, names.tenant)),
+        cache.list(List::Claims, claims(context)),
+    )
+    .await?;
+    let (kept, pods) = (kept.unwrap_or_default(), pods.unwrap_or_default());
+    let (preflights, claims) = (preflights.unwrap_or_default(), claims.unwrap_or_default());
     let (now, record) = (Timestamp::now(), stored.get().cloned());
     let mut observed = Observed { now, record, children, kept, pods, preflights, claims, ..Observed::default() };
     // The plan refuses a spec beyond the limits, so nothing that it names is read.
@@ -59,7 +74,11 @@ async fn read(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
         return Ok((observed, stored));
     }
 
-    children::find_taken(context, &mut observed.children).await?;
+    // A name that is taken later is found when the object is created.
+    if !std::mem::take(&mut cache.has_free_names) {
+        children::find_taken(context, &mut observed.children).await?;
+    }
+    cache.has_free_names = observed.children.taken.is_empty();
     if let Some(key) = observed.children.secret(&names.request_secret()).and_then(|mut data| data.remove(PRIVATE_KEY)) {
         observed.request = csr::find(context.client(), &signing::name(names, &key)).await?;
     }

@@ -22,6 +22,7 @@ use crate::{
 };
 
 const HANDSHAKES_AT_ONCE: usize = 8;
+const MOST_INSPECTED_DRIVES: u32 = 128;
 const SERVICE_RETRIES: usize = 5;
 /// Each question makes the server call the provider.
 const ASK_PROVIDERS_AFTER: Duration = Duration::from_secs(30);
@@ -137,6 +138,22 @@ impl Probes {
         self.served = answers.iter().filter_map(|(pod, leaf)| Some((pod.uid()?, leaf.clone().ok()?))).collect();
         answers.into_iter().map(|(pod, leaf)| (pod.name_any(), leaf)).collect()
     }
+}
+
+/// Whether each server can read from every drive. The answer grows with the square of the drives, so a large tenant is
+/// not asked.
+pub async fn reach_all_drives(context: &Context, observed: &Observed) -> bool {
+    let drives = observed.servers.cluster.as_ref().map_or(0, |cluster| cluster.info.backend.online_drives);
+    if !(1..=MOST_INSPECTED_DRIVES).contains(&drives) {
+        return false;
+    }
+    for pod in observed.server_pods() {
+        let Ok(server) = context.server(pod).await else { return false };
+        if server.drives_in_reach().await.ok() != drives.try_into().ok() {
+            return false;
+        }
+    }
+    true
 }
 
 pub async fn without_iam(context: &Context, observed: &Observed) -> BTreeSet<String> {

@@ -20,6 +20,8 @@ pub struct Servers {
     pub served: BTreeMap<String, Result<Certificate, String>>,
     /// Whether MinIO takes the token in the metrics Secret, if it could be asked.
     pub token_works: Option<bool>,
+    /// While servers that have just started are waited for: whether each has just read from every drive.
+    pub reach_all_drives: bool,
     /// At the end of the first boot: the pods that have not loaded users and policies.
     pub without_iam: BTreeSet<String>,
     /// Whether the name that the spec gives root is in use.

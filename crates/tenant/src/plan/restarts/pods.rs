@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
+use tenantry_api::{TenantSpec, names};
 
 use super::{
     approval::{Restart, check_windows},
@@ -10,6 +11,7 @@ use super::{
 };
 use crate::{
     kinds::Kind,
+    observed::Observed,
     plan::{
         diagnosis,
         stage::{Action, Inputs, Output, Step, Target},
@@ -21,7 +23,7 @@ use crate::{
 };
 
 /// How long every drive must have been online before the next pod stops. Peers try a returned server's drives again
-/// after pauses of up to 30 seconds, no call shows whether they have, and stopping the next server sooner fails writes.
+/// after pauses of up to 30 seconds, and stopping the next server sooner fails writes.
 /// Five of the 30 seconds pass while that next pod leaves its Services.
 const STEADY: Duration = Duration::from_secs(25);
 /// With the default readiness probe, most of that time has passed before the returned pod is ready.
@@ -82,7 +84,9 @@ pub fn replace_pods(
     let can_be_spared =
         |pod| workload.pool(pods::pool(pod)).is_some_and(|it| workload.servers_to_spare(record, &it.pool) > 0);
     let mut message = format!("replacing pods one at a time, {} to go", running.len());
-    match next_to_stop(inputs, record, workload, &candidates, out).filter(|_| are_templates_live) {
+    let early = matches!(rollout, Rollout::Allowed).then(|| next_before_ready(inputs, workload, &running, out));
+    let next = early.flatten().map(Ok).or_else(|| next_to_stop(inputs, record, workload, &candidates, out));
+    match next.filter(|_| are_templates_live) {
         Some(Ok(pod)) if pods::is_ready(pod) && can_be_spared(pod) => {
             out.replace(Step::replace_pod(pod, true, "quorum survives it"))
         }
@@ -119,6 +123,50 @@ fn pods_behind<'a>(inputs: &Inputs<'a>, workload: &Workload) -> (Vec<&'a Pod>, V
         }
     }
     (restarting, outdated)
+}
+
+/// Whether a rolling restart waits only for pods that run, and that the default probe holds back for their 28 seconds.
+/// At least half of the servers must stay in the Service without the next one.
+pub fn awaits_returned_server(spec: &TenantSpec, seen: &Observed) -> bool {
+    let is_current = |pod: &Pod| {
+        seen.children.pool_sets().any(|set| {
+            set.label(names::POOL) == Some(pods::pool(pod))
+                && set.pod_annotation(pods::REVISION).is_some_and(|revision| pods::has_revision(pod, revision))
+        })
+    };
+    let has_returned = |pod: &&Pod| {
+        is_current(pod)
+            && !pods::is_stopping(pod)
+            && pods::is_running(pod)
+            && pods::server(pod).is_some_and(|it| it.restart_count == 0)
+    };
+    let (ready, others): (Vec<_>, Vec<_>) = seen.server_pods().partition(|pod| pods::is_ready(pod));
+    spec.readiness.is_none()
+        && spec.startup.is_none()
+        && spec.side_cars.as_ref().is_none_or(|it| it.containers.is_empty())
+        && seen.record.as_ref().is_some_and(|record| record.warm)
+        && !others.is_empty()
+        && others.iter().all(has_returned)
+        && ready.len() > others.len() + 1
+        && !ready.into_iter().all(is_current)
+        && seen.servers.cluster.as_ref().is_some_and(|it| {
+            it.info.backend.offline_drives == 0 && it.healing_drives() == 0 && it.peers_reach_each_other()
+        })
+}
+
+/// The pod to replace before those that have returned are ready, since every server is seen to use every drive.
+fn next_before_ready<'a>(
+    inputs: &Inputs<'a>,
+    workload: &Workload,
+    outdated: &[&'a Pod],
+    out: &mut Output,
+) -> Option<&'a Pod> {
+    let is_whole = workload.serving().flat_map(|it| it.pods(inputs)).all(|pod| pod.is_some());
+    if !is_whole || !awaits_returned_server(inputs.spec, inputs.seen) {
+        return None;
+    }
+    out.revisit_at(inputs.after(Duration::from_secs(1)));
+    outdated.first().copied().filter(|_| inputs.seen.servers.reach_all_drives)
 }
 
 /// The pod to replace now, or what must happen first.

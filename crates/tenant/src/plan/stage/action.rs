@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
 use serde_json::Value;
-use tenantry_api::StringMap;
+use tenantry_api::{StringMap, names::Names};
 use tenantry_minio::{Configuration, Credentials};
 use tenantry_pki::Subject;
 
@@ -195,6 +195,21 @@ impl Action {
             | Self::StartDrain(_)
             | Self::StopPods { .. }
             | Self::RevokeMetrics { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it does no harm if what it was planned from is out of date. A write that the API server makes conditional
+    /// on that is such, and so is clearing up after a certificate's request.
+    pub fn suits_cached_reads(&self, names: Names<'_>) -> bool {
+        match self {
+            Self::Create { .. }
+            | Self::Update { .. }
+            | Self::CreateKeptSecret { .. }
+            | Self::RequestCertificate { .. } => true,
+            Self::Delete(Target { kind, name, .. }) => {
+                *kind == Kind::SIGNING_REQUEST || (*kind, name) == (Kind::SECRET, &names.request_secret())
+            }
             _ => false,
         }
     }

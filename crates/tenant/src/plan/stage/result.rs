@@ -1,10 +1,13 @@
 //! The result of planning.
 
 use jiff::Timestamp;
-use tenantry_api::{CertificatesStatus, PendingRestart, PoolStatus, settings::TargetStatus};
+use tenantry_api::{CertificatesStatus, PendingRestart, PoolStatus, names::Names, settings::TargetStatus};
 
 use super::action::{Event, Step};
-use crate::{problem::Problem, record::Record};
+use crate::{
+    problem::{Problem, Reason},
+    record::Record,
+};
 
 /// What to do, in the order of the fields, and what to report.
 #[derive(Debug, Default)]
@@ -40,6 +43,44 @@ impl Plan {
         let epoch = |record: &Record| record.settings.as_ref().map(|settings| settings.epoch);
         (epoch(old).is_some() && epoch(new) != epoch(old))
             || (old.deployment_id.is_some() && new.deployment_id != old.deployment_id)
+    }
+
+    /// Whether it may be carried out although it was made from cached lists. Nothing is stopped, deleted or forgotten
+    /// on those, and no settings replace others.
+    pub fn suits_cached_reads(&self, names: Names<'_>, stored: Option<&Record>) -> bool {
+        let mut steps = self.prerequisites.iter().chain(&self.steps).chain(&self.replacements);
+        let keeps = |(new, old): (&Record, &Record)| {
+            old.settings.is_none()
+                || (&new.settings, &new.pools, &new.drained, &new.left_out)
+                    == (&old.settings, &old.pools, &old.drained, &old.left_out)
+        };
+        steps.all(|step| step.action.suits_cached_reads(names))
+            && !self.commits(stored)
+            && self.record.as_ref().zip(stored).is_none_or(keeps)
+    }
+
+    /// Whether all that it waits for would be reported by a watch, or is read in every pass anyway.
+    pub fn waits_for_watches(&self) -> bool {
+        use Reason::{
+            CertificatePending, ClaimUnbound, ConfigMapNotFound, NotWritable, RestartPending, RestartScheduled,
+            SecretNotFound, ServersStarting, Unschedulable,
+        };
+        let is_watched = |it: &Problem| {
+            !it.blocks
+                || matches!(
+                    it.reason,
+                    CertificatePending
+                        | ClaimUnbound
+                        | ConfigMapNotFound
+                        | NotWritable
+                        | RestartPending
+                        | RestartScheduled
+                        | SecretNotFound
+                        | ServersStarting
+                        | Unschedulable
+                )
+        };
+        self.record.as_ref().is_some_and(|record| record.takeover.is_none()) && self.problems.iter().all(is_watched)
     }
 
     /// Whether carrying it out changes anything.

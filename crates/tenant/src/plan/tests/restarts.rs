@@ -280,3 +280,23 @@ fn only_a_first_pod_is_replaced_for_not_loading_iam() {
     world.seen.pods[2].metadata.creation_timestamp = later;
     assert!(!ends_first_boot(&world.seen));
 }
+
+#[test]
+fn the_next_pod_goes_before_the_last_is_ready_only_if_all_use_every_drive_and_half_stay_in_the_service() {
+    let mut world = World::settled(json!({}));
+    world.spec()["priorityClassName"] = "high".into();
+    let stopped = |world: &mut World, reach_all_drives| {
+        let before = world.seen.pods.clone();
+        world.seen.servers.reach_all_drives = reach_all_drives;
+        world.carry_out(world.plan());
+        let cluster = world.seen.servers.cluster.clone();
+        world.react();
+        // A new pod runs, and has yet to pass its probe.
+        for pod in world.seen.pods.iter_mut().filter(|pod| !before.contains(pod)) {
+            pod.status.as_mut().unwrap().conditions = None;
+        }
+        world.seen.servers.cluster = cluster;
+        stops(&std::mem::take(&mut world.log)).len()
+    };
+    assert_eq!([false, false, false, true, true].map(|it| stopped(&mut world, it)), [0, 1, 0, 1, 0]);
+}
