@@ -26,7 +26,7 @@ pub struct TargetStatus {
     pub kind: String,
     /// Its name in MinIO. One that variables set up without a name is called _.
     pub name: String,
-    /// Whether the server that the operator asked can reach it. Absent while no server answers.
+    /// Whether the server that the operator asked can reach it. Absent while the servers start, or none answers.
     pub online: Option<bool>,
     /// Why it is not online.
     pub message: Option<String>,

@@ -23,6 +23,8 @@ use crate::{
 
 /// No other call shows whether an OpenID provider is online.
 const ASK_PROVIDERS_EVERY: Duration = Duration::from_secs(60);
+/// MinIO connects to its targets only after it has begun to answer, and to an audit webhook with the first entry.
+const CONNECT_SECONDS: u8 = 15;
 /// Variables can set up many more than status should hold.
 const LISTED: usize = 100;
 const CALLBACK: &str = "/oauth_callback";
@@ -44,6 +46,16 @@ pub fn targets(inputs: &Inputs<'_>, InForce { record, workload, .. }: &InForce, 
 
     let (mut statuses, mut offline) = (Vec::new(), Vec::new());
     for id in all.into_iter().take(LISTED) {
+        let uptimes =
+            cluster.iter().flat_map(|it| &it.info.servers).filter(|it| it.state == "online").map(|it| it.uptime);
+        let since_set =
+            record.preflights.get(&id.subsystem()).map(|it| inputs.seen.now.duration_since(it.at).as_secs());
+        let is_connecting =
+            !servers.targets.is_online(&id) && uptimes.chain(since_set).any(|it| it < CONNECT_SECONDS.into());
+        if is_connecting {
+            out.revisit_at(inputs.after(Duration::from_secs(CONNECT_SECONDS.into())));
+        }
+        let cluster = cluster.filter(|_| !is_connecting);
         let message = cluster.and_then(|_| match servers.targets.get(&id) {
             Some(Ok(())) => None,
             Some(Err(why)) if why.is_empty() => Some("it does not answer; check that it runs".into()),

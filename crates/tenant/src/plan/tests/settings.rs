@@ -166,6 +166,8 @@ fn an_audit_target_is_set_repaired_and_removed_with_no_restart() {
     assert_eq!(calls(world.settle()), ["set audit_webhook:tenantry"]);
 
     world.seen.servers.targets = TargetStates::default();
+    assert_eq!(world.settle(), (vec![], vec![]));
+    world.seen.now += Duration::from_secs(15);
     assert_eq!(world.settle(), (vec![Reason::TargetOffline], vec![]));
     world.seen.now += Duration::from_secs(300);
     assert_eq!(calls(world.settle()), ["set audit_webhook:tenantry"]);
