@@ -132,7 +132,7 @@ impl Setting {
         let remedy = match self {
             Self::Policy(_) => return (Reason::InvalidPolicy, "correct the document"),
             Self::Notifications(_) => {
-                "each target must be configured and online, and each event known and named once for a target"
+                "each target must be configured (notificationTargets, or MINIO_NOTIFY_*), and each event known and named once for a target"
             }
             Self::Encryption(_) => "the KMS must hold the key",
             Self::Lifecycle(_) if code == "InvalidStorageClass" => "declare the tier under tiers, or correct its name",
