@@ -100,8 +100,8 @@ pub fn copies(table: &mut Table) {
     let mut add = |case: &str, seconds: f64, [rclone, mc]: [f64; 2]| {
         table.add(
             Row::new(format!("{case} of 20,004 objects and 1.1 GiB"), seconds, Unit::Seconds)
-                .target(rclone * 1.2)
-                .floor(rclone),
+                .floor(rclone)
+                .target_ratio(1.2),
         );
         table.add(Row::new("The same copy with `mc mirror`", mc, Unit::Seconds).floor(rclone));
     };

@@ -1,13 +1,6 @@
 //! BucketClaims with a Secret each, on one server with one drive.
 
-use std::{
-    collections::BTreeSet,
-    fs::File,
-    io::{BufRead, BufReader, Seek, SeekFrom},
-    ops::Range,
-    thread,
-    time::Duration,
-};
+use std::{collections::BTreeSet, ops::Range, thread, time::Duration};
 
 use futures::StreamExt;
 use kube::{
@@ -16,10 +9,11 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use tenantry_api::self_service::names;
-use tenantry_e2e::{Cluster, S3, Story, Team, Value, inside, json, manifests::spec, operator, patience};
+use tenantry_e2e::{Cluster, S3, Story, Team, json, manifests::spec, operator, patience};
 use tenantry_minio::{Client, Credentials, iam::Holder};
 
 use crate::{
+    audit::api_calls,
     iam::trace,
     meter::{Meter, median, time, time_calls, wait_for_quiet},
     table::{Row, Table, Unit},
@@ -97,20 +91,6 @@ fn await_ready(batch: &str, count: usize) {
             ready.extend(next.and_then(Result::ok).filter(is_ready).map(|claim| claim.name_any()));
         }
     });
-}
-
-/// The operator's requests to the API server while `work` runs, apart from its watches and its Lease.
-fn api_calls(work: impl FnOnce()) -> usize {
-    let mut log = File::open(inside::state().join("log/audit")).unwrap();
-    log.seek(SeekFrom::End(0)).unwrap();
-    work();
-    let entries = BufReader::new(log).lines().filter_map(|line| serde_json::from_str::<Value>(&line.unwrap()).ok());
-    let counts = |entry: &Value| {
-        entry["user"]["username"] == "system:serviceaccount:tenantry-system:tenantry"
-            && entry["verb"] != "watch"
-            && entry["objectRef"]["resource"] != "leases"
-    };
-    entries.filter(counts).count()
 }
 
 impl Site {
@@ -198,7 +178,7 @@ pub fn many_claims(table: &mut Table) {
         await_ready("some", AT_ONCE);
     };
     let row = Row::new(format!("{AT_ONCE} claims at once"), time(batch, 0, || true), Unit::Seconds);
-    table.add(row.target(1.5 * direct_batch).floor(direct_batch));
+    table.add(row.floor(direct_batch).target_ratio(1.5));
 
     site.create_all(AT_ONCE..MOST, "rest");
     table.add(latency("during other namespaces' flood of claims", site.time_claim("meanwhile")));

@@ -1,7 +1,7 @@
 //! Users and buckets, on one server with one drive.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     process::{Command, Stdio},
     thread,
     time::Duration,
@@ -89,23 +89,31 @@ fn sync(story: &Story, lists: &Value) -> f64 {
     time_calls([work])
 }
 
-/// The requests that the operator sends MinIO while `watch` runs, as `mc admin trace` shows their methods.
-pub fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (T, Vec<String>) {
+/// The requests that the operator sends MinIO while `watch` runs, as `mc admin trace` shows them.
+pub fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (T, Vec<Value>) {
     let (home, host) = (tempfile::tempdir().unwrap(), &root.endpoint().host);
-    let (output, alias) =
-        (home.path().join("trace"), format!("http://{}:{}@{host}", secret.access_key, secret.secret_key.expose()));
+    let (trust, authorities) = (&root.endpoint().trust, home.path().join("certs/CAs"));
+    if let Some(pem) = trust {
+        fs::create_dir_all(&authorities).unwrap();
+        fs::write(authorities.join("tenant.crt"), pem).unwrap();
+    }
+    let (output, scheme) = (home.path().join("trace"), if trust.is_some() { "https" } else { "http" });
+    let alias = format!("{scheme}://{}:{}@{host}", secret.access_key, secret.secret_key.expose());
     let mut command = Command::new("mc");
     command.args(["--json", "admin", "trace", "--verbose", "--call=s3", "--call=internal", "s3"]);
     command.env("MC_CONFIG_DIR", home.path()).env("MC_HOST_s3", alias).stdin(Stdio::null());
     let mut tracer = command.stdout(File::create(&output).unwrap()).spawn().unwrap();
     thread::sleep(Duration::from_secs(2));
+    let calls = || {
+        let text = fs::read(&output).unwrap();
+        Vec::from_iter(serde_json::Deserializer::from_slice(&text).into_iter::<Value>().map_while(Result::ok))
+    };
+    let earlier = calls().len();
     let result = watch();
     tracer.kill().unwrap();
     tracer.wait().unwrap();
-    let text = std::fs::read_to_string(output).unwrap();
-    let calls = serde_json::Deserializer::from_str(&text).into_iter::<Value>().map_while(Result::ok);
-    let ours = calls.filter(|call| call["request"]["headers"]["User-Agent"].to_string().contains("tenantry/"));
-    (result, ours.map(|call| call["request"]["method"].as_str().unwrap().into()).collect())
+    let requests = calls().into_iter().skip(earlier).map(|mut call| call["request"].take());
+    (result, requests.filter(|request| request["headers"]["User-Agent"].to_string().contains("tenantry/")).collect())
 }
 
 /// Adds the rows of one size.
@@ -137,8 +145,9 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
     wait_for_quiet();
     let before = story.operator_writes().unwrap().len();
     let (load, calls) = trace(&root, &story.credentials("acme-root").unwrap(), || leader.load_over(DRIFT_SECONDS));
-    assert!(calls.len() > names.len(), "the trace shows no drift pass, but {} calls", calls.len());
-    let to_minio = calls.iter().filter(|method| !["GET", "HEAD"].contains(&method.as_str())).count();
+    let reads_iam = |call: &Value| ["iam", "user"].iter().any(|word| call["path"].to_string().contains(word));
+    assert!(calls.iter().any(reads_iam), "the trace shows no drift pass, but {} calls", calls.len());
+    let to_minio = calls.iter().filter(|call| call["method"] != "GET" && call["method"] != "HEAD").count();
     let writes = u32::try_from(story.operator_writes().unwrap().len() - before + to_minio).unwrap();
     table.add(Row::new(format!("Drift passes over those {count}"), load, Unit::PercentOfCore).target(target(5.0)));
     table.add(Row::new(format!("Drift passes over those {count}: writes"), writes.into(), Unit::Count).target(0.0));

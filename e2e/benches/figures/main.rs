@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic, reason = "a benchmark")]
 
 mod adoption;
+mod audit;
 mod backup;
 mod bare;
 mod claims;
@@ -23,7 +24,7 @@ use table::Table;
 
 type Case = fn(&mut Table);
 
-const CASES: [(&str, Case); 13] = [
+const CASES: &[(&str, Case)] = &[
     ("start", start::first_write),
     ("secret", iam::late_secret),
     ("memory", rest::memory),
@@ -46,7 +47,7 @@ fn main() {
     }
     let mut cases = CASES.to_vec();
     cases.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
-    assert!(!cases.is_empty(), "no such case; there are {:?}", CASES.map(|(name, _)| name));
+    assert!(!cases.is_empty(), "no such case; there are {:?}", Vec::from_iter(CASES.iter().map(|(name, _)| name)));
 
     let (mut table, mut failed) = (Table::default(), Vec::new());
     for (name, case) in cases {

@@ -19,9 +19,7 @@ pub struct Meter(pub u32);
 impl Meter {
     /// Starts the operator anew, in a cluster with no Tenant and no other work, and returns its leader.
     pub fn fresh() -> Self {
-        let is_left =
-            |namespace: &serde_json::Value| namespace["metadata"]["name"].as_str().unwrap().starts_with("e2e-");
-        wait_up_to(3600, "earlier namespaces to go", || !Cluster::get().list("", "Namespace", "").iter().any(is_left));
+        wait_for_empty();
         Self::restarted()
     }
 
@@ -68,6 +66,12 @@ impl Meter {
     pub fn load_over(&self, seconds: u32) -> f64 {
         self.during(|| thread::sleep(Duration::from_secs(seconds.into()))).1 / f64::from(seconds) * 100.0
     }
+}
+
+/// Waits until the namespaces of earlier measurements are gone.
+pub fn wait_for_empty() {
+    let is_left = |namespace: &serde_json::Value| namespace["metadata"]["name"].as_str().unwrap().starts_with("e2e-");
+    wait_up_to(3600, "earlier namespaces to go", || !Cluster::get().list("", "Namespace", "").iter().any(is_left));
 }
 
 /// Waits until the machine is mostly idle, or has had a minute to become so.

@@ -20,10 +20,18 @@ impl Unit {
             Self::Mebibytes => format!("{value:.1} MiB"),
             Self::Megabytes => format!("{value:.1} MB"),
             Self::PercentOfCore => format!("{value:.2}% of a core"),
-            Self::Count => format!("{value:.0}"),
+            Self::Count if value.fract() == 0.0 => format!("{value:.0}"),
+            Self::Count => format!("{value:.1}"),
             Self::Times => format!("{value:.1} times"),
         }
     }
+}
+
+/// The most that a figure should be.
+#[derive(Clone, Copy)]
+enum Target {
+    Value(f64),
+    Ratio(f64),
 }
 
 #[must_use]
@@ -31,7 +39,7 @@ pub struct Row {
     case: String,
     unit: Unit,
     value: f64,
-    target: Option<f64>,
+    target: Option<Target>,
     floor: Option<f64>,
 }
 
@@ -42,21 +50,35 @@ impl Row {
 
     /// The most that it should be.
     pub fn target(self, target: impl Into<Option<f64>>) -> Self {
-        Self { target: target.into(), ..self }
+        Self { target: target.into().map(Target::Value), ..self }
+    }
+
+    /// The most that it should be, as a multiple of its floor.
+    pub fn target_ratio(self, ratio: impl Into<Option<f64>>) -> Self {
+        Self { target: ratio.into().map(Target::Ratio), ..self }
     }
 
     /// What the same work comes to with no operator.
     pub fn floor(self, floor: impl Into<Option<f64>>) -> Self {
         Self { floor: floor.into(), ..self }
     }
+
+    fn ratio(&self) -> Option<f64> {
+        self.floor.filter(|floor| *floor > 0.0).map(|floor| self.value / floor)
+    }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { case, unit, value, target, floor } = self;
-        let verdict =
-            |target: f64| format!("{}, {}", unit.show(target), if *value <= target { "met" } else { "**missed**" });
-        let ratio = floor.filter(|floor| *floor > 0.0).map(|floor| format!("{:.1}", value / floor));
+        let verdict = |target| {
+            let (most, is_met) = match target {
+                Target::Value(most) => (unit.show(most), *value <= most),
+                Target::Ratio(most) => (format!("{most:?} times the floor"), self.ratio().is_some_and(|it| it <= most)),
+            };
+            format!("{most}, {}", if is_met { "met" } else { "**missed**" })
+        };
+        let ratio = self.ratio().map(|ratio| format!("{ratio:.2}"));
         let [target, floor, ratio] =
             [target.map(verdict), floor.map(|it| unit.show(it)), ratio].map(Option::unwrap_or_default);
         write!(f, "| {case} | {} | {target} | {floor} | {ratio} |", unit.show(*value))
