@@ -61,7 +61,7 @@ impl Drop for Namespaces {
     }
 }
 
-fn tenant() -> Value {
+pub fn tenant() -> Value {
     let mut spec = spec(1, 1, json!({"requestAutoCert": true}));
     spec["pools"][0]["nodeSelector"] = json!({LABEL: "no-node-has-this"});
     json!({"apiVersion": "minio.min.io/v2", "kind": "Tenant", "metadata": {"name": "acme"}, "spec": spec})

@@ -14,6 +14,7 @@ mod fleet;
 mod gaps;
 mod iam;
 mod meter;
+mod requests;
 mod rest;
 mod start;
 mod table;
@@ -27,6 +28,8 @@ type Case = fn(&mut Table);
 const CASES: &[(&str, Case)] = &[
     ("start", start::first_write),
     ("secret", iam::late_secret),
+    ("requests-new", requests::new_tenant),
+    ("requests-settled", requests::settled_tenant),
     ("memory", rest::memory),
     ("users", iam::many_users),
     ("tenants", fleet::many_tenants),

@@ -106,10 +106,20 @@ pub fn time_calls(calls: impl IntoIterator<Item = impl Future<Output = ()>>) -> 
     time(|| Cluster::get().runtime.block_on(all), 0, || true)
 }
 
+/// A number of things, as a figure.
+pub fn count(things: usize) -> f64 {
+    u32::try_from(things).unwrap().into()
+}
+
 pub fn median(mut values: Vec<f64>) -> f64 {
     eprintln!("the median of {values:.2?}");
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+/// The median of each figure, over runs that give several.
+pub fn medians<const FIGURES: usize>(runs: &[[f64; FIGURES]]) -> [f64; FIGURES] {
+    std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]).collect()))
 }
 
 /// Waits for a check, and polls slowly so that the polling does not disturb a measurement.
