@@ -6,13 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tenantry_e2e::{S3, Story, images, json, wait};
+use tenantry_e2e::{S3, Story, Value, images, json, wait};
 
 use crate::{
-    meter::{Meter, median, wait_for_quiet},
+    meter::{Meter, count, median, time, wait_for_quiet},
     start::four_servers,
     table::{Row, Table, Unit},
 };
+
+pub const ROLLING_GAP: &str = "The longest gap in one client's writes: a rolling change";
+pub const ROLLING_TIME: &str = "A rolling change: the time for each server";
 
 const PAUSE: Duration = Duration::from_millis(100);
 /// Servers that have just started can fail writes for this long.
@@ -60,6 +63,20 @@ pub fn longest_gap_during(client: &S3, work: impl FnOnce()) -> f64 {
     })
 }
 
+/// The longest gap of a rolling change, and its seconds for each server until all are new and ready, and `is_whole`.
+pub fn roll(story: &Story, client: &S3, change: impl FnOnce(), is_whole: impl Fn() -> bool) -> [f64; 2] {
+    let before = story.pods();
+    let is_new_and_ready = |pod: &Value| {
+        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+        before.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"])
+            && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+    };
+    let is_done = || story.pods().iter().filter(|pod| is_new_and_ready(pod)).count() == before.len() && is_whole();
+    let mut seconds = 0.0;
+    let gap = longest_gap_during(client, || seconds = time(change, 250, is_done));
+    [gap, seconds / count(before.len())]
+}
+
 pub fn changes(table: &mut Table) {
     Meter::fresh();
     let mut old = four_servers();
@@ -71,8 +88,8 @@ pub fn changes(table: &mut Table) {
     let upgrade =
         |image: String| longest_gap(&story, &app, || story.edit(|spec| spec["image"] = image.as_str().into()));
     let upgrades = [images::minio(), images::old_minio(), images::minio()].map(upgrade);
-    let rolling =
-        longest_gap(&story, &app, || story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}])));
+    let change = || story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
+    let [rolling, each_server] = roll(&story, &app, change, || story.is("Ready") && !story.is("Degraded"));
 
     // The floor is a plain StatefulSet's: no operator, and pods that join their Service as soon as they pass a probe.
     story.kubectl("annotate tenant acme tenantry.dev/paused=true");
@@ -82,10 +99,9 @@ pub fn changes(table: &mut Table) {
     let by_hand = [(); 3].map(|()| {
         longest_gap(&story, &app, || drop(story.kubectl("delete pods --selector v1.min.io/tenant=acme --wait=false")))
     });
-    let case = "The longest gap in one client's writes";
-    table.add(
-        Row::new(format!("{case}: a rolling change"), rolling, Unit::Seconds).target(1.0).floor(PAUSE.as_secs_f64()),
-    );
-    let row = Row::new(format!("{case}: an image upgrade"), median(upgrades.into()), Unit::Seconds);
+    table.add(Row::new(ROLLING_GAP, rolling, Unit::Seconds).target(1.0).floor(PAUSE.as_secs_f64()));
+    table.add(Row::new(ROLLING_TIME, each_server, Unit::Seconds).target(15.0));
+    let case = "The longest gap in one client's writes: an image upgrade";
+    let row = Row::new(case, median(upgrades.into()), Unit::Seconds);
     table.add(row.target(10.0).floor(median(by_hand.into())));
 }
