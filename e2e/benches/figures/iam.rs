@@ -20,7 +20,7 @@ use crate::{
 /// Three of the default intervals between drift passes.
 const DRIFT_SECONDS: u32 = 90;
 
-fn server() -> (Story, S3) {
+pub fn server() -> (Story, S3) {
     let story = Story::running(spec(1, 1, json!({"buckets": [{"name": "first"}]})));
     story.synced();
     let root = story.s3(story.credentials("acme-root").unwrap()).unwrap();
@@ -31,7 +31,7 @@ fn credentials(name: &str) -> Credentials {
     Credentials::new(name, format!("password-of-{name}"))
 }
 
-async fn put_secret(story: &Story, name: String) {
+pub async fn put_secret(story: &Story, name: String) {
     let values = json!({"AWS_ACCESS_KEY_ID": name, "AWS_SECRET_ACCESS_KEY": credentials(&name).secret_key.expose()});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values});
     let secret = Patch::Apply(secret);
@@ -43,7 +43,7 @@ async fn add_user(root: &tenantry_minio::Client, name: &str) {
     root.set_policies(Holder::User, name, &["readwrite".into()].into()).await.unwrap();
 }
 
-fn user(name: &str) -> Value {
+pub fn user(name: &str) -> Value {
     json!({"name": name, "policies": ["readwrite"]})
 }
 
@@ -72,7 +72,7 @@ pub fn late_secret(table: &mut Table) {
 }
 
 /// Seconds from the edit until `IAMSynced`. The answer to a poll holds the whole Tenant, so a watch is used.
-fn sync(story: &Story, lists: &Value) -> f64 {
+pub fn sync(story: &Story, lists: &Value) -> f64 {
     let (cluster, patch) = (Cluster::get(), Patch::Merge(json!({"spec": lists})));
     let tenants = cluster.api(&story.namespace, "Tenant");
     let work = async {

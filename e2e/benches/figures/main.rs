@@ -9,6 +9,7 @@ mod audit;
 mod backup;
 mod bare;
 mod claims;
+mod edit;
 mod failover;
 mod fleet;
 mod gaps;
@@ -32,6 +33,7 @@ const CASES: &[(&str, Case)] = &[
     ("requests-settled", requests::settled_tenant),
     ("memory", rest::memory),
     ("users", iam::many_users),
+    ("edit", edit::one_user),
     ("tenants", fleet::many_tenants),
     ("gaps", gaps::changes),
     ("adoption", adoption::gaps),
