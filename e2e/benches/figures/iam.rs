@@ -116,9 +116,8 @@ pub fn trace<T>(root: &S3, secret: &Credentials, watch: impl FnOnce() -> T) -> (
     (result, requests.filter(|request| request["headers"]["User-Agent"].to_string().contains("tenantry/")).collect())
 }
 
-/// Adds the rows of one size.
-fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
-    let names: Vec<_> = (0..count).map(|number| format!("app-{number}")).collect();
+/// Declares a user and a bucket for each name. Returns the cost, the leader, and the server.
+fn at_once(names: &[String]) -> (Cost, Meter, (Story, S3)) {
     let direct = {
         Meter::fresh();
         let (_story, root) = server();
@@ -134,12 +133,22 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
     let buckets: Value = names.iter().map(|name| json!({"name": name})).collect();
     let lists = json!({"users": names.iter().map(|name| user(name)).collect::<Value>(), "buckets": buckets});
     let (seconds, processor_seconds) = leader.during(|| sync(&story, &lists));
+    (Cost { seconds, direct_seconds: direct, processor_seconds, peak: leader.peak() }, leader, (story, root))
+}
+
+/// Adds the rows of one size. The size that has targets runs three times.
+fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
+    let names: Vec<_> = (0..count).map(|number| format!("app-{number}")).collect();
+    let earlier_runs = if has_targets { 2 } else { 0 };
+    let mut runs: Vec<_> = (0..earlier_runs).map(|_| at_once(&names).0).collect();
+    let (last_run, leader, (story, root)) = at_once(&names);
+    runs.push(last_run);
+    let cost = Cost::median(&runs);
 
     let target = |figure| Some(figure).filter(|_| has_targets);
     let case = format!("{count} users and {count} buckets at once");
-    table.add(Row::new(&case, seconds, Unit::Seconds).target(target(10.0)).floor(direct));
-    let peak = leader.peak();
-    table.add(Row::new(format!("{case}: peak memory"), peak, Unit::Mebibytes).target(target(64.0)));
+    table.add(Row::new(&case, cost.seconds, Unit::Seconds).floor(cost.direct_seconds).target_ratio(target(1.15)));
+    table.add(Row::new(format!("{case}: peak memory"), cost.peak, Unit::Mebibytes).target(target(64.0)));
 
     story.ready();
     wait_for_quiet();
@@ -155,7 +164,7 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
     // This comes last, as a new object changes `status.usage`, which is a write.
     let last = names.last().unwrap();
     S3::new(root.endpoint().clone(), credentials(last)).put(&format!("{last}/object"), b"hello").unwrap();
-    Cost { seconds, direct_seconds: direct, processor_seconds, peak }
+    cost
 }
 
 pub fn many_users(table: &mut Table) {

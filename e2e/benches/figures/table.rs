@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::meter::medians;
+
 #[derive(Clone, Copy)]
 pub enum Unit {
     Seconds,
@@ -86,11 +88,21 @@ impl fmt::Display for Row {
 }
 
 /// What a case took at one size.
+#[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
     pub direct_seconds: f64,
     pub processor_seconds: f64,
     pub peak: f64,
+}
+
+impl Cost {
+    /// The median of each part.
+    pub fn median(runs: &[Self]) -> Self {
+        let parts = |run: &Self| [run.seconds, run.direct_seconds, run.processor_seconds, run.peak];
+        let [seconds, direct_seconds, processor_seconds, peak] = medians(&Vec::from_iter(runs.iter().map(parts)));
+        Self { seconds, direct_seconds, processor_seconds, peak }
+    }
 }
 
 #[derive(Default)]
