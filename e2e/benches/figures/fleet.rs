@@ -1,6 +1,6 @@
 //! Many Tenants, a namespace each, whose pods fit no node.
 
-use std::{thread, time::Duration};
+use std::{sync::OnceLock, thread, time::Duration};
 
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use tenantry_e2e::{Cluster, Story, Value, json, manifests::spec, wait};
@@ -12,6 +12,8 @@ use crate::{
 };
 
 const LABEL: &str = "tenantry.dev/bench";
+/// The most that the operator's time should be, as a multiple of the floor.
+const RATIO: f64 = 1.3;
 /// Tenants that wait for a node look less often the longer they have waited.
 const SETTLE: Duration = Duration::from_secs(60);
 
@@ -75,33 +77,62 @@ fn objects() -> Vec<Value> {
     made_in(&story)
 }
 
-/// Adds the rows of one size.
-fn tenants(table: &mut Table, count: u32, targets: Option<[f64; 2]>) -> Cost {
-    let objects = objects();
+/// The cost of `count` Tenants, the leader, and their namespaces.
+fn at_once(count: u32, objects: &[Value]) -> (Cost, Meter, Namespaces) {
     Meter::fresh();
-    let direct = Namespaces::create("direct", count).fill(&objects);
+    let direct_seconds = Namespaces::create("direct", count).fill(objects);
 
     let leader = Meter::fresh();
     let namespaces = Namespaces::create("fleet", count);
     let (seconds, processor_seconds) = leader.during(|| namespaces.fill(&[tenant()]));
-    let case = format!("{count} Tenants at once");
-    let row = Row::new(format!("{case}, until each has its StatefulSet"), seconds, Unit::Seconds);
-    table.add(row.target(targets.map(|[seconds, _]| seconds)).floor(direct));
+    (Cost { seconds, direct_seconds, processor_seconds, peak: leader.peak() }, leader, namespaces)
+}
+
+#[derive(Default)]
+struct Targets {
+    ratio: Option<f64>,
+    load: Option<f64>,
+    peak: Option<f64>,
+}
+
+/// The names of the rows for the time and the peak memory.
+pub fn cases(count: u32) -> [String; 2] {
+    [", until each has its StatefulSet", ": peak memory"].map(|what| format!("{count} Tenants at once{what}"))
+}
+
+/// Adds the rows of one size. The load and the memory are those of the last run, which is left to settle.
+fn tenants(table: &mut Table, count: u32, runs: u32, targets: &Targets) -> Cost {
+    let objects = objects();
+    let mut costs: Vec<_> = (1..runs).map(|_| at_once(count, &objects).0).collect();
+    let (last_run, leader, _namespaces) = at_once(count, &objects);
+    costs.push(last_run);
+    let (cost, [time_case, peak_case]) = (Cost::median(&costs), cases(count));
+    table.add(Row::new(time_case, cost.seconds, Unit::Seconds).floor(cost.direct_seconds).target_ratio(targets.ratio));
+
     thread::sleep(SETTLE.mul_f64(f64::from(count.min(100)) / 100.0));
     if count >= 100 {
-        table.add(Row::new(format!("{case}, while they wait for nodes"), leader.load_over(30), Unit::PercentOfCore));
+        let case = format!("{count} Tenants at once, while they wait for nodes");
+        table.add(Row::new(case, leader.load_over(30), Unit::PercentOfCore).target(targets.load));
     }
     let peak = leader.peak();
-    table
-        .add(Row::new(format!("{case}: peak memory"), peak, Unit::Mebibytes).target(targets.map(|[_, memory]| memory)));
-    Cost { seconds, direct_seconds: direct, processor_seconds, peak }
+    table.add(Row::new(peak_case, peak, Unit::Mebibytes).target(targets.peak));
+    Cost { peak, ..cost }
+}
+
+/// Both cases compare with this size, and the first to ask measures it.
+fn hundred(table: &mut Table) -> Cost {
+    static COST: OnceLock<Cost> = OnceLock::new();
+    *COST.get_or_init(|| tenants(table, 100, 3, &Targets { ratio: Some(RATIO), load: None, peak: Some(40.0) }))
 }
 
 pub fn many_tenants(table: &mut Table) {
-    let (tenth, whole) = (tenants(table, 10, None), tenants(table, 100, Some([20.0, 40.0])));
+    let (tenth, whole) = (tenants(table, 10, 1, &Targets::default()), hundred(table));
     table.add_growth("Tenants", &tenth, &whole);
 }
 
 pub fn thousand_tenants(table: &mut Table) {
-    tenants(table, 1000, None);
+    let tenth = hundred(table);
+    let whole = tenants(table, 1000, 1, &Targets { ratio: Some(RATIO), load: Some(2.0), peak: None });
+    let row = Row::new("From 100 to 1000 Tenants: growth in time", whole.seconds / tenth.seconds, Unit::Times);
+    table.add(row.floor(whole.direct_seconds / tenth.direct_seconds).target_ratio(1.0));
 }
