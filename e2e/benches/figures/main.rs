@@ -10,6 +10,9 @@ mod backup;
 mod bare;
 mod claims;
 mod edit;
+#[path = "../../tests/cluster/external/server.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod external;
 mod failover;
 mod fleet;
 mod gaps;

@@ -45,6 +45,11 @@ impl Meter {
         self.mebibytes("VmRSS:")
     }
 
+    /// The resident set's anonymous pages, and those that files back, which are mostly the program.
+    pub fn resident_parts(&self) -> [f64; 2] {
+        ["RssAnon:", "RssFile:"].map(|field| self.mebibytes(field))
+    }
+
     /// The largest resident set since it started.
     pub fn peak(&self) -> f64 {
         self.mebibytes("VmHWM:")
