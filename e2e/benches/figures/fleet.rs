@@ -18,7 +18,7 @@ const RATIO: f64 = 1.3;
 const SETTLE: Duration = Duration::from_secs(60);
 
 /// Deleted when this is dropped.
-struct Namespaces(Vec<String>);
+pub struct Namespaces(Vec<String>);
 
 async fn apply(namespace: &str, object: &Value) {
     let (kind, name) = (object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
@@ -27,7 +27,7 @@ async fn apply(namespace: &str, object: &Value) {
 }
 
 impl Namespaces {
-    fn create(purpose: &str, count: u32) -> Self {
+    pub fn create(purpose: &str, count: u32) -> Self {
         let names = Self((0..count).map(|number| format!("e2e-{purpose}-{number}")).collect());
         let namespace =
             |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {LABEL: ""}}});
@@ -39,21 +39,28 @@ impl Namespaces {
         names
     }
 
-    /// The seconds until each has a StatefulSet.
-    fn fill(&self, objects: &[Value]) -> f64 {
-        let (cluster, sets) = (Cluster::get(), Cluster::get().api("", "StatefulSet"));
+    /// Applies `objects` in each.
+    pub fn apply(&self, objects: &[Value]) {
         let fill_one = async |namespace: &String| {
             for object in objects {
                 apply(namespace, object).await;
             }
         };
-        let count = || {
-            // One item, and how many more there are.
-            let page = cluster.runtime.block_on(sets.list_metadata(&ListParams::default().limit(1))).unwrap();
-            page.items.len() + usize::try_from(page.metadata.remaining_item_count.unwrap_or_default()).unwrap()
-        };
-        time(|| _ = time_calls(self.0.iter().map(fill_one)), 100, || count() == self.0.len())
+        time_calls(self.0.iter().map(fill_one));
     }
+
+    /// The seconds until each has a StatefulSet.
+    fn fill(&self, objects: &[Value]) -> f64 {
+        time(|| self.apply(objects), 100, || stateful_sets() == self.0.len())
+    }
+}
+
+/// How many the cluster has.
+pub fn stateful_sets() -> usize {
+    let (cluster, sets) = (Cluster::get(), Cluster::get().api("", "StatefulSet"));
+    // One item, and how many more there are.
+    let page = cluster.runtime.block_on(sets.list_metadata(&ListParams::default().limit(1))).unwrap();
+    page.items.len() + usize::try_from(page.metadata.remaining_item_count.unwrap_or_default()).unwrap()
 }
 
 impl Drop for Namespaces {

@@ -20,6 +20,7 @@ mod iam;
 mod meter;
 mod requests;
 mod rest;
+mod running;
 mod start;
 mod table;
 
@@ -38,6 +39,7 @@ const CASES: &[(&str, Case)] = &[
     ("users", iam::many_users),
     ("edit", edit::one_user),
     ("tenants", fleet::many_tenants),
+    ("running", running::fifty_tenants),
     ("gaps", gaps::changes),
     ("adoption", adoption::gaps),
     ("backup", backup::copies),
