@@ -63,6 +63,18 @@ impl S3 {
         Self { http: http.build().unwrap(), url, endpoint, credentials }
     }
 
+    /// The same identity, with connections of its own that stay open between requests, as an SDK's do.
+    pub fn keeping_connections(&self) -> Self {
+        let Endpoint { host, port, address, trust } = &self.endpoint;
+        let trusted = trust.as_deref().map(|pem| Certificate::parse_all(pem).unwrap());
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(15))
+            .tls_backend_preconfigured(client_config(trusted.unwrap_or_default()).unwrap())
+            .resolve(host, (address.unwrap(), *port).into());
+        Self { http: http.build().unwrap(), ..self.clone() }
+    }
+
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
     }

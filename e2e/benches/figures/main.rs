@@ -23,6 +23,7 @@ mod rest;
 mod running;
 mod start;
 mod table;
+mod throughput;
 
 use std::thread;
 
@@ -41,6 +42,7 @@ const CASES: &[(&str, Case)] = &[
     ("tenants", fleet::many_tenants),
     ("running", running::fifty_tenants),
     ("gaps", gaps::changes),
+    ("throughput", throughput::puts_and_gets),
     ("adoption", adoption::gaps),
     ("backup", backup::copies),
     ("failover", failover::leader),

@@ -12,6 +12,8 @@ pub enum Unit {
     PercentOfCore,
     Count,
     Times,
+    ObjectsASecond,
+    MebibytesASecond,
 }
 
 impl Unit {
@@ -25,6 +27,8 @@ impl Unit {
             Self::Count if value.fract() == 0.0 => format!("{value:.0}"),
             Self::Count => format!("{value:.1}"),
             Self::Times => format!("{value:.1} times"),
+            Self::ObjectsASecond => format!("{value:.0} objects/s"),
+            Self::MebibytesASecond => format!("{value:.0} MiB/s"),
         }
     }
 }
@@ -65,8 +69,12 @@ impl Row {
         Self { floor: floor.into(), ..self }
     }
 
+    /// The cost as a multiple of the floor's, so a rate that is below its floor gives more than 1.
     fn ratio(&self) -> Option<f64> {
-        self.floor.filter(|floor| *floor > 0.0).map(|floor| self.value / floor)
+        let is_rate = matches!(self.unit, Unit::ObjectsASecond | Unit::MebibytesASecond);
+        self.floor
+            .filter(|floor| *floor > 0.0)
+            .map(|floor| if is_rate { floor / self.value } else { self.value / floor })
     }
 }
 
