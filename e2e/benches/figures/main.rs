@@ -18,6 +18,10 @@ mod fleet;
 mod gaps;
 mod iam;
 mod meter;
+#[path = "../../tests/peer/operators.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod operators;
+mod peer;
 mod requests;
 mod rest;
 mod running;
@@ -57,14 +61,21 @@ fn main() {
     if filters == [bare::ARGUMENT] {
         return bare::run();
     }
-    let mut cases = CASES.to_vec();
-    cases.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
+    let chosen = |cases: &[(&str, Case)], prefix: &str| {
+        let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+        let cases = cases.iter().filter(|(name, _)| is_chosen(name));
+        Vec::from_iter(cases.map(|(name, case)| (format!("{prefix}{name}"), *case)))
+    };
+    let mut cases = chosen(CASES, "");
+    if peer::is_wanted() {
+        cases.extend(chosen(peer::CASES, "peer-"));
+    }
     assert!(!cases.is_empty(), "no such case; there are {:?}", Vec::from_iter(CASES.iter().map(|(name, _)| name)));
 
     let (mut table, mut failed) = (Table::default(), Vec::new());
     for (name, case) in cases {
         // A story's namespace is named after its thread.
-        let named = thread::Builder::new().name(name.into());
+        let named = thread::Builder::new().name(name.clone());
         if thread::scope(|scope| named.spawn_scoped(scope, || case(&mut table)).unwrap().join()).is_err() {
             failed.push(name);
         }

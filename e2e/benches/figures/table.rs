@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::meter::medians;
 
+const PEER: &str = "minio/operator";
+
 #[derive(Clone, Copy)]
 pub enum Unit {
     Seconds,
@@ -17,7 +19,7 @@ pub enum Unit {
 }
 
 impl Unit {
-    fn show(self, value: f64) -> String {
+    pub fn show(self, value: f64) -> String {
         match self {
             Self::Seconds if value < 1.0 => format!("{value:.2} s"),
             Self::Seconds => format!("{value:.1} s"),
@@ -47,11 +49,13 @@ pub struct Row {
     value: f64,
     target: Option<Target>,
     floor: Option<f64>,
+    /// The figure of MinIO's operator.
+    peer: Option<String>,
 }
 
 impl Row {
     pub fn new(case: impl Into<String>, value: f64, unit: Unit) -> Self {
-        Self { case: case.into(), unit, value, target: None, floor: None }
+        Self { case: case.into(), unit, value, target: None, floor: None, peer: None }
     }
 
     /// The most that it should be.
@@ -80,7 +84,7 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { case, unit, value, target, floor } = self;
+        let Self { case, unit, value, target, floor, .. } = self;
         let verdict = |target| {
             let (most, is_met) = match target {
                 Target::Value(most) => (unit.show(most), *value <= most),
@@ -122,6 +126,16 @@ impl Table {
         self.0.push(row);
     }
 
+    /// Puts the figure of MinIO's operator beside ours.
+    pub fn add_peer(&mut self, case: &str, value: f64) {
+        self.add_peer_text(case, |unit| unit.show(value));
+    }
+
+    pub fn add_peer_text(&mut self, case: &str, text: impl FnOnce(Unit) -> String) {
+        let row = self.0.iter_mut().find(|row| row.case == case).unwrap_or_else(|| panic!("there is no row {case:?}"));
+        eprintln!("{case}, with {PEER}: {}", row.peer.insert(text(row.unit)));
+    }
+
     /// How much more ten times the `work` cost, which should be no more than ten times.
     pub fn add_growth(&mut self, work: &str, tenth: &Cost, whole: &Cost) {
         let times = |of: fn(&Cost) -> f64| of(whole) / of(tenth);
@@ -134,7 +148,10 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "| Case | Measured | Target | Floor | Ratio |\n|---|---|---|---|---|")?;
-        self.0.iter().try_for_each(|row| writeln!(f, "{row}"))
+        let has_peer = self.0.iter().any(|row| row.peer.is_some());
+        let last = |cell: &str| if has_peer { format!(" {cell} |") } else { String::new() };
+        writeln!(f, "| Case | Measured | Target | Floor | Ratio |{}", last(PEER))?;
+        writeln!(f, "|{}", "---|".repeat(5 + usize::from(has_peer)))?;
+        self.0.iter().try_for_each(|row| writeln!(f, "{row}{}", last(row.peer.as_deref().unwrap_or_default())))
     }
 }
