@@ -103,7 +103,7 @@ pub fn copies(table: &mut Table) {
                 .floor(rclone)
                 .target_ratio(1.2),
         );
-        table.add(Row::new("The same copy with `mc mirror`", mc, Unit::Seconds).floor(rclone));
+        table.add(Row::new("The same copy with `mc mirror`", mc, Unit::Seconds).floor(rclone).charted(false));
     };
     let (full, status) = back_up(&story, "full");
     assert_eq!(status["objects"], SMALL_OBJECTS + LARGE_OBJECTS);

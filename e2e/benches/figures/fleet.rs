@@ -114,7 +114,12 @@ fn tenants(table: &mut Table, count: u32, runs: u32, targets: &Targets) -> Cost 
     let (last_run, leader, _namespaces) = at_once(count, &objects);
     costs.push(last_run);
     let (cost, [time_case, peak_case]) = (Cost::median(&costs), cases(count));
-    table.add(Row::new(time_case, cost.seconds, Unit::Seconds).floor(cost.direct_seconds).target_ratio(targets.ratio));
+    table.add(
+        Row::new(time_case, cost.seconds, Unit::Seconds)
+            .floor(cost.direct_seconds)
+            .target_ratio(targets.ratio)
+            .charted(targets.ratio.is_some()),
+    );
 
     thread::sleep(SETTLE.mul_f64(f64::from(count.min(100)) / 100.0));
     if count >= 100 {

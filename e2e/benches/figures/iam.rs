@@ -147,7 +147,12 @@ fn users_and_buckets(table: &mut Table, count: u32, has_targets: bool) -> Cost {
 
     let target = |figure| Some(figure).filter(|_| has_targets);
     let case = format!("{count} users and {count} buckets at once");
-    table.add(Row::new(&case, cost.seconds, Unit::Seconds).floor(cost.direct_seconds).target_ratio(target(1.15)));
+    table.add(
+        Row::new(&case, cost.seconds, Unit::Seconds)
+            .floor(cost.direct_seconds)
+            .target_ratio(target(1.15))
+            .charted(has_targets),
+    );
     table.add(Row::new(format!("{case}: peak memory"), cost.peak, Unit::Mebibytes).target(target(64.0)));
 
     story.ready();

@@ -1,4 +1,5 @@
-//! `make bench`: measures the operator that runs in the local cluster, and prints a table. See docs/performance.md.
+//! `make bench`: measures the operator that runs in the local cluster, prints a table and draws a chart.
+//! See docs/performance.md.
 //!
 //! An argument selects the cases whose names contain it.
 
@@ -8,6 +9,7 @@ mod adoption;
 mod audit;
 mod backup;
 mod bare;
+mod chart;
 mod claims;
 mod edit;
 #[path = "../../tests/cluster/external/server.rs"]
@@ -81,5 +83,8 @@ fn main() {
         }
     }
     println!("\n{table}");
+    let chart = std::env::var("TENANTRY_TEST_CHART").unwrap();
+    std::fs::write(&chart, table.chart().to_string()).unwrap();
+    eprintln!("the chart is in {chart}");
     assert_eq!(failed, [""; 0], "these cases could not be measured");
 }

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::meter::medians;
+use crate::{
+    chart::{Bar, Chart},
+    meter::medians,
+};
 
 const PEER: &str = "minio/operator";
 
@@ -51,11 +54,12 @@ pub struct Row {
     floor: Option<f64>,
     /// The figure of MinIO's operator.
     peer: Option<String>,
+    is_charted: bool,
 }
 
 impl Row {
     pub fn new(case: impl Into<String>, value: f64, unit: Unit) -> Self {
-        Self { case: case.into(), unit, value, target: None, floor: None, peer: None }
+        Self { case: case.into(), unit, value, target: None, floor: None, peer: None, is_charted: true }
     }
 
     /// The most that it should be.
@@ -73,6 +77,18 @@ impl Row {
         Self { floor: floor.into(), ..self }
     }
 
+    /// Whether the chart shows its ratio. A row that only explains another is left out.
+    pub fn charted(self, is_charted: bool) -> Self {
+        Self { is_charted, ..self }
+    }
+
+    fn is_missed(&self) -> bool {
+        self.target.is_some_and(|target| match target {
+            Target::Value(most) => self.value > most,
+            Target::Ratio(most) => self.ratio().is_none_or(|ratio| ratio > most),
+        })
+    }
+
     /// The cost as a multiple of the floor's, so a rate that is below its floor gives more than 1.
     fn ratio(&self) -> Option<f64> {
         let is_rate = matches!(self.unit, Unit::ObjectsASecond | Unit::MebibytesASecond);
@@ -86,11 +102,11 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { case, unit, value, target, floor, .. } = self;
         let verdict = |target| {
-            let (most, is_met) = match target {
-                Target::Value(most) => (unit.show(most), *value <= most),
-                Target::Ratio(most) => (format!("{most:?} times the floor"), self.ratio().is_some_and(|it| it <= most)),
+            let most = match target {
+                Target::Value(most) => unit.show(most),
+                Target::Ratio(most) => format!("{most:?} times the floor"),
             };
-            format!("{most}, {}", if is_met { "met" } else { "**missed**" })
+            format!("{most}, {}", if self.is_missed() { "**missed**" } else { "met" })
         };
         let ratio = self.ratio().map(|ratio| format!("{ratio:.2}"));
         let [target, floor, ratio] =
@@ -136,11 +152,19 @@ impl Table {
         eprintln!("{case}, with {PEER}: {}", row.peer.insert(text(row.unit)));
     }
 
+    pub fn chart(&self) -> Chart<'_> {
+        let rows = self.0.iter().filter(|row| row.is_charted);
+        Chart(
+            rows.filter_map(|row| Some(Bar { case: &row.case, ratio: row.ratio()?, is_missed: row.is_missed() }))
+                .collect(),
+        )
+    }
+
     /// How much more ten times the `work` cost, which should be no more than ten times.
     pub fn add_growth(&mut self, work: &str, tenth: &Cost, whole: &Cost) {
         let times = |of: fn(&Cost) -> f64| of(whole) / of(tenth);
         let row = |what, of| Row::new(format!("Ten times the {work}: {what}"), times(of), Unit::Times).target(10.0);
-        self.add(row("time", |it| it.seconds).floor(times(|it| it.direct_seconds)));
+        self.add(row("time", |it| it.seconds).floor(times(|it| it.direct_seconds)).charted(false));
         self.add(row("the operator's processor time", |it| it.processor_seconds));
         self.add(row("peak memory", |it| it.peak));
     }
