@@ -54,7 +54,9 @@ pub fn urgent_part(inputs: &Inputs<'_>, record: &Record, running: &Workload, hel
 pub fn rollback(inputs: &Inputs<'_>, record: &mut Record, running: &Workload) -> Option<(Change, String)> {
     let seen = inputs.seen;
     let has_restarted = running.runs_everywhere(inputs);
-    record.previous.take_if(|_| has_restarted && seen.is_writable() && seen.server_pods().all(pods::is_ready));
+    let has_booted = |pod| pods::running_for(pod, seen.now).is_some_and(|it| it > BOOT_SECONDS);
+    let is_up = seen.server_pods().all(pods::is_ready) || seen.server_pods().any(has_booted);
+    record.previous.take_if(|_| has_restarted && seen.is_writable() && is_up);
     let name = record.previous.as_ref()?;
     if !has_restarted || seen.is_writable() {
         return None;
@@ -62,7 +64,7 @@ pub fn rollback(inputs: &Inputs<'_>, record: &mut Record, running: &Workload) ->
     // One exit may be chance.
     let crashes = |pod: &&_| !pods::is_running(pod) && pods::server(pod).is_some_and(|it| it.restart_count > 0);
     let mut causes = seen.server_pods().filter(crashes).filter_map(|pod| diagnosis::of_pod(inputs, pod));
-    let is_stuck = |pod| !pods::is_ready(pod) && pods::running_for(pod, seen.now).is_some_and(|it| it > BOOT_SECONDS);
+    let is_stuck = |pod| !pods::is_ready(pod) && has_booted(pod);
     let stuck = || seen.server_pods().all(is_stuck).then(|| format!("none was ready after {BOOT_SECONDS} seconds"));
     let cause = causes.find(|it| it.reason == Reason::ServerCrashed).map(|it| it.message).or_else(stuck)?;
 
