@@ -6,13 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tenantry_api::{
-    Tenant, TenantStatus,
-    conditions::{DEGRADED, READY, RECONCILING, STALLED},
-    names::Names,
-};
+use tenantry_api::{Tenant, names::Names};
 use tenantry_minio::Services;
-use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Severity, Stored, random_text};
+use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Stored, random_text};
 
 use crate::{
     apply::{Applied, Applier, Failure},
@@ -21,10 +17,10 @@ use crate::{
     observed::{Child, Cluster, Observed, Servers},
     options::Options,
     plan::{self, Heal, Plan},
-    problem::{Problem, Reason, Urgency},
+    problem::{Reason, Urgency},
     record::Record,
-    status::{self, Condition},
-    takeover,
+    reporter::Reporter,
+    status, takeover,
 };
 
 /// The longest time between two calls to the servers. MinIO has to be polled, since it cannot be watched.
@@ -61,8 +57,7 @@ pub struct TenantController {
     began_at: Instant,
     /// When something last changed. Passes come less often the longer ago that is.
     changed_at: Instant,
-    /// The problems for which there is an Event, or `None` before the first pass.
-    reported: Option<BTreeSet<Reason>>,
+    reporter: Reporter,
 }
 
 struct Cached {
@@ -103,7 +98,7 @@ impl Controller for TenantController {
             Err(error) => {
                 tracing::warn!("{error}");
                 if error.needs_a_person() {
-                    self.report_refusal(context, error.into()).await;
+                    self.reporter.report_refusal(context, error.into()).await;
                 }
                 Next::Retry
             }
@@ -127,7 +122,7 @@ impl TenantController {
             cache: None,
             began_at: Instant::now(),
             changed_at: Instant::now(),
-            reported: None,
+            reporter: Reporter::default(),
         }
     }
 
@@ -222,8 +217,7 @@ impl TenantController {
             && plan.record.as_ref().is_some_and(|record| record.settings.is_none())
             && plan.problems.iter().all(|problem| problem.reason == Reason::CertificatePending);
         if !is_preparing {
-            context.report(with_conditions(context, fields, &conditions)).await?;
-            self.record_events(context, &plan.problems, &conditions, &previous).await;
+            self.reporter.report(context, fields, &conditions, &plan.problems).await?;
         }
         if failed {
             return Ok(Next::Retry);
@@ -274,71 +268,11 @@ impl TenantController {
             && self.poll(&context.tenant, Some(&cluster)) == self.polled;
         is_same.then(|| until.saturating_duration_since(Instant::now()).min(TICK))
     }
-
-    /// An Event for each problem that has just appeared, and for the changes of Ready and Degraded.
-    async fn record_events(
-        &mut self,
-        context: &Context,
-        problems: &[Problem],
-        conditions: &[Condition],
-        previous: &TenantStatus,
-    ) {
-        let was_reported =
-            |problem: &Problem| previous.conditions.iter().any(|it| it.message.contains(&problem.message));
-        let mut reported = BTreeSet::new();
-        for problem in problems.iter().filter(|problem| problem.reason.urgency() != Urgency::Working) {
-            let is_old = self
-                .reported
-                .as_ref()
-                .map_or_else(|| was_reported(problem), |reported| reported.contains(&problem.reason));
-            if reported.insert(problem.reason) && !is_old {
-                let severity =
-                    if problem.reason == Reason::PoolRemovable { Severity::Normal } else { Severity::Warning };
-                context.event(severity, problem.reason.name(), &problem.message).await;
-            }
-        }
-        self.reported = Some(reported);
-
-        let held = |kind| previous.condition(kind).is_some_and(|condition| condition.status == "True");
-        for condition in conditions.iter().filter(|condition| condition.holds && !held(condition.kind)) {
-            match condition.kind {
-                READY => context.event(Severity::Normal, READY, &condition.message).await,
-                DEGRADED if held(READY) => context.event(Severity::Warning, DEGRADED, &condition.message).await,
-                _ => {}
-            }
-        }
-    }
-
-    /// Reports that the API server refuses to let the controller read what it needs.
-    async fn report_refusal(&mut self, context: &Context, problem: Problem) {
-        let previous = context.status();
-        let (reason, message) = (problem.reason.name(), &problem.message);
-        let conditions = [(READY, false), (RECONCILING, false), (STALLED, true)].map(|(kind, holds)| Condition {
-            kind,
-            holds,
-            reason,
-            message: message.clone(),
-        });
-        let fields = TenantStatus {
-            observed_generation: context.tenant.metadata.generation,
-            current_state: Some(reason.into()),
-            ..TenantStatus::default()
-        };
-        match context.report(with_conditions(context, fields, &conditions)).await {
-            Ok(()) => self.record_events(context, &[problem], &conditions, &previous).await,
-            Err(error) => tracing::warn!("{error}"),
-        }
-    }
 }
 
 /// How long an unsettled Tenant waits for its next pass, after nothing has changed for `quiet`.
 fn pause(quiet: Duration, is_active: bool) -> Duration {
     if is_active { (quiet / 4).clamp(QUICKEST_TICK, TICK) } else { (quiet / 2).clamp(QUICKEST_IDLE_TICK, IDLE_TICK) }
-}
-
-fn with_conditions(context: &Context, fields: TenantStatus, conditions: &[Condition]) -> TenantStatus {
-    let all = conditions.iter().map(|it| context.condition(it.kind, it.holds, it.reason, &it.message)).collect();
-    TenantStatus { conditions: all, ..fields }
 }
 
 #[cfg(test)]

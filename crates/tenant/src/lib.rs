@@ -23,6 +23,7 @@ mod pods;
 mod problem;
 mod record;
 mod render;
+mod reporter;
 mod signing;
 mod simulation;
 mod sources;

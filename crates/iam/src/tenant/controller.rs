@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::{BoxFuture, FutureExt};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use tenantry_api::{TenantStatus, conditions, iam::IamStatus, names::Names};
@@ -18,6 +17,7 @@ use super::{
     gauges::quotas,
     generate, note_takeover, rotation,
     schedule::{Schedule, Shared},
+    store::SecretStore,
 };
 use crate::{
     Change, Declarations, Depth, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
@@ -37,8 +37,6 @@ const IDLE: Next = Next::After(Duration::from_secs(86_400));
 /// A pass fails if its server is replaced meanwhile. That is no fault of the Tenant, so status ignores a few such
 /// passes.
 const TOLERATED_INTERRUPTIONS: u32 = 2;
-/// How long calls to other sites may go on while an edit waits. A call that works has finished by then.
-const REMOTE_GRACE: Duration = Duration::from_secs(2);
 
 /// No watch tells of an ExternalTenant's server, so it is asked at least this often who it is.
 const EXTERNAL_POLL: Duration = Duration::from_secs(30);
@@ -340,49 +338,4 @@ fn status(cx: &Context, report: &Report, figures: IamStatus) -> TenantStatus {
 /// The status after a pass that could not check the items. It keeps what was last reported about them.
 fn unknown(cx: &Context, reason: &str, message: &str) -> TenantStatus {
     TenantStatus { conditions: vec![cx.condition(conditions::IAM_SYNCED, false, reason, message)], ..cx.status() }
-}
-
-struct SecretStore<'a> {
-    cx: &'a Context,
-    stored: Stored<Record>,
-    connection: Option<&'a Connection>,
-    /// Whether an earlier pass read the record.
-    is_cached: bool,
-}
-
-impl SecretStore<'_> {
-    /// After a refusal the pass still revokes access, and its last write of the record reports the refusal.
-    async fn save_if_allowed(&mut self, record: &Record) -> Result<(), Error> {
-        match self.save(record).await {
-            Err(error) if error.needs_a_person() => tracing::debug!("{error}"),
-            outcome => outcome?,
-        }
-        Ok(())
-    }
-}
-
-impl Store for SecretStore<'_> {
-    async fn save(&mut self, record: &Record) -> Result<(), Error> {
-        self.cx.store_record(&mut self.stored, record).await
-    }
-
-    async fn confirm(&self) -> Result<(), Error> {
-        if self.is_cached && self.cx.load_record::<Record>().await?.resource_version() != self.stored.resource_version()
-        {
-            return Err(Error::Outdated);
-        }
-        if let Some(connection) = self.connection {
-            external::confirm_deployment(self.cx, connection).await?;
-        }
-        self.cx.confirm().await
-    }
-
-    fn is_superseded(&self) -> bool {
-        self.cx.is_superseded()
-    }
-
-    fn edited(&self) -> BoxFuture<'static, ()> {
-        let changed = self.cx.changed();
-        tokio::time::sleep(REMOTE_GRACE).then(|()| changed).boxed()
-    }
 }

@@ -6,6 +6,7 @@ mod gauges;
 pub mod generate;
 pub mod rotation;
 mod schedule;
+mod store;
 mod takeover;
 
 pub use controller::IamController;
