@@ -66,9 +66,14 @@ fn a_bucket_survives_a_typing_error_and_an_old_record_and_goes_at_its_deadline()
     story.synced();
     assert_eq!(root.sh("mc find s3"), "s3/logs\ns3/logs/hello\ns3/scratch\ns3/scratch/hello\n");
 
+    // The operator must meet the old record and the next edit together.
+    story.kubectl("annotate tenant acme tenantry.dev/paused=true");
+    let series = format!(r#"tenantry_tenant_paused{{namespace="{}",tenant="acme"}} 1"#, story.namespace);
+    wait("the pause", || operator::fetch("/metrics").contains(&series));
     let patch = json!({"stringData": backup}).to_string();
     story.try_kubectl(&["patch", "secret", "acme-iam-record", "--patch", &patch], b"").unwrap();
     story.edit(|spec| (spec["buckets"], spec["iam"]["deletionGracePeriod"]) = (json!([doomed("logs")]), "5s".into()));
+    story.kubectl("annotate tenant acme tenantry.dev/paused-");
     await_event(&story, "Retained: Bucket scratch (an edit before its removal was not seen");
     story.synced();
     story.edit(|spec| spec["buckets"] = json!([]));
