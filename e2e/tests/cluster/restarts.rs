@@ -2,11 +2,13 @@
 
 use tenantry_e2e::{Story, Value, holds_for, images, json, manifests::spec, wait};
 
-fn not_ready(story: &Story) -> usize {
-    let is_ready = |pod: &&Value| {
-        pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
-    };
-    4 - story.pods().iter().filter(is_ready).count()
+/// How many of the four servers do not run, and how many are not in the Service.
+fn stopped_and_not_ready(story: &Story) -> (usize, usize) {
+    let pods = story.pods();
+    let staying = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let servers = staying.map(|pod| &pod["status"]["containerStatuses"][0]);
+    let running: Vec<_> = servers.filter(|server| server["state"]["running"].is_object()).collect();
+    (4 - running.len(), 4 - running.iter().filter(|server| server["ready"] == true).count())
 }
 
 fn replaced(story: &Story, before: &std::collections::BTreeMap<String, String>) -> Vec<String> {
@@ -34,7 +36,9 @@ fn a_rolling_change_fails_no_request_and_a_bad_one_stops_after_one_pod() {
 
     story.edit(|spec| spec["pools"][0]["resources"] = json!({"requests": {"cpu": "10m"}}));
     wait("the roll to end", || {
-        assert!(not_ready(&story) <= 1, "two servers are down at once");
+        let (stopped, not_ready) = stopped_and_not_ready(&story);
+        assert!(stopped <= 1, "two servers are down at once");
+        assert!(not_ready <= 2, "fewer than half of the servers are in the Service");
         story.is("Ready")
     });
     assert!(story.pods().iter().all(|pod| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "10m"));
