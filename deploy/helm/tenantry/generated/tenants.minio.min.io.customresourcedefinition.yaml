@@ -9248,8 +9248,8 @@ spec:
                       type: string
                     online:
                       description: >-
-                        Whether the server that the operator asked can reach it. Absent while no server
-                        answers.
+                        Whether the server that the operator asked can reach it. Absent while the
+                        servers start, or none answers.
                       type: boolean
                     purpose:
                       description: |-
