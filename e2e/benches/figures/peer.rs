@@ -144,8 +144,10 @@ fn new_tenant(table: &mut Table) {
 
 fn settled_tenant(table: &mut Table) {
     let _operators = fresh();
-    let _site = Site::settled(1, requests::USERS);
-    table.add_peer(requests::READS, requests::count_reads(NAMESPACE));
+    let site = Site::settled(1, requests::USERS);
+    let [reads, other_reads] = requests::count_reads(NAMESPACE, &site.story);
+    table.add_peer(requests::READS, reads);
+    table.add_peer(requests::OTHER_READS, other_reads);
 }
 
 fn memory(table: &mut Table) {

@@ -21,6 +21,7 @@ use crate::{
 pub const UNTIL_SET: &str = "API requests for a new Tenant with TLS, until its StatefulSet exists";
 pub const AT_FIRST: &str = "API requests for a new Tenant with TLS, in its first 8 s";
 pub const READS: &str = "API reads for a settled Tenant with 20 users, in two minutes";
+pub const OTHER_READS: &str = "API reads outside that Tenant's namespace, in the same time";
 pub const USERS: usize = 20;
 
 const FIRST_MOMENTS: Duration = Duration::from_secs(8);
@@ -88,13 +89,15 @@ pub fn settle() {
     thread::sleep(SETTLE);
 }
 
-/// Watches the operator in `namespace`, and counts its reads.
-pub fn count_reads(namespace: &str) -> f64 {
+/// Watches the operator in `namespace`, and counts its reads: in the story's namespace, and elsewhere.
+pub fn count_reads(namespace: &str, story: &Story) -> [f64; 2] {
     let audit = Audit::of(namespace);
     thread::sleep(WATCHED);
     let requests = audit.requests();
     profile("in two settled minutes", &requests);
-    count(requests.iter().filter(|request| request["verb"] == "get" || request["verb"] == "list").count())
+    let reads = requests.iter().filter(|request| request["verb"] == "get" || request["verb"] == "list");
+    let (inside, outside): (Vec<_>, Vec<_>) = reads.partition(|read| read["objectRef"]["namespace"] == story.namespace);
+    [inside.len(), outside.len()].map(count)
 }
 
 /// The seconds from a change of the user's password in MinIO until the one in its Secret works again.
@@ -121,8 +124,9 @@ pub fn settled_tenant(table: &mut Table) {
     let users: Vec<_> = names.iter().map(|name| story.credentials(name).unwrap()).collect();
     settle();
 
-    let (reads, calls) = trace(&root, &secret, || count_reads(operator::NAMESPACE));
+    let ([reads, other_reads], calls) = trace(&root, &secret, || count_reads(operator::NAMESPACE, &story));
     table.add(Row::new(READS, reads, Unit::Count).target(0.0));
+    table.add(Row::new(OTHER_READS, other_reads, Unit::Count));
     assert!(!calls.is_empty(), "the trace shows no drift pass");
     // An access key is in the header of a request that it signs, and in the query of a request about it.
     let user_in = |call: &Value| users.iter().find(|user| call.to_string().contains(&user.access_key));
