@@ -51,7 +51,7 @@ impl Worker {
             let CachedTenant { tenant, external, undecodable } = self.cached.lock().clone();
             let context =
                 Context { tenant, external, is_tick, worker: self.clone(), metrics: metrics.clone(), relay: None };
-            // The pass is boxed, so that an idle Tenant does not hold its memory.
+            // The pass and the report of its failure are boxed, so that an idle Tenant does not hold their memory.
             let pass = match &undecodable {
                 None => controller.reconcile(&context).boxed(),
                 Some(error) => report_undecodable(&context, error).boxed(),
@@ -61,7 +61,7 @@ impl Worker {
                 Err((reason, message)) => {
                     tracing::error!(reason, "a pass did not finish");
                     controller = make();
-                    context.report_stalled(reason, &message).await;
+                    context.report_stalled(reason, &message).boxed().await;
                     Next::Retry
                 }
             };

@@ -9,6 +9,7 @@ use std::{
 use tenantry_api::{Tenant, names::Names};
 use tenantry_minio::Services;
 use tenantry_runtime::{Context, Controller, Error, MinioOperator, Next, Owner, Stored, random_text};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
     apply::{Applied, Applier, Failure},
@@ -17,6 +18,7 @@ use crate::{
     observed::{Child, Cluster, Observed, Servers},
     options::Options,
     plan::{self, Heal, Plan},
+    pods,
     problem::{Reason, Urgency},
     record::Record,
     reporter::Reporter,
@@ -38,6 +40,12 @@ const IDLE_RESYNC: Duration = Duration::from_secs(900);
 /// How long a new Tenant may be without a status while it waits for its certificate.
 const FIRST_STATUS: Duration = Duration::from_secs(3);
 
+/// Bounds the memory of passes when many Tenants are new at once. A pass gives its permit back before it calls a server, so
+/// one that hangs keeps no other Tenant waiting.
+static IDLE_PASSES: Semaphore = Semaphore::const_new(32);
+
+type Permit = Option<SemaphorePermit<'static>>;
+
 /// Gives the namespaces that have claims or accesses for a Tenant, once that is known.
 pub type ClaimNamespaces = Arc<dyn Fn(&Tenant) -> Option<BTreeSet<String>> + Send + Sync>;
 
@@ -54,6 +62,8 @@ pub struct TenantController {
     polled: Polled,
     applied: Applied,
     cache: Option<Cached>,
+    /// Whether the last pass found a server to call.
+    has_servers: bool,
     began_at: Instant,
     /// When something last changed. Passes come less often the longer ago that is.
     changed_at: Instant,
@@ -93,12 +103,14 @@ impl Controller for TenantController {
             return Next::After(wait);
         }
         self.settled = None;
-        match self.pass(context).await {
+        let permit = if self.has_servers { None } else { IDLE_PASSES.acquire().await.ok() };
+        // It is boxed, so that it takes no memory while it waits for the permit.
+        match Box::pin(self.pass(context, permit)).await {
             Ok(next) => next,
             Err(error) => {
                 tracing::warn!("{error}");
                 if error.needs_a_person() {
-                    self.reporter.report_refusal(context, error.into()).await;
+                    Box::pin(self.reporter.report_refusal(context, error.into())).await;
                 }
                 Next::Retry
             }
@@ -120,6 +132,7 @@ impl TenantController {
             polled,
             applied,
             cache: None,
+            has_servers: false,
             began_at: Instant::now(),
             changed_at: Instant::now(),
             reporter: Reporter::default(),
@@ -145,8 +158,10 @@ impl TenantController {
     }
 
     /// Observes and plans. `cache` is empty if everything is to be read.
-    async fn plan(&mut self, context: &Context, cache: &mut Cache) -> Result<Planned, Error> {
+    async fn plan(&mut self, context: &Context, cache: &mut Cache, permit: &mut Permit) -> Result<Planned, Error> {
         let (mut observed, stored) = observe::through(context, cache).await?;
+        self.has_servers = !observed.is_idle() || observed.preflights.iter().any(pods::is_running);
+        permit.take_if(|_| self.has_servers);
         if observed.awaits_takeover() {
             takeover::inquire(context, &self.options, &self.minio_operator, &mut observed).await?;
         }
@@ -183,13 +198,13 @@ impl TenantController {
         (cache, is_cached)
     }
 
-    async fn pass(&mut self, context: &Context) -> Result<Next, Error> {
+    async fn pass(&mut self, context: &Context, mut permit: Permit) -> Result<Next, Error> {
         let (names, (mut cache, is_cached)) = (Names::of(&context.tenant), self.cache(context));
-        let mut planned = self.plan(context, &mut cache).await?;
+        let mut planned = self.plan(context, &mut cache, &mut permit).await?;
         if is_cached && !planned.plan.suits_cached_reads(names, planned.stored.get()) {
             cache = Cache::default();
             cache.refresh(names, &[]);
-            planned = self.plan(context, &mut cache).await?;
+            planned = self.plan(context, &mut cache, &mut permit).await?;
         }
         let Planned { observed, mut stored, clients, mut plan } = planned;
         self.applied.configured.clear();

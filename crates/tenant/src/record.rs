@@ -20,7 +20,8 @@ pub struct Record {
     pub parity: Option<u32>,
     pub settings: Option<Settings>,
     /// The last accepted spec of each pool in [`Settings::pools`]. A pool that leaves the spec keeps serving from it.
-    pub pools: BTreeMap<String, Pool>,
+    /// A pool is boxed, because a map sets aside room for eleven values and a pool is large.
+    pub pools: BTreeMap<String, Box<Pool>>,
     /// Pools that were drained and stopped, and still have claims or an entry in the spec.
     pub drained: BTreeSet<String>,
     /// The pool that the operator asked MinIO to drain. A drain that someone else began is never cancelled.
@@ -119,7 +120,7 @@ impl Record {
 
     /// The pools of `settings`, in MinIO's order.
     pub fn pools_of(&self, settings: &Settings) -> Vec<&Pool> {
-        settings.pools.iter().filter_map(|name| self.pools.get(name)).collect()
+        settings.pools.iter().filter_map(|name| self.pools.get(name)).map(Box::as_ref).collect()
     }
 
     /// Whether there is more than one server.

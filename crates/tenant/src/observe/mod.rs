@@ -133,7 +133,8 @@ fn concerns(tenant: &Tenant, claim: &ObjectMeta) -> bool {
 
 /// Fills in [`Observed::claims_in_use`]. No watch reports the pods of others, so only a pass finds them.
 async fn claims_in_use(context: &Context, record: Option<&Record>) -> Result<Vec<(String, String)>, Error> {
-    let pools = context.tenant.spec.pools.iter().chain(record.into_iter().flat_map(|it| it.pools.values()));
+    let pools =
+        context.tenant.spec.pools.iter().chain(record.into_iter().flat_map(|it| it.pools.values().map(Box::as_ref)));
     let existing: BTreeSet<_> = pools.flat_map(|pool| &pool.existing_claims).map(String::as_str).collect();
     if existing.is_empty() {
         return Ok(Vec::new());

@@ -54,7 +54,7 @@ pub fn find_change(
         Some(old) => {
             record.pools_of(old).into_iter().filter(|pool| !storage::may_leave(inputs, record, pool)).collect()
         }
-        None => inputs.spec.pools.iter().filter_map(|pool| record.pools.get(&pool.name)).collect(),
+        None => inputs.spec.pools.iter().filter_map(|pool| record.pools.get(&pool.name)).map(Box::as_ref).collect(),
     };
     pools.extend(ready);
     let settings = wanted_settings(inputs, record, old, &pools, variables, out);

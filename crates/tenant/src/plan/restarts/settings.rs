@@ -103,7 +103,8 @@ fn commit(
     certificates: &Certificates,
 ) -> Workload {
     let Change { settings, pools, environment, .. } = change;
-    let before = std::mem::replace(&mut record.pools, pools.into_iter().map(|it| (it.name.clone(), it)).collect());
+    let before =
+        std::mem::replace(&mut record.pools, pools.into_iter().map(|it| (it.name.clone(), it.into())).collect());
     record.drained.extend(before.into_keys().filter(|name| !settings.pools.contains(name)));
     record.draining.take_if(|name| !settings.pools.contains(name));
     record.warm = false;

@@ -22,7 +22,7 @@ pub fn pools(inputs: &Inputs<'_>, record: &Record, space: &BTreeMap<String, (Str
             Some(_) if serving.contains(name) && record.deployment_id.is_some() => "PoolInitialized",
             Some(_) => "PoolCreated",
         };
-        let described = record.pools.get(name).or(inputs.listed_pool(name));
+        let described = record.pools.get(name).map(Box::as_ref).or(inputs.listed_pool(name));
         let complete = || DecommissionStatus { state: Some("Complete".into()), ..DecommissionStatus::default() };
         PoolStatus {
             ss_name: Some(described.map_or_else(|| inputs.names.pool(name), |pool| pool.stateful_set(inputs.names))),

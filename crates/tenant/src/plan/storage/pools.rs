@@ -55,7 +55,7 @@ pub fn review_pools(inputs: &Inputs<'_>, recovered: Recovered, out: &mut Output)
         // While nothing can have been written, the pools are whatever the spec says.
         let may_hold_data = |pool: &Pool| has_claims(inputs, &pool.name) && record.settings.is_none();
         let pools = inputs.spec.pools.iter().filter(|pool| !pool.decommissions() || may_hold_data(pool));
-        record.pools = pools.map(|pool| (pool.name.clone(), pool.clone())).collect();
+        record.pools = pools.map(|pool| (pool.name.clone(), pool.clone().into())).collect();
         Vec::new()
     };
     require_kept_secrets(inputs, &mut record)?;
@@ -81,7 +81,7 @@ fn review_serving(
     record.pools.retain(|name, _| serving.contains(name));
     let mut is_one_missing = false;
     for name in serving {
-        let accepted = match (inputs.listed_pool(name), record.pools.get(name)) {
+        let accepted = match (inputs.listed_pool(name), record.pools.get(name).map(Box::as_ref)) {
             (Some(listed), None) => listed.clone(),
             (Some(listed), Some(recorded)) => accept_edit(inputs, listed, recorded, out),
             (None, Some(recorded)) if recorded.decommissions() || is_drained(inputs, record, name) => continue,
@@ -100,7 +100,7 @@ fn review_serving(
                 )));
             }
         };
-        record.pools.insert(name.clone(), accepted);
+        record.pools.insert(name.clone(), accepted.into());
     }
     record.drained.retain(|name| stays_out(inputs, name, out));
 

@@ -122,7 +122,9 @@ pub(super) fn require_kept_secrets(inputs: &Inputs<'_>, record: &mut Record) -> 
         inputs.claims_of(pool).into_iter().any(|claim| was_used(claim) && !is_new(claim))
     };
     let missing: Vec<_> = match record.settings {
-        None if record.pools.values().any(had_secrets) => [names.record("tenant")].into_iter().chain(absent).collect(),
+        None if record.pools.values().map(Box::as_ref).any(had_secrets) => {
+            [names.record("tenant")].into_iter().chain(absent).collect()
+        }
         Some(_) if seen.starts_anew() => absent.intersection(&record.kept).cloned().collect(),
         _ => Vec::new(),
     };
@@ -134,7 +136,12 @@ pub(super) fn require_kept_secrets(inputs: &Inputs<'_>, record: &mut Record) -> 
             names::KEPT_WITH_VOLUMES,
             names.tenant
         );
-        require_acceptance(inputs, Reason::KeptSecretsMissing, &message, claim_ids(inputs, record.pools.values()))?;
+        require_acceptance(
+            inputs,
+            Reason::KeptSecretsMissing,
+            &message,
+            claim_ids(inputs, record.pools.values().map(Box::as_ref)),
+        )?;
         // Root's new name will be random, so it needs no check against the users' names.
         record.root.take_if(|_| missing.contains(&names.root_secret()));
     }

@@ -67,7 +67,7 @@ pub fn record_settings(
         inputs.spec.pools.iter().filter_map(|pool| Some((pool.name.clone(), ids(inputs.set_of(&pool.name)?, pool))));
     settings.inherited = Some(Inherited { verified, keeps_sidecar, ids: ids.collect() });
     (settings.generated, settings.environment) = (generated, copy_name(inputs, record, &all));
-    record.pools = inputs.spec.pools.iter().map(|pool| (pool.name.clone(), pool.clone())).collect();
+    record.pools = inputs.spec.pools.iter().map(|pool| (pool.name.clone(), pool.clone().into())).collect();
     (record.settings, record.formatted, record.warm) = (Some(settings), true, verified);
     Ok(Some(all))
 }
