@@ -79,7 +79,7 @@ const EXPECTED: &[(&str, &str)] = &[
     ("AccessKey long-key InvalidCredentials", "at most 20"),
     ("AccessKey users-name AccessKeyTaken", "another account"),
     ("AccessKey reader DependencyPending", "its user is pending"),
-    ("LDAPBinding user:uid=ada,dc=example LDAPNotEnabled", "MINIO_IDENTITY_LDAP_"),
+    ("LDAPBinding user:uid=ada,dc=example LDAPNotEnabled", "spec.identity.ldap"),
 ];
 
 #[tokio::test]
