@@ -45,7 +45,7 @@ e2e: ## Run the tests on a cluster [FILTER=name JOBS=4 SEED=1 KEEP=1 PEER=folder
 soak: dev-tools ## Run the long variants of the tests, with a fresh seed [SEED=n, and the settings of e2e]
 	@e2e/soak
 
-bench: ## Measure the release build in the local cluster, and print a table [FILTER=case KEEP=1]
+bench: ## Measure the release build in the local cluster, and print a table [FILTER=case KEEP=1 PEER=folder]
 	@e2e/bench
 
 rehearse: ## Try the slow parts of a release: `make install` from a registry, arm64, and `cargo install`
