@@ -139,7 +139,7 @@ impl LeaderWork<'_> {
             .with(when_declared(minio_operator.guard(unless_pruned(backup))))
             .with_external(iam);
         tokio::join!(
-            manager.run(tenantry_tenant::watched_kinds()),
+            manager.run(tenantry_tenant::watched_kinds(), tenantry_tenant::may_need),
             self_service.run(),
             backups.run(scope),
             tenantry_tenant::sweep_requests(client.clone()),

@@ -144,9 +144,7 @@ impl Context {
 
     async fn fetch(&self, key: &Key) -> kube::Result<Option<Source>> {
         Ok(match key.kind {
-            Kind::Secret => self.api::<Secret>().get_opt(&key.name).await?.map(|secret| {
-                Source::new(secret.metadata, secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
-            }),
+            Kind::Secret => self.api::<Secret>().get_opt(&key.name).await?.map(Source::of_secret),
             Kind::ConfigMap => self.api::<ConfigMap>().get_opt(&key.name).await?.map(|map| {
                 let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
                 let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
@@ -187,9 +185,22 @@ impl Context {
             ..Secret::default()
         };
         let params = PostParams { field_manager: Some(self.field_manager().into()), ..PostParams::default() };
-        let created = self.api::<Secret>().create(&params, &secret).await;
-        self.forget_secret(name);
-        Ok(self.note_terminating(created.doing(|| format!("create Secret {name}")))?.metadata)
+        let created = self.write_secret(name, self.api().create(&params, &secret)).await;
+        self.note_terminating(created.doing(|| format!("create Secret {name}")))
+    }
+
+    /// Awaits a write. If this controller has read that Secret, the answer takes the place of its next read.
+    pub(crate) async fn write_secret(
+        &self,
+        name: &str,
+        write: impl Future<Output = kube::Result<Secret>>,
+    ) -> kube::Result<ObjectMeta> {
+        let key = Key { kind: Kind::Secret, name: name.into() };
+        let ticket = self.worker.sources.writing(&key);
+        let secret = write.await.inspect_err(|_| self.forget_secret(name))?;
+        let metadata = secret.metadata.clone();
+        self.worker.sources.written(&key, ticket, Source::of_secret(secret));
+        Ok(metadata)
     }
 
     /// Makes this pass the last if `outcome` shows that the namespace is being deleted.

@@ -32,13 +32,13 @@ use crate::{
     Changed, Controller, Leadership, Metrics, Owner, RECORD_PART, Scope, Task, WatchTarget,
     sources::{Key, Kind},
     triggers::{self, Change, OnForbidden},
-    worker::{CachedTenant, Worker},
+    worker::{CachedTenant, Probed, Worker},
 };
 
 /// The kinds that the manager runs controllers for.
 pub const TENANT_KINDS: [&str; 2] = ["Tenant", external::KIND];
 
-type Start = Box<dyn Fn(CachedTenant) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
+type Start = Box<dyn Fn(CachedTenant, Probed) -> (Arc<Worker>, BoxFuture<'static, ()>) + Send + Sync>;
 
 /// A worker, which stops when this is dropped.
 struct Running {
@@ -100,11 +100,12 @@ impl Manager {
     fn starter<C: Controller>(&self, make: impl Fn() -> C + Send + Sync + 'static) -> Start {
         let (client, metrics, make) = (self.client.clone(), self.metrics.clone(), Arc::new(make));
         let leadership = self.leadership.clone();
-        Box::new(move |cached| {
+        Box::new(move |cached, probed| {
             let (namespace, tenant) = key(&cached.tenant);
             let span = tracing::info_span!("reconcile", controller = C::OWNER.name(), namespace, tenant);
             let worker = Arc::new(Worker {
                 leadership: Some(leadership.clone()),
+                probed,
                 ..Worker::new(C::OWNER, client.clone(), cached)
             });
             (worker.clone(), worker.run(make.clone(), metrics.clone()).instrument(span).boxed())
@@ -112,8 +113,8 @@ impl Manager {
     }
 
     /// Runs until it is dropped. A change to one of `children` that the operator made starts a pass of the tenant
-    /// controller.
-    pub async fn run(self, children: Vec<ApiResource>) {
+    /// controller. `needs` says whether a Tenant asks for a kind, given its name.
+    pub async fn run(self, children: Vec<ApiResource>, needs: fn(&Tenant, &str) -> bool) {
         let ours = format!("{}={}", names::MANAGED_BY, names::OPERATOR);
         let sources = [
             (ApiResource::erase::<Secret>(&()), "", Some(Kind::Secret)),
@@ -133,8 +134,12 @@ impl Manager {
             watches.extend(watch_targets.into_iter().map(|target| {
                 let api = target.api_with(&manager.client, &resource);
                 let name = resource.kind.clone();
-                triggers::follow(api, selector, forbidden, move |change| manager.notify(target, &name, kind, &change))
-                    .boxed()
+                async move {
+                    let is_awaited = || manager.any_tenant(|it| target.covers(it.namespace()) && needs(it, &name));
+                    let notify = |change: Change<'_>| manager.notify(target, &name, kind, &change);
+                    triggers::follow(api, selector, forbidden, is_awaited, notify).await;
+                }
+                .boxed()
             }));
         }
         for target in self.scope.watch_targets() {
@@ -189,6 +194,10 @@ impl Manager {
         }
     }
 
+    fn any_tenant(&self, holds: impl Fn(&Tenant) -> bool) -> bool {
+        self.tenants.lock().values().filter_map(|running| running.first()).any(|it| holds(&it.worker.tenant()))
+    }
+
     fn remove(&self, is_gone: impl Fn(&(String, String)) -> bool) {
         self.tenants.lock().retain(|key, _| !is_gone(key));
         self.metrics.retain(|key| !is_gone(key));
@@ -210,12 +219,14 @@ impl Manager {
             tenants.insert(key, running);
         } else {
             let controllers = if tenant.is_external() { &self.external_controllers } else { &self.controllers };
-            tenants.insert(key, controllers.iter().map(|start| self.spawn(start, cached.clone())).collect());
+            let probed = Probed::default();
+            let spawn = |start| self.spawn(start, cached.clone(), probed.clone());
+            tenants.insert(key, controllers.iter().map(spawn).collect());
         }
     }
 
-    fn spawn(&self, start: &Start, cached: CachedTenant) -> Running {
-        let (worker, work) = start(cached);
+    fn spawn(&self, start: &Start, cached: CachedTenant, probed: Probed) -> Running {
+        let (worker, work) = start(cached, probed);
         let leadership = self.leadership.clone();
         let task = tokio::spawn(async move { leadership.while_leading(work).await });
         Running { worker, _task: Task(task) }

@@ -115,14 +115,12 @@ pub struct Unpruned<C, F> {
     inner: Option<C>,
     /// The generation that the last pass found whole.
     checked: Option<i64>,
-    /// A Tenant with no status yet, as a dry run has found it under our CRD, and when.
-    probed: Option<(Arc<Tenant>, Instant)>,
     reported: Option<(&'static str, Instant)>,
 }
 
 /// Makes controllers that do nothing while their Tenant's spec is pruned.
 pub fn unless_pruned<C, F: Fn() -> C + Clone>(make: F) -> impl Fn() -> Unpruned<C, F> {
-    move || Unpruned { make: make.clone(), inner: None, checked: None, probed: None, reported: None }
+    move || Unpruned { make: make.clone(), inner: None, checked: None, reported: None }
 }
 
 impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F> {
@@ -131,7 +129,7 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
     async fn reconcile(&mut self, cx: &Context) -> Next {
         let generation = cx.tenant.metadata.generation;
         let is_checked = self.checked.take() == generation && cx.is_tick;
-        let hold = match if is_checked { Ok(None) } else { check(cx, &mut self.probed).await } {
+        let hold = match if is_checked { Ok(None) } else { check(cx).await } {
             Ok(hold) => hold,
             Err(error) if error.needs_a_person() => {
                 cx.report_stalled(error.reason(), &error.to_string()).await;
@@ -166,7 +164,8 @@ impl<C: Controller, F: Fn() -> C + Send + 'static> Controller for Unpruned<C, F>
     }
 }
 
-async fn check(cx: &Context, probed: &mut Option<(Arc<Tenant>, Instant)>) -> Result<Option<Hold>, Error> {
+async fn check(cx: &Context) -> Result<Option<Hold>, Error> {
+    let mut probed = cx.worker.probed.lock().await;
     let name = Names::of(&cx.tenant).record("spec");
     let seen = SpecRecord::of(&cx.tenant);
     let recorded = load(cx, &name).await?.filter(|it| it.tenant_uid == seen.tenant_uid);
@@ -176,12 +175,12 @@ async fn check(cx: &Context, probed: &mut Option<(Arc<Tenant>, Instant)>) -> Res
     let lost_conditions = !shows_conditions && status.is_some_and(|it| it.current_state.is_some());
     let is_accepted = cx.tenant.annotation(names::ACCEPT_SPEC) == Some(&seen.generation.to_string());
     // Any write to the Tenant gives the worker another one.
-    probed.take_if(|(tenant, at)| !Arc::ptr_eq(tenant, &cx.tenant) || at.elapsed() > POLL_EVERY);
+    probed.take_if(|(tenant, at)| !tenant.ptr_eq(&Arc::downgrade(&cx.tenant)) || at.elapsed() > POLL_EVERY);
     let hold = if !shows_conditions && probed.is_none() && !schema_is_ours(cx).await? {
         Some(Hold::ForeignCrd)
     } else {
         if !shows_conditions {
-            probed.get_or_insert_with(|| (cx.tenant.clone(), Instant::now()));
+            probed.get_or_insert_with(|| (Arc::downgrade(&cx.tenant), Instant::now()));
         }
         let recorded = recorded.as_ref().filter(|_| !is_accepted);
         recorded.and_then(|it| it.objection(&seen, lost_conditions)).map(Hold::SpecPruned)
@@ -233,8 +232,7 @@ async fn store(cx: &Context, name: &str, value: &SpecRecord) -> Result<(), Error
     secret.metadata.owner_references = Some(vec![cx.owner_reference()]);
     secret.data = Some([(record::KEY.into(), ByteString(record::encode(name, value)?))].into());
     let params = PatchParams::apply(names::OPERATOR).force();
-    let written = cx.api::<Secret>().patch_metadata(name, &params, &Patch::Apply(secret)).await;
-    cx.forget_secret(name);
+    let written = cx.write_secret(name, cx.api().patch(name, &params, &Patch::Apply(secret))).await;
     cx.note_terminating(written.doing(|| format!("write Secret {name}"))).map(drop)
 }
 

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use parking_lot::Mutex;
 use tenantry_api::{StringMap, names};
 
@@ -43,6 +43,10 @@ impl Source {
 
     fn size(&self) -> usize {
         self.data.iter().map(|(key, value)| key.len() + value.len() + size_of::<(String, Vec<u8>)>()).sum()
+    }
+
+    pub(crate) fn of_secret(secret: Secret) -> Self {
+        Self::new(secret.metadata, secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)))
     }
 
     pub(crate) fn new(metadata: ObjectMeta, data: impl Iterator<Item = (String, Vec<u8>)>) -> Self {
@@ -83,12 +87,18 @@ pub(crate) struct Key {
 }
 
 enum Entry {
-    /// A fetch is under way. If the object changes meanwhile, this entry goes, and the answer is not kept.
+    /// A fetch or a write is under way.
     Fetching(Arc<()>),
+    /// The watch has reported this version meanwhile, so an answer with any other is not kept.
+    Overtaken(Arc<()>, Option<String>),
     Known {
         value: Option<Arc<Source>>,
         used: Instant,
     },
+}
+
+fn version(value: &Option<Arc<Source>>) -> Option<&str> {
+    value.as_ref().map(|it| it.resource_version.as_str())
 }
 
 #[derive(Default)]
@@ -97,20 +107,45 @@ pub(crate) struct Sources(Mutex<HashMap<Key, Entry>>);
 impl Sources {
     /// The value, or else a ticket to hand to [`Self::fetched`].
     pub(crate) fn get(&self, key: &Key) -> Result<Option<Arc<Source>>, Arc<()>> {
-        match self.0.lock().entry(key.clone()).or_insert_with(|| Entry::Fetching(Arc::default())) {
-            Entry::Fetching(ticket) => Err(ticket.clone()),
-            Entry::Known { value, used } => {
+        let mut entries = self.0.lock();
+        match entries.get_mut(key) {
+            Some(Entry::Fetching(ticket)) => Err(ticket.clone()),
+            Some(Entry::Known { value, used }) => {
                 *used = Instant::now();
                 Ok(value.clone())
+            }
+            Some(Entry::Overtaken(..)) | None => {
+                let ticket = Arc::<()>::default();
+                entries.insert(key.clone(), Entry::Fetching(ticket.clone()));
+                Err(ticket)
             }
         }
     }
 
-    pub(crate) fn fetched(&self, key: &Key, ticket: &Arc<()>, value: Option<Arc<Source>>) {
-        if let Some(entry) = self.0.lock().get_mut(key)
-            && matches!(entry, Entry::Fetching(current) if Arc::ptr_eq(current, ticket))
-        {
-            *entry = Entry::Known { value, used: Instant::now() };
+    /// Returns whether the value is kept.
+    pub(crate) fn fetched(&self, key: &Key, ticket: &Arc<()>, value: Option<Arc<Source>>) -> bool {
+        let mut entries = self.0.lock();
+        let is_awaited = |entry: &&mut Entry| match entry {
+            Entry::Fetching(it) => Arc::ptr_eq(it, ticket),
+            Entry::Overtaken(it, reported) => Arc::ptr_eq(it, ticket) && reported.as_deref() == version(&value),
+            Entry::Known { .. } => false,
+        };
+        let entry = entries.get_mut(key).filter(is_awaited);
+        entry.map(|entry| *entry = Entry::Known { value, used: Instant::now() }).is_some()
+    }
+
+    /// A ticket to hand to [`Self::written`], if the object has been read.
+    pub(crate) fn writing(&self, key: &Key) -> Option<Arc<()>> {
+        let (mut entries, ticket) = (self.0.lock(), Arc::<()>::default());
+        let entry = entries.get_mut(key).filter(|entry| matches!(entry, Entry::Known { .. }))?;
+        *entry = Entry::Fetching(ticket.clone());
+        Some(ticket)
+    }
+
+    /// Keeps the answer to a write, unless another change or a read has come between, since either may be the later one.
+    pub(crate) fn written(&self, key: &Key, ticket: Option<Arc<()>>, value: Source) {
+        if !ticket.is_some_and(|ticket| self.fetched(key, &ticket, Some(Arc::new(value)))) {
+            self.forget(key);
         }
     }
 
@@ -120,14 +155,16 @@ impl Sources {
             || self.0.lock().values().map(size).sum::<usize>() + source.size() <= MAX_SOURCE_BYTES
     }
 
-    /// Notes that an object is now at `version`, or is gone. Returns whether that outdates something that was read.
-    pub(crate) fn changed(&self, key: &Key, version: Option<&str>) -> bool {
+    /// Notes that an object is now at version `reported`, or is gone. Returns whether that outdates something that was read.
+    pub(crate) fn changed(&self, key: &Key, reported: Option<&str>) -> bool {
         let mut entries = self.0.lock();
         match entries.get(key) {
-            Some(Entry::Known { value, .. }) if value.as_ref().map(|it| it.resource_version.as_str()) == version => {
-                false
+            Some(Entry::Known { value, .. }) if version(value) == reported => false,
+            Some(Entry::Fetching(ticket)) => {
+                let overtaken = Entry::Overtaken(ticket.clone(), reported.map(Into::into));
+                entries.insert(key.clone(), overtaken).is_some()
             }
-            _ => entries.remove(key).is_some(),
+            _ => matches!(entries.remove(key), Some(Entry::Known { .. })),
         }
     }
 
@@ -142,6 +179,7 @@ impl Sources {
     pub(crate) fn drop_unused(&self, pass_started: Instant) {
         self.0.lock().retain(|_, entry| match entry {
             Entry::Fetching(_) => true,
+            Entry::Overtaken(..) => false,
             Entry::Known { used, .. } => pass_started.saturating_duration_since(*used) < KEEP_UNUSED,
         });
     }
@@ -186,6 +224,24 @@ mod tests {
         sources.fetched(&key(), &slow, at("1"));
         sources.fetched(&key(), &fresh, at("2"));
         assert_eq!(sources.get(&key()), Ok(at("2")));
+    }
+
+    #[test]
+    fn the_answer_to_a_write_is_kept_only_if_nothing_came_between() {
+        let after = |between: fn(&Sources)| {
+            let sources = Sources::default();
+            sources.fetched(&key(), &sources.get(&key()).unwrap_err(), None);
+            let ticket = sources.writing(&key());
+            between(&sources);
+            sources.written(&key(), ticket, Source { resource_version: "2".into(), ..Source::default() });
+            sources.get(&key()).ok()
+        };
+        assert_eq!(after(|_| ()), Some(at("2")));
+        assert_eq!(after(|it| assert!(it.changed(&key(), Some("2")))), Some(at("2")), "the watch was quicker");
+        assert_eq!(after(|it| assert!(it.changed(&key(), Some("3")))), None);
+        assert_eq!(after(|it| assert!(it.changed(&key(), Some("2")) && !it.changed(&key(), None))), None);
+        assert_eq!(after(|it| assert!(it.fetched(&key(), &it.get(&key()).unwrap_err(), None))), None);
+        assert_eq!(Sources::default().writing(&key()), None, "what nobody reads takes no memory");
     }
 
     #[test]

@@ -17,7 +17,9 @@ use crate::{RETRY, backoff};
 /// The API server ends each watch after this long, so a longer silence means a dead connection.
 const WATCH_SECONDS: u32 = 120;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
-const WAIT_FOR_CRD: Duration = Duration::from_secs(10);
+/// How often a watch that lacks its CRD or its right is tried again: while something waits for it, and while nothing does.
+const AWAITED: Duration = Duration::from_secs(10);
+const NOT_AWAITED: Duration = Duration::from_secs(300);
 
 /// What a watch reports.
 pub enum Change<'a> {
@@ -35,8 +37,14 @@ pub enum OnForbidden {
     Wait,
 }
 
-/// Reports changes to the objects that `selector` matches, for ever.
-pub async fn follow(api: Api<DynamicObject>, selector: &str, forbidden: OnForbidden, notify: impl Fn(Change<'_>)) {
+/// Reports changes to the objects that `selector` matches, for ever. While it cannot, it asks `is_awaited` how urgent that is.
+pub async fn follow(
+    api: Api<DynamicObject>,
+    selector: &str,
+    forbidden: OnForbidden,
+    is_awaited: impl Fn() -> bool,
+    notify: impl Fn(Change<'_>),
+) {
     let mut version = None;
     let mut failures = 0;
     loop {
@@ -48,7 +56,11 @@ pub async fn follow(api: Api<DynamicObject>, selector: &str, forbidden: OnForbid
                 if status.code == 404 || (status.code == 403 && forbidden == OnForbidden::Wait) =>
             {
                 version = None;
-                time::sleep(WAIT_FOR_CRD).await;
+                let refused_at = time::Instant::now();
+                time::sleep(AWAITED).await;
+                while !is_awaited() && refused_at.elapsed() < NOT_AWAITED {
+                    time::sleep(AWAITED).await;
+                }
             }
             Err(error) => {
                 tracing::warn!(%error, resource = api.resource_url(), "a watch failed");

@@ -1,6 +1,9 @@
 //! What the watches share with the task that runs one controller for one Tenant.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::{
+    sync::{Arc, Weak, atomic::AtomicBool},
+    time::Instant,
+};
 
 use kube::{ResourceExt, core::DeserializeGuard};
 use parking_lot::Mutex;
@@ -44,12 +47,17 @@ impl CachedTenant {
     }
 }
 
+/// A Tenant with no status yet, as a dry run has found it under our CRD, and when. Its controllers share this, and check the
+/// spec in turn, so that the second finds the work done.
+pub(crate) type Probed = Arc<tokio::sync::Mutex<Option<(Weak<Tenant>, Instant)>>>;
+
 pub(crate) struct Worker {
     pub(crate) owner: Owner,
     pub(crate) client: kube::Client,
     /// `None` outside the operator.
     pub(crate) leadership: Option<Leadership>,
     pub(crate) sources: Sources,
+    pub(crate) probed: Probed,
     pub(crate) changes: Mutex<Changes>,
     /// The name and resource version of a record that the controller keeps between passes.
     pub(crate) kept_record: Mutex<Option<(String, Option<String>)>>,
@@ -71,6 +79,7 @@ impl Worker {
             client,
             leadership: None,
             sources,
+            probed: Probed::default(),
             changes: Mutex::default(),
             kept_record: Mutex::default(),
             written,

@@ -4,16 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use tenantry_pki::Pair;
-use tenantry_runtime::{Doing, Error};
+use tenantry_runtime::Error;
 use tokio::time;
 
-use crate::State;
+use crate::{
+    State,
+    secrets::{ADMIN_SECRET, ISSUED_SECRET},
+};
 
-/// The administrator's Secret, under the name that MinIO's operator has for it.
-pub const ADMIN_SECRET: &str = "sts-tls";
-pub const ISSUED_SECRET: &str = "tenantry-sts-tls";
 pub const POLL_EVERY: Duration = Duration::from_secs(10);
 
 impl State {
@@ -69,14 +68,6 @@ impl State {
             }
             Err(error) => tracing::warn!(%error, "STS cannot serve its certificate"),
         }
-    }
-
-    pub fn secrets(&self) -> Api<Secret> {
-        Api::namespaced(self.client.clone(), &self.settings.namespace)
-    }
-
-    pub async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
-        self.secrets().get_opt(name).await.doing(|| format!("read Secret {name}"))
     }
 }
 

@@ -20,7 +20,8 @@ use tokio::time::{self, Instant};
 
 use crate::{
     Settings, State,
-    certificate::{ADMIN_SECRET, ISSUED_SECRET, POLL_EVERY, usable_pair},
+    certificate::{POLL_EVERY, usable_pair},
+    secrets::{ADMIN_SECRET, ISSUED_SECRET},
 };
 
 /// Where MinIO's operator runs, and so where its clients call.
@@ -128,6 +129,7 @@ impl State {
         let params = PatchParams::apply("tenantry-sts").force();
         let stored = self.secrets().patch(ISSUED_SECRET, &params, &Patch::Apply(secret)).await;
         stored.doing(|| format!("write Secret {ISSUED_SECRET}"))?;
+        self.secrets.lock().forget();
         self.issued.notify_one();
         Ok(())
     }

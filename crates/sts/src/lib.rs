@@ -16,6 +16,7 @@ mod policy;
 mod report;
 mod request;
 mod review;
+mod secrets;
 mod server;
 mod state;
 mod watch;
@@ -35,13 +36,13 @@ pub struct Sts(Arc<State>);
 impl Sts {
     /// A service that does nothing yet.
     pub fn new(client: kube::Client, metrics: Metrics, settings: Settings) -> Self {
-        let (tls, issuance_failure, issued, permits) = Default::default();
-        Self(Arc::new(State { client, metrics, settings, tls, issuance_failure, issued, permits }))
+        let (tls, issuance_failure, issued, secrets, permits) = Default::default();
+        Self(Arc::new(State { client, metrics, settings, tls, issuance_failure, issued, secrets, permits }))
     }
 
     /// Answers requests, for ever. `on_loaded` is called whenever the certificate has been looked for.
     pub async fn serve(self, listener: TcpListener, on_loaded: impl Fn()) {
-        tokio::join!(self.0.follow_certificate(on_loaded), server::accept(listener, &self.0));
+        tokio::join!(self.0.follow_secrets(), self.0.follow_certificate(on_loaded), server::accept(listener, &self.0));
     }
 
     /// Keeps the certificate, the sessions and the bindings' status current, for ever. Only the leader may run it.

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use tenantry_runtime::{Metrics, Scope};
 use tokio::sync::{Notify, Semaphore};
 
+use crate::secrets::Secrets;
+
 /// What the administrator decides.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -39,6 +41,7 @@ pub struct State {
     pub issuance_failure: Mutex<Option<String>>,
     /// This is notified when the leader has stored a certificate.
     pub issued: Notify,
+    pub secrets: Mutex<Secrets>,
     pub permits: Semaphores,
 }
 

@@ -33,6 +33,8 @@ const IDLE_TICK: Duration = Duration::from_secs(120);
 const QUICKEST_IDLE_TICK: Duration = Duration::from_secs(2);
 /// How long a settled Tenant goes without a look at Kubernetes.
 const RESYNC: Duration = Duration::from_secs(300);
+/// The same for a Tenant whose pods fit no node. The scheduler writes to a pod when that changes.
+const NODE_RESYNC: Duration = Duration::from_secs(3600);
 
 /// How long cached lists are used, in case a watch is broken: while servers run, and while none does.
 const ACTIVE_RESYNC: Duration = Duration::from_secs(30);
@@ -62,6 +64,8 @@ pub struct TenantController {
     polled: Polled,
     applied: Applied,
     cache: Option<Cached>,
+    /// Whether no pass has begun yet.
+    is_first: bool,
     /// Whether the last pass found a server to call.
     has_servers: bool,
     began_at: Instant,
@@ -132,6 +136,7 @@ impl TenantController {
             polled,
             applied,
             cache: None,
+            is_first: true,
             has_servers: false,
             began_at: Instant::now(),
             changed_at: Instant::now(),
@@ -188,22 +193,25 @@ impl TenantController {
     }
 
     /// What earlier passes have read, as far as it still holds.
-    fn cache(&mut self, context: &Context) -> (Cache, bool) {
+    async fn cache(&mut self, context: &Context) -> Result<Cache, Error> {
         let (tenant, changes) = (&context.tenant, context.take_changes());
         let kept =
             self.cache.take().filter(|it| it.generation == tenant.metadata.generation && Instant::now() < it.until);
-        let (mut cache, is_cached) =
-            kept.filter(|_| changes.is_some()).map_or_else(Default::default, |it| (it.cache, true));
-        cache.refresh(Names::of(tenant), &changes.unwrap_or_default());
-        (cache, is_cached)
+        if let Some((Cached { mut cache, .. }, changes)) = kept.zip(changes) {
+            cache.refresh(Names::of(tenant), &changes);
+            return Ok(cache);
+        }
+        if std::mem::take(&mut self.is_first) && context.status().conditions.is_empty() {
+            return observe::begin(context).await;
+        }
+        Ok(Cache::empty())
     }
 
     async fn pass(&mut self, context: &Context, mut permit: Permit) -> Result<Next, Error> {
-        let (names, (mut cache, is_cached)) = (Names::of(&context.tenant), self.cache(context));
+        let (names, mut cache) = (Names::of(&context.tenant), self.cache(context).await?);
         let mut planned = self.plan(context, &mut cache, &mut permit).await?;
-        if is_cached && !planned.plan.suits_cached_reads(names, planned.stored.get()) {
-            cache = Cache::default();
-            cache.refresh(names, &[]);
+        if !cache.is_fresh() && !planned.plan.suits_cached_reads(names, planned.stored.get()) {
+            cache = Cache::empty();
             planned = self.plan(context, &mut cache, &mut permit).await?;
         }
         let Planned { observed, mut stored, clients, mut plan } = planned;
@@ -238,10 +246,12 @@ impl TenantController {
             return Ok(Next::Retry);
         }
 
+        if keeps_cache && !wrote && plan::awaits_only_nodes(&observed, &plan) {
+            return Ok(Next::After(due(&plan, NODE_RESYNC)));
+        }
         let wait = self.schedule(&observed, &plan, wrote, clients, keeps_cache);
         if keeps_cache && self.settled.is_none() {
-            let until = cache.since().unwrap_or_else(Instant::now)
-                + if observed.is_idle() { IDLE_RESYNC } else { ACTIVE_RESYNC };
+            let until = cache.since + if observed.is_idle() { IDLE_RESYNC } else { ACTIVE_RESYNC };
             cache.record = Some(stored);
             self.cache = Some(Cached { cache, generation: context.tenant.metadata.generation, until });
         }
@@ -256,9 +266,7 @@ impl TenantController {
         clients: Option<Clients>,
         is_watched: bool,
     ) -> Duration {
-        let due =
-            plan.revisit_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
-        let due = due.unwrap_or(RESYNC).clamp(QUICKEST_TICK, RESYNC);
+        let due = due(plan, RESYNC);
         let is_settled = !wrote && plan.problems.iter().all(|problem| problem.reason.urgency() == Urgency::Note);
         match clients.filter(|_| is_settled && observed.healthy_for.is_some() && plan.heal != Heal::Running) {
             Some(clients) => {
@@ -283,6 +291,12 @@ impl TenantController {
             && self.poll(&context.tenant, Some(&cluster)) == self.polled;
         is_same.then(|| until.saturating_duration_since(Instant::now()).min(TICK))
     }
+}
+
+/// How long until the plan wants the next pass, or else `longest`.
+fn due(plan: &Plan, longest: Duration) -> Duration {
+    let due = plan.revisit_at.map(|at| at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
+    due.unwrap_or(longest).clamp(QUICKEST_TICK, longest)
 }
 
 /// How long an unsettled Tenant waits for its next pass, after nothing has changed for `quiet`.

@@ -30,6 +30,6 @@ mod sources;
 mod status;
 
 pub use controller::{ClaimNamespaces, TenantController};
-pub use observe::watched_kinds;
+pub use observe::{may_need, watched_kinds};
 pub use options::Options;
 pub use signing::sweep_requests;

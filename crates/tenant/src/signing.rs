@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use futures::future;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api,
@@ -13,9 +14,11 @@ use tenantry_runtime::{
     Context, Error,
     csr::{self, Submission, api},
     digest, pages,
+    triggers::{self, OnForbidden},
 };
+use tokio::sync::Notify;
 
-use crate::{keys::PRIVATE_KEY, options::Options};
+use crate::{keys::PRIVATE_KEY, kinds::Kind, options::Options};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -45,21 +48,29 @@ pub async fn submit(context: &Context, submission: Submission<'_>) -> Result<(),
 
 /// Keeps deleting requests whose key is gone. A request has no namespace, so it cannot be collected with its Tenant.
 pub async fn sweep_requests(client: kube::Client) {
-    loop {
-        if let Err(error) = sweep(&client).await
-            && !is_forbidden(&error)
-        {
-            tracing::warn!(%error, "cannot remove abandoned CertificateSigningRequests");
+    let (ours, changed) = (format!("{}={}", names::MANAGED_BY, names::OPERATOR), Notify::new());
+    let requests = Api::all_with(client.clone(), &Kind::SIGNING_REQUEST.resource());
+    let watch = triggers::follow(requests, &ours, OnForbidden::Wait, || false, |_| changed.notify_one());
+    let sweeps = async {
+        loop {
+            match sweep(&client, &ours).await {
+                Ok(0) => changed.notified().await,
+                Ok(_) => {}
+                Err(error) if is_forbidden(&error) => changed.notified().await,
+                Err(error) => tracing::warn!(%error, "cannot remove abandoned CertificateSigningRequests"),
+            }
+            tokio::time::sleep(SWEEP_INTERVAL).await;
         }
-        tokio::time::sleep(SWEEP_INTERVAL).await;
-    }
+    };
+    future::join(watch, sweeps).await;
 }
 
-async fn sweep(client: &kube::Client) -> kube::Result<()> {
-    let ours = ListParams::default().labels(&format!("{}={}", names::MANAGED_BY, names::OPERATOR));
-    for request in pages::list_metadata(&api(client.clone()), &ours, Some).await? {
+/// Returns how many requests it found.
+async fn sweep(client: &kube::Client, ours: &str) -> kube::Result<usize> {
+    let requests = pages::list_metadata(&api(client.clone()), &ListParams::default().labels(ours), Some).await?;
+    for request in &requests {
         let namespace = request.labels.as_ref().and_then(|labels| labels.get(names::NAMESPACE));
-        let (Some(tenant), Some(namespace), Some(found)) = (names::made_for(&request), namespace, &request.name) else {
+        let (Some(tenant), Some(namespace), Some(found)) = (names::made_for(request), namespace, &request.name) else {
             continue;
         };
         let names = Names { tenant, namespace };
@@ -72,7 +83,7 @@ async fn sweep(client: &kube::Client) -> kube::Result<()> {
             api(client.clone()).delete_opt(found, &DeleteParams::default()).await?;
         }
     }
-    Ok(())
+    Ok(requests.len())
 }
 
 /// A scoped install may have no right to requests, and has none in the namespaces that another install serves.

@@ -39,6 +39,25 @@ fn the_quickstart_serves_its_user_and_then_causes_no_writes() {
 }
 
 #[test]
+fn a_new_tenant_finds_what_an_earlier_one_left_and_starts_once_a_node_fits() {
+    let story = Story::begin();
+    let labels = json!({"app.kubernetes.io/managed-by": "tenantry", "v1.min.io/tenant": "acme"});
+    for name in ["minio", "unwanted"] {
+        let metadata = json!({"name": name, "labels": labels});
+        story.apply(json!({"kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 1}]}}));
+    }
+    let (mut spec, label) = (spec(1, 1, json!({})), format!("{}/fits", story.namespace));
+    spec["pools"][0]["nodeSelector"] = json!({&label: "yes"});
+    story.declare(spec);
+    story.reports("Ready", "Unschedulable");
+    assert_eq!(story.names("Service"), ["acme-console", "acme-hl", "minio"]);
+
+    story.kubectl(&format!("label nodes --all {label}=yes"));
+    story.ready();
+    story.kubectl(&format!("label nodes --all {label}-"));
+}
+
+#[test]
 fn every_layout_runs() {
     let story = Story::begin();
     let layouts = [

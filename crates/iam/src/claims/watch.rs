@@ -166,7 +166,7 @@ impl Shared {
                 }
             }
         };
-        let watch = may_watch.then(|| triggers::follow(api, "", OnForbidden::Wait, notify));
+        let watch = may_watch.then(|| triggers::follow(api, "", OnForbidden::Wait, || true, notify));
         tokio::join!(future::OptionFuture::from(watch), poll);
     }
 }

@@ -164,8 +164,8 @@ impl Applier<'_> {
             Action::Patch { target, change } => objects::merge(context, target, change).await?,
             Action::Replace { target, object } => objects::delete_for_replacement(context, target, object).await?,
             Action::Delete(target) => {
-                self.cache.forget(List::Children(target.kind));
                 objects::delete(context, target, None).await?;
+                self.cache.deleted(List::Children(target.kind), &target.name);
             }
             Action::SetOwners { target, owners } => objects::set_owners(context, target, owners).await?,
             Action::GrowClaim { target, size } => objects::grow(context, target, size).await?,

@@ -48,10 +48,11 @@ listed!(kube::api::DynamicObject, k8s_openapi::api::core::v1::Pod, k8s_openapi::
 /// By name: the resource version, and the object. `None` if the kind's CRD is not installed.
 type Objects = Option<BTreeMap<String, (u64, Box<str>)>>;
 
-#[derive(Default)]
 pub struct Cache {
-    /// When it was last empty.
-    since: Option<Instant>,
+    /// When it was empty.
+    pub since: Instant,
+    /// Whether all that it holds has been read in this pass.
+    is_fresh: bool,
     lists: Mutex<BTreeMap<List, Objects>>,
     pub record: Option<Stored<Record>>,
     /// Whether [`crate::observed::Children::taken`] was empty.
@@ -69,14 +70,24 @@ fn entry(object: &impl Listed) -> Option<(String, (u64, Box<str>))> {
 }
 
 impl Cache {
-    /// When the oldest of its content was read. `None` if it is empty.
-    pub fn since(&self) -> Option<Instant> {
-        self.since
+    pub fn empty() -> Self {
+        Self { since: Instant::now(), is_fresh: true, lists: Mutex::default(), record: None, has_free_names: false }
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.is_fresh
+    }
+
+    /// Takes lists for empty without reading them. A write finds an object that is there after all, since it may only
+    /// create, and the controller then drops this cache.
+    pub fn presume_empty(&mut self, lists: impl Iterator<Item = List>) {
+        self.is_fresh = false;
+        self.lists.get_mut().extend(lists.map(|list| (list, Some(BTreeMap::new()))));
     }
 
     /// Drops what `changes` outdate, before a pass reads from it.
     pub fn refresh(&mut self, names: Names<'_>, changes: &[Changed]) {
-        self.since.get_or_insert_with(Instant::now);
+        self.is_fresh = false;
         for Changed { kind, metadata, is_deleted } in changes {
             let (name, has) = (metadata.name.clone().unwrap_or_default(), |label| {
                 metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(label))
@@ -141,6 +152,13 @@ impl Cache {
         }
     }
 
+    /// Notes a deletion. If a finalizer holds the object, the watch reports a change, and the list is read again.
+    pub fn deleted(&self, list: List, name: &str) {
+        if let Some(Some(all)) = self.lists.lock().get_mut(&list) {
+            all.remove(name);
+        }
+    }
+
     /// Has the next pass read a list again.
     pub fn forget(&self, list: List) {
         self.lists.lock().remove(&list);
@@ -169,7 +187,7 @@ mod tests {
     }
 
     fn after(metadata: ObjectMeta, is_deleted: bool) -> [String; 2] {
-        let mut cache = Cache::default();
+        let mut cache = Cache::empty();
         for list in [SECRETS, List::Kept] {
             cache.list(list, async { Ok(Vec::<ObjectMeta>::new()) }).now_or_never().unwrap().unwrap();
         }
@@ -185,6 +203,16 @@ mod tests {
         assert_eq!(after(secret("a", 4, false), false), ["a", "k"]);
         assert_eq!(after(secret("gone", 6, false), true), ["a", "k"]);
         assert_eq!(after(secret("l", 6, true), false), ["a", "kl"]);
+    }
+
+    #[test]
+    fn a_list_that_is_presumed_empty_is_no_fresh_read_and_ends_at_the_first_news() {
+        let mut cache = Cache::empty();
+        assert!(cache.is_fresh());
+        cache.presume_empty([SECRETS].into_iter());
+        assert_eq!((cache.is_fresh(), names(&cache, SECRETS)), (false, String::new()));
+        cache.refresh(NAMES, &[Changed { kind: "Secret".into(), metadata: secret("a", 1, false), is_deleted: false }]);
+        assert_eq!(names(&cache, SECRETS), "live");
     }
 
     #[test]

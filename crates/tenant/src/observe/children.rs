@@ -3,7 +3,10 @@
 use futures::future;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
-use tenantry_api::names::{self, Names};
+use tenantry_api::{
+    Issuer, Tenant,
+    names::{self, Names},
+};
 use tenantry_runtime::{Context, Doing, Error, pages};
 
 use super::cache::{Cache, List};
@@ -19,10 +22,28 @@ pub fn watched_kinds() -> Vec<ApiResource> {
     children.chain([Kind::POD, Kind::CLAIM, Kind::SIGNING_REQUEST]).map(Kind::resource).collect()
 }
 
-pub async fn list(context: &Context, cache: &Cache) -> Result<Children, Error> {
+/// Whether a Tenant may have objects of the kind with this name. Only the kinds that a CRD defines are ruled out.
+pub fn may_need(tenant: &Tenant, kind: &str) -> bool {
+    (kind != Kind::CERTIFICATE.name() || tenant.spec.issuer() == Some(Issuer::CertManager))
+        && (kind != Kind::SERVICE_MONITOR.name() || tenant.spec.service_monitor())
+}
+
+/// The lists that can be presumed empty for a new Tenant. Only its list tells whether a kind's CRD is installed.
+pub fn presumable(tenant: &Tenant) -> impl Iterator<Item = List> {
+    let is_read = |kind: &Kind| {
+        ESSENTIAL.contains(kind)
+            || ([Kind::CERTIFICATE, Kind::SERVICE_MONITOR].contains(kind) && may_need(tenant, kind.name()))
+    };
+    plan::child_kinds().filter(move |kind| !is_read(kind)).map(List::Children).chain([List::Preflights])
+}
+
+/// These hold the settings in force, so a pass cannot go on without them.
+pub const ESSENTIAL: [Kind; 2] = [Kind::SECRET, Kind::STATEFUL_SET];
+
+pub async fn list(context: &Context, cache: &Cache, kinds: impl Iterator<Item = Kind>) -> Result<Children, Error> {
     let names = Names::of(&context.tenant);
     let params = &ListParams::default().labels(&format!("{},!{}", names.own_selector(), names::KEPT_WITH_VOLUMES));
-    let lists = plan::child_kinds().map(async |kind| {
+    let lists = kinds.map(async |kind| {
         let keep = |mut object: DynamicObject| {
             object.metadata.managed_fields = None;
             is_child(&object.metadata).then_some(object)
@@ -32,12 +53,12 @@ pub async fn list(context: &Context, cache: &Cache) -> Result<Children, Error> {
     });
     let mut children = Children::default();
     for (kind, list) in future::join_all(lists).await {
-        // Secrets and StatefulSets hold the settings in force, so a pass cannot go on without them.
-        let is_essential = matches!(kind, Kind::SECRET | Kind::STATEFUL_SET);
         match list {
             Ok(Some(list)) => children.ours.extend(list.into_iter().map(|object| Child::new(kind, object))),
             Ok(None) => drop(children.unknown_kinds.insert(kind)),
-            Err(error) if error.code() == Some(403) && !is_essential => children.forbidden_kinds.push(kind),
+            Err(error) if error.code() == Some(403) && !ESSENTIAL.contains(&kind) => {
+                children.forbidden_kinds.push(kind)
+            }
             Err(error) => return Err(error),
         }
     }

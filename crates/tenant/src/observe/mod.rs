@@ -10,7 +10,7 @@ mod targets;
 use std::collections::BTreeSet;
 
 pub use cache::{Cache, List};
-pub use children::{is_child, watched_kinds};
+pub use children::{is_child, may_need, watched_kinds};
 use futures::future;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret};
@@ -29,27 +29,37 @@ use crate::{
     keys::PRIVATE_KEY,
     kinds::Kind,
     observed::{Child, Observed},
-    pods,
+    plan, pods,
     record::Record,
     signing,
     sources::Sources,
 };
 
-/// A pass makes up to ten calls at once, so this many passes keep every connection to the API server busy.
-const READERS_AT_ONCE: usize = 6;
+/// Bounds memory when many Tenants change at once. A pass makes up to ten calls at once, so six keep every connection to the
+/// API server busy. No call to MinIO is made with a permit, so a server that hangs keeps no other Tenant waiting.
+static READERS: Semaphore = Semaphore::const_new(6);
 
 /// Reads Kubernetes. [`Probes::servers`] then asks MinIO.
 pub async fn kubernetes(context: &Context) -> Result<(Observed, Stored<Record>), Error> {
-    through(context, &mut Cache::default()).await
+    through(context, &mut Cache::empty()).await
 }
 
 /// [`kubernetes`], for what `cache` lacks.
 pub async fn through(context: &Context, cache: &mut Cache) -> Result<(Observed, Stored<Record>), Error> {
-    // The limit bounds memory when many Tenants change at once. No call to MinIO is made under it, so a server that
-    // hangs keeps no other Tenant waiting.
-    static READERS: Semaphore = Semaphore::const_new(READERS_AT_ONCE);
     let _permit = READERS.acquire().await;
     Box::pin(read(context, cache)).await
+}
+
+/// Begins a cache for a Tenant that may be new. If it has no Secret and no StatefulSet, the lists that decide nothing about
+/// its data are presumed empty.
+pub async fn begin(context: &Context) -> Result<Cache, Error> {
+    let (_permit, mut cache) = (READERS.acquire().await, Cache::empty());
+    let essential = children::list(context, &cache, children::ESSENTIAL.into_iter());
+    let (children, kept) = future::try_join(essential, cache.list(List::Kept, kept(context))).await?;
+    if children.ours.is_empty() && kept.is_some_and(|kept| kept.is_empty()) {
+        cache.presume_empty(children::presumable(&context.tenant));
+    }
+    Ok(cache)
 }
 
 async fn read(context: &Context, cache: &mut Cache) -> Result<(Observed, Stored<Record>), Error> {
@@ -57,8 +67,12 @@ async fn read(context: &Context, cache: &mut Cache) -> Result<(Observed, Stored<
     // StatefulSets are listed before pods, so any pod that a current StatefulSet makes later has the current template.
     let known = cache.record.take();
     let record = async { if let Some(stored) = known { Ok(stored) } else { context.load_record::<Record>().await } };
-    let (stored, children, kept) =
-        future::try_join3(record, children::list(context, cache), cache.list(List::Kept, kept(context))).await?;
+    let (stored, children, kept) = future::try_join3(
+        record,
+        children::list(context, cache, plan::child_kinds()),
+        cache.list(List::Kept, kept(context)),
+    )
+    .await?;
     let (pods, preflights, claims) = future::try_join3(
         cache.list(List::Servers, context.server_pods()),
         cache.list(List::Preflights, labelled_pods(context, names::PREFLIGHT, names.tenant)),
@@ -147,18 +161,19 @@ async fn claims_in_use(context: &Context, record: Option<&Record>) -> Result<Vec
     pages::list(&context.api(), &ListParams::default(), keep).await.doing(|| "list pods".into())
 }
 
-/// Some causes are recorded nowhere but in Events.
+/// Some causes are recorded nowhere but in Events. They are read once a wait is no longer routine.
 async fn events(context: &Context, observed: &Observed) -> Result<Vec<Event>, Error> {
     let mut selectors = BTreeSet::new();
     let all = observed.pods.iter().chain(&observed.preflights).chain(&observed.kes_pods);
-    for pod in all.clone().filter(|pod| pods::phase(pod) == "Pending") {
+    let is_overdue = |metadata| observed.age(metadata) > plan::ROUTINE_SECONDS;
+    for pod in all.clone().filter(|pod| pods::phase(pod) == "Pending" && is_overdue(&pod.metadata)) {
         selectors.insert(match pods::node(pod) {
             Some(_) => "involvedObject.kind=Pod,type=Warning",
             None => "involvedObject.kind=PersistentVolumeClaim",
         });
     }
     let lacks_pods = |set: &Child| set.number("/status/replicas") < set.number("/spec/replicas");
-    if observed.children.of_kind(Kind::STATEFUL_SET).any(lacks_pods) {
+    if observed.children.of_kind(Kind::STATEFUL_SET).any(|set| lacks_pods(set) && is_overdue(&set.metadata)) {
         selectors.insert("involvedObject.kind=StatefulSet");
     }
     let claims = observed.claims.iter().map(|claim| &claim.metadata);

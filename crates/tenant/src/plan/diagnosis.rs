@@ -1,20 +1,23 @@
 //! Why a pod is not running, as the kubelet, the scheduler, an Event or the server's own log tells.
 
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, Pod};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Event, PersistentVolumeClaim, Pod};
 use kube::api::ObjectMeta;
 use serde_json::Value;
 use tenantry_api::{Pool, StringMap, names};
 
-use super::stage::Inputs;
+use super::stage::{Inputs, Plan};
 use crate::{
     claims::is_bound,
     environment::AUTHORITIES,
-    layout, pods,
+    kinds::Kind,
+    layout,
+    observed::{Child, Observed},
+    pods,
     problem::{Problem, Reason},
 };
 
 /// Waits for a volume or a node are routine for this long after a pod is made.
-const ROUTINE_SECONDS: i64 = 5;
+pub const ROUTINE_SECONDS: i64 = 5;
 /// A working kubelet has ended a pod long before this much time has passed after its grace period.
 const OVERDUE_SECONDS: i64 = 60;
 /// A StatefulSet makes a pod's claims just before the pod, and the claims may have been listed before that.
@@ -54,7 +57,7 @@ pub fn of_pod(inputs: &Inputs<'_>, pod: &Pod) -> Option<Problem> {
         ),
         "Pending" if inputs.seen.age(&pod.metadata) > ROUTINE_SECONDS => Some(
             Reason::ContainerNotStarted
-                .because(format!("pod {name}: {}", last_event(inputs, &pod.metadata)?.message.as_ref()?)),
+                .because(format!("pod {name}: {}", last_event(inputs.seen, &pod.metadata)?.message.as_ref()?)),
         ),
         _ => None,
     })
@@ -62,7 +65,8 @@ pub fn of_pod(inputs: &Inputs<'_>, pod: &Pod) -> Option<Problem> {
 
 fn refusal(inputs: &Inputs<'_>, pod: &str, pool: &Pool) -> Option<Problem> {
     let set = inputs.set_of(&pool.name)?;
-    let event = last_event(inputs, &set.metadata).filter(|event| event.reason.as_deref() == Some("FailedCreate"))?;
+    let event =
+        last_event(inputs.seen, &set.metadata).filter(|event| event.reason.as_deref() == Some("FailedCreate"))?;
     // These two failures are routine while a pod is replaced, and the StatefulSet retries.
     let message =
         event.message.as_ref().filter(|it| !it.contains("already exists") && !it.contains("being deleted"))?;
@@ -77,7 +81,7 @@ fn of_scheduling(inputs: &Inputs<'_>, pod: &Pod) -> Option<Problem> {
     let is_routine = inputs.seen.age(&pod.metadata) <= ROUTINE_SECONDS;
     for claim in pods::claims(pod).filter_map(|name| inputs.claim(name)).filter(|claim| !is_bound(claim)) {
         let name = claim.metadata.name.as_deref().unwrap_or_default();
-        let Some(event) = last_event(inputs, &claim.metadata) else { continue };
+        let Some(event) = last_event(inputs.seen, &claim.metadata) else { continue };
         let message = event.message.as_deref().unwrap_or_default();
         if let Some(class) = claim.spec.as_ref().and_then(|spec| spec.storage_class_name.as_ref())
             && message.contains(&format!("\"{class}\" not found"))
@@ -86,9 +90,7 @@ fn of_scheduling(inputs: &Inputs<'_>, pod: &Pod) -> Option<Problem> {
                 "claim {name}: storage class {class} not found; create it, or correct the pool's storageClassName"
             )));
         }
-        // With these reasons the claim waits for the pod to be scheduled, so it is not the cause.
-        let waits_for_pod = matches!(event.reason.as_deref(), Some("WaitForFirstConsumer" | "WaitForPodScheduled"));
-        if !waits_for_pod && !is_routine {
+        if !waits_for_pod(event) && !is_routine {
             return Some(Reason::ClaimUnbound.because(format!("claim {name} has no volume: {message}")));
         }
     }
@@ -135,13 +137,36 @@ fn of_container(inputs: &Inputs<'_>, pod: &Pod, container: &ContainerStatus) -> 
     }
 }
 
-fn last_event<'a>(inputs: &Inputs<'a>, object: &ObjectMeta) -> Option<&'a Event> {
-    let about = inputs.seen.events.iter().filter(|event| event.involved_object.uid == object.uid);
+fn last_event<'a>(seen: &'a Observed, object: &ObjectMeta) -> Option<&'a Event> {
+    let about = seen.events.iter().filter(|event| event.involved_object.uid == object.uid);
     // A probe that fails while a server boots explains nothing.
     let about = about.filter(|event| event.reason.as_deref() != Some("Unhealthy"));
     about.max_by_key(|event| {
         (event.last_timestamp.as_ref().map(|time| time.0), event.type_.as_deref() == Some("Warning"))
     })
+}
+
+/// Whether the scheduler has turned down every server, and no Event can add to that: each claim has a volume, or is known to
+/// wait for its pod.
+pub fn awaits_only_nodes(seen: &Observed, plan: &Plan) -> bool {
+    let is_turned_down = |pod: &Pod| {
+        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        pods::node(pod).is_none() && !pods::is_stopping(pod) && conditions.any(|it| it.type_ == "PodScheduled")
+    };
+    let is_no_cause =
+        |claim: &PersistentVolumeClaim| is_bound(claim) || last_event(seen, &claim.metadata).is_some_and(waits_for_pod);
+    let has_all_pods = |set: &Child| set.number("/status/replicas") >= set.number("/spec/replicas");
+    let blocking = Vec::from_iter(plan.problems.iter().filter(|it| it.blocks).map(|it| it.reason));
+    blocking.contains(&Reason::Unschedulable)
+        && blocking.iter().all(|it| matches!(it, Reason::Unschedulable | Reason::ServersStarting))
+        && seen.pods.iter().chain(&seen.preflights).chain(&seen.kes_pods).all(is_turned_down)
+        && seen.children.of_kind(Kind::STATEFUL_SET).all(has_all_pods)
+        && seen.claims.iter().all(is_no_cause)
+}
+
+/// Whether a claim's Event says that it waits for the pod to be scheduled, so that it is not the cause.
+fn waits_for_pod(event: &Event) -> bool {
+    matches!(event.reason.as_deref(), Some("WaitForFirstConsumer" | "WaitForPodScheduled"))
 }
 
 /// Whether an unscheduled pod lacks one of its claims. A StatefulSet makes a claim only along with a new pod.

@@ -21,6 +21,7 @@ mod workload;
 mod writes;
 
 pub use children::{child_kinds, is_dispensable};
+pub use diagnosis::{ROUTINE_SECONDS, awaits_only_nodes};
 pub use restarts::{awaits_drives, awaits_returned_server, ends_first_boot};
 pub use stage::{Action, Heal, Plan, Step, Target};
 use stage::{Inputs, Output};

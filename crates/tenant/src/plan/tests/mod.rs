@@ -15,6 +15,7 @@ mod restore;
 mod restore_from;
 mod root_credentials;
 mod root_name;
+mod scheduling;
 mod settings;
 mod takeover;
 mod upstream;
