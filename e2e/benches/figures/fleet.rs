@@ -14,8 +14,10 @@ use crate::{
 const LABEL: &str = "tenantry.dev/bench";
 /// The most that the operator's time should be, as a multiple of the floor.
 const RATIO: f64 = 1.3;
-/// Tenants that wait for a node look less often the longer they have waited.
+/// The last Tenants' pods have to be turned down and reported first.
 const SETTLE: Duration = Duration::from_secs(60);
+/// STS looks for each waiting Tenant's servers once in this time.
+const WATCHED_SECONDS: u32 = 300;
 
 /// Deleted when this is dropped.
 pub struct Namespaces(Vec<String>);
@@ -122,9 +124,9 @@ fn tenants(table: &mut Table, count: u32, runs: u32, targets: &Targets) -> Cost 
     );
 
     thread::sleep(SETTLE.mul_f64(f64::from(count.min(100)) / 100.0));
-    if count >= 100 {
+    if targets.load.is_some() {
         let case = format!("{count} Tenants at once, while they wait for nodes");
-        table.add(Row::new(case, leader.load_over(30), Unit::PercentOfCore).target(targets.load));
+        table.add(Row::new(case, leader.load_over(WATCHED_SECONDS), Unit::PercentOfCore).target(targets.load));
     }
     let peak = leader.peak();
     table.add(Row::new(peak_case, peak, Unit::Mebibytes).target(targets.peak));
