@@ -12,7 +12,11 @@ use tenantry_pki::{Certificate, client_config};
 
 use crate::{Cluster, Story};
 
-/// Stores and reads objects as one identity: each request on a new connection, with TLS verified and no retry.
+/// A new attempt finds a Service that was not routed at the last, so each is short. A busy machine can need more than one.
+const CONNECT_DEADLINE: Duration = Duration::from_secs(1);
+const CONNECT_ATTEMPTS: usize = 5;
+
+/// Stores and reads objects as one identity: each request on a new connection, with TLS verified. None is sent twice.
 #[derive(Clone)]
 pub struct S3 {
     http: reqwest::Client,
@@ -56,7 +60,7 @@ impl S3 {
         let http = reqwest::Client::builder()
             .no_proxy()
             .pool_max_idle_per_host(0)
-            .connect_timeout(Duration::from_secs(1))
+            .connect_timeout(CONNECT_DEADLINE)
             .timeout(Duration::from_secs(15))
             .tls_backend_preconfigured(client_config(trusted.unwrap_or_default()).unwrap())
             .resolve(&endpoint.host, (endpoint.address.unwrap(), endpoint.port).into());
@@ -106,7 +110,13 @@ impl S3 {
         let request = self.http.request(method, &url).header("content-length", body.len()).body(body.to_vec());
         let request = signature.headers().fold(request, |request, (name, value)| request.header(name, value));
         Cluster::get().runtime.block_on(async {
-            let response = request.send().await.map_err(|error| format!("{error:?}"))?;
+            let mut answer = request.try_clone().unwrap().send().await;
+            for _ in 1..CONNECT_ATTEMPTS {
+                if answer.as_ref().is_err_and(|error| error.is_connect() && error.is_timeout()) {
+                    answer = request.try_clone().unwrap().send().await;
+                }
+            }
+            let response = answer.map_err(|error| format!("{error:?}"))?;
             let (status, body) = (response.status(), response.bytes().await.map_err(|error| error.to_string())?);
             if status.is_success() { Ok(body.into()) } else { Err(String::from_utf8_lossy(&body).into()) }
         })
