@@ -33,7 +33,7 @@ fn valid() -> Vec<Choices> {
             vec![
                 Value::Null,
                 json!([{"name": "TZ", "value": "UTC"}]),
-                json!([{"name": "MINIO_SITE_NAME", "value": "a"}]),
+                json!([{"name": "MINIO_SITE_NAME", "value": "north"}]),
             ],
         ),
         ("requestAutoCert", vec![false.into(), true.into()]),
