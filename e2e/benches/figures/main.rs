@@ -63,19 +63,19 @@ fn main() {
     if filters == [bare::ARGUMENT] {
         return bare::run();
     }
-    let chosen = |cases: &[(&str, Case)], prefix: &str| {
-        let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-        let cases = cases.iter().filter(|(name, _)| is_chosen(name));
-        Vec::from_iter(cases.map(|(name, case)| (format!("{prefix}{name}"), *case)))
-    };
-    let mut cases = chosen(CASES, "");
-    if peer::is_wanted() {
-        cases.extend(chosen(peer::CASES, "peer-"));
+    let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+    let mut cases = Vec::new();
+    for (name, case) in CASES.iter().filter(|(name, _)| is_chosen(name)) {
+        cases.push(((*name).to_owned(), *case));
+        // The machine's speed changes over hours, so both operators are measured one right after the other.
+        let theirs = peer::CASES.iter().find(|(twin, _)| twin == name && peer::is_wanted());
+        cases.extend(theirs.map(|(_, case)| (format!("peer-{name}"), *case)));
     }
     assert!(!cases.is_empty(), "no such case; there are {:?}", Vec::from_iter(CASES.iter().map(|(name, _)| name)));
 
     let (mut table, mut failed) = (Table::default(), Vec::new());
     for (name, case) in cases {
+        eprintln!("measuring {name}");
         // A story's namespace is named after its thread.
         let named = thread::Builder::new().name(name.clone());
         if thread::scope(|scope| named.spawn_scoped(scope, || case(&mut table)).unwrap().join()).is_err() {
