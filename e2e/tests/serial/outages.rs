@@ -25,8 +25,7 @@ fn the_api_server_is_away_for_two_minutes_in_the_middle_of_a_change() {
     holds_for(60, "the API server hangs", is_away);
     let refused = Fault::begin(&format!("iptables -A {rule}"), &format!("iptables -D {rule}"));
     drop(hung);
-    // A controller manager with leader election would have exited by now. The local one has none, so it would go on to
-    // mark every node as not ready, and take their pods out of the Services.
+    // A controller manager with leader election would have exited by now. The local one has none.
     Process::controller_manager().signal("KILL");
     holds_for(60, "the API server refuses", is_away);
     drop(refused);
@@ -57,7 +56,7 @@ fn a_node_is_cut_off_and_its_server_rejoins_and_is_healed() {
     story.reports("Degraded", "DrivesOffline");
     story.sync_bucket("meanwhile");
     load.makes_progress();
-    // Replacing a pod now would cost the quorum.
+    // Replacing a pod now would cost the quorum. The lost one still counts as ready, or the operator would replace it.
     story.edit(|spec| spec["env"] = json!([{"name": "TZ", "value": "UTC"}]));
     story.reports("Ready", "RollingRestart");
     holds_for(10, "no server is replaced", || story.processes() == servers);
