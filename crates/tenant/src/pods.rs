@@ -69,6 +69,12 @@ pub fn is_stopping(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_some()
 }
 
+/// For how many seconds the server goes on after its pod is deleted. A hook of another kind may end at once.
+pub fn pre_stop_seconds(pod: &Pod) -> i64 {
+    let server = pod.spec.iter().flat_map(|spec| &spec.containers).find(|it| it.name == names::CONTAINER);
+    server.and_then(|it| it.lifecycle.as_ref()?.pre_stop.as_ref()?.sleep.as_ref()).map_or(0, |sleep| sleep.seconds)
+}
+
 /// Whether there is a server process, which may hold up quorum even while the pod is not ready.
 pub fn is_running(pod: &Pod) -> bool {
     server(pod).and_then(|status| status.state.as_ref()).is_some_and(|state| state.running.is_some())

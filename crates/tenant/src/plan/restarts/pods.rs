@@ -28,6 +28,9 @@ use crate::{
 const STEADY: Duration = Duration::from_secs(25);
 /// With the default readiness probe, most of that time has passed before the returned pod is ready.
 const STEADY_AFTER_DEFAULT_PROBE: Duration = Duration::from_secs(2);
+/// Servers read drives over one connection, and lock and write over two others, which they dial every two seconds. The
+/// next pod's `preStop` sleep must outlast two such attempts, since reading shows nothing about those connections.
+const REDIAL_SECONDS: i64 = 4;
 
 #[derive(PartialEq)]
 pub enum Progress {
@@ -148,6 +151,7 @@ pub fn awaits_returned_server(spec: &TenantSpec, seen: &Observed) -> bool {
         && !others.is_empty()
         && others.iter().all(has_returned)
         && ready.len() > others.len() + 1
+        && ready.iter().all(|pod| is_current(pod) || pods::pre_stop_seconds(pod) >= REDIAL_SECONDS)
         && !ready.into_iter().all(is_current)
         && seen.servers.cluster.as_ref().is_some_and(|it| {
             it.info.backend.offline_drives == 0 && it.healing_drives() == 0 && it.peers_reach_each_other()

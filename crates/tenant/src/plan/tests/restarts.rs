@@ -281,22 +281,35 @@ fn only_a_first_pod_is_replaced_for_not_loading_iam() {
     assert!(!ends_first_boot(&world.seen));
 }
 
+/// Makes one pass of a rolling change, and returns how many pods it stopped. A new pod runs, but is not ready.
+fn stopped(world: &mut World, reach_all_drives: bool) -> usize {
+    let before = world.seen.pods.clone();
+    world.seen.servers.reach_all_drives = reach_all_drives;
+    world.carry_out(world.plan());
+    let cluster = world.seen.servers.cluster.clone();
+    world.react();
+    for pod in world.seen.pods.iter_mut().filter(|pod| !before.contains(pod)) {
+        pod.status.as_mut().unwrap().conditions = None;
+    }
+    world.seen.servers.cluster = cluster;
+    stops(&std::mem::take(&mut world.log)).len()
+}
+
 #[test]
 fn the_next_pod_goes_before_the_last_is_ready_only_if_all_use_every_drive_and_half_stay_in_the_service() {
     let mut world = World::settled(json!({}));
     world.spec()["priorityClassName"] = "high".into();
-    let stopped = |world: &mut World, reach_all_drives| {
-        let before = world.seen.pods.clone();
-        world.seen.servers.reach_all_drives = reach_all_drives;
-        world.carry_out(world.plan());
-        let cluster = world.seen.servers.cluster.clone();
-        world.react();
-        // A new pod runs, and has yet to pass its probe.
-        for pod in world.seen.pods.iter_mut().filter(|pod| !before.contains(pod)) {
-            pod.status.as_mut().unwrap().conditions = None;
-        }
-        world.seen.servers.cluster = cluster;
-        stops(&std::mem::take(&mut world.log)).len()
-    };
     assert_eq!([false, false, false, true, true].map(|it| stopped(&mut world, it)), [0, 1, 0, 1, 0]);
+}
+
+#[test]
+fn a_pod_that_may_stop_at_once_waits_until_the_last_is_ready() {
+    let mut hasty = pool("a", 4, 1);
+    hasty["terminationGracePeriodSeconds"] = 1.into();
+    for more in [json!({"pools": [hasty]}), json!({"lifecycle": {"preStop": {"exec": {"command": ["true"]}}}})] {
+        // What counts is the pod that stops, and not the spec, which now has the defaults.
+        let mut world = World::settled(more);
+        (world.spec()["pools"], world.spec()["lifecycle"]) = (json!([pool("a", 4, 1)]), json!({}));
+        assert_eq!([false, false, true, true].map(|it| stopped(&mut world, it)), [0, 1, 0, 0]);
+    }
 }
