@@ -26,6 +26,7 @@ mod operators;
 mod peer;
 mod requests;
 mod rest;
+mod rolling;
 mod running;
 mod start;
 mod table;
@@ -37,25 +38,27 @@ use table::Table;
 
 type Case = fn(&mut Table);
 
-const CASES: &[(&str, Case)] = &[
-    ("start", start::first_write),
-    ("secret", iam::late_secret),
-    ("requests-new", requests::new_tenant),
-    ("requests-settled", requests::settled_tenant),
-    ("memory", rest::memory),
-    ("users", iam::many_users),
-    ("edit", edit::one_user),
-    ("tenants", fleet::many_tenants),
-    ("running", running::fifty_tenants),
-    ("gaps", gaps::changes),
-    ("throughput", throughput::puts_and_gets),
-    ("adoption", adoption::gaps),
-    ("backup", backup::copies),
-    ("failover", failover::leader),
-    ("image", rest::image),
-    ("limit-largest", iam::largest),
-    ("limit-fleet", fleet::thousand_tenants),
-    ("claims", claims::many_claims),
+/// Each case's name, the case, and the same with MinIO's operator.
+const CASES: &[(&str, Case, Option<Case>)] = &[
+    ("start", start::first_write, Some(peer::first_write)),
+    ("secret", iam::late_secret, None),
+    ("requests-new", requests::new_tenant, Some(peer::new_tenant)),
+    ("requests-settled", requests::settled_tenant, Some(peer::settled_tenant)),
+    ("memory", rest::memory, Some(peer::memory)),
+    ("users", iam::many_users, None),
+    ("edit", edit::one_user, None),
+    ("tenants", fleet::many_tenants, Some(peer::many_tenants)),
+    ("running", running::fifty_tenants, None),
+    ("gaps", gaps::upgrades, None),
+    ("rolling", rolling::changes, Some(peer::rolling_change)),
+    ("throughput", throughput::puts_and_gets, None),
+    ("adoption", adoption::gaps, None),
+    ("backup", backup::copies, None),
+    ("failover", failover::leader, None),
+    ("image", rest::image, None),
+    ("limit-largest", iam::largest, None),
+    ("limit-fleet", fleet::thousand_tenants, None),
+    ("claims", claims::many_claims, None),
 ];
 
 fn main() {
@@ -65,13 +68,12 @@ fn main() {
     }
     let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
     let mut cases = Vec::new();
-    for (name, case) in CASES.iter().filter(|(name, _)| is_chosen(name)) {
+    for (name, case, theirs) in CASES.iter().filter(|(name, ..)| is_chosen(name)) {
         cases.push(((*name).to_owned(), *case));
         // The machine's speed changes over hours, so both operators are measured one right after the other.
-        let theirs = peer::CASES.iter().find(|(twin, _)| twin == name && peer::is_wanted());
-        cases.extend(theirs.map(|(_, case)| (format!("peer-{name}"), *case)));
+        cases.extend(theirs.filter(|_| peer::is_wanted()).map(|case| (format!("peer-{name}"), case)));
     }
-    assert!(!cases.is_empty(), "no such case; there are {:?}", Vec::from_iter(CASES.iter().map(|(name, _)| name)));
+    assert!(!cases.is_empty(), "no such case; there are {:?}", Vec::from_iter(CASES.iter().map(|(name, ..)| name)));
 
     let (mut table, mut failed) = (Table::default(), Vec::new());
     for (name, case) in cases {

@@ -9,24 +9,12 @@ use tenantry_e2e::{Cluster, Process, S3, Story, Value, json, predecessor::CONFIG
 use tenantry_minio::{Credentials, Endpoint};
 
 use crate::{
-    Case,
     fleet::{self, Namespaces},
-    gaps,
     meter::{Meter, median, medians, time, wait_for_empty, wait_for_quiet},
     operators::{Operators, spec, story},
-    requests, rest, start,
+    requests, rest, rolling, start,
     table::Table,
 };
-
-/// Each has the name of the case to whose rows it adds.
-pub const CASES: &[(&str, Case)] = &[
-    ("start", first_write),
-    ("requests-new", new_tenant),
-    ("requests-settled", settled_tenant),
-    ("memory", memory),
-    ("tenants", many_tenants),
-    ("gaps", rolling_change),
-];
 
 const NAMESPACE: &str = "minio-operator";
 const FLEET: u32 = 100;
@@ -120,7 +108,7 @@ impl Site {
     }
 }
 
-fn first_write(table: &mut Table) {
+pub fn first_write(table: &mut Table) {
     let _operators = fresh();
     let runs = [(); 3].map(|()| {
         wait_for_empty();
@@ -131,7 +119,7 @@ fn first_write(table: &mut Table) {
     table.add_peer(start::FIRST_WRITE, median(runs.into()));
 }
 
-fn new_tenant(table: &mut Table) {
+pub fn new_tenant(table: &mut Table) {
     let _operators = fresh();
     let runs = [(); 3].map(|()| {
         wait_for_empty();
@@ -142,7 +130,7 @@ fn new_tenant(table: &mut Table) {
     table.add_peer(requests::AT_FIRST, at_first);
 }
 
-fn settled_tenant(table: &mut Table) {
+pub fn settled_tenant(table: &mut Table) {
     let _operators = fresh();
     let site = Site::settled(1, requests::USERS);
     let [reads, other_reads] = requests::count_reads(NAMESPACE, &site.story);
@@ -150,7 +138,7 @@ fn settled_tenant(table: &mut Table) {
     table.add_peer(requests::OTHER_READS, other_reads);
 }
 
-fn memory(table: &mut Table) {
+pub fn memory(table: &mut Table) {
     let _operators = fresh();
     let leader = replicas().remove(0);
     // Its manifest asks for two replicas, as ours does.
@@ -162,7 +150,7 @@ fn memory(table: &mut Table) {
     table.add_peer(rest::ALL_BUT_MINIO, all);
 }
 
-fn many_tenants(table: &mut Table) {
+pub fn many_tenants(table: &mut Table) {
     let _operators = fresh();
     let (leader, namespaces) = (replicas().remove(0), Namespaces::create("peer", FLEET));
     let values = json!({"config.env": CONFIGURATION});
@@ -187,12 +175,13 @@ fn many_tenants(table: &mut Table) {
     }
 }
 
-fn rolling_change(table: &mut Table) {
+pub fn rolling_change(table: &mut Table) {
     let _operators = fresh();
     let site = Site::settled(4, 1);
     // That operator restarts nothing for a new variable, so the pods' resources change.
-    let change = || site.story.edit(|spec| spec["pools"][0]["resources"] = json!({"requests": {"memory": "64Mi"}}));
-    let [gap, each_server] = gaps::roll(&site.story, &site.client().unwrap(), change, || true);
-    table.add_peer(gaps::ROLLING_GAP, gap);
-    table.add_peer(gaps::ROLLING_TIME, each_server);
+    let runs = ["64Mi", "65Mi", "66Mi"].map(|memory| {
+        let change = || site.story.edit(|spec| spec["pools"][0]["resources"] = json!({"requests": {"memory": memory}}));
+        rolling::measure(&site.story, &site.client().unwrap(), change, || true)
+    });
+    rolling::ROWS.into_iter().zip(medians(&runs)).for_each(|(case, figure)| table.add_peer(case, figure));
 }
