@@ -61,23 +61,37 @@ fn declare(tenant: &mut Tenant, model: &Model) {
 
 #[tokio::test]
 async fn no_edit_gives_more_than_either_spec_or_destroys_what_was_not_asked_for() {
+    let seed = setting("SEED", 1);
+    let (mut rng, mut model) = (fastrand::Rng::with_seed(seed), Model::default());
+    let specs = (0..=setting("EDITS", 60)).map(|number| {
+        let is_mended = number % MEND_EVERY == 0;
+        (0..rng.usize(1..=4)).for_each(|_| model.edit(&mut rng));
+        if is_mended {
+            model.mend(&mut rng);
+        }
+        model.commit();
+        (model.clone(), is_mended)
+    });
+    follow(specs, &format!("seed {seed}")).await;
+}
+
+#[tokio::test]
+async fn a_user_that_gets_its_policy_back_gives_nothing_to_a_key_whose_limit_changes() {
+    let specs = [("p", "p", true), ("a,b", "p", false), ("p", "q", true)];
+    follow(specs.map(|(user, key, is_mended)| (Model::with_key(user, key), is_mended)), "three").await;
+}
+
+/// Applies each spec in turn. Each comes with whether it is free of mistakes.
+async fn follow(specs: impl IntoIterator<Item = (Model, bool)>, name: &str) {
     let minio = Minio::start().await;
     let ((proxy, mut writes), s3) = (Proxy::stepping(minio.address).await, S3::new(minio.address));
     let mut tenant = Tenant::new(&minio);
     tenant.address = proxy.address;
-    let seed = setting("SEED", 1);
-    let (mut rng, mut old, mut looks) = (fastrand::Rng::with_seed(seed), Model::default(), 0);
-    let edits = setting("EDITS", 60);
+    let (mut old, mut edits, mut looks) = (Model::default(), 0, 0);
 
-    for number in 0..=edits {
-        let (mut new, is_mended) = (old.clone(), number % MEND_EVERY == 0);
-        (0..rng.usize(1..=4)).for_each(|_| new.edit(&mut rng));
-        if is_mended {
-            new.mend(&mut rng);
-        }
-        new.commit();
+    for (new, is_mended) in specs {
         declare(&mut tenant, &new);
-        let story = format!("at edit {number} of seed {seed},\nfrom {old:?}\n\nto {new:?}");
+        let story = format!("at edit {edits} of {name},\nfrom {old:?}\n\nto {new:?}");
         let passwords = |name| [&old, &new].map(|model| (name, model.password(name)));
         let logins = USERS.into_iter().chain([KEY, ""]).flat_map(passwords).collect();
         let before = filled(&s3).await;
@@ -106,7 +120,7 @@ async fn no_edit_gives_more_than_either_spec_or_destroys_what_was_not_asked_for(
                 assert_eq!(rights(&s3, login).await, new.allows(login.0, &login.1), "{login:?} once mended {story}");
             }
         }
-        old = new;
+        (old, edits) = (new, edits + 1);
     }
     assert!(looks > edits, "only {looks} writes were seen");
 }

@@ -150,6 +150,20 @@ impl Model {
         }
     }
 
+    /// Alice has a policy, and her key has a limit. Policy `p` allows reading bucket `one`, and `q` reading bucket `two`.
+    pub fn with_key(of_alice: &'static str, of_key: &'static str) -> Self {
+        let reading = |bucket| Policy { allows: [("GET", bucket)].into(), ..Policy::default() };
+        let mut model = Self {
+            policies: [("p", reading("one")), ("q", reading("two"))].into(),
+            users: [("alice", User { policies: [of_alice].into(), ..User::default() })].into(),
+            key: Some(("alice", of_key)),
+            buckets: BUCKETS.map(|name| (name, Bucket::default())).into(),
+            ..Self::default()
+        };
+        model.commit();
+        model
+    }
+
     /// Notes what outlasts an entry. Call it once the edits are made, before the spec is applied.
     pub fn commit(&mut self) {
         self.key.take_if(|(user, _)| !self.users.contains_key(user));
