@@ -5,6 +5,7 @@ use tenantry_e2e::{S3, Story, Value, json, wait};
 use crate::{
     gaps::{NEW_OBJECTS, ONE_OBJECT, longest_gaps_during},
     meter::{Meter, count, medians, time},
+    running::is_ready,
     start::four_servers,
     table::{Row, Table, Unit},
 };
@@ -17,12 +18,8 @@ pub const ROWS: [&str; 3] = [
 const TARGETS: [f64; 3] = [15.0, 1.0, 1.0];
 
 fn count_new_and_ready(story: &Story, before: &[Value]) -> usize {
-    let is_new_and_ready = |pod: &&Value| {
-        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-        before.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"])
-            && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
-    };
-    story.pods().iter().filter(is_new_and_ready).count()
+    let is_new = |pod: &Value| before.iter().all(|old| old["metadata"]["uid"] != pod["metadata"]["uid"]);
+    story.pods().iter().filter(|pod| is_new(pod) && is_ready(pod)).count()
 }
 
 /// The figures of [`ROWS`], until all pods are new and ready, and `is_whole`.
@@ -31,9 +28,7 @@ pub fn measure(story: &Story, client: &S3, change: impl FnOnce(), is_whole: impl
     let is_done = || count_new_and_ready(story, &before) == before.len() && is_whole();
     let mut seconds = 0.0;
     let [new, one] = longest_gaps_during(client, [NEW_OBJECTS, ONE_OBJECT], || seconds = time(change, 250, is_done));
-    let figures = [seconds / count(before.len()), new, one];
-    eprintln!("one rolling change: {figures:.2?}");
-    figures
+    [seconds / count(before.len()), new, one]
 }
 
 /// Deletes each pod once the last one is ready again, as a StatefulSet's own rolling update does.

@@ -31,8 +31,8 @@ fn start(namespaces: &Namespaces, objects: &[Value], kind: &str, is_ready: fn(&V
     time(work, 0, || true)
 }
 
-fn is_ready(tenant: &Value) -> bool {
-    let mut conditions = tenant["status"]["conditions"].as_array().into_iter().flatten();
+pub fn is_ready(object: &Value) -> bool {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
