@@ -13,7 +13,7 @@ use crate::{
     record::{Entry, Fingerprint},
     report::{Change, Outcome, Verb},
     sources::unreadable,
-    validate::{Declared, Tier},
+    validate::{Declared, Desired, Tier},
 };
 
 /// How many items are written before an edit can end the pass.
@@ -295,8 +295,26 @@ impl<S: Store> Pass<'_, S> {
         }
     }
 
-    /// Whether the entry, as it is now, has been carried out in full.
-    pub(super) fn is_settled<T: Observe>(&self, Declared { label, name, wanted }: &Declared<T>) -> bool {
+    /// Whether no edit is left to apply to the entry's item.
+    pub(super) fn is_settled<T: Observe>(&self, declared: &Declared<T>) -> bool {
+        !matches!(self.inputs.depth, Depth::Resume) && self.is_unchanged(declared)
+    }
+
+    /// The kinds and labels of the unchanged entries that access can be taken from.
+    pub(super) fn unchanged<'d>(&self, desired: &'d Desired) -> BTreeSet<(Kind, &'d String)> {
+        let Desired { buckets, groups, users, keys, bindings, .. } = desired;
+        (self.unchanged_of(buckets).chain(self.unchanged_of(groups)).chain(self.unchanged_of(users)))
+            .chain(self.unchanged_of(keys))
+            .chain(self.unchanged_of(bindings))
+            .collect()
+    }
+
+    fn unchanged_of<'d, T: Observe>(&self, declared: &'d [Declared<T>]) -> impl Iterator<Item = (Kind, &'d String)> {
+        declared.iter().filter(|it| self.is_unchanged(it)).map(|it| (T::KIND, &it.label))
+    }
+
+    /// Whether the record says that the entry, as it is now, has been carried out in full.
+    fn is_unchanged<T: Observe>(&self, Declared { label, name, wanted }: &Declared<T>) -> bool {
         let entry = name.as_ref().and_then(|name| self.record.get(T::KIND, name)).filter(|entry| !entry.partial);
         let fingerprint = |wanted| Some(Fingerprint::of(&(label, wanted)));
         entry.zip(wanted.as_ref().ok()).is_some_and(|(entry, wanted)| entry.applied == fingerprint(wanted))

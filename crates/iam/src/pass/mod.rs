@@ -43,8 +43,17 @@ const REPORTED: [Kind; 8] = [
 pub enum Depth<'a> {
     /// The pass reads every item, which finds drift.
     Sweep,
+    /// A sweep that takes every entry as edited. An earlier pass may have written to MinIO and not to the record, so an
+    /// edit that has been taken back since would otherwise be undone as drift, in an order that is not safe.
+    Resume,
     /// The pass reads the items whose declaration changed, and these, which the last pass left pending.
     Changes(&'a BTreeSet<(Kind, String)>),
+}
+
+impl Depth<'_> {
+    pub(crate) fn is_sweep(self) -> bool {
+        !matches!(self, Self::Changes(_))
+    }
 }
 
 /// Every write of a pass, and its way back to the source of its declarations.
@@ -138,14 +147,21 @@ pub async fn sync(
 
     let (references, outcomes, revocations, room) = Default::default();
     // Such a sweep reads the export anyway, for the access keys.
-    let is_sweep = matches!(inputs.depth, Depth::Sweep) && declarations.origin == Origin::Administrator;
+    let is_sweep = inputs.depth.is_sweep() && declarations.origin == Origin::Administrator;
     let observer = inputs.observer().exporting_users(is_sweep);
     let mut pass = Pass { inputs, now, record, store, report, observer, references, outcomes, revocations, room };
+    let unchanged = matches!(inputs.depth, Depth::Resume).then(|| pass.unchanged(&desired)).unwrap_or_default();
     let result = pass.run(&desired).await;
     let Pass { mut outcomes, revocations, .. } = pass;
     report.outcomes =
         REPORTED.iter().filter_map(|kind| outcomes.remove(kind)).flat_map(BTreeMap::into_values).collect();
     report.merge_changes(revocations);
+    // Drift is reported as such, also where it was undone by a revocation.
+    for change in report.changes.iter_mut().filter(|it| it.verb == Verb::Updated) {
+        if unchanged.contains(&(change.kind, &change.label)) {
+            change.verb = Verb::Repaired;
+        }
+    }
     result
 }
 

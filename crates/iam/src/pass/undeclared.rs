@@ -25,8 +25,7 @@ impl<S: Store> Pass<'_, S> {
         };
         let users = Vec::from_iter(desired.users.iter().enumerate().filter_map(managed));
         let has_changed = self.revocations.iter().chain(&self.report.changes).any(|change| change.kind == Kind::User);
-        let is_due =
-            matches!(self.inputs.depth, Depth::Sweep) || (has_changed && users.iter().any(|(.., prunes)| *prunes));
+        let is_due = self.inputs.depth.is_sweep() || (has_changed && users.iter().any(|(.., prunes)| *prunes));
         if users.is_empty() || !is_due {
             return Ok(());
         }
@@ -124,7 +123,7 @@ impl<S: Store> Pass<'_, S> {
             self.record.get(Kind::User, name).is_none() && users.iter().all(|it| it.name.as_ref() != Some(name))
         });
         let found = match self.inputs.depth {
-            Depth::Sweep => each_read(&names, |name| client.user(name)).await,
+            Depth::Sweep | Depth::Resume => each_read(&names, |name| client.user(name)).await,
             Depth::Changes(_) => Vec::new(),
         };
         for (index, name) in names.into_iter().enumerate() {

@@ -20,7 +20,7 @@ use super::{
     store::SecretStore,
 };
 use crate::{
-    Change, Declarations, Depth, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
+    Change, Declarations, Inputs, Interrupted, Kind, Outcome, Record, Report, Sources, Store, await_iam,
     claims::{SelfService, TenantClaims},
     concurrent::all,
     declarations::Entries,
@@ -207,7 +207,7 @@ impl IamController {
         publish(cx, &rotations.staged, report).await;
         let key_changes = record.overlap_ends(&declarations).into_iter().chain(rotations.next);
         report.next_key_change = key_changes.filter(|at| *at > started).min();
-        if matches!(depth, Depth::Sweep) || !report.changes.is_empty() {
+        if depth.is_sweep() || !report.changes.is_empty() {
             let claimed = self.claims.quotas();
             let events = tokio::select! {
                 events = self.gauges.read(spec, &record, &claimed, client, figures) => events,

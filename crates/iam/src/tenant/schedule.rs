@@ -46,13 +46,14 @@ impl Schedule {
             Some((began, seen)) if seen.is_kept_by(shared) && now.duration_since(*began) < interval => {
                 Depth::Changes(&self.pending)
             }
-            _ => Depth::Sweep,
+            Some(_) => Depth::Sweep,
+            None => Depth::Resume,
         }
     }
 
     /// Notes a finished pass, and says how long to wait for the next.
     pub fn finished(&mut self, report: &Report, shared: Shared, interval: Duration, began: Instant) -> Duration {
-        let is_sweep = matches!(self.depth(&shared, interval, began), Depth::Sweep);
+        let is_sweep = self.depth(&shared, interval, began).is_sweep();
         let swept_at = self.swept.take().filter(|_| !is_sweep).map_or(began, |(at, _)| at);
         self.swept = Some((swept_at, shared));
         self.pending = report.pending().map(|(item, _)| (item.kind, item.label.clone())).collect();
@@ -90,7 +91,7 @@ mod tests {
     #[test]
     fn frequent_wakes_neither_sweep_nor_put_the_sweep_off() {
         let (mut schedule, start) = (Schedule::default(), Instant::now());
-        let sweeps = |schedule: &Schedule, at| matches!(schedule.depth(&Shared::default(), MINUTE, at), Depth::Sweep);
+        let sweeps = |schedule: &Schedule, at| schedule.depth(&Shared::default(), MINUTE, at).is_sweep();
         assert!(sweeps(&schedule, start));
         for second in [0, 59] {
             schedule.finished(&Report::default(), Shared::default(), MINUTE, start + Duration::from_secs(second));
@@ -99,6 +100,17 @@ mod tests {
         assert!(sweeps(&schedule, start + MINUTE));
         schedule.interrupted();
         assert!(sweeps(&schedule, start));
+    }
+
+    #[test]
+    fn only_the_first_pass_and_one_after_an_interruption_take_every_entry_as_edited() {
+        let (mut schedule, start) = (Schedule::default(), Instant::now());
+        let resumes = |it: &Schedule| matches!(it.depth(&Shared::default(), MINUTE, start + MINUTE), Depth::Resume);
+        assert!(resumes(&schedule));
+        schedule.finished(&Report::default(), Shared::default(), MINUTE, start);
+        assert!(!resumes(&schedule));
+        schedule.interrupted();
+        assert!(resumes(&schedule));
     }
 
     #[test]

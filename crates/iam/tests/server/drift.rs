@@ -26,10 +26,13 @@ async fn undoes(witness: &[&str], cases: &[(&str, &str)]) {
         witness.iter().map(words).collect::<Vec<_>>()
     };
     let declared = look();
-    for (commands, expected) in cases {
+    for (resumes, (commands, expected)) in cases.iter().flat_map(|case| [(false, case), (true, case)]) {
+        tenant.resumes = resumes;
         commands.split("; ").for_each(|command| drop(mc.run(command)));
-        let expected: Vec<_> = expected.split("; ").map(|what| format!("DriftRepaired {what}")).collect();
-        assert_eq!(synced(tenant.sweep().await), expected, "{commands}");
+        let expected = expected.split("; ").map(|what| format!("DriftRepaired {what}"));
+        let mut events = [synced(tenant.sweep().await), expected.collect()];
+        events.iter_mut().for_each(|it| it.sort());
+        assert_eq!(events[0], events[1], "{commands}, resumes: {resumes}");
     }
     assert_eq!(look(), declared);
     assert!(minio.login("alice", PASSWORD).can_write("logs/a"));

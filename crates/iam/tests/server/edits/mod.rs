@@ -1,6 +1,6 @@
 //! Over random edits, valid and broken: between any two writes to MinIO each credential can do no more than the old or
 //! the new spec allows, once settled no more than the new one, and no object is gone unless the spec asked for that.
-//! `SEED` chooses the edits, and `EDITS` how many.
+//! Some edits are interrupted and then taken back. `SEED` chooses the edits, and `EDITS` how many.
 
 mod model;
 
@@ -8,7 +8,6 @@ use std::{collections::BTreeSet, pin::pin};
 
 use futures::future::join_all;
 use model::{BUCKETS, KEY, METHODS, Model, Rights, USERS};
-use tenantry_iam::Report;
 
 use crate::support::{Minio, Proxy, S3, Tenant, pending};
 
@@ -59,68 +58,101 @@ fn declare(tenant: &mut Tenant, model: &Model) {
     }
 }
 
+/// What is special about a spec, or about the pass that applies it.
+#[derive(Clone, Copy, PartialEq)]
+enum Edit {
+    Any,
+    /// The spec has no mistake.
+    Mended,
+    /// The pass ends when it first has something of its own to record.
+    Interrupted,
+}
+
 #[tokio::test]
 async fn no_edit_gives_more_than_either_spec_or_destroys_what_was_not_asked_for() {
     let seed = setting("SEED", 1);
-    let (mut rng, mut model) = (fastrand::Rng::with_seed(seed), Model::default());
-    let specs = (0..=setting("EDITS", 60)).map(|number| {
-        let is_mended = number % MEND_EVERY == 0;
+    let [mut rng, mut taken_back] = [seed, !seed].map(fastrand::Rng::with_seed);
+    let mut model = Model::default();
+    let specs = (0..=setting("EDITS", 60)).flat_map(|number| {
         (0..rng.usize(1..=4)).for_each(|_| model.edit(&mut rng));
-        if is_mended {
-            model.mend(&mut rng);
+        if number % MEND_EVERY != 0 {
+            model.commit();
+            return vec![(model.clone(), Edit::Any)];
         }
+        model.mend(&mut rng);
         model.commit();
-        (model.clone(), is_mended)
+        let mut other = model.clone();
+        (0..taken_back.usize(2..=6)).for_each(|_| other.edit(&mut taken_back));
+        other.commit();
+        vec![(model.clone(), Edit::Mended), (other, Edit::Interrupted), (model.clone(), Edit::Mended)]
     });
     follow(specs, &format!("seed {seed}")).await;
 }
 
 #[tokio::test]
 async fn a_user_that_gets_its_policy_back_gives_nothing_to_a_key_whose_limit_changes() {
-    let specs = [("p", "p", true), ("a,b", "p", false), ("p", "q", true)];
-    follow(specs.map(|(user, key, is_mended)| (Model::with_key(user, key), is_mended)), "three").await;
+    let specs = [("p", "p", Edit::Mended), ("a,b", "p", Edit::Any), ("p", "q", Edit::Mended)];
+    follow(specs.map(|(user, key, edit)| (Model::with_key(user, key), edit)), "three").await;
 }
 
-/// Applies each spec in turn. Each comes with whether it is free of mistakes.
-async fn follow(specs: impl IntoIterator<Item = (Model, bool)>, name: &str) {
+#[tokio::test]
+async fn an_edit_that_was_applied_but_not_recorded_is_taken_back_in_a_safe_order() {
+    let (first, second) = (Model::with_key("q", "q"), Model::with_key("p", "q").with_policy("p", "three"));
+    follow([(first.clone(), Edit::Mended), (second, Edit::Interrupted), (first, Edit::Mended)], "three").await;
+}
+
+/// Applies each spec in turn.
+async fn follow(specs: impl IntoIterator<Item = (Model, Edit)>, name: &str) {
     let minio = Minio::start().await;
     let ((proxy, mut writes), s3) = (Proxy::stepping(minio.address).await, S3::new(minio.address));
     let mut tenant = Tenant::new(&minio);
     tenant.address = proxy.address;
-    let (mut old, mut edits, mut looks) = (Model::default(), 0, 0);
+    // The last spec that was applied in full, and those since.
+    let (mut earlier, mut edits, mut looks) = (vec![Model::default()], 0, 0);
 
-    for (new, is_mended) in specs {
+    for (new, edit) in specs {
         declare(&mut tenant, &new);
-        let story = format!("at edit {edits} of {name},\nfrom {old:?}\n\nto {new:?}");
-        let passwords = |name| [&old, &new].map(|model| (name, model.password(name)));
+        let story = format!("at edit {edits} of {name},\nfrom {earlier:?}\n\nto {new:?}");
+        let models = Vec::from_iter(earlier.iter().chain([&new]));
+        let passwords = |name| models.iter().map(move |model| (name, model.password(name)));
         let logins = USERS.into_iter().chain([KEY, ""]).flat_map(passwords).collect();
         let before = filled(&s3).await;
 
-        let report: Report = {
-            let mut pass = pin!(tenant.sweep());
+        // The first write notes the generation.
+        tenant.store.write_limit = (edit == Edit::Interrupted).then_some(tenant.store.writes + 1);
+        let result = {
+            let mut pass = pin!(tenant.try_sweep());
             loop {
                 tokio::select! {
-                    report = &mut pass => break report,
+                    result = &mut pass => break result,
                     Some(write) = writes.recv() => {
-                        assert_within(&s3, &logins, &[&old, &new], &story).await;
+                        assert_within(&s3, &logins, &models, &story).await;
                         looks += 1;
                         drop(write);
                     }
                 }
             }
         };
-        assert_within(&s3, &logins, &[&new], &format!("once settled {story}")).await;
         let gone = Vec::from_iter(&before - &filled(&s3).await);
-        assert!(gone.iter().all(|bucket| old.deletes(&new, bucket)), "{gone:?} lost objects {story}");
-
+        let was_asked_for = |bucket: &&str| earlier.iter().any(|old| old.deletes(&new, bucket));
+        assert!(gone.iter().all(was_asked_for), "{gone:?} lost objects {story}");
         join_all(BUCKETS.map(async |bucket| s3.can(ROOT, "PUT", &format!("{bucket}/kept")).await)).await;
-        if is_mended {
+        edits += 1;
+        if edit == Edit::Interrupted {
+            assert_within(&s3, &logins, &models, &format!("once interrupted {story}")).await;
+            earlier.push(new);
+            continue;
+        }
+
+        let report = result.unwrap();
+        assert_within(&s3, &logins, &[&new], &format!("once settled {story}")).await;
+        if edit == Edit::Mended {
             assert_eq!(pending(&report), [""; 0], "{story}");
             for login in &logins {
                 assert_eq!(rights(&s3, login).await, new.allows(login.0, &login.1), "{login:?} once mended {story}");
             }
         }
-        (old, edits) = (new, edits + 1);
+        earlier = vec![new];
     }
     assert!(looks > edits, "only {looks} writes were seen");
 }

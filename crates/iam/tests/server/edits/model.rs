@@ -69,6 +69,10 @@ fn toggle<T: Ord>(set: &mut BTreeSet<T>, item: T) {
 }
 
 impl Policy {
+    fn reading(bucket: &'static str) -> Self {
+        Self { allows: [("GET", bucket)].into(), ..Self::default() }
+    }
+
     fn random(rng: &mut Rng) -> Self {
         let mut some = |share| -> Rights {
             METHODS
@@ -152,9 +156,8 @@ impl Model {
 
     /// Alice has a policy, and her key has a limit. Policy `p` allows reading bucket `one`, and `q` reading bucket `two`.
     pub fn with_key(of_alice: &'static str, of_key: &'static str) -> Self {
-        let reading = |bucket| Policy { allows: [("GET", bucket)].into(), ..Policy::default() };
         let mut model = Self {
-            policies: [("p", reading("one")), ("q", reading("two"))].into(),
+            policies: [("p", Policy::reading("one")), ("q", Policy::reading("two"))].into(),
             users: [("alice", User { policies: [of_alice].into(), ..User::default() })].into(),
             key: Some(("alice", of_key)),
             buckets: BUCKETS.map(|name| (name, Bucket::default())).into(),
@@ -162,6 +165,13 @@ impl Model {
         };
         model.commit();
         model
+    }
+
+    /// Makes a policy allow reading one bucket.
+    pub fn with_policy(mut self, name: &'static str, bucket: &'static str) -> Self {
+        self.policies.insert(name, Policy::reading(bucket));
+        self.commit();
+        self
     }
 
     /// Notes what outlasts an entry. Call it once the edits are made, before the spec is applied.

@@ -30,6 +30,8 @@ pub struct Tenant {
     pub store: Memory,
     /// Whether it came from MinIO's operator.
     pub taken_over: bool,
+    /// Whether the next sweep is like the controller's first, or follows a pass that was interrupted.
+    pub resumes: bool,
     gauges: Gauges,
     figures: IamStatus,
 }
@@ -93,6 +95,7 @@ impl Tenant {
             sources,
             store,
             taken_over: false,
+            resumes: false,
             gauges,
             figures,
         };
@@ -123,7 +126,11 @@ impl Tenant {
     }
 
     pub async fn sweep(&mut self) -> Report {
-        self.pass(Depth::Sweep).await.unwrap()
+        self.try_sweep().await.unwrap()
+    }
+
+    pub async fn try_sweep(&mut self) -> Result<Report, Interrupted> {
+        self.pass(if self.resumes { Depth::Resume } else { Depth::Sweep }).await
     }
 
     /// What status would say of tiers, replication and quotas now.
@@ -140,7 +147,9 @@ impl Tenant {
     pub async fn assert_settled(&mut self, minio: &Minio) {
         let (figures, writes) = (self.measure().await, self.store.writes);
         let requests = minio.trace(async {
-            assert_eq!(synced(self.sweep().await), [""; 0]);
+            for depth in [Depth::Sweep, Depth::Resume] {
+                assert_eq!(synced(self.pass(depth).await.unwrap()), [""; 0]);
+            }
             assert_eq!(self.measure().await, figures);
         });
         let mut requests = requests.await;
@@ -175,6 +184,7 @@ impl Tenant {
     }
 
     pub async fn pass(&mut self, depth: Depth<'_>) -> Result<Report, Interrupted> {
+        self.resumes = true;
         let mut declarations = Declarations::of(&self.spec);
         let mut record = self.record();
         if self.taken_over {
@@ -191,7 +201,9 @@ impl Tenant {
         let inputs = Inputs { declarations: &declarations, sources: &self.sources, client, info, depth };
         await_iam(client, info).await?;
         let mut report = Report::default();
-        sync(inputs, &mut record, &mut self.store, &mut report).await.map(|()| report)
+        sync(inputs, &mut record, &mut self.store, &mut report).await?;
+        self.resumes = false;
+        Ok(report)
     }
 }
 
