@@ -40,6 +40,11 @@ impl Status {
         self.ready().is_some_and(|it| it.status == "True")
     }
 
+    /// Whether it reports on `generation` or the one before. Any other edit may have reached MinIO and not the record.
+    pub fn has_followed(&self, generation: Option<i64>) -> bool {
+        generation.zip(self.fields.observed_generation).is_none_or(|(now, seen)| now.saturating_sub(seen) <= 1)
+    }
+
     pub fn reason(&self) -> &str {
         self.ready().map_or("", |it| &it.reason)
     }
@@ -143,6 +148,13 @@ mod tests {
             status.fields.tenant_ref = Some(tenant_ref(&key));
             assert_eq!((tenant_ref(&key).name.as_str(), status.tenant()), ("nas", Some(key)));
         }
+    }
+
+    #[test]
+    fn an_edit_that_was_never_reported_on_is_noticed() {
+        let mut status = Status::default();
+        status.conclude(Some(3), None, Timestamp::UNIX_EPOCH);
+        assert_eq!([3, 4, 5].map(|generation| status.has_followed(Some(generation))), [true, true, false]);
     }
 
     #[test]

@@ -31,7 +31,8 @@ use crate::{Interrupted, Problem, Reason, item::require, sources::unreadable};
 
 pub async fn run(state: &TenantState, terms: Arc<Terms>, key: Key, check: Check) -> (Key, Again) {
     let cached = state.shared.cache.lock().objects.get(&key).map(|it| (**it).clone());
-    let is_settled = cached.as_ref().is_none_or(|it| it.status.is_ready());
+    let is_settled =
+        cached.as_ref().is_none_or(|it| it.status.is_ready() && it.status.has_followed(it.object.generation));
     let check = if is_settled { check } else { Check::All };
     let (now, again) = (Timestamp::now(), Again::default());
     let mut job = Job { state, terms: &terms, key: &key, cached, check, now, again };
