@@ -168,6 +168,9 @@ impl Minio {
 impl Drop for Minio {
     fn drop(&mut self) {
         self.stop();
+        if std::thread::panicking() {
+            eprintln!("MinIO's log:\n{}", fs::read_to_string(self.directory.join("log")).unwrap_or_default());
+        }
         fs::remove_dir_all(&self.directory).expect("MinIO's directory can be removed");
     }
 }
