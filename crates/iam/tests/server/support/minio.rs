@@ -111,6 +111,11 @@ impl Minio {
             assert!(is_starting, "MinIO did not start: {:?}", fs::read_to_string(self.directory.join("log")));
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
+        // MinIO's policy parser builds its JSON decoders on first use, with no lock, so two first uploads at once can
+        // panic. The operator retries, but these tests judge single passes. This one is parsed, and then refused.
+        let unversioned = json!({"Statement": [{"Effect": "Allow", "Action": ["s3:*"], "Resource": "arn:aws:s3:::*"}]});
+        let refusal = client.put_policy("unversioned", &unversioned).await.unwrap_err();
+        assert!(refusal.to_string().contains("version"), "{refusal}");
     }
 
     /// A root client for the server, or for a proxy, at `address`.
