@@ -29,10 +29,14 @@ async fn undoes(witness: &[&str], cases: &[(&str, &str)]) {
     for (resumes, (commands, expected)) in cases.iter().flat_map(|case| [(false, case), (true, case)]) {
         tenant.resumes = resumes;
         commands.split("; ").for_each(|command| drop(mc.run(command)));
-        let expected = expected.split("; ").map(|what| format!("DriftRepaired {what}"));
-        let mut events = [synced(tenant.sweep().await), expected.collect()];
-        events.iter_mut().for_each(|it| it.sort());
-        assert_eq!(events[0], events[1], "{commands}, resumes: {resumes}");
+        let mut expected: Vec<_> = expected.split("; ").map(|what| format!("DriftRepaired {what}")).collect();
+        let mut events = synced(tenant.sweep().await);
+        // A pass that resumes undoes some drift by revocations, which it reports in another order.
+        if resumes {
+            events.sort();
+            expected.sort();
+        }
+        assert_eq!(events, expected, "{commands}, resumes: {resumes}");
     }
     assert_eq!(look(), declared);
     assert!(minio.login("alice", PASSWORD).can_write("logs/a"));
