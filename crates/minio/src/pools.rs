@@ -77,7 +77,7 @@ impl Client {
         self.admin(Method::POST, "pools/decommission").query("pool", argument).execute().await
     }
 
-    /// Stops draining a pool, which then takes writes again.
+    /// Stops draining a pool, which still takes no new objects.
     pub async fn cancel_drain(&self, argument: &str) -> Result<(), Error> {
         self.admin(Method::POST, "pools/cancel").query("pool", argument).execute().await
     }

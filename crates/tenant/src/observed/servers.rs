@@ -1,6 +1,9 @@
 //! What the servers say of themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use tenantry_minio::{Configuration, Health, Info, PoolDrain};
 use tenantry_pki::Certificate;
@@ -16,6 +19,8 @@ pub struct Servers {
     pub error: String,
     /// MinIO's pools, if there are several and it listed them.
     pub drains: Option<Vec<PoolDrain>>,
+    /// How long the same server processes have reported a drain that has yet to handle its first object.
+    pub drain_idle_for: Duration,
     /// The certificate that each ready pod serves, or why it could not be verified.
     pub served: BTreeMap<String, Result<Certificate, String>>,
     /// Whether MinIO takes the token in the metrics Secret, if it could be asked.

@@ -14,7 +14,7 @@ use crate::{
 
 /// A server boots once it finds half of the drives, and looks for the rest every 15 seconds. Until then it fails
 /// writes, while every health endpoint answers 200. This is the wait for servers that cannot show that they have all.
-const PEERS_FIND_EACH_OTHER: Duration = Duration::from_secs(16);
+pub const PEERS_FIND_EACH_OTHER: Duration = Duration::from_secs(16);
 /// A StatefulSet makes a pod's claims just before its first pod. A replacement comes later than this.
 const FIRST_POD_SECONDS: i64 = 20;
 /// Servers that have run for longer are in use, whatever the record says.

@@ -16,7 +16,7 @@ mod windows;
 
 pub use approval::{Restart, note_request};
 pub use change::find_change;
-pub use first_boot::{awaits_drives, ends_first_boot};
+pub use first_boot::{PEERS_FIND_EACH_OTHER, awaits_drives, ends_first_boot};
 pub use pods::{Progress, awaits_returned_server, replace_pods};
 pub use settings::choose_settings;
 pub use trial::{Candidate, Verdict, try_settings};

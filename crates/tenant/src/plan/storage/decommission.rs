@@ -1,17 +1,23 @@
 //! Draining pools. A pool's servers are stopped only if MinIO reports in this very pass that it is drained.
 
+use std::time::Duration;
+
 use tenantry_api::Pool;
 use tenantry_minio::{DrainState, PoolDrain};
 
 use crate::{
     plan::{
+        restarts::PEERS_FIND_EACH_OTHER,
         stage::{Action, Inputs, Output},
         workload::InForce,
     },
     pods,
-    problem::Reason,
+    problem::{Problem, Reason},
     record::Record,
 };
+
+/// Longer than the three minutes that a restarted server waits before it resumes a drain.
+const MOVES_WITHIN: Duration = Duration::from_mins(5);
 
 /// What MinIO reports of a pool, which it knows by its server argument. `None` while a server runs other settings.
 pub fn drain_of<'a>(inputs: &Inputs<'a>, record: &Record, pool: &str) -> Option<&'a PoolDrain> {
@@ -42,8 +48,7 @@ pub fn drain_pools(
     let mut draining = record.draining.clone();
     let Some(workload) = workload else { return draining };
     let state = |pool: &Pool| drain_of(inputs, record, &pool.name).map(|drain| drain.state);
-    let mut may_start = inputs.seen.healthy_for.is_some()
-        && workload.serving().all(|it| state(&it.pool) != Some(DrainState::Draining))
+    let mut may_start = workload.serving().all(|it| state(&it.pool) != Some(DrainState::Draining))
         && workload.serving().any(|it| !it.pool.decommissions() && state(&it.pool) != Some(DrainState::Complete))
         // Objects should move only once, so a new pool joins first.
         && workload.pools.iter().all(|it| !it.joining);
@@ -52,41 +57,58 @@ pub fn drain_pools(
         let is_ours = draining.as_ref() == Some(name);
         let drain = drain_of(inputs, record, name).map(|drain| (drain.state, drain));
         match (pool.decommissions(), drain) {
-                (false, Some((DrainState::Draining, drain))) if is_ours => {
-                    let cancel = Action::CancelDrain(drain.argument.clone());
-                    out.step(cancel.with_event("DecommissionCanceled", format!("Stopped draining pool {name}")));
-                    out.report(Reason::Decommissioning.because(format!("cancelling the drain of pool {name}")));
-                }
-                (false, Some((state, _))) => {
-                    draining.take_if(|_| is_ours);
-                    report_closed_pool(inputs, name, state, out);
-                }
-                (false, None) | (true, Some((DrainState::Complete, _))) => {}
-                (true, Some((DrainState::Draining, _))) => {
-                    draining = Some(name.clone());
-                    out.report(Reason::Decommissioning.because(format!("MinIO is draining pool {name}; status.pools shows how far")));
-                }
-                (true, Some((DrainState::Failed, drain))) if is_ours => {
-                    may_start = false;
-                    out.report(Reason::DecommissionFailed.because(format!(
+            (false, Some((DrainState::Draining, drain))) if is_ours => {
+                let cancel = Action::CancelDrain(drain.argument.clone());
+                out.step(cancel.with_event("DecommissionCanceled", format!("Stopped draining pool {name}")));
+                out.report(Reason::Decommissioning.because(format!("cancelling the drain of pool {name}")));
+            }
+            (false, Some((state, _))) => {
+                draining.take_if(|_| is_ours);
+                report_closed_pool(inputs, name, state, out);
+            }
+            (false, None) | (true, Some((DrainState::Complete, _))) => {}
+            (true, Some((DrainState::Draining, _))) => {
+                draining = Some(name.clone());
+                out.report(progress(inputs, pool));
+            }
+            (true, Some((DrainState::Failed, drain))) if is_ours => {
+                may_start = false;
+                out.report(Reason::DecommissionFailed.because(format!(
                         "MinIO could not drain pool {name} ({} objects failed), and it keeps serving; check the other pools' \
                          free space and the servers' logs, then set decommission to false and to true again",
                         drain.objects_failed
                     )));
-                }
-                (true, Some((_, drain))) if may_start => {
-                    may_start = false;
-                    draining = Some(name.clone());
-                    let start = Action::StartDrain(drain.argument.clone());
-                    out.step(start.with_event("DecommissionStarted", format!("Draining pool {name}")));
-                    out.report(Reason::Decommissioning.because(format!("starting to drain pool {name}")));
-                }
-                (true, _) => out.report(Reason::Decommissioning.because(format!(
-                    "pool {name} is drained once every drive is online, another pool can take its objects, and no other drain runs"
-                ))),
             }
+            // A server that cannot yet write to every pool refuses the start, and then reports a drain that never runs.
+            (true, Some((_, drain))) if may_start && inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out) => {
+                may_start = false;
+                draining = Some(name.clone());
+                let start = Action::StartDrain(drain.argument.clone());
+                out.step(start.with_event("DecommissionStarted", format!("Draining pool {name}")));
+                out.report(Reason::Decommissioning.because(format!("starting to drain pool {name}")));
+            }
+            (true, _) => out.report(Reason::Decommissioning.because(format!(
+                "pool {name} is drained once every drive has been online for a while, another pool can take its \
+                     objects, and no other drain runs"
+            ))),
+        }
     }
     draining
+}
+
+/// MinIO can neither start nor cancel a drain that it reports and does not run, until the pool's first server restarts.
+/// A large object looks the same from outside, so the restart is left to a person.
+fn progress(inputs: &Inputs<'_>, pool: &Pool) -> Problem {
+    let name = &pool.name;
+    if inputs.seen.servers.drain_idle_for < MOVES_WITHIN {
+        return Reason::Decommissioning.because(format!("MinIO is draining pool {name}; status.pools shows how far"));
+    }
+    Reason::DecommissionFailed.because(format!(
+        "MinIO says that it is draining pool {name}, but has moved no object in {} minutes; unless the objects are \
+         very large, delete pod {}-0, and the drain starts again",
+        MOVES_WITHIN.as_secs() / 60,
+        pool.stateful_set(inputs.names)
+    ))
 }
 
 /// MinIO gives no new object to a pool that it has once begun to drain.

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use tenantry_minio::DrainState;
 
@@ -40,6 +42,29 @@ fn a_pool_leaves_only_on_minios_word_and_parity_stays() {
     // Its drives still carry its old identity.
     world.spec()["pools"][0]["decommission"] = false.into();
     assert_eq!(world.settle(), (vec![Reason::PoolDrained], vec![]));
+}
+
+#[test]
+fn a_drain_waits_until_the_servers_have_found_each_other() {
+    let mut world = two_pools();
+    world.spec()["pools"][0]["decommission"] = true.into();
+    world.seen.healthy_for = Some(Duration::from_secs(1));
+    let plan = world.plan();
+    assert_eq!((plan.steps, plan.problems[0].reason), (vec![], Reason::Decommissioning));
+    assert_eq!(plan.revisit_at.unwrap().duration_since(world.seen.now).as_secs(), 15);
+}
+
+#[test]
+fn a_drain_that_moves_nothing_names_the_pod_to_restart() {
+    let mut world = two_pools();
+    world.spec()["pools"][0]["decommission"] = true.into();
+    world.settle();
+    world.seen.servers.drain_idle_for = Duration::from_mins(4);
+    assert_eq!(world.plan().problems[0].reason, Reason::Decommissioning);
+    world.seen.servers.drain_idle_for = Duration::from_mins(5);
+    let plan = world.plan();
+    assert_eq!((plan.steps, plan.replacements, plan.problems[0].reason), (vec![], vec![], Reason::DecommissionFailed));
+    assert!(plan.problems[0].message.contains("delete pod acme-a-0,"), "{}", plan.problems[0].message);
 }
 
 #[test]
