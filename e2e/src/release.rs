@@ -1,6 +1,6 @@
 //! A MinIO that Helm installed, with no operator. The chart is the tests' own, laid out as the public ones are.
 
-use std::{fs, process::Command};
+use std::{fs, process::Command, thread::sleep, time::Duration};
 
 use serde_json::{Value, json};
 use tenantry_minio::{Credentials, Endpoint};
@@ -14,6 +14,8 @@ use crate::{
 /// The name of the release, its workload, its S3 Service and its root Secret.
 pub const NAME: &str = "store";
 const ROOT: (&str, &str) = ("old-administrator", "old-root-password");
+/// A server that has started looks for the drives that it lacks every 15 seconds.
+const DRIVES_ARE_FOUND: Duration = Duration::from_secs(16);
 
 /// The names and IDs in which the public charts differ.
 #[derive(Clone, Copy)]
@@ -126,7 +128,7 @@ impl Release {
     }
 
     /// A server that reads the first IAM file half written gives up on IAM until it is restarted. Each then passes its
-    /// probe before it has found all of its peers, so each is asked for its own view.
+    /// probe before it has found all of its peers, so each is asked in turn.
     fn restart_after_first_boot(&self) {
         let root = self.root();
         wait("the first boot", || root.try_sh("mc admin user list s3").is_ok());
@@ -141,10 +143,13 @@ impl Release {
                 ROOT.0,
                 ROOT.1
             );
-            wait("a server that has every drive", || {
+            wait("a server that takes writes", || {
                 root.try_sh(&script).is_ok_and(|it| it.contains("online, 0 drives offline"))
             });
         }
+        // Each server reports its own drives, so that answer does not show a drive that writes still pass over. Bucket
+        // settings that one drive lacks can read as absent after the next restart.
+        sleep(DRIVES_ARE_FOUND);
     }
 
     /// `mc` at the address that clients have always used, trusting only the old CA.
