@@ -115,6 +115,8 @@ fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgrade
     old.is_as_installed();
     assert_ne!(uid(), before, "the old workload was stopped, and made again");
     story.kubectl("delete resourcequota none");
+    // The garbage collector takes up to 30 seconds to learn of a CRD that was just installed.
+    wait("the deleted Tenant's Service to go", || story.find("Service", "store-hl").is_none());
 
     old.adopt("--apply").exits(0);
     old.is_adopted();
