@@ -1,6 +1,9 @@
 //! Adopting a MinIO that Helm installed.
 
-use std::process::Stdio;
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
 
 use tenantry_e2e::{
     Mc, Value, images, json,
@@ -62,6 +65,7 @@ impl InUse {
     fn is_as_installed(&self) {
         let story = &self.release.story;
         assert!(story.find("Tenant", NAME).is_none() && story.find(self.release.kind(), NAME).is_some());
+        assert_eq!(story.list("Service", &format!("v1.min.io/tenant={NAME}")), [Value::Null; 0]);
         self.release.serves();
         assert_eq!(story.pods(), [Value::Null; 0]);
         self.is_unchanged_for_clients();
@@ -115,8 +119,6 @@ fn one_server_is_put_back_if_the_switch_fails_and_then_adopted_grown_and_upgrade
     old.is_as_installed();
     assert_ne!(uid(), before, "the old workload was stopped, and made again");
     story.kubectl("delete resourcequota none");
-    // The garbage collector takes up to 30 seconds to learn of a CRD that was just installed.
-    wait("the deleted Tenant's Service to go", || story.find("Service", "store-hl").is_none());
 
     old.adopt("--apply").exits(0);
     old.is_adopted();
@@ -141,7 +143,21 @@ fn one_server_with_tls_is_adopted_and_given_back() {
     let old = InUse::begin(Chart { layout: BITNAMI, servers: 1, drives: 1, tls: true });
     old.adopt("--apply").exits(0);
     old.is_adopted();
-    old.adopt("--undo").exits(0);
+
+    // A finalizer stands for a garbage collector that is late.
+    let story = &old.release.story;
+    let hold = |finalizers: Value| {
+        story.edit_object("Service", "store-hl", |it| it["metadata"]["finalizers"] = finalizers.clone());
+    };
+    hold(json!(["example.com/hold"]));
+    let mut undo = command(story, &format!("adopt {} --undo", old.release.workload()));
+    let mut undo = undo.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut told =
+        BufReader::new(undo.stderr.take().unwrap()).lines().map(Result::unwrap).inspect(|it| println!("{it}"));
+    let has_waited = told.any(|line| line == "waiting: the Tenant's Service store-hl is still there");
+    hold(json!([]));
+    let warnings = Vec::from_iter(told.filter(|line| line.starts_with("warning")));
+    assert_eq!((has_waited, warnings, undo.wait().unwrap().code()), (true, vec![], Some(0)));
     old.is_as_installed();
 }
 

@@ -33,6 +33,8 @@ use crate::{
 /// Giving up on the way back would leave no servers at all, so a short `--timeout` does not apply to it.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(300);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+/// The garbage collector takes up to 30 seconds to learn of a CRD that was just installed.
+const COLLECTION_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Switch<'_> {
     pub async fn undo(&self, mut record: Record) -> Result<(), Failure> {
@@ -47,7 +49,7 @@ impl Switch<'_> {
             let Some(live) = claim.get::<PersistentVolumeClaim>(self.cluster).await? else {
                 return Err(Failure::Problem(format!("{claim} is gone, so {} cannot come back", record.workload)));
             };
-            if live.owner_references().iter().any(|owner| owner.kind == "Tenant") {
+            if has_tenant_as_owner(&live) {
                 let message =
                     format!("{claim} would go with the Tenant; set volumeDeletionPolicy to Retain, and wait a moment");
                 return Err(Failure::Problem(message));
@@ -84,7 +86,12 @@ impl Switch<'_> {
         if let Err(why) = until(ANSWER_TIMEOUT, async || self.check_old_servers_answer(&record).await).await {
             output::tell(format_args!("warning: {} is ready, but {why}", record.workload));
         }
-        record.remove(self.cluster).await
+        record.remove(self.cluster).await?;
+        // This wait comes last, so that it keeps no client waiting.
+        if let Err(why) = until(COLLECTION_TIMEOUT, async || self.check_children_are_gone(&record).await).await {
+            output::tell(format_args!("warning: {why}; wait for the garbage collector before you adopt again"));
+        }
+        Ok(())
     }
 
     /// Time has passed since the switch, and servers that work are not stopped for ones that would not start.
@@ -165,6 +172,18 @@ impl Switch<'_> {
         Ok(())
     }
 
+    /// Another adoption would take the deleted Tenant's children for objects of the workload's owner.
+    async fn check_children_are_gone(&self, record: &Record) -> Result<Poll<()>, Failure> {
+        let own = names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector();
+        for kind in [Kind::Service, Kind::Secret, Kind::NetworkPolicy, Kind::PodDisruptionBudget] {
+            let objects: Vec<DynamicObject> = kind.list(self.cluster, &own).await?;
+            if let Some(child) = objects.iter().find(|it| has_tenant_as_owner(*it)) {
+                return Ok(Poll::Waiting(format!("the Tenant's {} is still there", kind.named(child.name_any()))));
+            }
+        }
+        Ok(Poll::Done(()))
+    }
+
     async fn check_old_servers_answer(&self, record: &Record) -> Result<Poll<()>, Failure> {
         let silent = Poll::Waiting("its servers do not take writes".into());
         let Some(workload) = record.workload.get(self.cluster).await? else { return Ok(silent) };
@@ -187,6 +206,10 @@ impl Switch<'_> {
             Poll::Waiting(format!("{workload} has {ready} of {wanted} pods ready"))
         })
     }
+}
+
+fn has_tenant_as_owner(object: &impl ResourceExt) -> bool {
+    object.owner_references().iter().any(|owner| owner.kind == "Tenant")
 }
 
 /// Why the old workload could not serve what the Tenant has stored since.
