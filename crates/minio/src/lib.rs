@@ -34,7 +34,7 @@ pub use heal::HealProgress;
 pub use health::{Health, Probe};
 pub use info::{Backend, Drive, Info, OLDEST_RELEASE, Server, Services, TargetState};
 pub use openid::{Provider, role_arn};
-pub use pools::{DrainState, PoolDrain};
+pub use pools::{DrainState, DrainTimes, PoolDrain};
 pub use remote::Remote;
 pub use sts::Session;
 pub use tiers::{StoredTier, Tier, TierCredentials, TierKind, TierPlace, TierUsage};
