@@ -135,6 +135,7 @@ impl Simulation {
 
     /// `argument` is the pool's server argument.
     pub fn set_drain(&mut self, argument: &str, state: DrainState) {
+        self.seen.servers.drains_to_repeat.remove(argument);
         self.seen
             .servers
             .drains

@@ -142,6 +142,40 @@ fn the_first_pool_drains_and_a_drain_can_be_cancelled() {
     assert_eq!(root.sh("mc ls s3/many | wc -l"), "1500\n");
 }
 
+/// Keeps 16 uploads of 20 seconds each under way, so that some have chosen each pool whenever a drain starts.
+const SLOW_UPLOADS: &str = r#"
+export MC_REGION=us-east-1
+cd /tmp/load; head -c 200000 /dev/urandom >slow
+for client in $(seq 16); do
+  (
+    sleep $client; count=0
+    until [ -e stop ]; do
+      count=$((count + 1)); name=slow-$client-$count
+      mc -q cp --limit-upload 10KB slow s3/load/$name && echo "$(sha256sum <slow | cut -d' ' -f1)  $name" >>acknowledged
+    done
+    touch stopped-$client
+  ) >/dev/null 2>&1 &
+done
+until grep -q slow acknowledged; do sleep 0.5; done
+"#;
+
+#[test]
+fn an_upload_that_outlasts_a_drain_is_not_left_behind() {
+    let story = Story::running(spec(1, 1, json!({"pools": [pool("a", 1, 2), pool("b", 1, 2)]})));
+    let root = story.root();
+    root.fill(20);
+    root.sh(SLOW_UPLOADS);
+
+    story.edit(|spec| spec["pools"][1]["decommission"] = true.into());
+    wait("the drain to end", || ["Complete", "Failed"].iter().any(|state| drain_state(&story, 1) == *state));
+    root.sh("cd /tmp/load; touch stop; until [ $(ls stopped-* | wc -l) = 16 ]; do sleep 0.5; done");
+
+    wait("the pool's servers to go", || story.names("StatefulSet") == ["acme-a"]);
+    story.ready();
+    assert!(root.verify() > 36);
+    assert!(story.count_events("DecommissionRepeated") > 0);
+}
+
 #[test]
 fn a_pool_that_is_removed_keeps_serving_until_it_is_drained() {
     let story = Story::running(spec(1, 1, json!({"pools": [pool("a", 1, 2), pool("b", 1, 2)]})));
@@ -162,8 +196,19 @@ fn a_pool_that_is_removed_keeps_serving_until_it_is_drained() {
     });
     load.makes_progress();
 
+    // The test does by hand what the operator does: it lets the servers find each other, and repeats a drain that an
+    // upload has failed.
+    holds_for(16, "both pools serve", || story.status()["servers"] == "2/2");
     let argument = root.sh("mc admin decommission status s3 --json | grep -o 'http://acme-b[^\"]*' | head -n 1");
-    root.sh(&format!("mc admin decommission start s3 '{}'", argument.trim()));
+    let start = format!("mc admin decommission start s3 '{}'", argument.trim());
+    root.sh(&start);
+    wait("the drain to be complete", || {
+        let status = root.sh("mc admin decommission status s3 --json");
+        if status.contains(r#""failed":true"#) {
+            root.sh(&start);
+        }
+        status.contains(r#""complete":true"#)
+    });
     story.ready();
     wait("its servers to go", || story.names("StatefulSet") == ["acme-a"]);
     assert!(load.finish().objects > 20);

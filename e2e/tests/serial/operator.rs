@@ -37,7 +37,11 @@ fn a_drain_goes_on_across_restarts_of_the_operator() {
     story.edit(|spec| spec["pools"][0]["decommission"] = true.into());
     wait("the drain to start", || story.count_events("DecommissionStarted") == 1);
     let stopped = operator::stop();
-    wait("MinIO to finish alone", || root.sh("mc admin decommission status s3").contains("Complete"));
+    // An upload that was under way can fail the drain, which the operator then repeats.
+    wait("MinIO to finish alone", || {
+        let status = root.sh("mc admin decommission status s3");
+        status.contains("Complete") || status.contains("Failed")
+    });
     drop(stopped);
     wait("the restart to be recorded", || story.count_events("Restarting") == 1);
     operator::restart();

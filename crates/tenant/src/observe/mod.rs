@@ -2,6 +2,7 @@
 
 mod cache;
 mod children;
+mod drains;
 mod legacy;
 mod root_name;
 mod servers;

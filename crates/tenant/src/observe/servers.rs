@@ -9,11 +9,11 @@ use futures::{StreamExt, future, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use tenantry_api::names::{self, Names};
-use tenantry_minio::{Client, DrainState, Info, PoolDrain, Probe, Provider, Secret};
+use tenantry_minio::{Client, Info, Probe, Provider, Secret};
 use tenantry_pki::Certificate;
 use tenantry_runtime::{Connection, Context};
 
-use super::{root_name, targets};
+use super::{drains::Drains, root_name, targets};
 use crate::{
     keys::METRICS_TOKEN,
     kinds::Kind,
@@ -68,8 +68,7 @@ pub struct Probes {
     served: BTreeMap<String, Certificate>,
     /// What was last said of the OpenID providers, when, and by which server processes.
     providers: Option<(Providers, Instant, Option<String>)>,
-    /// Since when a drain has handled no object, and with which server processes.
-    idle_drain: Option<(Instant, Option<String>)>,
+    drains: Drains,
 }
 
 impl Probes {
@@ -89,9 +88,11 @@ impl Probes {
         };
         let lists_buckets = context.tenant.spec.bucket_dns();
         let clients = Clients { server: client, service: service(context, observed).await, lists_buckets };
-        let drains = if info.backend.sets.len() > 1 { clients.server.pools().await.ok() } else { None };
-        let drain_idle_for =
-            self.drain_idle_for(drains.as_deref().unwrap_or_default(), observed.processes(), Instant::now());
+        let pools = if info.backend.sets.len() > 1 { clients.server.pools_with_times().await.ok() } else { None };
+        let (listed, now) = (pools.as_deref().unwrap_or_default(), Instant::now());
+        let drain_idle_for = self.drains.idle_for(listed, observed.processes(), now);
+        let drains_to_repeat = self.drains.due_again(listed, now);
+        let drains = pools.map(|pools| pools.into_iter().map(|(drain, _)| drain).collect());
         let token =
             observed.sources.secret(&Names::of(&context.tenant).metrics_secret()).and_then(|it| it.text(METRICS_TOKEN));
         let token_works = match token {
@@ -105,6 +106,7 @@ impl Probes {
                 cluster,
                 drains,
                 drain_idle_for,
+                drains_to_repeat,
                 served,
                 token_works,
                 root_name,
@@ -114,14 +116,6 @@ impl Probes {
             },
             Some(clients),
         )
-    }
-
-    fn drain_idle_for(&mut self, drains: &[PoolDrain], processes: Option<String>, now: Instant) -> Duration {
-        let is_idle =
-            |it: &PoolDrain| it.state == DrainState::Draining && it.objects_moved == 0 && it.objects_failed == 0;
-        let known = self.idle_drain.take().filter(|(_, by)| *by == processes);
-        self.idle_drain = drains.iter().any(is_idle).then(|| known.unwrap_or((now, processes)));
-        self.idle_drain.as_ref().map_or(Duration::ZERO, |(since, _)| now.duration_since(*since))
     }
 
     async fn providers(&mut self, server: &Client, info: &Info, observed: &Observed) -> &Providers {
@@ -207,24 +201,4 @@ async fn service(context: &Context, observed: &Observed) -> Result<Client, Strin
     let (address, pod) =
         address.zip(observed.pods.iter().find(|pod| pods::is_ready(pod))).ok_or("it does not exist")?;
     context.service(address, pod).await.map_err(|error| error.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_drain_is_idle_until_it_handles_an_object_or_a_server_restarts() {
-        let (mut probes, start) = (Probes::default(), Instant::now());
-        let mut idle = |second, state, objects_moved, processes: &str| {
-            let drains = [PoolDrain::default(), PoolDrain { state, objects_moved, ..PoolDrain::default() }];
-            probes.drain_idle_for(&drains, Some(processes.into()), start + Duration::from_secs(second)).as_secs()
-        };
-        assert_eq!(idle(0, DrainState::NotStarted, 0, "first"), 0);
-        assert_eq!(idle(10, DrainState::Draining, 0, "first"), 0);
-        assert_eq!(idle(30, DrainState::Draining, 0, "first"), 20);
-        assert_eq!(idle(40, DrainState::Draining, 0, "second"), 0);
-        assert_eq!(idle(50, DrainState::Draining, 0, "second"), 10);
-        assert_eq!(idle(60, DrainState::Draining, 1, "second"), 0);
-    }
 }

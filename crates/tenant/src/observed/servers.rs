@@ -21,6 +21,8 @@ pub struct Servers {
     pub drains: Option<Vec<PoolDrain>>,
     /// How long the same server processes have reported a drain that has yet to handle its first object.
     pub drain_idle_for: Duration,
+    /// By server argument: the drains that an upload may have outlasted, and the time left until they may run again.
+    pub drains_to_repeat: BTreeMap<String, Duration>,
     /// The certificate that each ready pod serves, or why it could not be verified.
     pub served: BTreeMap<String, Result<Certificate, String>>,
     /// Whether MinIO takes the token in the metrics Secret, if it could be asked.

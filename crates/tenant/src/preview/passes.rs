@@ -43,6 +43,8 @@ pub struct Notes {
 pub fn settle(mut tenant: Tenant, options: &Options, mut seen: Observed) -> (Notes, Observed) {
     seen.pods.retain(|pod| !pods::is_stopping(pod));
     seen.kes_pods.retain(|pod| !pods::is_stopping(pod));
+    // Only the operator knows whether it has repeated a drain, and the outcome is the same.
+    seen.servers.drains_to_repeat.clear();
     let (mut notes, mut cluster) = (Notes::default(), Simulation::new(tenant.name(), seen));
     notes.stopped(Class::Stop, cluster.react());
     for _ in 0..PASSES + PASSES_PER_POD * (cluster.seen.pods.len() + cluster.seen.legacy.pods.len()) {

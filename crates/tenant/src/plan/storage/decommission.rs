@@ -34,9 +34,15 @@ pub fn is_drained(inputs: &Inputs<'_>, record: &Record, pool: &str) -> bool {
     drain_of(inputs, record, pool).is_some_and(|drain| drain.state == DrainState::Complete)
 }
 
+/// The time left until a drain runs again, if an upload may have outlasted it.
+fn repeats_in(inputs: &Inputs<'_>, drain: &PoolDrain) -> Option<Duration> {
+    inputs.seen.servers.drains_to_repeat.get(&drain.argument).copied()
+}
+
 /// Whether the spec wants the pool gone, and it holds nothing.
 pub fn may_leave(inputs: &Inputs<'_>, record: &Record, pool: &Pool) -> bool {
-    (pool.decommissions() || inputs.listed_pool(&pool.name).is_none()) && is_drained(inputs, record, &pool.name)
+    let is_empty = |drain: &PoolDrain| drain.state == DrainState::Complete && repeats_in(inputs, drain).is_none();
+    pool.decommissions() && drain_of(inputs, record, &pool.name).is_some_and(is_empty)
 }
 
 /// Starts and cancels drains, one at a time. It returns the next [`Record::draining`].
@@ -56,6 +62,14 @@ pub fn drain_pools(
         let name = &pool.name;
         let is_ours = draining.as_ref() == Some(name);
         let drain = drain_of(inputs, record, name).map(|drain| (drain.state, drain));
+        if let Some((_, drain)) = drain.filter(|_| pool.decommissions())
+            && let Some(left) = repeats_in(inputs, drain)
+        {
+            if repeat(inputs, name, drain, left, std::mem::take(&mut may_start), out) {
+                draining = Some(name.clone());
+            }
+            continue;
+        }
         match (pool.decommissions(), drain) {
             (false, Some((DrainState::Draining, drain))) if is_ours => {
                 let cancel = Action::CancelDrain(drain.argument.clone());
@@ -74,10 +88,10 @@ pub fn drain_pools(
             (true, Some((DrainState::Failed, drain))) if is_ours => {
                 may_start = false;
                 out.report(Reason::DecommissionFailed.because(format!(
-                        "MinIO could not drain pool {name} ({} objects failed), and it keeps serving; check the other pools' \
-                         free space and the servers' logs, then set decommission to false and to true again",
-                        drain.objects_failed
-                    )));
+                    "MinIO could not drain pool {name} ({} objects failed), and it keeps serving; check the other pools' \
+                     free space and the servers' logs, then set decommission to false and to true again",
+                    drain.objects_failed
+                )));
             }
             // A server that cannot yet write to every pool refuses the start, and then reports a drain that never runs.
             (true, Some((_, drain))) if may_start && inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out) => {
@@ -89,11 +103,36 @@ pub fn drain_pools(
             }
             (true, _) => out.report(Reason::Decommissioning.because(format!(
                 "pool {name} is drained once every drive has been online for a while, another pool can take its \
-                     objects, and no other drain runs"
+                 objects, and no other drain runs"
             ))),
         }
     }
     draining
+}
+
+/// Drains a pool again once the uploads that were under way have ended, and returns whether that starts now.
+fn repeat(
+    inputs: &Inputs<'_>,
+    name: &str,
+    drain: &PoolDrain,
+    left: Duration,
+    may_start: bool,
+    out: &mut Output,
+) -> bool {
+    out.report(Reason::Decommissioning.because(format!(
+        "uploads that were under way may have reached pool {name} after its drain, so it is drained again; that waits \
+         up to a minute, and until every drive is online, no pool is joining and no other drain runs"
+    )));
+    if !left.is_zero() {
+        out.revisit_at(inputs.after(left));
+        return false;
+    }
+    let starts = may_start && inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out);
+    if starts {
+        let start = Action::StartDrain(drain.argument.clone());
+        out.step(start.with_event("DecommissionRepeated", format!("Draining pool {name} again, for late uploads")));
+    }
+    starts
 }
 
 /// MinIO can neither start nor cancel a drain that it reports and does not run, until the pool's first server restarts.

@@ -84,7 +84,11 @@ fn review_serving(
         let accepted = match (inputs.listed_pool(name), record.pools.get(name).map(Box::as_ref)) {
             (Some(listed), None) => listed.clone(),
             (Some(listed), Some(recorded)) => accept_edit(inputs, listed, recorded, out),
-            (None, Some(recorded)) if recorded.decommissions() || is_drained(inputs, record, name) => continue,
+            (None, Some(recorded)) if recorded.decommissions() => continue,
+            // Someone drained it and removed its entry, which still counts while the drain is repeated.
+            (None, Some(recorded)) if is_drained(inputs, record, name) => {
+                Pool { decommission: Some(true), ..recorded.clone() }
+            }
             (None, Some(_)) => {
                 is_one_missing = true;
                 out.report(Reason::PoolMissing.because(format!(

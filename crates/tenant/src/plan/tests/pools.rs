@@ -45,6 +45,45 @@ fn a_pool_leaves_only_on_minios_word_and_parity_stays() {
 }
 
 #[test]
+fn a_drain_that_an_upload_may_have_outlasted_is_repeated_before_the_pool_leaves() {
+    for (state, is_listed) in [(DrainState::Complete, true), (DrainState::Failed, true), (DrainState::Complete, false)]
+    {
+        let mut world = two_pools();
+        if is_listed {
+            world.spec()["pools"][0]["decommission"] = true.into();
+            world.settle();
+        } else {
+            world.spec()["pools"] = json!([pool("b", 4, 2)]);
+        }
+        world.set_drain(A, state);
+        world.seen.servers.drains_to_repeat.insert(A.into(), Duration::from_secs(40));
+        let (reasons, log) = world.settle();
+        assert_eq!(reasons, [Reason::Decommissioning]);
+        assert!(log.iter().all(|write| write == "record"), "{log:?}");
+        assert_eq!(world.plan().revisit_at.unwrap().duration_since(world.seen.now).as_secs(), 40);
+
+        world.seen.servers.drains_to_repeat.insert(A.into(), Duration::ZERO);
+        let (reasons, log) = world.settle();
+        assert_eq!((reasons, log.last()), (vec![Reason::Decommissioning], Some(&format!("start draining {A}"))));
+        assert_eq!(world.environment()["MINIO_ARGS"], both());
+
+        world.set_drain(A, DrainState::Complete);
+        world.settle();
+        assert_eq!(world.environment()["MINIO_ARGS"], B);
+    }
+}
+
+#[test]
+fn no_drain_is_repeated_for_a_pool_that_is_to_stay() {
+    let mut world = two_pools();
+    world.set_drain(A, DrainState::Failed);
+    world.seen.servers.drains_to_repeat.insert(A.into(), Duration::ZERO);
+    assert_eq!(world.settle(), (vec![Reason::PoolSuspended], vec![]));
+    world.spec()["pools"] = json!([pool("b", 4, 2)]);
+    assert_eq!(world.settle(), (vec![Reason::PoolMissing], vec![]));
+}
+
+#[test]
 fn a_drain_waits_until_the_servers_have_found_each_other() {
     let mut world = two_pools();
     world.spec()["pools"][0]["decommission"] = true.into();
