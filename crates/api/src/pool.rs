@@ -49,7 +49,8 @@ pub struct Pool {
     )))]
     pub stateful_set_name: Option<String>,
     /// Moves the pool's objects to the other pools, then stops its servers. After that, remove the entry.
-    /// Setting it back before the end cancels.
+    /// Setting it back before the end cancels. In a bucket without versioning, an object that is overwritten during the
+    /// move can get its old content back.
     pub decommission: Option<bool>,
     /// The server container's requests and limits.
     pub resources: Option<ResourceRequirements>,

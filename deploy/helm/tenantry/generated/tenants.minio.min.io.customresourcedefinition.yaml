@@ -5066,7 +5066,9 @@ spec:
                     decommission:
                       description: >-
                         Moves the pool's objects to the other pools, then stops its servers. After
-                        that, remove the entry. Setting it back before the end cancels.
+                        that, remove the entry. Setting it back before the end cancels. In a bucket without
+                        versioning, an object that is overwritten during the move can get its old content
+                        back.
                       type: boolean
                     existingClaims:
                       description: "Claims that hold the drives of a MinIO that ran without the operator: server by server, and each server's drives in order. With several servers, each name is `<prefix>-<statefulSetName>-<server>`. Immutable."
