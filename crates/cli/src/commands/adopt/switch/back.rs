@@ -144,7 +144,7 @@ impl Switch<'_> {
             return Ok(Poll::Waiting(format!("the name of {} is not free yet", record.workload)));
         }
         // A StatefulSet that is left would start its pods again.
-        let own = names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector();
+        let own = self.own_selector(record);
         if let Some(set) = Kind::StatefulSet.list::<DynamicObject>(self.cluster, &own).await?.first() {
             return Ok(Poll::Waiting(format!("the Tenant's StatefulSet {} is still there", set.name_any())));
         }
@@ -172,9 +172,13 @@ impl Switch<'_> {
         Ok(())
     }
 
+    fn own_selector(&self, record: &Record) -> String {
+        names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector()
+    }
+
     /// Another adoption would take the deleted Tenant's children for objects of the workload's owner.
     async fn check_children_are_gone(&self, record: &Record) -> Result<Poll<()>, Failure> {
-        let own = names::Names { tenant: &record.tenant, namespace: &self.cluster.namespace }.own_selector();
+        let own = self.own_selector(record);
         for kind in [Kind::Service, Kind::Secret, Kind::NetworkPolicy, Kind::PodDisruptionBudget] {
             let objects: Vec<DynamicObject> = kind.list(self.cluster, &own).await?;
             if let Some(child) = objects.iter().find(|it| has_tenant_as_owner(*it)) {
