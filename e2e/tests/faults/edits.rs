@@ -98,6 +98,12 @@ fn set(spec: &mut Value, (field, values): &Choices, random: &mut Rng) {
     }
 }
 
+fn with_every_bucket(mut spec: Value, valid: &[Choices]) -> Value {
+    let (_, lists) = valid.iter().find(|(field, _)| *field == "buckets").unwrap();
+    spec["buckets"] = lists.iter().max_by_key(|list| list.as_array().unwrap().len()).unwrap().clone();
+    spec
+}
+
 /// The next edit comes at once, soon, or when the operator has said what it makes of this one.
 fn pause(story: &Story, random: &mut Rng) {
     if random.bool() {
@@ -118,8 +124,8 @@ fn sequence(seed: u64) {
         if number < EDITS && random.bool() {
             set(&mut edit, random.choice(&invalid).unwrap(), &mut random);
         }
-        // A bucket whose entry goes in a generation that cannot be read, or in the next, is retained.
-        let readable = edit.get("sideCars").map(|_| edits.last().unwrap_or(&first).clone());
+        // A generation that cannot be read retains each bucket that is not deleted yet, unless the next declares it.
+        let readable = edit.get("sideCars").map(|_| with_every_bucket(good.clone(), &valid));
         edits.extend([edit].into_iter().chain(readable));
     }
 
