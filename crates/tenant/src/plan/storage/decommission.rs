@@ -62,15 +62,20 @@ pub fn drain_pools(
         let name = &pool.name;
         let is_ours = draining.as_ref() == Some(name);
         let drain = drain_of(inputs, record, name).map(|drain| (drain.state, drain));
-        if let Some((_, drain)) = drain.filter(|_| pool.decommissions())
-            && let Some(left) = repeats_in(inputs, drain)
-        {
-            if repeat(inputs, name, drain, left, std::mem::take(&mut may_start), out) {
-                draining = Some(name.clone());
-            }
-            continue;
-        }
         match (pool.decommissions(), drain) {
+            (true, Some((_, drain))) if let Some(left) = repeats_in(inputs, drain) => {
+                out.report(Reason::Decommissioning.because(format!(
+                    "uploads that were under way may have reached pool {name} after its drain, so it is drained again; \
+                     that waits up to a minute, and until every drive is online, no pool is joining and no other drain runs"
+                )));
+                let event = ("DecommissionRepeated", format!("Draining pool {name} again, for late uploads"));
+                if !left.is_zero() {
+                    out.revisit_at(inputs.after(left));
+                } else if may_start && start(inputs, drain, event, out) {
+                    draining = Some(name.clone());
+                }
+                may_start = false;
+            }
             (false, Some((DrainState::Draining, drain))) if is_ours => {
                 let cancel = Action::CancelDrain(drain.argument.clone());
                 out.step(cancel.with_event("DecommissionCanceled", format!("Stopped draining pool {name}")));
@@ -93,12 +98,11 @@ pub fn drain_pools(
                     drain.objects_failed
                 )));
             }
-            // A server that cannot yet write to every pool refuses the start, and then reports a drain that never runs.
-            (true, Some((_, drain))) if may_start && inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out) => {
+            (true, Some((_, drain)))
+                if may_start && start(inputs, drain, ("DecommissionStarted", format!("Draining pool {name}")), out) =>
+            {
                 may_start = false;
                 draining = Some(name.clone());
-                let start = Action::StartDrain(drain.argument.clone());
-                out.step(start.with_event("DecommissionStarted", format!("Draining pool {name}")));
                 out.report(Reason::Decommissioning.because(format!("starting to drain pool {name}")));
             }
             (true, _) => out.report(Reason::Decommissioning.because(format!(
@@ -110,27 +114,12 @@ pub fn drain_pools(
     draining
 }
 
-/// Drains a pool again once the uploads that were under way have ended, and returns whether that starts now.
-fn repeat(
-    inputs: &Inputs<'_>,
-    name: &str,
-    drain: &PoolDrain,
-    left: Duration,
-    may_start: bool,
-    out: &mut Output,
-) -> bool {
-    out.report(Reason::Decommissioning.because(format!(
-        "uploads that were under way may have reached pool {name} after its drain, so it is drained again; that waits \
-         up to a minute, and until every drive is online, no pool is joining and no other drain runs"
-    )));
-    if !left.is_zero() {
-        out.revisit_at(inputs.after(left));
-        return false;
-    }
-    let starts = may_start && inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out);
+/// Returns whether the drain starts now. A server that cannot yet write to every pool refuses the start, and then
+/// reports a drain that never runs.
+fn start(inputs: &Inputs<'_>, drain: &PoolDrain, (reason, message): (&'static str, String), out: &mut Output) -> bool {
+    let starts = inputs.has_been_healthy_for(PEERS_FIND_EACH_OTHER, out);
     if starts {
-        let start = Action::StartDrain(drain.argument.clone());
-        out.step(start.with_event("DecommissionRepeated", format!("Draining pool {name} again, for late uploads")));
+        out.step(Action::StartDrain(drain.argument.clone()).with_event(reason, message));
     }
     starts
 }
