@@ -11,4 +11,6 @@ pub mod typed;
 mod variables;
 
 pub use config_env::{skipped_lines, was_misread};
-pub use variables::{AUTHORITIES, is_copied, is_shared, means_the_same, require_root_access, resolve, uses_own_kes};
+pub use variables::{
+    AUTHORITIES, DNS_CACHE_TTL, is_copied, is_shared, means_the_same, require_root_access, resolve, uses_own_kes,
+};

@@ -22,6 +22,8 @@ pub const DOMAIN: &str = "MINIO_DOMAIN";
 /// The authorities of the typed providers and targets, as PEM. MinIO does not read the variable: pods mount it as a file.
 /// As part of the environment, the authorities are tried, held back and rolled back with the settings that need them.
 pub const AUTHORITIES: &str = "TENANTRY_TRUSTED_CAS";
+/// How often a server looks up its peers' addresses again.
+pub const DNS_CACHE_TTL: &str = "MINIO_DNS_CACHE_TTL";
 /// The switches for which MinIO exits if it cannot read them.
 const SWITCHES: [&str; 2] = ["MINIO_BROWSER", "MINIO_FS_OSYNC"];
 const NOT_TEXT: &str = "its value is not text; use UTF-8";

@@ -2,6 +2,7 @@
 
 pub mod manifest;
 pub mod pod;
+mod readiness;
 mod revision;
 pub mod scrape;
 pub mod security;

@@ -2,11 +2,11 @@
 
 use k8s_openapi::{
     api::core::v1::{
-        Container, ContainerPort, EnvFromSource, EnvVar, HTTPGetAction, Lifecycle, LifecycleHandler,
-        PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements, SecretEnvSource, SecurityContext,
-        SleepAction, TopologySpreadConstraint,
+        Container, ContainerPort, EnvFromSource, EnvVar, Lifecycle, LifecycleHandler, PodSecurityContext, PodSpec,
+        PodTemplateSpec, Probe, ResourceRequirements, SecretEnvSource, SecurityContext, SleepAction,
+        TopologySpreadConstraint,
     },
-    apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString},
+    apimachinery::pkg::api::resource::Quantity,
 };
 use kube::api::ObjectMeta;
 use serde_json::json;
@@ -18,7 +18,7 @@ use tenantry_api::{
 
 use super::{
     manifest::{map, selector, union},
-    scrape, security,
+    readiness, scrape, security,
     server::{Server, pull_secrets},
     volumes,
 };
@@ -73,7 +73,7 @@ fn container(server: &Server<'_>, context: SecurityContext) -> Container {
         env: Some(env(server)),
         resources: server.pool.resources.clone(),
         volume_mounts: Some(volumes::server_mounts(server)),
-        readiness_probe: Some(default_readiness(server)),
+        readiness_probe: Some(readiness::default_probe(server)),
         ..base_container(server.tenant, context, &settings.image)
     };
     if server.joining {
@@ -123,29 +123,6 @@ fn env(server: &Server<'_>) -> Vec<EnvVar> {
 fn default_pre_stop(pool: &Pool) -> Option<LifecycleHandler> {
     let seconds = pool.termination_grace_period_seconds.unwrap_or(i64::MAX).min(LEAVE_SECONDS);
     (seconds > 0).then(|| LifecycleHandler { sleep: Some(SleepAction { seconds }), ..Default::default() })
-}
-
-/// The probe asks for read quorum, since `live` answers 200 on a server that is stuck in boot. Under OrderedReady it
-/// has to ask `live`, since the first pod has no quorum until the others start.
-///
-/// A server passes as soon as it has found half of the drives, and looks for the rest 15 seconds later. Until then it
-/// fails writes, and answers 404 for objects that it missed. Its peers take up to 30 seconds to use its drives again,
-/// and a disruption budget must not count on it sooner. So while peers can serve, it stays unready for 28 seconds.
-fn default_readiness(server: &Server<'_>) -> Probe {
-    let request = HTTPGetAction {
-        path: Some(if server.is_ordered() { "/minio/health/live" } else { "/minio/health/cluster/read" }.into()),
-        port: IntOrString::Int(names::SERVER_PORT.into()),
-        scheme: Some(names::scheme(server.settings.tls).to_uppercase()),
-        ..Default::default()
-    };
-    Probe {
-        http_get: Some(request),
-        period_seconds: Some(2),
-        success_threshold: Some(if server.among_peers { 15 } else { 1 }),
-        timeout_seconds: Some(15),
-        failure_threshold: Some(3),
-        ..Default::default()
-    }
 }
 
 /// Pods prefer different nodes, unless the user says how they spread.

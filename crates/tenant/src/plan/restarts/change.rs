@@ -6,7 +6,7 @@ use tenantry_api::{Pool, StringMap, erasure::Geometry, non_empty};
 
 use super::{kms, root};
 use crate::{
-    environment::{means_the_same, was_misread},
+    environment::{DNS_CACHE_TTL, means_the_same, was_misread},
     layout::{self, geometry},
     plan::{
         environment::{copy_name, overlay},
@@ -25,7 +25,7 @@ const GENERATED: [(&str, &str); 2] = [
     // A binary that replaced itself would differ from that of the next pod to start.
     ("MINIO_UPDATE", "off"),
     // A replaced pod has a new address, and by default its peers dial the old one for 30 seconds.
-    ("MINIO_DNS_CACHE_TTL", "5s"),
+    (DNS_CACHE_TTL, "5s"),
 ];
 
 /// Settings that differ from those in force.

@@ -128,7 +128,7 @@ fn pods_behind<'a>(inputs: &Inputs<'a>, workload: &Workload) -> (Vec<&'a Pod>, V
     (restarting, outdated)
 }
 
-/// Whether a rolling restart waits only for pods that run, and that the default probe holds back for their 28 seconds.
+/// Whether a rolling restart waits only for pods that run, and that the default probe still holds back.
 /// At least half of the servers must stay in the Service without the next one.
 pub fn awaits_returned_server(spec: &TenantSpec, seen: &Observed) -> bool {
     let is_current = |pod: &Pod| {

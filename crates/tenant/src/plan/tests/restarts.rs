@@ -166,6 +166,7 @@ fn ready_waits_until_peers_can_have_found_each_others_drives() {
         set.number("/spec/template/spec/containers/0/readinessProbe/successThreshold")
     };
     assert_eq!(threshold(&world), 15, "a pod that starts among peers stays out of the Service until it has");
+    assert_eq!(threshold(&World::settled(json!({"env": [{"name": "MINIO_DNS_CACHE_TTL", "value": "15s"}]}))), 20);
 
     world.delete_tenant();
     world.carry_out(world.plan());

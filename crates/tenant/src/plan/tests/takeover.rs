@@ -34,6 +34,19 @@ fn what_runs_is_kept() {
 }
 
 #[test]
+fn a_new_pod_stays_unready_longer_while_its_peers_have_minios_own_dns_cache() {
+    let threshold = |world: &World| template(world)["containers"][0]["readinessProbe"]["successThreshold"].clone();
+    let mut world = taken_over(json!({}));
+    assert_eq!(threshold(&world), 28);
+
+    world.spec()["image"] = "minio:2".into();
+    world.settle();
+    world.approve();
+    world.settle();
+    assert_eq!(threshold(&world), 15);
+}
+
+#[test]
 fn a_survey_foresees_what_would_stall_and_images_that_may_not_pull() {
     let mut world = World::inherited(json!({"rootCredentials": {"name": "absent"}}));
     world.seen.legacy.pods.iter_mut().for_each(|pod| {
