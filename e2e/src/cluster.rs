@@ -1,11 +1,6 @@
 //! The cluster under test, through its API and through kubectl.
 
-use std::{
-    io::Write,
-    path::PathBuf,
-    process::{Command, Stdio},
-    sync::OnceLock,
-};
+use std::{path::PathBuf, process::Command, sync::OnceLock, time::Duration};
 
 use kube::{
     Api, Config,
@@ -15,18 +10,10 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-/// Standard output, or else both outputs of a program that failed.
-pub type Output = Result<String, String>;
+use crate::{Output, run};
 
-pub fn run(command: &mut Command, input: &[u8]) -> Output {
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    // The write fails if the program ends without reading its input, which is no error.
-    drop(child.stdin.take().unwrap().write_all(input));
-    let output = child.wait_with_output().unwrap();
-    let text = String::from_utf8_lossy(&output.stdout).into_owned();
-    if output.status.success() { Ok(text) } else { Err(text + &String::from_utf8_lossy(&output.stderr)) }
-}
+/// The API server ends a watch, its longest silence, before this.
+const SILENCE: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
     pub kubeconfig: PathBuf,
@@ -46,7 +33,8 @@ impl Cluster {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             let (client, config) = runtime.block_on(async {
                 let file = Kubeconfig::read_from(&kubeconfig).unwrap();
-                let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+                let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+                (config.read_timeout, config.reset_reader_on_write) = (Some(SILENCE), true);
                 (config.clone().try_into().unwrap(), config)
             });
             let handle = runtime.handle().clone();

@@ -3,9 +3,12 @@
 use std::{
     io::{BufRead, BufReader},
     process::{Child, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
 };
 
-use crate::{Cluster, Story};
+use crate::{Cluster, Story, patience};
 
 /// It closes when this is dropped.
 pub struct Relay {
@@ -20,10 +23,13 @@ impl Story {
         let mut command =
             Cluster::get().command(&["--namespace", &self.namespace, "port-forward", target, &format!(":{port}")]);
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let mut notice = String::new();
+        let (lines, (sender, notices)) = (BufReader::new(process.stdout.take().unwrap()).lines(), mpsc::channel());
         // The pipe stays open, as kubectl writes a line for each connection.
-        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut notice).unwrap();
-        Relay { address: notice.split(' ').nth(2).expect("kubectl port-forward failed").into(), process }
+        thread::spawn(move || lines.map_while(Result::ok).for_each(|line| drop(sender.send(line))));
+        let mut relay = Relay { address: String::new(), process };
+        let notice = notices.recv_timeout(Duration::from_secs(patience())).expect("kubectl port-forward failed");
+        relay.address = notice.split(' ').nth(2).unwrap().into();
+        relay
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::{
     collections::BTreeMap,
+    io::{self, Write},
     ops::Deref,
+    panic,
     sync::{
-        Arc, LazyLock,
+        Arc, LazyLock, Once,
         atomic::{AtomicU32, Ordering},
     },
+    thread,
 };
 
 use k8s_openapi::ByteString;
@@ -40,13 +43,14 @@ impl Story {
     pub fn begin() -> Self {
         // The counter gives each story of this run its own name. It starts at random, to avoid the names of earlier runs.
         static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..).into());
-        let test = std::thread::current().name().unwrap_or_default().rsplit("::").next().unwrap().replace('_', "-");
+        let test = thread::current().name().unwrap_or_default().rsplit("::").next().unwrap().replace('_', "-");
         let words: String = test.chars().take(24).collect();
         Self::begin_in(format!("e2e-{words}{:06x}", NEXT.fetch_add(1, Ordering::Relaxed) & 0xff_ffff))
     }
 
     /// The same, for a test that depends on the namespace's name.
     pub fn begin_in(namespace: String) -> Self {
+        tell_failures_at_once();
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         Cluster::get()
             .apply("", json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}))
@@ -58,6 +62,19 @@ impl Story {
     pub fn named(&self, name: &str) -> Self {
         Self { name: name.into(), shared: self.shared.clone() }
     }
+}
+
+/// The test harness keeps a failure's message until the whole suite has ended, and a run that is cut short loses it.
+fn tell_failures_at_once() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| {
+        let harness = panic::take_hook();
+        panic::set_hook(Box::new(move |failure| {
+            // Unlike `println!`, this is not captured.
+            drop(writeln!(io::stdout(), "{} {failure}", thread::current().name().unwrap_or_default()));
+            harness(failure);
+        }));
+    });
 }
 
 impl StoryNamespace {
@@ -140,7 +157,7 @@ impl StoryNamespace {
 
 impl Drop for StoryNamespace {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if thread::panicking() {
             for arguments in ["get tenants,externaltenants --output yaml", "get pods,pvc --output wide", "events"] {
                 let output = self.try_kubectl(&arguments.split(' ').collect::<Vec<_>>(), b"");
                 println!("--- kubectl -n {} {arguments}\n{}", self.namespace, output.unwrap_or_else(|error| error));

@@ -1,12 +1,9 @@
 //! How a Tenant is reached.
 
-use std::{
-    io::{BufRead, BufReader},
-    process::{Command, Stdio},
-};
+use std::process::Command;
 
 use tenantry_e2e::{
-    Cluster, Story, Value, json,
+    Story, Value, json,
     manifests::{example, pool, spec},
     run, wait,
 };
@@ -245,21 +242,16 @@ fn assert_logs_in(story: &Story, log_in: impl Fn(&Value) -> String) {
 fn log_in_with_tls(story: &Story, name: &str, body: &Value) -> String {
     let authority = format!("{}/{}-ca.crt", env!("CARGO_TARGET_TMPDIR"), story.namespace);
     std::fs::write(&authority, story.get("ConfigMap", "acme-ca")["data"]["ca.crt"].as_str().unwrap()).unwrap();
-    let mut relay = Cluster::get().command(&["-n", &story.namespace, "port-forward", "service/acme-console", ":9443"]);
-    let mut relay = relay.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(relay.stdout.take().unwrap()).lines();
-    let notice = lines.next().unwrap().unwrap();
+    let relay = story.relay("service/acme-console", 9443);
     let request = format!(
         "POST /api/v1/login HTTP/1.1\r\nHost: console.example.com\r\nConnection: close\r\n\
          Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
         body.to_string().len()
     );
     let mut client = Command::new("openssl");
-    client.args(["s_client", "-quiet", "-connect", notice.split(' ').nth(2).unwrap(), "-servername", name]);
+    client.args(["s_client", "-quiet", "-connect", &relay.address, "-servername", name]);
     client.args(["-CAfile", &authority, "-verify_hostname", name, "-verify_return_error"]);
     let response = run(&mut client, request.as_bytes()).unwrap_or_else(|output| output);
-    relay.kill().unwrap();
-    relay.wait().unwrap();
     std::fs::remove_file(authority).unwrap();
     assert!(!response.contains("verify error"), "{response}");
     response

@@ -10,13 +10,15 @@ mod operate;
 mod plan;
 
 use std::{
-    io::Write,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
     sync::OnceLock,
 };
 
-use tenantry_e2e::{Cluster, Story, Value, json, run};
+use tenantry_e2e::{Cluster, Story, Value, json, run_to_exit, run_up_to};
+
+/// The compiler shares the processors with the other tests.
+const BUILD_SECONDS: u64 = 1800;
 
 #[derive(Debug)]
 struct Ran {
@@ -45,7 +47,8 @@ pub fn directory() -> &'static Path {
     BUILT.get_or_init(|| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["test", "--locked", "--workspace", "--test", "commands", "--no-run"]);
-        run(&mut cargo, b"").unwrap();
+        let build = run_up_to(BUILD_SECONDS, &mut cargo, b"");
+        assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));
         std::env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
     })
 }
@@ -59,11 +62,9 @@ fn command(story: &Story, arguments: &str) -> Command {
     command
 }
 
+#[track_caller]
 fn plugin(story: &Story, arguments: &str, input: &str) -> Ran {
-    let mut command = command(story, arguments);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    drop(child.stdin.take().unwrap().write_all(input.as_bytes()));
-    let output = child.wait_with_output().unwrap();
+    let output = run_to_exit(&mut command(story, arguments), input.as_bytes());
     let text = |bytes| String::from_utf8(bytes).unwrap();
     let ran = Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) };
     println!("$ kubectl tenantry {arguments}\n{}{}", ran.err, ran.out);
