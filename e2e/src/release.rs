@@ -132,7 +132,7 @@ impl Release {
     fn restart_after_first_boot(&self) {
         let root = self.root();
         wait("the first boot", || root.try_sh("mc admin user list s3").is_ok());
-        self.story.kubectl(&format!("delete pods --selector release={NAME}"));
+        self.story.delete_and_wait(&format!("pods --selector release={NAME}"));
         self.serves();
         for server in 0..self.chart.servers {
             let host = format!("{NAME}-{server}.{}.{}", self.chart.layout.headless, self.domain);

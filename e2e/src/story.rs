@@ -15,7 +15,7 @@ use std::{
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Output, inside, operator};
+use crate::{Cluster, Output, inside, operator, wait};
 
 /// One Tenant in a test's own namespace, which enforces the restricted Pod Security Standard. When the test fails, the
 /// Tenants, their Events and the operator's log are printed. `KEEP_FAILED=1` then leaves the namespace.
@@ -86,6 +86,16 @@ impl StoryNamespace {
     #[track_caller]
     pub fn kubectl(&self, arguments: &str) -> String {
         self.try_kubectl(&arguments.split(' ').collect::<Vec<_>>(), b"").unwrap()
+    }
+
+    /// `kubectl delete`, for objects that take time to go and then return under their names, as a StatefulSet's pods do.
+    /// kubectl 1.34 can miss that moment, and then waits for ever for the new object to go.
+    #[track_caller]
+    pub fn delete_and_wait(&self, arguments: &str) {
+        let names = self.kubectl(&format!("delete {arguments} --wait=false --output name"));
+        let names = Vec::from_iter(names.lines().filter(|line| *line != "No resources found")).join(" ");
+        let going = format!("get {names} --ignore-not-found --output jsonpath={{..deletionTimestamp}}");
+        wait(&format!("{names} to go"), || names.is_empty() || self.kubectl(&going).is_empty());
     }
 
     #[track_caller]

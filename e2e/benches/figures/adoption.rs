@@ -20,7 +20,7 @@ fn measure(chart: Chart) -> (f64, f64) {
     let (story, client) = (&release.story, release.s3());
     wait("the bucket", || client.put("first", b"").is_ok() || client.put("first/object", b"hello").is_ok());
     let floor = longest_gap_during(&client, || {
-        story.kubectl(&format!("delete pods --selector release={NAME}"));
+        story.delete_and_wait(&format!("pods --selector release={NAME}"));
         release.serves();
     });
     let mut adopt = Command::new(std::env::var("TENANTRY_TEST_PLUGIN").unwrap());

@@ -41,7 +41,7 @@ pub fn made_in(story: &Story) -> Vec<Value> {
 pub fn clear(story: &Story, kinds: &str) {
     story.kubectl(&format!("delete {kinds} --all --wait=false"));
     wait("the StatefulSet to go", || story.names("StatefulSet").is_empty());
-    story.kubectl("delete pods,pvc --all --grace-period=1");
+    story.delete_and_wait("pods,pvc --all --grace-period=1");
     wait_for_quiet();
 }
 

@@ -50,6 +50,6 @@ fn someone_elses_statefulset_is_left_alone() {
         let metadata = &story.get("StatefulSet", "acme-pool-0")["metadata"];
         metadata["generation"] == 1 && metadata["ownerReferences"].is_null() && story.names("Service").is_empty()
     });
-    story.kubectl("delete statefulset acme-pool-0");
+    story.delete_and_wait("statefulset acme-pool-0");
     story.ready();
 }

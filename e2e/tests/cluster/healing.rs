@@ -37,7 +37,7 @@ fn objects_written_during_an_outage_reach_the_server_and_an_empty_volume_is_rebu
     root.sh("mc mb s3/load");
 
     set_gate(&story, "shut");
-    story.kubectl("delete pod acme-pool-0-2");
+    story.delete_and_wait("pod acme-pool-0-2");
     story.says("Degraded", "DrivesOffline", "1 of 3 drives are offline");
     wait("the outage to show in full", || story.is("Ready") && story.status()["heal"] == "Waiting");
     assert_eq!([&story.status()["drivesOnline"], &story.status()["healthStatus"]], [&json!(2), &json!("yellow")]);
@@ -50,7 +50,7 @@ fn objects_written_during_an_outage_reach_the_server_and_an_empty_volume_is_rebu
 
     let volume = story.get("PersistentVolumeClaim", "data0-acme-pool-0-2")["spec"]["volumeName"].take();
     let load = root.resume_load();
-    story.kubectl("delete persistentvolumeclaim/data0-acme-pool-0-2 pod/acme-pool-0-2");
+    story.delete_and_wait("persistentvolumeclaim/data0-acme-pool-0-2 pod/acme-pool-0-2");
     wait("the next heal", || story.count_events("HealFinished") >= 2 && story.status()["healthStatus"] == "green");
     assert_ne!(story.get("PersistentVolumeClaim", "data0-acme-pool-0-2")["spec"]["volumeName"], volume);
     let tally = load.finish();
@@ -67,7 +67,7 @@ fn no_pod_is_replaced_while_a_drive_heals() {
     let head = r"POST / HTTP/1.1\r\nHost: s3\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 9";
     let slow_request = format!(r"(printf '{head}\r\n\r\n'; sleep 3) | nc acme-pool-0-2.acme-hl 9000");
     root.sh(&format!("(while :; do {slow_request}; done) >/dev/null 2>&1 </dev/null &"));
-    story.kubectl("delete persistentvolumeclaim/data0-acme-pool-0-2 pod/acme-pool-0-2");
+    story.delete_and_wait("persistentvolumeclaim/data0-acme-pool-0-2 pod/acme-pool-0-2");
     story.reports("Degraded", "DrivesHealing");
 
     let servers = story.processes();

@@ -116,7 +116,7 @@ fn children_are_repaired_and_other_controllers_fields_are_kept(story: &Story) {
     });
     assert_eq!(story.get("Service", "minio")["metadata"]["annotations"]["cloud/id"], "7");
 
-    story.kubectl("delete statefulset acme-pool-0 --cascade=orphan");
+    story.delete_and_wait("statefulset acme-pool-0 --cascade=orphan");
     wait("the StatefulSet", || story.find("StatefulSet", "acme-pool-0").is_some());
     story.ready();
     assert_eq!(story.processes(), before);

@@ -141,7 +141,7 @@ fn a_manual_restart_waits_and_a_pod_deleted_meanwhile_rejoins() {
     story.edit(|spec| spec["env"] = json!([{"name": "MINIO_SITE_REGION", "value": "us-east-1"}]));
     let message = story.reports("Ready", "RestartPending");
     assert_eq!(story.status()["pendingRestart"]["changes"], json!(["MINIO_SITE_REGION"]));
-    story.kubectl("delete pod acme-pool-0-1");
+    story.delete_and_wait("pod acme-pool-0-1");
     wait("the server to rejoin", || story.status()["servers"] == "3/3" && story.status()["healthStatus"] == "green");
     assert_eq!((replaced(&story, &before), region()), (vec!["acme-pool-0-1".into()], Value::Null));
 

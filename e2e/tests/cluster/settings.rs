@@ -97,7 +97,7 @@ fn settings_are_tried_before_they_reach_the_servers_and_watched_afterwards() {
     someone_logs_in_and_each_target_hears_of_their_object(&story);
     the_audit_log_needs_no_restart(&story);
 
-    story.kubectl("delete pod redis openid --grace-period=1");
+    story.delete_and_wait("pod redis openid --grace-period=1");
     story.says("TargetsOnline", "TargetOffline", "notification target my_cache (redis) is offline");
     story.says("TargetsOnline", "TargetOffline", "OpenID provider sso is offline");
     let series = format!(

@@ -19,7 +19,7 @@ fn addresses(story: &Story) -> Vec<Value> {
 
 fn replace_a_pod(story: &Story, name: &str) {
     let before = story.processes();
-    story.kubectl(&format!("delete pod {name}"));
+    story.delete_and_wait(&format!("pod {name}"));
     wait("the pod to return", || {
         let is_ready = |it: &Value| it["type"] == "Ready" && it["status"] == "True";
         let pod = story.find("Pod", name).unwrap_or_default();

@@ -34,7 +34,7 @@ fn store_encrypted(root: &Mc) {
 
 fn restart_and_read(story: &Story, root: &Mc) {
     let servers = story.processes();
-    story.kubectl("delete pod acme-pool-0-0");
+    story.delete_and_wait("pod acme-pool-0-0");
     story.restarted(&servers);
     wait("the server to answer", || root.try_sh("mc ls s3/load").is_ok());
     assert_eq!(root.verify(), 3);

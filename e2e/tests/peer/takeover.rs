@@ -17,7 +17,7 @@ fn a_tenant_is_taken_over_under_load_and_handed_back() {
     operators.run_ours();
     story.says("Ready", "Serving", "pods with the sidecar of MinIO's operator remain (4)");
     assert_eq!(story.processes(), servers);
-    story.kubectl("delete pod acme-pool-0-2");
+    story.delete_and_wait("pod acme-pool-0-2");
     story.says("Ready", "Serving", "remain (3)");
     wait("the new pod to join", || story.status()["servers"] == "4/4" && story.status()["drivesOnline"] == 4);
     assert_eq!(load.finish().failures, "");
@@ -25,7 +25,7 @@ fn a_tenant_is_taken_over_under_load_and_handed_back() {
     // The steps of "The way back" in docs/migration.md.
     operators.stop_ours();
     story.kubectl("delete secret acme-tenant-record acme-iam-record acme-takeover --ignore-not-found");
-    story.kubectl("delete poddisruptionbudget -l v1.min.io/tenant=acme");
+    story.delete_and_wait("poddisruptionbudget -l v1.min.io/tenant=acme");
     story.kubectl(r#"patch serviceaccount acme-sa -p {"automountServiceAccountToken":true}"#);
     operators.run_theirs();
     served_by_theirs(&story, 4);

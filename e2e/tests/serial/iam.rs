@@ -31,7 +31,7 @@ fn a_removal_that_was_cut_short_is_finished_by_the_next_operator() {
     Cluster::get().kubectl(&kill, b"").unwrap();
     let stopped = operator::stop();
     assert!(!story.is("IAMSynced"));
-    story.kubectl("delete pod acme-pool-0-0 --grace-period=1");
+    story.delete_and_wait("pod acme-pool-0-0 --grace-period=1");
     wait("the bucket, still there", || root.try_sh("timeout 5 mc cat s3/doomed/hello").is_ok());
     drop(stopped);
 

@@ -13,7 +13,7 @@ fn servers_outlive_the_operator_and_a_namespace_goes_without_it() {
     let load = root.start_load();
 
     let stopped = operator::stop();
-    story.kubectl("delete pod acme-pool-0-1");
+    story.delete_and_wait("pod acme-pool-0-1");
     wait("the server to rejoin", || root.json("admin info s3")["info"]["backend"]["onlineDisks"] == 3);
     story.kubectl("wait pod/acme-pool-0-1 --for condition=Ready --timeout 120s");
     let before = story.processes();

@@ -48,7 +48,7 @@ impl Server {
     /// Starts the server on an empty drive, and so as a new deployment.
     pub fn boot(&self) {
         let story = &self.story;
-        story.kubectl("delete pod nas --ignore-not-found");
+        story.delete_and_wait("pod nas --ignore-not-found");
         let mut pod = story.plain_pod("nas", &images::minio(), &["minio", "server", "--certs-dir=/certs", "/data"]);
         let variables = [
             ("MINIO_ROOT_USER", ROOT.0),

@@ -117,7 +117,7 @@ pub fn restore() -> Story {
     }
 
     // On empty drives a server may fail to load IAM, and with the Tenant paused nothing else would restart it.
-    story.kubectl("delete pods --selector v1.min.io/tenant=acme --grace-period 1");
+    story.delete_and_wait("pods --selector v1.min.io/tenant=acme --grace-period 1");
     wait("the servers to be ready", || {
         let pods = story.pods();
         pods.len() == SERVERS.len() && pods.iter().all(|pod| pod["status"]["containerStatuses"][0]["ready"] == true)

@@ -47,7 +47,7 @@ fn volumes_and_their_secrets_wait_for_each_other() {
     assert_eq!(root.verify(), 3);
 
     delete_tenant(&story);
-    story.kubectl("delete persistentvolumeclaims --all");
+    story.delete_and_wait("persistentvolumeclaims --all");
     story.declare(declared);
     let message = story.reports("Stalled", "DeploymentGone");
     assert_eq!(story.names("PersistentVolumeClaim"), [""; 0]);

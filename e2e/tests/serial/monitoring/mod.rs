@@ -90,7 +90,7 @@ fn upstreams_switch_and_annotations_are_scraped_too() {
     let expected = [format!("{} minio.{}.svc:80", paths[0], story.namespace), format!("{} acme-pool-0-0", paths[1])];
     assert_eq!(prometheus.targets(2), expected);
     wait("a metric of version 3", || prometheus.query("minio_cluster_health_drives_online_count == 1").len() == 1);
-    story.kubectl("delete pod prometheus");
+    story.delete_and_wait("pod prometheus");
 
     story.edit(|spec| spec["monitoring"] = json!({"serviceMonitor": {"labels": {"release": "not a label"}}}));
     story.says("Ready", "Serving", "Note: cannot apply ServiceMonitor acme");
