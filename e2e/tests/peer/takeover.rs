@@ -25,7 +25,7 @@ fn a_tenant_is_taken_over_under_load_and_handed_back() {
     // The steps of "The way back" in docs/migration.md.
     operators.stop_ours();
     story.kubectl("delete secret acme-tenant-record acme-iam-record acme-takeover --ignore-not-found");
-    story.delete_and_wait("poddisruptionbudget -l v1.min.io/tenant=acme");
+    story.kubectl("delete poddisruptionbudget -l v1.min.io/tenant=acme");
     story.kubectl(r#"patch serviceaccount acme-sa -p {"automountServiceAccountToken":true}"#);
     operators.run_theirs();
     served_by_theirs(&story, 4);
