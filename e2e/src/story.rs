@@ -2,11 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, Write},
     ops::Deref,
-    panic,
     sync::{
-        Arc, LazyLock, Once,
+        Arc, LazyLock,
         atomic::{AtomicU32, Ordering},
     },
     thread,
@@ -15,7 +13,7 @@ use std::{
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Output, inside, operator, wait};
+use crate::{Cluster, Output, inside, operator, output::tell_failures_at_once, wait};
 
 /// One Tenant in a test's own namespace, which enforces the restricted Pod Security Standard. When the test fails, the
 /// Tenants, their Events and the operator's log are printed. `KEEP_FAILED=1` then leaves the namespace.
@@ -62,19 +60,6 @@ impl Story {
     pub fn named(&self, name: &str) -> Self {
         Self { name: name.into(), shared: self.shared.clone() }
     }
-}
-
-/// The test harness keeps a failure's message until the whole suite has ended, and a run that is cut short loses it.
-fn tell_failures_at_once() {
-    static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| {
-        let harness = panic::take_hook();
-        panic::set_hook(Box::new(move |failure| {
-            // Unlike `println!`, this is not captured.
-            drop(writeln!(io::stdout(), "{} {failure}", thread::current().name().unwrap_or_default()));
-            harness(failure);
-        }));
-    });
 }
 
 impl StoryNamespace {

@@ -4,11 +4,11 @@ use std::{thread, time::Duration};
 
 use fastrand::Rng;
 use regex::Regex;
-use tenantry_e2e::{Story, Value, images, json, manifests::undecodable_side_cars, wait};
+use tenantry_e2e::{Story, Value, images, json, manifests::undecodable_side_cars, say, wait};
 
 use crate::{
     run::{Run, spec},
-    scenarios::{each, say, seed},
+    scenarios::{each, seed},
 };
 
 const EDITS: usize = 8;

@@ -1,9 +1,9 @@
 //! Runs a change undisturbed, and then again with a disruption at one of its writes, or at each in turn.
 
-use std::{io::Write as _, sync::Mutex, thread};
+use std::{sync::Mutex, thread};
 
 use regex::Regex;
-use tenantry_e2e::{Story, wait};
+use tenantry_e2e::{Story, say, wait};
 
 use crate::{
     gate::{Disruption, Moment, Point},
@@ -39,12 +39,6 @@ pub fn jobs() -> usize {
 
 pub fn seed() -> u64 {
     setting("SEED", 1)
-}
-
-/// The test harness would swallow `println!`.
-pub fn say(text: &str) {
-    let line = format!("{}: {text}\n", thread::current().name().unwrap());
-    std::io::stdout().write_all(line.as_bytes()).unwrap();
 }
 
 /// Runs every case, `JOBS` at a time, and then fails with those that did.
